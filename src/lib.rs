@@ -1,1 +1,50 @@
-//! warpline
+//! Device arrays and tuned kernels for NVIDIA GPUs, with a CPU back end for everything.
+//!
+//! ```
+//! use warpline::{Device, Gradient, ndarray::array};
+//!
+//! let device = Device::best(); // the first usable GPU, else the CPU
+//! let image = device.upload(&array![[10_u8, 20, 40], [0, 90, 5]])?;
+//! let edges = Gradient::new().run(&image)?; // Dx, Dy and their ranges, in one pass
+//! assert_eq!(edges.dx_range()?, (-90, 90)); // only the range crosses the bus
+//! assert_eq!(edges.dy().to_host()?.dim(), (4, 3));
+//! # Ok::<(), warpline::Error>(())
+//! ```
+//!
+//! - A [`Device`] is a processor and one ordered queue of work. Calls enqueue and return; reads to
+//!   the host wait.
+//! - A [`DeviceArray`] lives on one device. It slices like an ndarray, and every operation takes
+//!   arrays and views alike.
+//! - An operation with parameters is a value, such as [`Gradient`]. The rest are array methods,
+//!   such as [`DeviceArray::min_max`].
+//! - Nothing panics on a bad argument: every [`Error`] names the value and the cure.
+//!
+//! The crate links to no CUDA library, so one binary runs with any supported driver or with none.
+//! [`diagnostics`] says what a machine has.
+
+mod array;
+mod device;
+mod driver;
+mod element;
+mod error;
+mod host;
+mod layout;
+mod ops;
+mod pool;
+mod version;
+
+pub use array::storage::{Storage, StorageMut};
+pub use array::{DeviceArray, View, ViewMut, storage};
+pub use device::{Device, DeviceInfo, DeviceKind, Event, Preference, diagnostics};
+pub use driver::{KernelSource, LaunchLimits};
+pub use element::{Element, Real, Sample};
+pub use error::{Error, ErrorKind, Result};
+pub use ops::gradient::{Gradient, GradientRanges, Gradients};
+pub use pool::MemoryStats;
+pub use version::Version;
+pub use {bytemuck, ndarray, num_complex};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/operations.md")]
+struct ManualExamples;

@@ -1,0 +1,64 @@
+use anyhow::{Result, ensure};
+use ndarray::{Array2, ArrayRef2, s};
+use warpline::{Gradient, Real, Sample};
+
+use crate::support::{Bench, Clock, random};
+
+pub fn run(bench: &mut Bench<'_>) -> Result<()> {
+    let large: &[_] =
+        if bench.is_gpu() { &[(16_384, 16_384), (16_381, 16_383)] } else { &[(8192, 8192)] };
+    for &shape in large.iter().chain(&[(2160, 3840)]) {
+        measure(bench, "", shape, |random| random.u8(..))?;
+    }
+    measure(bench, "u16_", (8192, 8192), |random| random.u16(..))?;
+    measure(bench, "f32_", (8192, 8192), fastrand::Rng::f32)
+}
+
+fn measure<T: Sample>(
+    bench: &mut Bench<'_>,
+    prefix: &str,
+    (height, width): (usize, usize),
+    draw: impl Fn(&mut fastrand::Rng) -> T + Sync,
+) -> Result<()> {
+    let bytes = height * width * (size_of::<T>() + 2 * size_of::<T::Difference>());
+    bench.measure(
+        ("gradients", &format!("{prefix}{height}x{width}")),
+        bytes,
+        Clock::Device,
+        |device| {
+            let host = random((height, width), draw);
+            let image = device.upload(&host)?;
+            let edges = Gradient::new().run(&image)?;
+            ensure!(
+                edges.dx_range()? == edges.dx().min_max()?
+                    && edges.dy_range()? == edges.dy().min_max()?
+            );
+            let (mut dx, mut dy) = edges.into_arrays();
+            let rows = s![..;CHECKED_STEP, ..];
+            check(&host, &dx.slice(rows)?.to_host()?, &dy.slice(rows)?.to_host()?)?;
+            Ok(Box::new(move || {
+                Ok(Gradient::new().run_into(&image, &mut dx, &mut dy).map(drop)?)
+            }))
+        },
+    )
+}
+
+/// Every row this far apart is checked.
+pub const CHECKED_STEP: usize = 61;
+
+/// Compares every [`CHECKED_STEP`]th row of Dx and Dy with the definition.
+pub fn check<T: Sample>(
+    image: &Array2<T>,
+    dx: &ArrayRef2<T::Difference>,
+    dy: &ArrayRef2<T::Difference>,
+) -> Result<()> {
+    let pixel = |y: usize, x: usize| image.get((y, x)).map_or(0.0, |value| value.to_f64() as f32);
+    for (got, (down, right)) in [(dx, (0, 2)), (dy, (2, 0))] {
+        for ((row, x), value) in got.indexed_iter() {
+            let y = row * CHECKED_STEP;
+            let want = pixel(y.wrapping_sub(down), x.wrapping_sub(right)) - pixel(y, x);
+            ensure!(value.to_f64() == f64::from(want), "wrong gradient at ({y}, {x})");
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,32 @@
+//! Every benchmark, on the CPU and on the first GPU if there is one. docs/performance.md has the
+//! method, and benches/peers times the same work in other libraries.
+
+mod gradients;
+mod min_max;
+mod support;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use criterion::Criterion;
+use warpline::Device;
+
+use crate::support::Bench;
+
+fn main() -> Result<()> {
+    let mut criterion = Criterion::default()
+        .sample_size(20)
+        .nresamples(2000)
+        .warm_up_time(Duration::from_millis(200))
+        .measurement_time(Duration::from_millis(600))
+        .configure_from_args();
+    let gpu = Device::cuda(0).inspect_err(|reason| eprintln!("CPU benchmarks only: {reason}"));
+    for device in gpu.into_iter().chain([Device::cpu()]) {
+        eprintln!("{device}: {}", device.info().name());
+        let mut bench = Bench { criterion: &mut criterion, device };
+        gradients::run(&mut bench)?;
+        min_max::run(&mut bench)?;
+    }
+    criterion.final_summary();
+    Ok(())
+}

@@ -1,0 +1,196 @@
+//! Devices: a processor, one ordered queue and its pool.
+
+pub mod diagnostics;
+mod event;
+mod info;
+mod select;
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+pub use event::Event;
+pub use info::{DeviceInfo, DeviceKind};
+pub use select::Preference;
+
+use crate::driver::Stream;
+use crate::error::{Error, Result, during, ensure};
+use crate::host;
+use crate::pool::{Lease, MemoryStats, Pool};
+
+/// A processor, and one ordered queue of work on it.
+///
+/// On a GPU, calls enqueue their work and return once they have read their host input; calls that
+/// give data to the host wait for it. On the CPU every call finishes before it returns, on the
+/// current rayon pool.
+///
+/// A `Device` is cheap to clone, and threads may share it. Two are equal when they share a queue.
+/// It displays as `cpu` or `cuda:N`.
+///
+/// ```
+/// use warpline::Device;
+///
+/// let device = Device::best();
+/// if let Some(reason) = device.fallback_reason() {
+///     eprintln!("using the CPU: {reason}");
+/// }
+/// assert_eq!(device, Device::best());
+/// assert_ne!(device, device.new_stream()?);
+/// # Ok::<(), warpline::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Device {
+    queue: Arc<Queue>,
+    fallback_reason: Option<Arc<Error>>,
+}
+
+struct Queue {
+    backend: Backend,
+    /// Tells queues apart in messages. The processor's shared queue is 0.
+    number: usize,
+    info: OnceLock<DeviceInfo>,
+}
+
+pub(crate) enum Backend {
+    Cpu(Arc<Pool>),
+    Cuda(Arc<Stream>),
+}
+
+impl Device {
+    fn new(backend: Backend, number: usize) -> Self {
+        let queue = Arc::new(Queue { backend, number, info: OnceLock::new() });
+        Self { queue, fallback_reason: None }
+    }
+
+    /// Another queue on the same processor, with its own pool. Its work can overlap this one's.
+    ///
+    /// Arrays belong to one queue; [`to_device`](crate::DeviceArray::to_device) takes them across.
+    pub fn new_stream(&self) -> Result<Self> {
+        use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+        static NEXT_NUMBER: AtomicUsize = AtomicUsize::new(1);
+        let backend = match self.backend() {
+            Backend::Cpu(_) => Backend::Cpu(host::new_pool()),
+            Backend::Cuda(stream) => {
+                Backend::Cuda(during("new_stream", || Stream::new(stream.gpu))?)
+            }
+        };
+        Ok(Self::new(backend, NEXT_NUMBER.fetch_add(1, Relaxed)))
+    }
+
+    /// The processor's name, memory and limits.
+    pub fn info(&self) -> &DeviceInfo {
+        self.queue.info.get_or_init(|| match self.backend() {
+            Backend::Cpu(_) => DeviceInfo::of_cpu(),
+            Backend::Cuda(stream) => DeviceInfo::of_card(stream.gpu.card.clone()),
+        })
+    }
+
+    /// Why no GPU was usable, if this is the CPU that [`best`](Self::best) or
+    /// [`prefer`](Self::prefer) fell back to.
+    pub fn fallback_reason(&self) -> Option<&Error> {
+        self.fallback_reason.as_deref()
+    }
+
+    /// Waits for all the work in this queue, and reports any failure of it.
+    pub fn synchronize(&self) -> Result<()> {
+        match self.backend() {
+            Backend::Cpu(_) => Ok(()),
+            Backend::Cuda(stream) => during("synchronize", || stream.synchronize()),
+        }
+    }
+
+    /// The time that this processor has spent compiling and loading built-in kernels so far.
+    ///
+    /// An operation loads its kernels on first use, so subtract this when timing a first call.
+    pub fn compile_time(&self) -> Duration {
+        match self.backend() {
+            Backend::Cpu(_) => Duration::ZERO,
+            Backend::Cuda(stream) => stream.gpu.compile_time(),
+        }
+    }
+
+    /// What this queue's pool holds. Dropped arrays are cached there for reuse.
+    ///
+    /// ```
+    /// let device = warpline::Device::best().new_stream()?;
+    /// drop(device.zeros::<u8, _>(4096)?);
+    /// assert_eq!(device.memory_stats().cached(), 4096);
+    /// device.trim();
+    /// assert_eq!(device.memory_stats().cached(), 0);
+    /// # Ok::<(), warpline::Error>(())
+    /// ```
+    pub fn memory_stats(&self) -> MemoryStats {
+        self.pool().stats()
+    }
+
+    /// Gives the pool's cached memory back to the driver or the system, for others to use.
+    pub fn trim(&self) {
+        self.pool().trim();
+    }
+
+    /// Bounds the bytes that this queue's pool holds, in use and cached together. An allocation
+    /// beyond the limit is an [`OutOfMemory`](crate::ErrorKind::OutOfMemory) error; arrays that
+    /// exist already are left alone.
+    pub fn set_memory_limit(&self, bytes: Option<usize>) {
+        self.pool().set_limit(bytes);
+    }
+
+    /// The limit from [`set_memory_limit`](Self::set_memory_limit); at first there is none.
+    pub fn memory_limit(&self) -> Option<usize> {
+        self.pool().limit()
+    }
+
+    pub(crate) fn backend(&self) -> &Backend {
+        &self.queue.backend
+    }
+
+    fn pool(&self) -> &Arc<Pool> {
+        match self.backend() {
+            Backend::Cpu(pool) => pool,
+            Backend::Cuda(stream) => &stream.pool,
+        }
+    }
+
+    pub(crate) fn lease(&self, bytes: usize) -> Result<Lease> {
+        match self.backend() {
+            Backend::Cpu(pool) => pool.lease(bytes),
+            Backend::Cuda(stream) => stream.lease(bytes),
+        }
+    }
+
+    /// Fails unless the operand called `name` is on this queue.
+    pub(crate) fn expect_same(&self, name: &str, its_device: &Self) -> Result<()> {
+        ensure!(
+            self == its_device,
+            DeviceMismatch,
+            "{name} is on {its_device:?}, but the work is on {self:?}; move it with to_device"
+        );
+        Ok(())
+    }
+}
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.queue, &other.queue)
+    }
+}
+
+impl Eq for Device {}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.backend() {
+            Backend::Cpu(_) => f.pad("cpu"),
+            Backend::Cuda(_) => self.info().fmt(f),
+        }
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.queue.number {
+            0 => write!(f, "{self}"),
+            number => write!(f, "{self} (stream {number})"),
+        }
+    }
+}

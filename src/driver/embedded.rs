@@ -1,0 +1,25 @@
+//! The built-in modules as build.rs left them: a static per file of `cuda/`, named in capitals.
+
+use super::nvrtc::Source;
+use super::route::Build;
+use crate::Version;
+
+/// One `.cu` file, and what nvcc made of it.
+pub(crate) struct Embedded {
+    /// Below [`COUNT`], and different for every module.
+    pub(super) index: usize,
+    pub(super) file: &'static str,
+    pub(super) source: &'static str,
+    /// Empty where [`BUILD`] is an error.
+    pub(super) ptx: &'static [u8],
+    /// One for each of [`Build::cubins`].
+    pub(super) cubins: &'static [&'static [u8]],
+}
+
+include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
+
+impl Embedded {
+    pub(super) fn source(&self) -> Source<'static> {
+        Source { file: self.file, text: self.source, headers: HEADERS }
+    }
+}

@@ -1,0 +1,104 @@
+//! An opened card: its context, its modules and its memory.
+
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+use cudarc::driver::sys;
+
+use super::card::Card;
+use super::modules::Modules;
+use super::probe::{card_handle, check, retain_context};
+use crate::ErrorKind;
+use crate::error::{Bytes, Result, error};
+use crate::pool::{Pool, lock};
+
+/// A pointer that only the driver follows.
+pub(super) struct Handle<T>(pub *mut T);
+
+// SAFETY: the driver's objects may be used from any thread, and it does its own locking.
+unsafe impl<T> Send for Handle<T> {}
+// SAFETY: as for `Send`.
+unsafe impl<T> Sync for Handle<T> {}
+
+impl<T> Copy for Handle<T> {}
+
+impl<T> Clone for Handle<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+/// Lives as long as the process, because a context takes a large part of a second to make.
+pub(crate) struct Gpu {
+    pub card: Card,
+    context: Handle<sys::CUctx_st>,
+    pub(super) modules: Modules,
+    pools: Mutex<Vec<Weak<Pool>>>,
+}
+
+impl Gpu {
+    /// Call this once for a card.
+    pub fn open(ordinal: usize) -> Result<&'static Self> {
+        let card = Card::read(ordinal)?;
+        let modules = Modules::new(&card).map_err(|error| error.during(&card.name))?;
+        let context = Handle(retain_context(card_handle(ordinal)?)?);
+        Ok(Box::leak(Box::new(Self { card, context, modules, pools: Mutex::default() })))
+    }
+
+    /// Makes the context current on this thread. Every driver call needs that, and other code may
+    /// have changed it since the last.
+    pub(super) fn bind(&self) -> Result<()> {
+        // SAFETY: the context is retained for good.
+        check(unsafe { sys::cuCtxSetCurrent(self.context.0) }, "use the card")
+    }
+
+    pub fn compile_time(&self) -> Duration {
+        self.modules.time_spent()
+    }
+
+    pub fn free_memory(&self) -> Result<usize> {
+        self.bind()?;
+        let (mut free, mut total) = (0, 0);
+        // SAFETY: the context is current, and the pointers are to locals.
+        check(unsafe { sys::cuMemGetInfo_v2(&mut free, &mut total) }, "read the free memory")?;
+        Ok(free)
+    }
+
+    pub(super) fn allocate(&self, bytes: usize) -> Result<u64> {
+        self.bind()?;
+        let mut address = 0;
+        // SAFETY: the context is current, and the pointer is to a local.
+        let outcome = check(unsafe { sys::cuMemAlloc_v2(&mut address, bytes) }, "allocate");
+        match outcome {
+            Ok(()) => Ok(address),
+            Err(error) if error.kind() != ErrorKind::OutOfMemory && bytes <= self.card.memory => {
+                Err(error)
+            }
+            Err(_) => Err(error!(
+                OutOfMemory,
+                "wanted {} on cuda:{}, which has {} free; drop arrays or work in smaller parts",
+                Bytes(bytes),
+                self.card.ordinal,
+                Bytes(self.free_memory()?)
+            )),
+        }
+    }
+
+    pub(super) fn register(&self, pool: &Arc<Pool>) {
+        let mut pools = lock(&self.pools);
+        pools.retain(|pool| pool.strong_count() > 0);
+        pools.push(Arc::downgrade(pool));
+    }
+
+    /// Runs `attempt`, and if it runs out of memory, empties every queue's cache and runs it again.
+    pub(super) fn with_all_memory<T>(&self, attempt: impl Fn() -> Result<T>) -> Result<T> {
+        attempt().or_else(|error| {
+            if error.kind() != ErrorKind::OutOfMemory {
+                return Err(error);
+            }
+            let pools: Vec<_> = lock(&self.pools).iter().filter_map(Weak::upgrade).collect();
+            pools.iter().for_each(|pool| pool.trim());
+            attempt()
+        })
+    }
+}

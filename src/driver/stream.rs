@@ -1,0 +1,116 @@
+//! One ordered queue on a GPU, with its pool and its plain copies.
+
+use std::ptr;
+use std::sync::{Arc, Mutex};
+
+use cudarc::driver::sys;
+
+use super::gpu::{Gpu, Handle};
+use super::probe::check;
+use super::slot::Slab;
+use crate::Result;
+use crate::pool::{Lease, Pool, Source};
+
+pub(crate) struct Stream {
+    pub gpu: &'static Gpu,
+    pub pool: Arc<Pool>,
+    /// The pool owns it, so that it outlives every block.
+    handle: Handle<sys::CUstream_st>,
+    pub(super) slab: Mutex<Option<Slab>>,
+}
+
+/// A pool's source of blocks, and the owner of its stream.
+struct StreamMemory {
+    gpu: &'static Gpu,
+    handle: Handle<sys::CUstream_st>,
+}
+
+impl Source for StreamMemory {
+    fn allocate(&self, bytes: usize) -> Result<u64> {
+        self.gpu.allocate(bytes)
+    }
+
+    unsafe fn release(&self, address: u64, _: usize) {
+        // These only fail once the context is lost, and its memory with it.
+        if self.gpu.bind().is_ok() {
+            // SAFETY: the block is the driver's, and after the wait no work is left that uses it.
+            unsafe {
+                let _ = sys::cuStreamSynchronize(self.handle.0);
+                let _ = sys::cuMemFree_v2(address);
+            }
+        }
+    }
+}
+
+impl Drop for StreamMemory {
+    fn drop(&mut self) {
+        if self.gpu.bind().is_ok() {
+            // SAFETY: the stream is not used again, and the driver lets its work finish.
+            let _ = unsafe { sys::cuStreamDestroy_v2(self.handle.0) };
+        }
+    }
+}
+
+impl Stream {
+    pub fn new(gpu: &'static Gpu) -> Result<Arc<Self>> {
+        gpu.bind()?;
+        let (mut stream, flags) = (ptr::null_mut(), sys::CUstream_flags::CU_STREAM_NON_BLOCKING);
+        // SAFETY: the context is current, and the pointer is to a local.
+        check(unsafe { sys::cuStreamCreate(&mut stream, flags as u32) }, "create a stream")?;
+        let handle = Handle(stream);
+        let pool = Pool::new(StreamMemory { gpu, handle }, usize::MAX);
+        gpu.register(&pool);
+        Ok(Arc::new(Self { gpu, pool, handle, slab: Mutex::default() }))
+    }
+
+    /// The driver's stream, with its context made current.
+    pub(super) fn bind(&self) -> Result<sys::CUstream> {
+        self.gpu.bind().map(|()| self.handle.0)
+    }
+
+    pub fn lease(&self, bytes: usize) -> Result<Lease> {
+        self.gpu.with_all_memory(|| self.pool.lease(bytes))
+    }
+
+    pub fn synchronize(&self) -> Result<()> {
+        // SAFETY: the stream is alive.
+        check(unsafe { sys::cuStreamSynchronize(self.bind()?) }, "finish the queued work")
+    }
+
+    /// # Safety
+    /// `to` starts `from.len()` writable bytes on this queue. `from` is not pinned.
+    pub unsafe fn write(&self, to: u64, from: &[u8]) -> Result<()> {
+        let stream = self.bind()?;
+        // SAFETY: the caller vouches for `to`. The driver reads pageable memory before it returns.
+        let status =
+            unsafe { sys::cuMemcpyHtoDAsync_v2(to, from.as_ptr().cast(), from.len(), stream) };
+        check(status, "copy to the card")
+    }
+
+    /// Waits for the queue.
+    ///
+    /// # Safety
+    /// `from` starts `to.len()` readable bytes on this queue.
+    pub unsafe fn read(&self, to: &mut [u8], from: u64) -> Result<()> {
+        let stream = self.bind()?;
+        // SAFETY: the caller vouches for `from`, and `to` stays borrowed until the copy is done.
+        let status =
+            unsafe { sys::cuMemcpyDtoHAsync_v2(to.as_mut_ptr().cast(), from, to.len(), stream) };
+        check(status, "copy from the card")?;
+        self.synchronize()
+    }
+
+    /// # Safety
+    /// Both addresses start `bytes` bytes that this queue may use, and they do not overlap.
+    pub unsafe fn copy(&self, to: u64, from: u64, bytes: usize) -> Result<()> {
+        // SAFETY: the caller vouches for both.
+        check(unsafe { sys::cuMemcpyDtoDAsync_v2(to, from, bytes, self.bind()?) }, "copy")
+    }
+
+    /// # Safety
+    /// `to` starts `bytes` writable bytes on this queue.
+    pub unsafe fn set(&self, to: u64, byte: u8, bytes: usize) -> Result<()> {
+        // SAFETY: the caller vouches for `to`.
+        check(unsafe { sys::cuMemsetD8Async(to, byte, bytes, self.bind()?) }, "fill")
+    }
+}

@@ -1,0 +1,89 @@
+//! Host allocations that fail with an error.
+
+use std::alloc::{self, Layout};
+use std::sync::{Arc, LazyLock};
+
+use super::{address_of, pointer_to};
+use crate::Element;
+use crate::error::{Bytes, Error, Result, error};
+use crate::pool::{ALIGNMENT, Pool, Source};
+
+/// Freed arrays are kept up to this size, which spares their next user the page faults. It is
+/// bounded because the rest of the program shares this memory.
+const CACHE_CAPACITY: usize = 1 << 30;
+
+/// Allocations up to this size skip the comparison with the machine's memory.
+const SURELY_FITS: usize = 1 << 28;
+
+/// Zero where the system does not say.
+fn measure(figure: impl FnOnce(&sysinfo::System) -> u64) -> usize {
+    sysinfo::System::new().map_or(0, |mut system| {
+        system.refresh_memory();
+        figure(&system).try_into().unwrap_or(usize::MAX)
+    })
+}
+
+pub(crate) fn total_memory() -> usize {
+    measure(sysinfo::System::total_memory)
+}
+
+pub(crate) fn free_memory() -> usize {
+    measure(sysinfo::System::available_memory)
+}
+
+/// Systems that overcommit grant any size, and kill the process when it is touched.
+fn could_fit(bytes: usize) -> bool {
+    static CAPACITY: LazyLock<usize> =
+        LazyLock::new(|| measure(|system| system.total_memory() + system.total_swap()));
+    bytes <= SURELY_FITS || bytes <= *CAPACITY || *CAPACITY == 0
+}
+
+fn out_of_memory(bytes: usize) -> Error {
+    error!(
+        OutOfMemory,
+        "wanted {} of host memory, which has {} free; work in smaller parts",
+        Bytes(bytes),
+        Bytes(free_memory())
+    )
+}
+
+pub(crate) fn zeroed_vec<T: Element>(len: usize) -> Result<Vec<T>> {
+    let bytes = len.saturating_mul(size_of::<T>());
+    let vec = could_fit(bytes).then(|| bytemuck::try_zeroed_vec(len).ok());
+    vec.flatten().ok_or_else(|| out_of_memory(bytes))
+}
+
+pub(crate) fn new_pool() -> Arc<Pool> {
+    Pool::new(Heap, CACHE_CAPACITY)
+}
+
+/// Zeroed blocks, so that no byte of an array is ever uninitialised.
+///
+/// Asked for a wide alignment, the system allocator writes the zeros itself, on one thread. So a
+/// block is cut from a larger, byte-aligned one, and the byte before it records by how much.
+struct Heap;
+
+impl Source for Heap {
+    fn allocate(&self, bytes: usize) -> Result<u64> {
+        let layout = Layout::array::<u8>(bytes.saturating_add(ALIGNMENT)).ok();
+        let layout = layout.filter(|_| could_fit(bytes)).ok_or_else(|| out_of_memory(bytes))?;
+        // SAFETY: the size is not zero.
+        let whole = unsafe { alloc::alloc_zeroed(layout) };
+        if whole.is_null() {
+            return Err(out_of_memory(bytes));
+        }
+        let skipped = ALIGNMENT - whole.addr() % ALIGNMENT;
+        // SAFETY: `skipped` is 1 to ALIGNMENT, the number of spare bytes.
+        unsafe { whole.add(skipped - 1).write((skipped - 1) as u8) };
+        Ok(address_of(whole) + skipped as u64)
+    }
+
+    unsafe fn release(&self, address: u64, bytes: usize) {
+        // SAFETY: this recovers the pointer and the layout of `allocate`, which made the block.
+        unsafe {
+            let record = pointer_to::<u8>(address - 1);
+            let layout = Layout::from_size_align_unchecked(bytes + ALIGNMENT, 1);
+            alloc::dealloc(record.sub(record.read().into()), layout);
+        }
+    }
+}

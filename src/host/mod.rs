@@ -1,0 +1,60 @@
+//! The CPU's memory, threads and SIMD dispatch. Work is synchronous, on the caller's rayon pool.
+
+mod memory;
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+pub(crate) use memory::{new_pool, total_memory, zeroed_vec};
+
+/// The processor's name, as its maker gives it.
+pub(crate) fn processor_name() -> String {
+    let brand = sysinfo::System::new().ok().and_then(|mut system| {
+        system.refresh_cpu_list(sysinfo::CpuRefreshKind::nothing());
+        Some(system.cpus().first()?.brand().trim().to_owned())
+    });
+    let brand = brand.filter(|brand| !brand.is_empty());
+    brand.unwrap_or_else(|| format!("{} processor", std::env::consts::ARCH))
+}
+
+/// The address of host memory, in the form that layouts hold.
+pub(crate) fn address_of<T>(pointer: *const T) -> u64 {
+    pointer.expose_provenance() as u64
+}
+
+/// The inverse of [`address_of`].
+#[inline(always)]
+pub(crate) fn pointer_to<T>(address: u64) -> *mut T {
+    std::ptr::with_exposed_provenance_mut(address as usize)
+}
+
+/// Runs `work` compiled for the widest SIMD that this processor has. Only code that is inlined
+/// into it gains, so mark the closure and what it calls `#[inline(always)]`.
+#[inline(always)]
+pub(crate) fn vectorised<R>(work: impl FnOnce() -> R) -> R {
+    pulp::Arch::new().dispatch(work)
+}
+
+/// Cuts `0..count` into parts of `part_size`, works on them in parallel and merges the results.
+/// A single part stays on this thread.
+pub(crate) fn map_parts<R: Default + Send>(
+    count: usize,
+    part_size: usize,
+    work: impl Fn(Range<usize>) -> R + Sync,
+    merge: impl Fn(R, R) -> R + Sync,
+) -> R {
+    match count.div_ceil(part_size) {
+        0 => R::default(),
+        1 => work(0..count),
+        parts => (0..parts)
+            .into_par_iter()
+            .map(|part| work(part * part_size..count.min((part + 1) * part_size)))
+            .reduce(R::default, &merge),
+    }
+}
+
+/// [`map_parts`] for work with no result.
+pub(crate) fn for_parts(count: usize, part_size: usize, work: impl Fn(Range<usize>) + Sync) {
+    map_parts(count, part_size, work, |(), ()| ());
+}

@@ -1,0 +1,93 @@
+//! Strided copy and fill on a GPU.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::{Layout, Walk, repeated};
+use crate::Result;
+use crate::driver::{BLOCK, Grid, Stream, embedded};
+
+/// `MAX_AXES` in cuda/walk.cuh.
+const MAX_AXES: usize = 6;
+
+/// Short blocks keep the card's accesses close together, so the grid is long.
+const WAVES: usize = 64;
+
+/// `Walk` in cuda/walk.cuh.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct KernelWalk<const N: usize> {
+    count: u64,
+    axes: u64,
+    shape: [u64; MAX_AXES],
+    starts: [u64; N],
+    byte_strides: [[i64; MAX_AXES]; N],
+}
+
+// SAFETY: it holds only 64-bit integers, so it has no padding and no invalid value.
+unsafe impl<const N: usize> Zeroable for KernelWalk<N> {}
+// SAFETY: as for `Zeroable`.
+unsafe impl<const N: usize> Pod for KernelWalk<N> {}
+
+/// Calls `launch` with a thread for each position, once unless the walk has more axes than a
+/// kernel takes.
+pub(crate) fn for_kernel_walks<const N: usize>(
+    walk: &Walk<N>,
+    mut launch: impl FnMut(&KernelWalk<N>, Grid) -> Result<()>,
+) -> Result<()> {
+    let inner = &walk.axes[..walk.axes.len().min(MAX_AXES)];
+    let count: usize = inner.iter().map(|axis| axis.length).product();
+    let mut part =
+        KernelWalk { count: count as u64, axes: inner.len() as u64, ..KernelWalk::zeroed() };
+    for (index, axis) in inner.iter().enumerate() {
+        part.shape[index] = axis.length as u64;
+        for (strides, stride) in part.byte_strides.iter_mut().zip(axis.byte_strides) {
+            strides[index] = stride as i64;
+        }
+    }
+    (0..walk.len()).step_by(count.max(1)).try_for_each(|first| {
+        part.starts = walk.addresses(first);
+        launch(&part, Grid::of(count.div_ceil(BLOCK)))
+    })
+}
+
+/// # Safety
+/// As for [`super::copy`].
+pub(super) unsafe fn copy(stream: &Stream, to: &Layout, from: &Layout) -> Result<()> {
+    let walk = Walk::by_unit([to, from]);
+    if walk.is_contiguous() && walk.len() > 0 {
+        // SAFETY: the caller vouches for both, and each is one stretch of that many bytes.
+        return unsafe { stream.copy(to.start, from.start, to.bytes()) };
+    }
+    let name = format!("copy_{}", walk.unit);
+    // SAFETY: the kernel touches only the walk's positions, which are aligned to its unit.
+    for_kernel_walks(&walk, |part, grid| unsafe {
+        stream.launch(&embedded::LAYOUT, &name, grid.capped(stream, WAVES), [part])
+    })
+}
+
+/// # Safety
+/// As for [`super::fill`].
+pub(super) unsafe fn fill(stream: &Stream, to: &Layout, value: &[u8]) -> Result<()> {
+    if to.len() == 0 {
+        return Ok(());
+    }
+    if to.is_contiguous() && value.iter().all(|&byte| byte == value[0]) {
+        // SAFETY: the caller vouches for `to`, which is one stretch of that many bytes.
+        return unsafe { stream.set(to.start, value[0], to.bytes()) };
+    }
+    let walk = Walk::by_unit([to]);
+    if !walk.unit.is_multiple_of(value.len()) {
+        let scratch = stream.lease(value.len())?;
+        // SAFETY: the scratch holds one element, and the caller vouches for `to`.
+        return unsafe {
+            stream.write(scratch.address(), value)?;
+            copy(stream, to, &repeated(scratch.address(), to))
+        };
+    }
+    let pattern: [u8; 16] = std::array::from_fn(|index| value[index % value.len()]);
+    let name = format!("fill_{}", walk.unit);
+    // SAFETY: as in `copy`; the driver takes one unit from the front of the pattern.
+    for_kernel_walks(&walk, |part, grid| unsafe {
+        stream.launch(&embedded::LAYOUT, &name, grid.capped(stream, WAVES), [part, &pattern])
+    })
+}

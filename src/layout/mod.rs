@@ -1,0 +1,170 @@
+//! Untyped shapes and strides, and the strided copy and fill of both back ends.
+
+mod cpu;
+mod cuda;
+mod plane;
+mod slice;
+mod transfer;
+mod walk;
+
+use ndarray::{ArrayRef, Dimension};
+use smallvec::SmallVec;
+
+pub(crate) use cuda::for_kernel_walks;
+pub(crate) use plane::Plane;
+pub(crate) use transfer::{copy_across, download, upload};
+pub(crate) use walk::Walk;
+
+use crate::device::{Backend, Device};
+use crate::error::{Result, ensure};
+use crate::host;
+use crate::pool::ALIGNMENT;
+
+type Axes<T> = SmallVec<[T; 4]>;
+
+/// Where the elements of an array are, in host or device memory.
+#[derive(Clone, Debug)]
+pub(crate) struct Layout {
+    /// The address of the element at index zero. It means nothing if the array is empty.
+    pub start: u64,
+    pub element_size: usize,
+    pub shape: Axes<usize>,
+    /// In elements.
+    pub strides: Axes<isize>,
+}
+
+impl Layout {
+    /// A row-major layout at address zero.
+    pub fn new<T>(shape: &[usize]) -> Result<Self> {
+        let (name, element_size) = (std::any::type_name::<T>(), size_of::<T>());
+        ensure!(
+            element_size > 0 && align_of::<T>() <= ALIGNMENT,
+            InvalidArgument,
+            "{name} cannot be an element: it needs a size, and an alignment of at most {ALIGNMENT}"
+        );
+        // As in ndarray, the other axes of an empty array must fit too, or its strides would not.
+        let lengths = shape.iter().map(|&length| length.max(1));
+        let bytes = lengths.clone().try_fold(element_size, usize::checked_mul);
+        ensure!(
+            bytes.is_some_and(|bytes| isize::try_from(bytes).is_ok()),
+            OutOfMemory,
+            "shape {shape:?} of {name} spans {:.3e} bytes, more than can be addressed",
+            lengths.fold(element_size as f64, |bytes, length| bytes * length as f64)
+        );
+        Ok(Self::row_major(0, element_size, shape))
+    }
+
+    fn row_major(start: u64, element_size: usize, shape: &[usize]) -> Self {
+        let mut strides = Axes::from_elem(1, shape.len());
+        for axis in (1..shape.len()).rev() {
+            strides[axis - 1] = strides[axis] * shape[axis].max(1) as isize;
+        }
+        Self { start, element_size, shape: shape.into(), strides }
+    }
+
+    /// The same shape, row-major at another address.
+    pub fn packed_at(&self, start: u64) -> Self {
+        Self::row_major(start, self.element_size, &self.shape)
+    }
+
+    /// A host array, to read.
+    pub fn of_host<T, D: Dimension>(array: &ArrayRef<T, D>) -> Self {
+        Self {
+            start: host::address_of(array.as_ptr()),
+            element_size: size_of::<T>(),
+            shape: array.shape().into(),
+            strides: array.strides().into(),
+        }
+    }
+
+    /// A host array, to write.
+    pub fn of_host_mut<T, D: Dimension>(array: &mut ArrayRef<T, D>) -> Self {
+        let start = host::address_of(array.as_mut_ptr());
+        Self { start, ..Self::of_host(array) }
+    }
+
+    pub fn len(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.len() * self.element_size
+    }
+
+    /// Whether the elements are adjacent and in row-major order.
+    pub fn is_contiguous(&self) -> bool {
+        let mut expected = 1;
+        let mut axes = self.shape.iter().zip(&self.strides).rev();
+        self.len() == 0
+            || axes.all(|(&length, &stride)| {
+                let follows = length == 1 || stride == expected;
+                expected *= length as isize;
+                follows
+            })
+    }
+
+    pub fn reverse_axes(&mut self) {
+        self.shape.reverse();
+        self.strides.reverse();
+    }
+
+    fn advance(&mut self, axis: usize, steps: usize) {
+        let bytes = steps as isize * self.strides[axis] * self.element_size as isize;
+        self.start = self.start.wrapping_add_signed(bytes as i64);
+    }
+
+    /// The same elements by rising address, for work whose order does not matter.
+    pub fn in_memory_order(&self) -> Self {
+        let mut layout = self.clone();
+        let mut axes = Axes::new();
+        for (axis, (&length, &stride)) in self.shape.iter().zip(&self.strides).enumerate() {
+            if stride < 0 {
+                layout.advance(axis, length.saturating_sub(1));
+            }
+            axes.push((stride.abs(), length));
+        }
+        axes.sort_unstable();
+        (layout.strides, layout.shape) = axes.into_iter().rev().unzip();
+        layout
+    }
+
+    /// Fails unless the array called `name` has this shape.
+    pub fn expect_shape(&self, name: &str, shape: &[usize]) -> Result<()> {
+        let actual = &self.shape[..];
+        ensure!(actual == shape, ShapeMismatch, "{name} has shape {actual:?}, but needs {shape:?}");
+        Ok(())
+    }
+}
+
+/// # Safety
+/// Both have one shape and element size, lie in `device`'s memory and do not overlap, and `to` may
+/// be written.
+pub(crate) unsafe fn copy(device: &Device, to: &Layout, from: &Layout) -> Result<()> {
+    // SAFETY: the caller's promise is the back end's.
+    unsafe {
+        match device.backend() {
+            Backend::Cpu(_) => cpu::copy(to, from),
+            Backend::Cuda(stream) => cuda::copy(stream, to, from)?,
+        }
+    }
+    Ok(())
+}
+
+/// # Safety
+/// `to` lies in `device`'s memory and may be written, and `value` is one element long.
+pub(crate) unsafe fn fill(device: &Device, to: &Layout, value: &[u8]) -> Result<()> {
+    let to = &to.in_memory_order();
+    // SAFETY: the caller's promise is the back end's.
+    unsafe {
+        match device.backend() {
+            Backend::Cpu(_) => cpu::fill(to, value),
+            Backend::Cuda(stream) => cuda::fill(stream, to, value)?,
+        }
+    }
+    Ok(())
+}
+
+/// One element at `address`, seen as an array of `like`'s shape.
+fn repeated(address: u64, like: &Layout) -> Layout {
+    Layout { start: address, strides: Axes::from_elem(0, like.shape.len()), ..like.clone() }
+}

@@ -1,0 +1,200 @@
+//! Dx and Dy of an image, with their ranges.
+
+mod cpu;
+mod cuda;
+mod job;
+mod results;
+
+use std::ops::{Bound, RangeBounds};
+
+use ndarray::Ix2;
+
+use self::job::{Job, LAG};
+use self::results::Found;
+pub use self::results::{GradientRanges, Gradients};
+use crate::device::Backend;
+use crate::error::{Result, during, ensure, error};
+use crate::layout::Plane;
+use crate::{Device, DeviceArray, Sample, Storage, StorageMut};
+
+/// The horizontal and vertical gradients of an image and the range of each, in one pass.
+///
+/// Each is the full convolution of the H×W image M with `[-1, 0, 1]`, with zeros outside it:
+///
+/// - Dx is H×(W+2), and `Dx[y, x] = M[y, x-2] - M[y, x]`;
+/// - Dy is (H+2)×W, and `Dy[y, x] = M[y-2, x] - M[y, x]`.
+///
+/// That is `scipy.signal.convolve2d(M, [[-1, 0, 1]])`, whose **sign is opposite to Sobel's**: it is
+/// negative where the image grows brighter. `u8` gives `i16`, `u16` gives `i32` and `f32` gives
+/// `f32`. Every device gives the same values.
+///
+/// ```
+/// use warpline::{Device, Gradient, ndarray::array};
+///
+/// let image = Device::best().upload(&array![[10_u8, 20, 40]])?;
+/// let edges = Gradient::new().run(&image)?;
+/// assert_eq!(edges.dx().to_host()?, array![[-10, -20, -30, 20, 40]]);
+/// assert_eq!(edges.dx_range()?, (-30, 40));
+/// # Ok::<(), warpline::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Gradient {
+    rows: (Bound<usize>, Bound<usize>),
+}
+
+impl Default for Gradient {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Gradient {
+    /// The gradients of the whole image.
+    pub fn new() -> Self {
+        Self { rows: (Bound::Unbounded, Bound::Unbounded) }
+    }
+
+    /// Limits the outputs and ranges to these rows of the result, out of `0..H+2`. Dx has only
+    /// those below H.
+    ///
+    /// Use it on a band of a larger image, so that the band's seams are not taken for borders:
+    /// give the band the two rows above it, and ask for the rows from 2 to its height.
+    ///
+    /// ```
+    /// use warpline::{Device, Gradient, ndarray::array};
+    ///
+    /// let band = Device::best().upload(&array![[200_u8], [201], [203], [206]])?;
+    /// assert_eq!(Gradient::new().rows(2..4).ranges(&band)?.dy()?, (-5, -3));
+    /// # Ok::<(), warpline::Error>(())
+    /// ```
+    pub fn rows(mut self, rows: impl RangeBounds<usize>) -> Self {
+        self.rows = (rows.start_bound().cloned(), rows.end_bound().cloned());
+        self
+    }
+
+    /// Computes Dx, Dy and their ranges, all of which stay on the device until they are read.
+    ///
+    /// # Errors
+    /// If the image is empty, or the [`rows`](Self::rows) are empty or outside the result.
+    pub fn run<T: Sample>(
+        &self,
+        image: &DeviceArray<T, Ix2, impl Storage>,
+    ) -> Result<Gradients<T::Difference>> {
+        during("gradient", || {
+            let (job, device) = (self.job(image)?, image.device());
+            let [dx, dy] = output_shapes(&job).map(|shape| device.unwritten(shape));
+            let (dx, dy) = (dx?, dy?);
+            let job = Job { dx: dx.layout().plane(), dy: dy.layout().plane(), ..job };
+            // SAFETY: the image is borrowed, and the outputs are new and of the job's shapes.
+            let ranges = unsafe { dispatch::<T>(device, &job) }?;
+            Ok(Gradients { dx, dy, ranges })
+        })
+    }
+
+    /// [`run`](Self::run), into arrays or views of yours. Once warm it allocates no device memory.
+    ///
+    /// ```
+    /// use warpline::{Device, Gradient};
+    ///
+    /// let device = Device::best();
+    /// let (mut dx, mut dy) = (device.zeros((480, 642))?, device.zeros((482, 640))?);
+    /// for level in [1_u8, 2, 3] {
+    ///     let frame = device.full((480, 640), level)?;
+    ///     let ranges = Gradient::new().run_into(&frame, &mut dx, &mut dy)?;
+    ///     assert_eq!(ranges.dx()?.1, i16::from(level));
+    /// }
+    /// # Ok::<(), warpline::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for `run`, or if an output has the wrong shape or device. Neither is then written.
+    pub fn run_into<T: Sample>(
+        &self,
+        image: &DeviceArray<T, Ix2, impl Storage>,
+        dx: &mut DeviceArray<T::Difference, Ix2, impl StorageMut>,
+        dy: &mut DeviceArray<T::Difference, Ix2, impl StorageMut>,
+    ) -> Result<GradientRanges<T::Difference>> {
+        during("gradient", || {
+            let (job, device) = (self.job(image)?, image.device());
+            let [dx_shape, dy_shape] = output_shapes(&job);
+            dx.expect("dx", device, &dx_shape)?;
+            dy.expect("dy", device, &dy_shape)?;
+            let job = Job { dx: dx.layout().plane(), dy: dy.layout().plane(), ..job };
+            // SAFETY: the image is borrowed, and the outputs exclusively, with the job's shapes.
+            unsafe { dispatch::<T>(device, &job) }
+        })
+    }
+
+    /// The ranges alone, with no Dx or Dy written.
+    ///
+    /// # Errors
+    /// As for [`run`](Self::run).
+    pub fn ranges<T: Sample>(
+        &self,
+        image: &DeviceArray<T, Ix2, impl Storage>,
+    ) -> Result<GradientRanges<T::Difference>> {
+        // SAFETY: the image is borrowed, and the job has no outputs.
+        during("gradient", || unsafe { dispatch::<T>(image.device(), &self.job(image)?) })
+    }
+
+    fn job<T: Sample>(&self, image: &DeviceArray<T, Ix2, impl Storage>) -> Result<Job> {
+        let (height, width) = image.dim();
+        let rows = self.result_rows(height, width)?;
+        Ok(Job {
+            image: image.layout().plane(),
+            dx: Plane::default(),
+            dy: Plane::default(),
+            height: height as u64,
+            width: width as u64,
+            first_row: rows.start as u64,
+            rows: rows.len() as u64,
+        })
+    }
+
+    /// The rows of Dy to compute, for an image of this size.
+    pub(crate) fn result_rows(
+        &self,
+        height: usize,
+        width: usize,
+    ) -> Result<std::ops::Range<usize>> {
+        ensure!(
+            height > 0 && width > 0,
+            Empty,
+            "the image is empty, with shape [{height}, {width}]"
+        );
+        let all = height + LAG;
+        let start = match self.rows.0 {
+            Bound::Included(row) => row,
+            Bound::Excluded(row) => row.saturating_add(1),
+            Bound::Unbounded => 0,
+        };
+        let end = match self.rows.1 {
+            Bound::Included(row) => row.saturating_add(1),
+            Bound::Excluded(row) => row,
+            Bound::Unbounded => all,
+        };
+        (start < end && end <= all).then_some(start..end).ok_or_else(|| {
+            error!(InvalidArgument, "rows {start}..{end} must be some of the result's 0..{all}")
+        })
+    }
+}
+
+fn output_shapes(job: &Job) -> [[usize; 2]; 2] {
+    let (dx_rows, width) =
+        (job.rows.min(job.height.saturating_sub(job.first_row)), job.width as usize);
+    [[dx_rows as usize, width + LAG], [job.rows as usize, width]]
+}
+
+/// # Safety
+/// The job's image is readable `T`s on `device`, and its outputs are absent or writable there.
+unsafe fn dispatch<T: Sample>(device: &Device, job: &Job) -> Result<GradientRanges<T::Difference>> {
+    // SAFETY: the caller's promise is the back end's.
+    let found = unsafe {
+        match device.backend() {
+            Backend::Cpu(_) => Found::OnHost(cpu::run::<T>(job)),
+            Backend::Cuda(stream) => Found::OnDevice(cuda::run::<T>(stream, job)?, stream.clone()),
+        }
+    };
+    Ok(GradientRanges::new(found))
+}

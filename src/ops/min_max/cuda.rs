@@ -1,0 +1,29 @@
+use crate::driver::embedded::MIN_MAX;
+use crate::driver::{BLOCK, Grid, Slot, Stream};
+use crate::layout::{Layout, Walk, for_kernel_walks};
+use crate::ops::extremes::Extremes;
+use crate::{Real, Result};
+
+/// 16-byte vectors that a thread has in flight; `LOADS` in cuda/min_max.cu.
+const LOADS: usize = 4;
+
+/// # Safety
+/// The layout is of `T`s that this queue may read.
+pub(super) unsafe fn extremes<T: Real>(stream: &Stream, layout: &Layout) -> Result<Extremes<T>> {
+    let slot = Slot::new(stream)?;
+    let result = slot.address();
+    if layout.is_contiguous() {
+        let grid = Grid::of(layout.bytes().div_ceil(BLOCK * LOADS * 16)).capped(stream, 1);
+        let (name, count) = (format!("contiguous_{}", T::NAME), layout.len() as u64);
+        // SAFETY: the kernel reads `count` elements, and writes two words of the slot.
+        unsafe { stream.launch(&MIN_MAX, &name, grid, [&layout.start, &count, &result]) }?;
+    } else {
+        let name = format!("strided_{}", T::NAME);
+        // SAFETY: the kernel reads the walk's positions, and writes two words of the slot.
+        for_kernel_walks(&Walk::by_element([layout]), |part, grid| unsafe {
+            stream.launch(&MIN_MAX, &name, grid.capped(stream, 1), [part, &result])
+        })?;
+    }
+    let [least, greatest, ..] = slot.read(stream)?;
+    Ok(Extremes::published(least, greatest))
+}

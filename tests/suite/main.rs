@@ -1,0 +1,43 @@
+//! Runs every case on the CPU and on CUDA, as `cpu::module::case` and `cuda::module::case`.
+//!
+//! With no usable GPU the CUDA cases are ignored, or fail under `WARPLINE_REQUIRE_GPU=1`. Cases
+//! named `huge_*` need about 20 GiB, and run under `WARPLINE_HUGE=1`.
+
+mod arrays;
+mod devices;
+mod gradient;
+mod memory;
+mod min_max;
+mod support;
+
+use libtest_mimic::{Arguments, Trial};
+use warpline::Device;
+
+fn is_set(variable: &str) -> bool {
+    std::env::var_os(variable).is_some_and(|value| !value.is_empty() && value != "0")
+}
+
+fn main() {
+    let cases =
+        [arrays::CASES, devices::CASES, gradient::CASES, memory::CASES, min_max::CASES].concat();
+    let gpu = Device::cuda(0);
+    match &gpu {
+        Ok(gpu) => eprintln!("{gpu}: {}, {:?}", gpu.info().name(), gpu.info().kernels()),
+        Err(reason) => eprintln!("{reason}"),
+    }
+
+    let mut trials = Vec::new();
+    for (backend, device) in [("cpu", Ok(Device::cpu())), ("cuda", gpu)] {
+        for &(path, body) in &cases {
+            let name = path.replacen(module_path!(), backend, 1);
+            let ignored = (device.is_err() && !is_set("WARPLINE_REQUIRE_GPU"))
+                || (name.contains("::huge_") && !is_set("WARPLINE_HUGE"));
+            let device = device.clone();
+            // A queue of its own gives each case a pool that no other disturbs.
+            let run =
+                move || body(&device?.new_stream()?).map_err(|error| format!("{error:?}").into());
+            trials.push(Trial::test(name, run).with_ignored_flag(ignored));
+        }
+    }
+    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+}

@@ -1,0 +1,67 @@
+use warpline::{Device, ErrorKind};
+
+use crate::support::*;
+
+cases![
+    freed_memory_is_reused_and_zeroed,
+    impossible_sizes_are_errors,
+    the_limit_holds_and_the_next_call_works,
+    statistics_follow_arrays,
+];
+
+const MIB: usize = 1 << 20;
+
+fn freed_memory_is_reused_and_zeroed(device: &Device) -> Result<()> {
+    drop(device.full(10_000, 5_u8)?);
+    assert_eq!(device.zeros::<u8, _>(9_500)?.to_vec()?, [0; 9_500]);
+    assert_eq!(device.memory_stats().allocations(), 1);
+    Ok(())
+}
+
+fn impossible_sizes_are_errors(device: &Device) -> Result<()> {
+    let kind = ErrorKind::OutOfMemory;
+    assert_error(
+        device.zeros::<f32, _>((1 << 32, 1 << 32)),
+        kind,
+        &["4294967296", "7.379e19 bytes"],
+    );
+    assert_error(device.zeros::<u8, _>((0, usize::MAX)), kind, &["bytes"]);
+    assert_error(device.zeros::<u8, _>(isize::MAX as usize), kind, &["8.0 EiB"]);
+    assert_error(device.zeros::<u8, _>(1 << 40), kind, &["1099511627776", "1.0 TiB", "free"]);
+    let one = ndarray::arr0(1_u8);
+    assert_error(device.upload(&one.broadcast(1 << 40).unwrap()), kind, &["upload", "1.0 TiB"]);
+    assert_eq!(device.full(3, 1_u8)?.to_vec()?, [1; 3]);
+    Ok(())
+}
+
+fn the_limit_holds_and_the_next_call_works(device: &Device) -> Result<()> {
+    device.set_memory_limit(Some(4 * MIB));
+    assert_eq!(device.memory_limit(), Some(4 * MIB));
+    let held = device.zeros::<u8, _>(3 * MIB)?;
+    assert_error(
+        device.zeros::<u8, _>(2 * MIB),
+        ErrorKind::OutOfMemory,
+        &["2.0 MiB", "1.0 MiB", "4.0 MiB"],
+    );
+    drop(held);
+    assert_eq!(device.full(2 * MIB, 1_u8)?.max()?, 1);
+    assert!(device.memory_stats().peak() <= 4 * MIB);
+    device.set_memory_limit(None);
+    assert_eq!(device.zeros::<u8, _>(5 * MIB)?.len(), 5 * MIB);
+    Ok(())
+}
+
+fn statistics_follow_arrays(device: &Device) -> Result<()> {
+    let figures = || {
+        let stats = device.memory_stats();
+        [stats.in_use(), stats.cached(), stats.peak()].map(|bytes| bytes / MIB)
+    };
+    let (small, large) = (device.zeros::<u8, _>(MIB)?, device.zeros::<u32, _>(MIB)?);
+    assert_eq!(figures(), [5, 0, 5]);
+    drop(large);
+    assert_eq!(figures(), [1, 4, 5]);
+    device.trim();
+    drop(small);
+    assert_eq!(figures(), [0, 1, 5]);
+    Ok(())
+}
