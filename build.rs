@@ -159,13 +159,13 @@ fn rust_source(modules: &[String], build: &std::result::Result<Build, &str>) -> 
         format!(r#"include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/cuda/{file}"))"#)
     };
     let output = |file: String| format!(r#"include_bytes!(concat!(env!("OUT_DIR"), "/{file}"))"#);
-    let arch = |arch: &u32| format!("Version::from_arch({arch})");
+    let arch = |arch: &u32| format!("crate::Version::from_arch({arch})");
 
     let mut code = String::from("pub(super) static BUILD: Result<Build, &str> = ");
     match build {
         Ok(build) => writeln!(
             code,
-            "Ok(Build {{ toolkit: Version::new{:?}, ptx: {}, cubins: &[{}] }});",
+            "Ok(Build {{ toolkit: crate::Version::new{:?}, ptx: {}, cubins: &[{}] }});",
             build.toolkit,
             arch(&build.ptx_arch),
             Vec::from_iter(build.cubin_archs.iter().map(arch)).join(", "),

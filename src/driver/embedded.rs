@@ -2,7 +2,6 @@
 
 use super::nvrtc::Source;
 use super::route::Build;
-use crate::Version;
 
 /// One `.cu` file, and what nvcc made of it.
 pub(crate) struct Embedded {

@@ -41,7 +41,8 @@ fn could_fit(bytes: usize) -> bool {
 fn out_of_memory(bytes: usize) -> Error {
     error!(
         OutOfMemory,
-        "wanted {} of host memory, which has {} free; work in smaller parts",
+        "wanted {} of host memory, which has {} free; work in smaller parts, or raise any \
+         limit on this process",
         Bytes(bytes),
         Bytes(free_memory())
     )

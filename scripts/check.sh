@@ -1,0 +1,59 @@
+#!/usr/bin/env bash
+# Checks warpline on a GPU host. Run it from the folder that bundle.py made; logs go to run/.
+#
+#   check.sh tests            every build of the suite, also with a K80's 48 KiB of shared memory
+#   check.sh sanitize         the suite under each tool of compute-sanitizer
+#   check.sh speed [GROUP...] the benchmarks, and these groups of peers/gpu.py (default: all)
+set -euo pipefail
+cd "$(dirname "$0")"
+mkdir -p run
+export WARPLINE_REQUIRE_GPU=1
+jobs=()
+
+# start NAME COMMAND...: runs it in the background, and sums up its log when it ends.
+start() {
+  local log=run/$1.log
+  shift
+  (
+    if "$@" >"$log" 2>&1; then
+      echo "$log: $(grep -E '^cuda:0|^test result|SUMMARY' "$log" | paste -sd ' ')"
+    else
+      echo "$log: FAILED"
+      tail -n 40 "$log"
+      exit 1
+    fi
+  ) &
+  jobs+=($!)
+}
+
+case ${1:-} in
+  tests)
+    start huge env WARPLINE_HUGE=1 tests/default --test-threads 1 ::huge_
+    for suite in tests/*; do
+      start "${suite#*/}" "$suite"
+      start "${suite#*/}-48k" env WARPLINE_TEST_SHARED_MEMORY=49152 "$suite" cuda::
+    done
+    ;;
+  sanitize)
+    # The suite makes the driver refuse calls on purpose, so those are not counted.
+    for tool in memcheck racecheck initcheck synccheck; do
+      start "$tool" compute-sanitizer --tool "$tool" --report-api-errors no --error-exitcode 1 \
+        tests/default cuda::
+    done
+    ;;
+  speed)
+    python3 peers/gpu.py --json run/gpu.json "${@:2}"
+    python3 peers/cpu.py --json run/cpu.json
+    CRITERION_HOME=run ./bench --bench --noplot
+    ;;
+  *)
+    sed -n '2,6s/^# \?//p' "$(basename "$0")" >&2
+    exit 2
+    ;;
+esac
+
+status=0
+for job in "${jobs[@]}"; do
+  wait "$job" || status=1
+done
+exit $status
