@@ -1,0 +1,99 @@
+//! Standard output for results; standard error for notes, failures and progress.
+
+use std::cell::Cell;
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::time::Duration;
+
+use anyhow::{Context, Error, Result};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+
+/// All printing goes through here, because `println!` panics when its reader has gone.
+pub struct Console {
+    progress: ProgressBar,
+    output_closed: Cell<bool>,
+}
+
+impl Console {
+    pub fn new() -> Self {
+        Self {
+            progress: ProgressBar::hidden(),
+            output_closed: Cell::new(false),
+        }
+    }
+
+    /// Prints a result. A reader that has seen enough, such as `head`, is no failure.
+    pub fn print(&self, text: impl Display) -> Result<()> {
+        match self.progress.suspend(|| writeln!(io::stdout(), "{text}")) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
+                self.output_closed.set(true);
+                Ok(())
+            }
+            outcome => outcome.context("cannot write to standard output"),
+        }
+    }
+
+    /// Whether nobody reads the results any more.
+    pub fn output_closed(&self) -> bool {
+        self.output_closed.get()
+    }
+
+    pub fn note(&self, text: impl Display) {
+        self.remark("note", text);
+    }
+
+    pub fn failure(&self, error: &Error) {
+        self.remark("error", format_args!("{error:#}"));
+    }
+
+    /// Prints one line on standard error.
+    pub fn remark(&self, label: &str, text: impl Display) {
+        let line = one_line(text);
+        // If standard error fails, there is nowhere left to say so.
+        let _ = self
+            .progress
+            .suspend(|| writeln!(io::stderr(), "{label}: {line}"));
+    }
+
+    /// Shows progress through this many jobs, if standard error is a terminal.
+    pub fn start_progress(&self, jobs: usize) -> Result<()> {
+        self.progress
+            .set_style(ProgressStyle::with_template(match jobs {
+                1 => "{spinner} {elapsed} {wide_msg}",
+                _ => "{spinner} {elapsed} [{bar:24}] {pos}/{len} {wide_msg}",
+            })?);
+        self.progress.set_length(jobs as u64);
+        self.progress.set_draw_target(ProgressDrawTarget::stderr());
+        if !self.progress.is_hidden() {
+            self.progress.enable_steady_tick(Duration::from_millis(100));
+        }
+        Ok(())
+    }
+
+    pub fn show_activity(&self, text: impl Display) {
+        self.progress.set_message(one_line(text));
+    }
+
+    pub fn finish_job(&self) {
+        self.progress.inc(1);
+    }
+}
+
+impl Drop for Console {
+    fn drop(&mut self) {
+        self.progress.finish_and_clear();
+    }
+}
+
+/// Escapes control characters, which file names and damaged headers can hold.
+pub fn one_line(text: impl Display) -> String {
+    let mut line = String::new();
+    for character in text.to_string().trim_end().chars() {
+        if character.is_control() {
+            line.extend(character.escape_default());
+        } else {
+            line.push(character);
+        }
+    }
+    line
+}

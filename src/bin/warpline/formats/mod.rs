@@ -1,0 +1,54 @@
+//! The files that the commands read and write.
+
+mod bmp;
+mod grey;
+mod jpeg;
+pub mod npy;
+mod orientation;
+pub mod picture;
+mod png;
+mod pnm;
+mod raster;
+mod scalar;
+mod source;
+mod tiff;
+mod webp;
+
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+
+pub use self::grey::Grey;
+use self::picture::PictureFormat;
+pub use self::raster::Raster;
+pub use self::source::Source;
+
+/// A format in which an image can be stored.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Format {
+    Npy,
+    Picture(PictureFormat),
+}
+
+impl Format {
+    /// The format that a file's extension stands for, in any letter case.
+    pub fn from_extension(path: &Path) -> Option<Self> {
+        let extension = path.extension()?.to_str()?.to_ascii_lowercase();
+        match extension.as_str() {
+            "npy" => Some(Self::Npy),
+            other => PictureFormat::from_extension(other).map(Self::Picture),
+        }
+    }
+}
+
+/// Reads a picture or a .npy, whichever the content is. `note` hears of anything that is lost.
+pub fn read_image<'a>(bytes: &'a [u8], note: &dyn Fn(&str)) -> Result<Raster<'a>> {
+    ensure!(!bytes.is_empty(), "the file is empty");
+    if bytes.starts_with(npy::MAGIC) {
+        Raster::from_npy(&npy::parse(bytes)?, note)
+    } else if let Some(format) = PictureFormat::from_content(bytes) {
+        picture::read(format, bytes, note)
+    } else {
+        bail!("the content is not PNG, JPEG, TIFF, BMP, WebP, PNM or .npy")
+    }
+}

@@ -1,0 +1,213 @@
+//! NumPy's .npy files, versions 1 to 3.
+//!
+//! The crates for this format parse its header with a general Python parser that builds C code,
+//! and so cannot be checked for another system. The header has only three plain fields.
+
+use std::io::Write;
+use std::marker::PhantomData;
+
+use anyhow::{Context, Result, bail, ensure};
+use bytemuck::Pod;
+use warpline::ndarray::ArrayView2;
+
+use super::scalar::{Scalar, Stored};
+
+pub const MAGIC: &[u8] = b"\x93NUMPY";
+
+const CUT_HEADER: &str = "the file is truncated inside its .npy header";
+const BAD_HEADER: &str = "the .npy header is damaged";
+const NATIVE_ORDER: char = if cfg!(target_endian = "big") {
+    '>'
+} else {
+    '<'
+};
+
+/// An array that still lies in its file's bytes.
+pub struct Array<'a> {
+    pub shape: Vec<usize>,
+    pub fortran_order: bool,
+    /// Exactly as many as the shape has.
+    pub values: Stored<'a>,
+}
+
+pub fn parse(bytes: &[u8]) -> Result<Array<'_>> {
+    let (header, data) = split_header(bytes)?;
+    let header = String::from_utf8_lossy(header);
+    let (scalar, swapped) = parse_type(field(&header, "descr").context(BAD_HEADER)?)?;
+    let fortran_order = field(&header, "fortran_order")
+        .and_then(parse_bool)
+        .context(BAD_HEADER)?;
+    let shape = field(&header, "shape")
+        .and_then(parse_shape)
+        .context(BAD_HEADER)?;
+
+    let size = shape
+        .iter()
+        .try_fold(scalar.size(), |size, &side| size.checked_mul(side));
+    let bytes = size.and_then(|size| data.get(..size)).with_context(|| {
+        let held = data.len();
+        format!("the file is truncated: {held} bytes of data are too few for the shape {shape:?}")
+    })?;
+    let values = Stored {
+        scalar,
+        swapped,
+        bytes,
+    };
+    Ok(Array {
+        shape,
+        fortran_order,
+        values,
+    })
+}
+
+fn split_header(bytes: &[u8]) -> Result<(&[u8], &[u8])> {
+    let (length, rest) = match bytes.strip_prefix(MAGIC).context("not a .npy file")? {
+        &[1, _, a, b, ref rest @ ..] => (u32::from_le_bytes([a, b, 0, 0]), rest),
+        &[2 | 3, _, a, b, c, d, ref rest @ ..] => (u32::from_le_bytes([a, b, c, d]), rest),
+        [] | [1..=3, ..] => bail!(CUT_HEADER),
+        [version, ..] => bail!(".npy version {version} is not supported; 1 to 3 are"),
+    };
+    rest.split_at_checked(length as usize).context(CUT_HEADER)
+}
+
+/// What follows a key in the header's Python dictionary.
+fn field<'a>(header: &'a str, key: &str) -> Option<&'a str> {
+    let (_, rest) = ['\'', '"']
+        .iter()
+        .find_map(|quote| header.split_once(&format!("{quote}{key}{quote}")))?;
+    Some(rest.trim_start().strip_prefix(':')?.trim_start())
+}
+
+fn parse_type(text: &str) -> Result<(Scalar, bool)> {
+    ensure!(
+        !text.starts_with('['),
+        "the array holds records, not plain numbers"
+    );
+    let quotes = ['\'', '"'];
+    let (name, _) = text
+        .strip_prefix(quotes)
+        .and_then(|text| text.split_once(quotes))
+        .context(BAD_HEADER)?;
+    let code = name.strip_prefix(['<', '>', '|', '=']).unwrap_or(name);
+    let scalar = Scalar::from_code(code).with_context(|| {
+        format!("the type '{name}' is not bool, or an integer or float of up to 64 bits")
+    })?;
+    let foreign = name.starts_with(['<', '>']) && !name.starts_with(NATIVE_ORDER);
+    Ok((scalar, foreign && scalar.size() > 1))
+}
+
+fn parse_bool(text: &str) -> Option<bool> {
+    match text.split([',', '}']).next()?.trim_end() {
+        "True" => Some(true),
+        "False" => Some(false),
+        _ => None,
+    }
+}
+
+fn parse_shape(text: &str) -> Option<Vec<usize>> {
+    let (sides, _) = text.strip_prefix('(')?.split_once(')')?;
+    sides
+        .trim()
+        .split_terminator(',')
+        // Python 2 wrote long integers as `3L`.
+        .map(|side| side.trim().trim_end_matches('L').parse().ok())
+        .collect()
+}
+
+/// A type that can be written to a .npy.
+pub trait Element: Pod {
+    /// NumPy's letter for this kind of number.
+    const KIND: char;
+}
+
+impl Element for i16 {
+    const KIND: char = 'i';
+}
+
+impl Element for i32 {
+    const KIND: char = 'i';
+}
+
+impl Element for f32 {
+    const KIND: char = 'f';
+}
+
+/// Writes a matrix from top to bottom, any number of rows at a time.
+pub struct Writer<T, W> {
+    out: W,
+    rows_left: usize,
+    columns: usize,
+    element: PhantomData<T>,
+}
+
+impl<T: Element, W: Write> Writer<T, W> {
+    pub fn new(mut out: W, (rows, columns): (usize, usize)) -> Result<Self> {
+        let descr = format!("{NATIVE_ORDER}{}{}", T::KIND, size_of::<T>());
+        let fields =
+            format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': ({rows}, {columns})}}");
+        // Padding puts the data on a 64-byte boundary, where readers can map it.
+        let preamble = MAGIC.len() + 4;
+        let length = (preamble + fields.len() + 1).next_multiple_of(64) - preamble;
+        out.write_all(MAGIC)?;
+        out.write_all(&[1, 0])?;
+        out.write_all(&u16::try_from(length)?.to_le_bytes())?;
+        writeln!(out, "{fields:width$}", width = length - 1)?;
+        Ok(Self {
+            out,
+            rows_left: rows,
+            columns,
+            element: PhantomData,
+        })
+    }
+
+    pub fn write_rows(&mut self, rows: ArrayView2<'_, T>) -> Result<()> {
+        ensure!(
+            rows.ncols() == self.columns && rows.nrows() <= self.rows_left,
+            "rows of shape {:?} do not fit the .npy header",
+            rows.shape()
+        );
+        self.rows_left -= rows.nrows();
+        match rows.as_slice() {
+            Some(values) => self.out.write_all(bytemuck::cast_slice(values))?,
+            None => rows
+                .iter()
+                .try_for_each(|value| self.out.write_all(bytemuck::bytes_of(value)))?,
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<()> {
+        ensure!(self.rows_left == 0, "{} rows are missing", self.rows_left);
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use warpline::ndarray::{array, s};
+
+    use super::*;
+
+    #[test]
+    fn rows_written_in_pieces_read_back_whole() -> Result<()> {
+        let matrix = array![[1_i16, 2, 3], [4, 5, 6]].reversed_axes();
+        let mut file = Vec::new();
+        let mut writer = Writer::new(&mut file, matrix.dim())?;
+        writer.write_rows(matrix.slice(s![..2, ..]))?;
+        assert!(writer.write_rows(matrix.view()).is_err());
+        writer.write_rows(matrix.slice(s![2.., ..]))?;
+        writer.finish()?;
+
+        let array = parse(&file)?;
+        assert_eq!(array.shape, [3, 2]);
+        let values: Vec<i16> = bytemuck::pod_collect_to_vec(array.values.bytes);
+        assert_eq!(values, [1, 4, 2, 5, 3, 6]);
+        Ok(())
+    }
+
+    #[test]
+    fn missing_rows_are_an_error() -> Result<()> {
+        assert!(Writer::<f32, _>::new(Vec::new(), (1, 1))?.finish().is_err());
+        Ok(())
+    }
+}

@@ -1,0 +1,51 @@
+//! PNG.
+
+use std::io::{Cursor, Write};
+
+use anyhow::Result;
+use png::{BitDepth, ColorType, Compression, Decoder, Encoder, Limits, Transformations};
+
+use super::Raster;
+use super::picture::{DEFLATE_RATIO, Extent};
+use crate::memory;
+
+pub fn read<'a>(bytes: &[u8]) -> Result<Raster<'a>> {
+    let mut decoder = Decoder::new_with_limits(Cursor::new(bytes), Limits { bytes: usize::MAX });
+    decoder.set_transformations(Transformations::EXPAND);
+    decoder.set_ignore_text_chunk(true);
+    decoder.set_ignore_iccp_chunk(true);
+
+    let header = decoder.read_header_info()?;
+    let extent = Extent::new(header.size())?;
+    let stored_bytes = extent.pixels() * header.bits_per_pixel() as u64 / 8;
+    extent.ensure_backed(bytes.len(), stored_bytes / DEFLATE_RATIO)?;
+
+    let mut reader = decoder.read_info()?;
+    let (colour, depth) = reader.output_color_type();
+    let deep = depth == BitDepth::Sixteen;
+    let raster = extent.decode(colour.samples(), deep, |samples| {
+        // The decoder keeps a few rows of its own, which count when a picture is one long row.
+        memory::ensure_available(&[extent.height.min(4) * 2, samples.len() / extent.height])?;
+        reader.next_frame(samples)?;
+        if deep {
+            for sample in samples.as_chunks_mut().0 {
+                *sample = u16::from_be_bytes(*sample).to_ne_bytes();
+            }
+        }
+        Ok(())
+    })?;
+    // EXIF may come after the pixels.
+    reader.finish()?;
+    Ok(raster.upright_by_exif(reader.info().exif_metadata.as_deref()))
+}
+
+pub fn write_grey(out: impl Write, width: u32, height: u32, pixels: &[u8]) -> Result<()> {
+    let mut encoder = Encoder::new(out, width, height);
+    encoder.set_color(ColorType::Grayscale);
+    encoder.set_compression(Compression::Fast);
+    let mut writer = encoder.write_header()?;
+    // The encoder gathers its output in a growing buffer.
+    memory::ensure_available(&[3, pixels.len()])?;
+    writer.write_image_data(pixels)?;
+    Ok(writer.finish()?)
+}

@@ -1,0 +1,101 @@
+//! The kinds of number that files hold, and how to read them from bytes.
+
+use bytemuck::Pod;
+use half::f16;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scalar {
+    Bool,
+    U8,
+    U16,
+    U32,
+    U64,
+    I8,
+    I16,
+    I32,
+    I64,
+    F16,
+    F32,
+    F64,
+}
+
+impl Scalar {
+    /// The type that NumPy calls, for example, `u2`: a kind, then a size in bytes.
+    pub fn from_code(code: &str) -> Option<Self> {
+        Some(match code {
+            "b1" => Self::Bool,
+            "u1" => Self::U8,
+            "u2" => Self::U16,
+            "u4" => Self::U32,
+            "u8" => Self::U64,
+            "i1" => Self::I8,
+            "i2" => Self::I16,
+            "i4" => Self::I32,
+            "i8" => Self::I64,
+            "f2" => Self::F16,
+            "f4" => Self::F32,
+            "f8" => Self::F64,
+            _ => return None,
+        })
+    }
+
+    pub fn size(self) -> usize {
+        match self {
+            Self::Bool | Self::U8 | Self::I8 => 1,
+            Self::U16 | Self::I16 | Self::F16 => 2,
+            Self::U32 | Self::I32 | Self::F32 => 4,
+            Self::U64 | Self::I64 | Self::F64 => 8,
+        }
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::F16 | Self::F32 | Self::F64)
+    }
+}
+
+/// A run of numbers as a file stores them, at any alignment.
+#[derive(Clone, Copy)]
+pub struct Stored<'a> {
+    pub scalar: Scalar,
+    /// Whether the byte order is the opposite of this machine's.
+    pub swapped: bool,
+    pub bytes: &'a [u8],
+}
+
+/// Any stored number, held exactly.
+#[derive(Clone, Copy)]
+pub enum Number {
+    Integer(i128),
+    Float(f64),
+}
+
+impl Stored<'_> {
+    /// Calls `visit` with each number in turn.
+    pub fn for_each(&self, mut visit: impl FnMut(Number)) {
+        use Number::{Float, Integer};
+        match self.scalar {
+            Scalar::Bool => self.each(|n: u8| visit(Integer((n != 0).into()))),
+            Scalar::U8 => self.each(|n: u8| visit(Integer(n.into()))),
+            Scalar::U16 => self.each(|n: u16| visit(Integer(n.into()))),
+            Scalar::U32 => self.each(|n: u32| visit(Integer(n.into()))),
+            Scalar::U64 => self.each(|n: u64| visit(Integer(n.into()))),
+            Scalar::I8 => self.each(|n: i8| visit(Integer(n.into()))),
+            Scalar::I16 => self.each(|n: i16| visit(Integer(n.into()))),
+            Scalar::I32 => self.each(|n: i32| visit(Integer(n.into()))),
+            Scalar::I64 => self.each(|n: i64| visit(Integer(n.into()))),
+            Scalar::F16 => self.each(|n: f16| visit(Float(n.into()))),
+            Scalar::F32 => self.each(|n: f32| visit(Float(n.into()))),
+            Scalar::F64 => self.each(|n: f64| visit(Float(n))),
+        }
+    }
+
+    fn each<T: Pod>(&self, mut visit: impl FnMut(T)) {
+        for bytes in self.bytes.chunks_exact(size_of::<T>()) {
+            let mut number: T = bytemuck::pod_read_unaligned(bytes);
+            if self.swapped {
+                bytemuck::bytes_of_mut(&mut number).reverse();
+            }
+            visit(number);
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! WebP. Of an animation, the first frame is read.
+
+use std::io::{Cursor, Write};
+
+use anyhow::{Context, Result};
+use image::codecs::webp::{WebPDecoder, WebPEncoder};
+use image::{ExtendedColorType, ImageDecoder};
+
+use super::Raster;
+use super::picture::{Extent, TRUNCATED};
+use crate::memory;
+
+/// The most that the codec takes for itself: a frame and a canvas, both RGBA, and their planes.
+const SCRATCH_PER_PIXEL: usize = 10;
+
+pub fn read<'a>(bytes: &[u8]) -> Result<Raster<'a>> {
+    ensure_chunks_fit(bytes)?;
+    let mut decoder = WebPDecoder::new(Cursor::new(bytes))?;
+    let extent = Extent::new(decoder.dimensions())?;
+    memory::ensure_available(&[extent.height, extent.width, 4 + SCRATCH_PER_PIXEL])?;
+    let exif = decoder.exif_metadata().unwrap_or(None);
+    Ok(extent
+        .decode_with(decoder)?
+        .upright_by_exif(exif.as_deref()))
+}
+
+/// A flat picture of any size takes a few dozen bytes, so only the stated lengths can be checked.
+/// The decoder allocates by them without looking.
+fn ensure_chunks_fit(bytes: &[u8]) -> Result<()> {
+    let (riff, _) = split_chunk(bytes).context(TRUNCATED)?;
+    let mut chunks = riff.strip_prefix(b"WEBP").context(TRUNCATED)?;
+    while !chunks.is_empty() {
+        (_, chunks) = split_chunk(chunks).context(TRUNCATED)?;
+    }
+    Ok(())
+}
+
+/// The content of the first chunk, and what follows its padding.
+fn split_chunk(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (&[.., a, b, c, d], rest) = bytes.split_first_chunk::<8>()?;
+    let (content, rest) = rest.split_at_checked(u32::from_le_bytes([a, b, c, d]) as usize)?;
+    Some((content, rest.get(content.len() % 2..).unwrap_or_default()))
+}
+
+pub fn write_grey(out: impl Write, width: u32, height: u32, pixels: &[u8]) -> Result<()> {
+    memory::ensure_available(&[pixels.len(), SCRATCH_PER_PIXEL])?;
+    Ok(WebPEncoder::new_lossless(out).encode(pixels, width, height, ExtendedColorType::L8)?)
+}

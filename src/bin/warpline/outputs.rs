@@ -1,0 +1,190 @@
+//! Output files that appear together or not at all.
+//!
+//! Each is written beside its destination under a temporary name. They are then renamed into
+//! place, with the files they replace held back until the command has succeeded.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, BufWriter};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use tempfile::{Builder, NamedTempFile, TempPath};
+
+/// A place where a file can be written.
+#[derive(Clone)]
+pub struct Destination {
+    /// As the user wrote it.
+    name: PathBuf,
+    /// Absolute, with every link followed, so that a link is written through rather than replaced.
+    target: PathBuf,
+}
+
+impl Destination {
+    /// Checks that the file can be written, so that no work is done in vain.
+    pub fn new(name: &Path) -> Result<Self> {
+        let check = || {
+            let target = resolve(name)?;
+            if let Ok(old) = fs::metadata(&target) {
+                ensure!(old.is_file(), "it exists and is not a regular file");
+                ensure!(!old.permissions().readonly(), "the file is read-only");
+            }
+            create_beside(&target)?;
+            Ok(target)
+        };
+        Ok(Self {
+            target: check().with_context(|| cannot_write(name))?,
+            name: name.to_owned(),
+        })
+    }
+
+    pub fn name(&self) -> &Path {
+        &self.name
+    }
+
+    pub fn is_same_file(&self, other: &Self) -> bool {
+        self.target == other.target
+    }
+
+    /// Writes the whole file, but leaves the destination as it is.
+    pub fn stage(&self, write: impl FnOnce(&mut BufWriter<File>) -> Result<()>) -> Result<Staged> {
+        let stage = || {
+            let (file, content) = create_beside(&self.target)?.into_parts();
+            if let Ok(old) = fs::metadata(&self.target) {
+                inherit_access(&file, &old);
+            }
+            let mut out = BufWriter::new(file);
+            write(&mut out)?;
+            // Some file systems report a full disk only here.
+            let file = out.into_inner().map_err(io::IntoInnerError::into_error)?;
+            file.sync_all()?;
+            anyhow::Ok(content)
+        };
+        Ok(Staged {
+            content: stage().with_context(|| cannot_write(&self.name))?,
+            destination: self.clone(),
+        })
+    }
+}
+
+/// A complete file under a temporary name. Dropping it deletes it.
+pub struct Staged {
+    destination: Destination,
+    content: TempPath,
+}
+
+/// Moves the files into place and calls `announce`. If either fails, every move is undone.
+pub fn commit(files: Vec<Staged>, announce: impl FnOnce() -> Result<()>) -> Result<()> {
+    let mut placed = Vec::new();
+    let outcome = files
+        .into_iter()
+        .try_for_each(|file| {
+            let name = file.destination.name.clone();
+            place(file, &mut placed).with_context(|| cannot_write(&name))
+        })
+        .and_then(|()| announce());
+    if outcome.is_err() {
+        placed.into_iter().rev().for_each(Placed::undo);
+    }
+    outcome
+}
+
+struct Placed {
+    target: PathBuf,
+    /// The file that was there before. Dropping it deletes it.
+    previous: Option<TempPath>,
+}
+
+impl Placed {
+    fn undo(self) {
+        // The failure that led here is the one to report, so these are not.
+        match self.previous {
+            Some(previous) => {
+                if fs::rename(&previous, &self.target).is_err() {
+                    // Better under an odd name than deleted.
+                    let _ = previous.keep();
+                }
+            }
+            None => drop(fs::remove_file(&self.target)),
+        }
+    }
+}
+
+fn place(file: Staged, placed: &mut Vec<Placed>) -> Result<()> {
+    let target = file.destination.target;
+    let previous = match fs::canonicalize(&target) {
+        Ok(existing) => {
+            // Where letter case is ignored, two new names can prove to be one only now.
+            ensure!(
+                placed.iter().all(|other| other.target != existing),
+                "another output has the same name"
+            );
+            Some(hold_back(&target)?)
+        }
+        Err(_) => None,
+    };
+    let moved = file.content.persist(&target);
+    placed.push(Placed { target, previous });
+    Ok(moved.map_err(|failure| failure.error)?)
+}
+
+/// Gives a file a second name or, on file systems without hard links, moves it aside.
+fn hold_back(target: &Path) -> io::Result<TempPath> {
+    if let Ok(link) = make_beside(target, |path| fs::hard_link(target, path)) {
+        return Ok(link.into_temp_path());
+    }
+    let aside = create_beside(target)?.into_temp_path();
+    fs::rename(target, &aside)?;
+    Ok(aside)
+}
+
+/// Unlike `tempfile`'s own files, this one has the permissions of any new file.
+fn create_beside(target: &Path) -> io::Result<NamedTempFile> {
+    make_beside(target, |path| File::create_new(path))
+}
+
+fn make_beside<F>(
+    target: &Path,
+    make: impl FnMut(&Path) -> io::Result<F>,
+) -> io::Result<NamedTempFile<F>> {
+    Builder::new()
+        .prefix(".warpline-")
+        .make_in(folder_of(target), make)
+}
+
+/// Gives a new file the owner and permissions of the old, as far as the system allows.
+fn inherit_access(file: &File, old: &Metadata) {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, fchown};
+        let _ = fchown(file, Some(old.uid()), Some(old.gid()))
+            .or_else(|_| fchown(file, None, Some(old.gid())));
+    }
+    let _ = file.set_permissions(old.permissions());
+}
+
+/// Like `fs::canonicalize`, but the file itself, or the one that a link names, need not exist.
+fn resolve(name: &Path) -> Result<PathBuf> {
+    const MOST_LINKS: usize = 40;
+    let mut path = name.to_owned();
+    for _ in 0..MOST_LINKS {
+        if let Ok(existing) = fs::canonicalize(&path) {
+            return Ok(existing);
+        }
+        let folder = fs::canonicalize(folder_of(&path)).context("cannot open its folder")?;
+        match fs::read_link(&path) {
+            Ok(link) => path = folder.join(link),
+            Err(_) => return Ok(folder.join(path.file_name().context("it has no file name")?)),
+        }
+    }
+    bail!("its symbolic links form a loop")
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."))
+}
+
+fn cannot_write(name: &Path) -> String {
+    format!("cannot write {}", name.display())
+}
