@@ -1,0 +1,11 @@
+//! Runs the built `warpline` command as a user would.
+
+mod bad_inputs;
+mod devices;
+mod files;
+mod gradients;
+mod npy;
+mod outputs;
+mod pictures;
+mod support;
+mod tiff;
