@@ -5,13 +5,8 @@ use image::ImageFormat;
 use crate::files::{Tiff, npy, pack, picture, png, png_of_stream};
 use crate::support::{ROCKET_JPEG, Sandbox, assert_mentions, noise, refusal_of};
 
-const GREY_TIFF: Tiff<'_> = Tiff {
-    bits: 8,
-    photometric: 1,
-    planar: false,
-    tiled: false,
-    tags: &[],
-};
+const GREY_TIFF: Tiff<'_> =
+    Tiff { bits: 8, photometric: 1, planar: false, tiled: false, tags: &[] };
 
 fn one_of_each_format() -> [Vec<u8>; 7] {
     let image = noise((9, 12, 1), 255);
@@ -48,10 +43,7 @@ fn outcomes(files: impl Iterator<Item = Vec<u8>>) -> (usize, Vec<String>) {
     let run = sandbox.run(&arguments);
     assert!(matches!(run.status, Some(0 | 1)), "{}", run.stderr);
     let failures = run.stderr.lines().filter(|line| line.starts_with("error"));
-    (
-        run.stdout.lines().count(),
-        failures.map(Into::into).collect(),
-    )
+    (run.stdout.lines().count(), failures.map(Into::into).collect())
 }
 
 #[test]
@@ -74,10 +66,7 @@ fn a_file_cut_anywhere_is_called_truncated() {
     for file in one_of_each_format() {
         let cuts = (LONGEST_SIGNATURE..=file.len()).map(|length| file[..length].to_vec());
         let (results, failures) = outcomes(cuts);
-        assert_eq!(
-            (results, failures.len()),
-            (1, file.len() - LONGEST_SIGNATURE)
-        );
+        assert_eq!((results, failures.len()), (1, file.len() - LONGEST_SIGNATURE));
         for failure in failures {
             assert_mentions(&failure, &["truncated"]);
         }

@@ -10,14 +10,7 @@ use warpline::ndarray::{Array3, ArrayView3, Axis, s};
 pub fn raw_npy(version: u8, header: &str, data: &[u8]) -> Vec<u8> {
     let length = (header.len() as u32 + 1).to_le_bytes();
     let length = &length[..if version == 1 { 2 } else { 4 }];
-    let parts: [&[u8]; _] = [
-        b"\x93NUMPY",
-        &[version, 0],
-        length,
-        header.as_bytes(),
-        b"\n",
-        data,
-    ];
+    let parts: [&[u8]; _] = [b"\x93NUMPY", &[version, 0], length, header.as_bytes(), b"\n", data];
     parts.concat()
 }
 

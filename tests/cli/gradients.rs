@@ -32,10 +32,7 @@ fn a_photo_matches_the_definition() {
     let sandbox = Sandbox::with("camera.png", CAMERA_PNG);
     let report = sandbox.report("gradients camera.png --dx dx.npy --dy dy.npy");
     let photo = Array2::from_shape_vec((512, 512), decode(CAMERA_PNG).2).unwrap();
-    for (key, want) in ["dx", "dy"]
-        .into_iter()
-        .zip(gradients_of(&photo.mapv(f64::from)))
-    {
+    for (key, want) in ["dx", "dy"].into_iter().zip(gradients_of(&photo.mapv(f64::from))) {
         assert_eq!(report[key]["min"], want.fold(0.0, |a, &b| b.min(a)));
         assert_eq!(report[key]["max"], want.fold(0.0, |a, &b| b.max(a)));
         assert_eq!(sandbox.load(format!("{key}.npy")), ("i2".into(), want));

@@ -37,15 +37,9 @@ fn channels_are_read_in_both_memory_orders() {
 fn headers_of_other_writers_are_read_at_any_alignment() {
     let data = encode("<f4", [1.5, -2.0]);
     for (version, header) in [
-        (
-            1,
-            "{'descr': '<f4', 'fortran_order': False, 'shape': (1L, 2L), }",
-        ),
+        (1, "{'descr': '<f4', 'fortran_order': False, 'shape': (1L, 2L), }"),
         (2, r#"{"shape":(1,2,),"descr":"<f4","fortran_order":False}"#),
-        (
-            3,
-            "{ 'fortran_order' : True , 'shape' : ( 1, 2 ), 'descr' : '<f4' }",
-        ),
+        (3, "{ 'fortran_order' : True , 'shape' : ( 1, 2 ), 'descr' : '<f4' }"),
     ] {
         for padding in ["", " "] {
             let file = raw_npy(version, &format!("{header}{padding}"), &data);

@@ -26,9 +26,7 @@ fn one_output_that_cannot_be_written_stops_both() {
     let sandbox = with_old_output();
     fs::create_dir(sandbox.path("folder.npy")).unwrap();
     sandbox.write("locked.npy", b"locked");
-    let mut permissions = fs::metadata(sandbox.path("locked.npy"))
-        .unwrap()
-        .permissions();
+    let mut permissions = fs::metadata(sandbox.path("locked.npy")).unwrap().permissions();
     permissions.set_readonly(true);
     fs::set_permissions(sandbox.path("locked.npy"), permissions).unwrap();
 
@@ -115,13 +113,7 @@ fn old_outputs_keep_their_permissions_and_new_ones_get_the_usual() {
     use std::os::unix::fs::PermissionsExt;
 
     let sandbox = with_old_output();
-    let mode = |name| {
-        fs::metadata(sandbox.path(name))
-            .unwrap()
-            .permissions()
-            .mode()
-            & 0o777
-    };
+    let mode = |name| fs::metadata(sandbox.path(name)).unwrap().permissions().mode() & 0o777;
     let usual = mode("old.npy");
     fs::set_permissions(sandbox.path("old.npy"), fs::Permissions::from_mode(0o604)).unwrap();
     sandbox.report(&format!("{WORK} --dx old.npy --dy new.npy"));

@@ -11,12 +11,7 @@ use crate::support::{
 
 #[test]
 fn grey_is_rec_601_and_ignores_alpha() {
-    let colours = array![[
-        [255, 0, 0, 0],
-        [0, 255, 0, 9],
-        [0, 0, 255, 255],
-        [255, 255, 255, 1]
-    ]];
+    let colours = array![[[255, 0, 0, 0], [0, 255, 0, 9], [0, 0, 255, 255], [255, 255, 255, 1]]];
     let seen = grey_seen_in(&png(&colours, 8, None, None));
     assert_eq!(seen, array![[76.0, 150.0, 29.0, 255.0]]);
 }
@@ -49,11 +44,7 @@ fn png_of_few_bits_is_stretched_or_looked_up() {
 #[test]
 fn interlaced_png_is_put_in_order() {
     // Passes 1, 6 and 7 of a 2×2 picture, each after its filter byte, in one stored block.
-    let stream = [
-        &[0x78, 0x01, 1, 7, 0, !7, !0][..],
-        &[0, 1, 0, 2, 0, 3, 4],
-        &[0, 0x20, 0, 0x0B],
-    ];
+    let stream = [&[0x78, 0x01, 1, 7, 0, !7, !0][..], &[0, 1, 0, 2, 0, 3, 4], &[0, 0x20, 0, 0x0B]];
     let seen = grey_seen_in(&png_of_stream(2, 2, true, &stream.concat()));
     assert_eq!(seen, array![[1.0, 2.0], [3.0, 4.0]]);
 }
@@ -72,9 +63,8 @@ fn bmp_and_webp_are_exact() {
 #[test]
 fn jpeg_is_close_in_grey_and_in_colour() {
     for channels in [1, 3] {
-        let ramp = Array3::from_shape_fn((19, 27, channels), |(y, x, c)| {
-            (3 * y + 4 * x + 20 * c) as u16
-        });
+        let ramp =
+            Array3::from_shape_fn((19, 27, channels), |(y, x, c)| (3 * y + 4 * x + 20 * c) as u16);
         let seen = grey_seen_in(&picture(ImageFormat::Jpeg, &ramp));
         assert_close(&seen, &grey_of(&ramp), 4.0);
     }
@@ -105,12 +95,7 @@ fn pnm_is_read_in_every_form_with_its_greatest_value_as_white() {
         (&pam("DEPTH 1\nMAXVAL 65535"), &[1, 2, 0, 3], [258, 3]),
     ] {
         let seen = grey_seen_in(&[header, data].concat());
-        assert_eq!(
-            seen,
-            array![want].mapv(f64::from),
-            "{}",
-            header.escape_ascii()
-        );
+        assert_eq!(seen, array![want].mapv(f64::from), "{}", header.escape_ascii());
     }
 }
 
@@ -150,9 +135,7 @@ fn orientation_is_applied_in_every_format_that_has_it() {
         let mut encoder = WebPEncoder::new_lossless(&mut webp);
         encoder.set_exif_metadata(labelled).unwrap();
         let samples = pack(image.view(), 8);
-        encoder
-            .write_image(&samples, 5, 3, ExtendedColorType::Rgb8)
-            .unwrap();
+        encoder.write_image(&samples, 5, 3, ExtendedColorType::Rgb8).unwrap();
         let tiff = Tiff {
             bits: 8,
             photometric: 1,

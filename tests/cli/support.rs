@@ -57,9 +57,7 @@ impl Sandbox {
     #[cfg(target_os = "linux")]
     pub fn command_after(&self, setup: &str, arguments: &str) -> Command {
         let mut shell = self.launch("sh".into(), "-c");
-        shell
-            .arg(format!("{setup}; exec \"$0\" {arguments}"))
-            .arg(binary());
+        shell.arg(format!("{setup}; exec \"$0\" {arguments}")).arg(binary());
         shell
     }
 
@@ -93,11 +91,7 @@ impl Sandbox {
         let run = Run::of(command);
         assert_eq!(run.status, Some(status), "{command:?}: {}", run.stderr);
         assert_eq!(run.stdout, "");
-        assert!(
-            status == 2 || run.stderr.lines().count() == 1,
-            "{}",
-            run.stderr
-        );
+        assert!(status == 2 || run.stderr.lines().count() == 1, "{}", run.stderr);
         assert!(self.contents() == before, "{command:?} changed a file");
         run.stderr
     }
@@ -152,10 +146,7 @@ impl Run {
     }
 
     pub fn reports(&self) -> Vec<Value> {
-        self.stdout
-            .lines()
-            .map(|line| serde_json::from_str(line).unwrap())
-            .collect()
+        self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 }
 
@@ -195,12 +186,8 @@ pub fn gradients_of(image: &Array2<f64>) -> [Array2<f64>; 2] {
     let (height, width) = image.dim();
     let at = |y, x| image.get((y, x)).copied().unwrap_or(0.0);
     [
-        Array2::from_shape_fn((height, width + 2), |(y, x)| {
-            at(y, x.wrapping_sub(2)) - at(y, x)
-        }),
-        Array2::from_shape_fn((height + 2, width), |(y, x)| {
-            at(y.wrapping_sub(2), x) - at(y, x)
-        }),
+        Array2::from_shape_fn((height, width + 2), |(y, x)| at(y, x.wrapping_sub(2)) - at(y, x)),
+        Array2::from_shape_fn((height + 2, width), |(y, x)| at(y.wrapping_sub(2), x) - at(y, x)),
     ]
 }
 
@@ -228,9 +215,6 @@ pub const ROUNDING: f64 = 0.505;
 pub fn assert_close(got: &Array2<f64>, want: &Array2<f64>, tolerance: f64) {
     assert_eq!(got.dim(), want.dim());
     for ((at, got), want) in got.indexed_iter().zip(want) {
-        assert!(
-            (got - want).abs() <= tolerance,
-            "{got} at {at:?}, not {want}"
-        );
+        assert!((got - want).abs() <= tolerance, "{got} at {at:?}, not {want}");
     }
 }

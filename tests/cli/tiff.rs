@@ -19,12 +19,7 @@ const YCBCR: u16 = 6;
 const STRAIGHT_ALPHA: (u16, &[u16]) = (338, &[2]);
 
 fn tiff<'a>(bits: usize, photometric: u16, tags: &'a [(u16, &'a [u16])]) -> Tiff<'a> {
-    Tiff {
-        bits,
-        photometric,
-        tags,
-        ..Tiff::default()
-    }
+    Tiff { bits, photometric, tags, ..Tiff::default() }
 }
 
 /// The same TIFF in strips and in tiles, interleaved and planar.

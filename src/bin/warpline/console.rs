@@ -16,10 +16,7 @@ pub struct Console {
 
 impl Console {
     pub fn new() -> Self {
-        Self {
-            progress: ProgressBar::hidden(),
-            output_closed: Cell::new(false),
-        }
+        Self { progress: ProgressBar::hidden(), output_closed: Cell::new(false) }
     }
 
     /// Prints a result. A reader that has seen enough, such as `head`, is no failure.
@@ -50,18 +47,15 @@ impl Console {
     pub fn remark(&self, label: &str, text: impl Display) {
         let line = one_line(text);
         // If standard error fails, there is nowhere left to say so.
-        let _ = self
-            .progress
-            .suspend(|| writeln!(io::stderr(), "{label}: {line}"));
+        let _ = self.progress.suspend(|| writeln!(io::stderr(), "{label}: {line}"));
     }
 
     /// Shows progress through this many jobs, if standard error is a terminal.
     pub fn start_progress(&self, jobs: usize) -> Result<()> {
-        self.progress
-            .set_style(ProgressStyle::with_template(match jobs {
-                1 => "{spinner} {elapsed} {wide_msg}",
-                _ => "{spinner} {elapsed} [{bar:24}] {pos}/{len} {wide_msg}",
-            })?);
+        self.progress.set_style(ProgressStyle::with_template(match jobs {
+            1 => "{spinner} {elapsed} {wide_msg}",
+            _ => "{spinner} {elapsed} [{bar:24}] {pos}/{len} {wide_msg}",
+        })?);
         self.progress.set_length(jobs as u64);
         self.progress.set_draw_target(ProgressDrawTarget::stderr());
         if !self.progress.is_hidden() {

@@ -33,10 +33,6 @@ fn main() -> ExitCode {
     let console = Console::new();
     command.run(&options, &console).unwrap_or_else(|error| {
         console.failure(&error);
-        if error.is::<WrongUsage>() {
-            ExitCode::from(2)
-        } else {
-            ExitCode::FAILURE
-        }
+        if error.is::<WrongUsage>() { ExitCode::from(2) } else { ExitCode::FAILURE }
     })
 }

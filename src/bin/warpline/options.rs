@@ -34,15 +34,10 @@ impl Options {
         if let Some(choice) = self.device {
             return Ok(choice);
         }
-        match &*env::var_os(DEVICE_VARIABLE)
-            .unwrap_or_default()
-            .to_string_lossy()
-        {
+        match &*env::var_os(DEVICE_VARIABLE).unwrap_or_default().to_string_lossy() {
             "" => Ok(DeviceChoice::Auto),
             text => text.parse().map_err(|cure| {
-                WrongUsage(format!(
-                    "invalid value '{text}' for {DEVICE_VARIABLE}: {cure}"
-                ))
+                WrongUsage(format!("invalid value '{text}' for {DEVICE_VARIABLE}: {cure}"))
             }),
         }
     }

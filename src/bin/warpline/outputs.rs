@@ -31,10 +31,7 @@ impl Destination {
             create_beside(&target)?;
             Ok(target)
         };
-        Ok(Self {
-            target: check().with_context(|| cannot_write(name))?,
-            name: name.to_owned(),
-        })
+        Ok(Self { target: check().with_context(|| cannot_write(name))?, name: name.to_owned() })
     }
 
     pub fn name(&self) -> &Path {
@@ -146,9 +143,7 @@ fn make_beside<F>(
     target: &Path,
     make: impl FnMut(&Path) -> io::Result<F>,
 ) -> io::Result<NamedTempFile<F>> {
-    Builder::new()
-        .prefix(".warpline-")
-        .make_in(folder_of(target), make)
+    Builder::new().prefix(".warpline-").make_in(folder_of(target), make)
 }
 
 /// Gives a new file the owner and permissions of the old, as far as the system allows.
@@ -180,9 +175,7 @@ fn resolve(name: &Path) -> Result<PathBuf> {
 }
 
 fn folder_of(path: &Path) -> &Path {
-    path.parent()
-        .filter(|folder| !folder.as_os_str().is_empty())
-        .unwrap_or(Path::new("."))
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 fn cannot_write(name: &Path) -> String {

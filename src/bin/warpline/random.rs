@@ -12,13 +12,10 @@ use crate::options::Size;
 /// The outputs of SplitMix64 as little-endian bytes, row after row.
 pub fn image(Size { width, height }: Size, seed: u64) -> Result<Array2<u8>> {
     let mut pixels = memory::zeroed(&[height, width])?;
-    pixels
-        .par_chunks_mut(8)
-        .enumerate()
-        .for_each(|(index, pixels)| {
-            let bytes = split_mix(seed, index as u64).to_le_bytes();
-            pixels.copy_from_slice(&bytes[..pixels.len()]);
-        });
+    pixels.par_chunks_mut(8).enumerate().for_each(|(index, pixels)| {
+        let bytes = split_mix(seed, index as u64).to_le_bytes();
+        pixels.copy_from_slice(&bytes[..pixels.len()]);
+    });
     Ok(Array2::from_shape_vec((height, width), pixels)?)
 }
 

@@ -31,18 +31,12 @@ pub struct Stopwatch<'a> {
 
 impl<'a> Stopwatch<'a> {
     pub fn new(job: &'a str, device: &'a Device, console: &'a Console) -> Self {
-        Self {
-            job,
-            device,
-            console,
-            spent: Default::default(),
-        }
+        Self { job, device, console, spent: Default::default() }
     }
 
     pub fn time<T>(&mut self, phase: Phase, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let name = PHASE_NAMES[phase as usize];
-        self.console
-            .show_activity(format_args!("{name} {}", self.job));
+        self.console.show_activity(format_args!("{name} {}", self.job));
         let (start, compiled_before) = (Instant::now(), self.device.compile_time());
         let value = work()?;
         // Calls to a GPU only queue their work.

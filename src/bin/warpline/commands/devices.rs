@@ -72,10 +72,7 @@ impl Survey {
             lines.push(String::new());
         }
         let mut add = |label: &str, text: String| lines.push(format!("{label:<8}{text}"));
-        add(
-            "Driver",
-            found_or_cure(&self.driver, |version| format!("supports CUDA {version}")),
-        );
+        add("Driver", found_or_cure(&self.driver, |version| format!("supports CUDA {version}")));
         // Without a driver this would only repeat the line above.
         if self.driver.is_ok() {
             add("Cards", found_or_cure(&self.cards, usize::to_string));
@@ -128,10 +125,7 @@ fn describe(device: &DeviceInfo) -> Vec<String> {
         add("shared memory", format!("{shared_memory} per block"));
         add("warp size", text(limits.warp_size()));
     }
-    add(
-        "kernels",
-        found_or_cure(&device.kernels(), |source| text(source)),
-    );
+    add("kernels", found_or_cure(&device.kernels(), |source| text(source)));
     lines
 }
 

@@ -53,19 +53,10 @@ fn output_parser() -> impl TypedValueParser<Value = (PathBuf, Format)> {
 pub fn run(arguments: &Arguments, options: &Options, console: &Console) -> Result<ExitCode> {
     let choice = options.device_choice()?;
     let outputs = arguments.outputs()?;
-    let batch = Batch {
-        device: choice.open(console)?,
-        outputs,
-        options,
-        console,
-    };
+    let batch = Batch { device: choice.open(console)?, outputs, options, console };
     let inputs = match arguments.random {
         Some(size) => vec![Input::Random(size, arguments.seed)],
-        None => arguments
-            .inputs
-            .iter()
-            .map(|path| Input::File(path))
-            .collect(),
+        None => arguments.inputs.iter().map(|path| Input::File(path)).collect(),
     };
 
     console.start_progress(inputs.len())?;
@@ -137,9 +128,8 @@ impl Batch<'_> {
         };
         let mut stopwatch = Stopwatch::new(&name, &self.device, self.console);
         // The input is closed by the end of this, as Windows needs for an output to replace it.
-        let outcome = self
-            .read_and_compute(input, &name, &mut stopwatch)
-            .with_context(|| name.clone())?;
+        let outcome =
+            self.read_and_compute(input, &name, &mut stopwatch).with_context(|| name.clone())?;
 
         let Outcome { size, dx, dy, .. } = &outcome;
         let Size { width, height } = size;
@@ -156,9 +146,7 @@ impl Batch<'_> {
             .to_string()
         } else {
             let (device, dx, dy) = (&self.device, &dx.text, &dy.text);
-            one_line(format_args!(
-                "{name}: {width}x{height} on {device}, Dx {dx}, Dy {dy}"
-            ))
+            one_line(format_args!("{name}: {width}x{height} on {device}, Dx {dx}, Dy {dy}"))
         };
         outputs::commit(outcome.files, || self.console.print(report))?;
         if self.options.timings {
@@ -178,9 +166,7 @@ impl Batch<'_> {
             Input::File(path) => {
                 source = stopwatch.time(Phase::Read, || Source::open(path))?;
                 let note = |text: &str| self.console.note(format_args!("{name}: {text}"));
-                stopwatch.time(Phase::Read, || {
-                    formats::read_image(&source, &note)?.into_grey()
-                })?
+                stopwatch.time(Phase::Read, || formats::read_image(&source, &note)?.into_grey())?
             }
             Input::Random(size, seed) => {
                 let image = stopwatch.time(Phase::Read, || random::image(size, seed))?;
@@ -221,16 +207,9 @@ impl Batch<'_> {
                 })?;
                 files.push(stopwatch.time(Phase::Write, || output.stage(values, self.console))?);
             }
-            stopwatch.time(Phase::Download, || {
-                Ok((edges.dx_range()?, edges.dy_range()?))
-            })?
+            stopwatch.time(Phase::Download, || Ok((edges.dx_range()?, edges.dy_range()?)))?
         };
-        Ok(Outcome {
-            size,
-            dx: Range::new(dx),
-            dy: Range::new(dy),
-            files,
-        })
+        Ok(Outcome { size, dx: Range::new(dx), dy: Range::new(dy), files })
     }
 }
 
@@ -291,9 +270,7 @@ impl Output {
         if let (Some(floats), PictureFormat::Tiff) = (floats, format) {
             let floats = floats.as_standard_layout();
             let floats = floats.as_slice().context("the rows are not contiguous")?;
-            return self
-                .destination
-                .stage(|out| picture::write_float_tiff(out, size, floats));
+            return self.destination.stage(|out| picture::write_float_tiff(out, size, floats));
         }
         let staged = self
             .destination

@@ -62,15 +62,12 @@ fn mix_rows<T: Pod + Send + Sync>(
 ) -> Result<Array2<T>> {
     let (height, width, _) = image.dim();
     let mut mixed = memory::zeroed(&[height, width])?;
-    mixed
-        .par_chunks_mut(width)
-        .enumerate()
-        .for_each(|(y, row)| {
-            Zip::from(aview_mut1(row))
-                .and(image.slice(s![y, .., 0]))
-                .and(image.slice(s![y, .., 1]))
-                .and(image.slice(s![y, .., 2]))
-                .for_each(|grey, &red, &green, &blue| *grey = mix([red, green, blue]));
-        });
+    mixed.par_chunks_mut(width).enumerate().for_each(|(y, row)| {
+        Zip::from(aview_mut1(row))
+            .and(image.slice(s![y, .., 0]))
+            .and(image.slice(s![y, .., 1]))
+            .and(image.slice(s![y, .., 2]))
+            .for_each(|grey, &red, &green, &blue| *grey = mix([red, green, blue]));
+    });
     Ok(Array2::from_shape_vec((height, width), mixed)?)
 }

@@ -35,11 +35,7 @@ pub fn read<'a>(bytes: &[u8]) -> Result<Raster<'a>> {
         Some(ColorSpace::Luma) => ColorSpace::Luma,
         _ => ColorSpace::RGB,
     };
-    decoder.set_options(
-        lenient
-            .set_strict_mode(true)
-            .jpeg_set_out_colorspace(colour),
-    );
+    decoder.set_options(lenient.set_strict_mode(true).jpeg_set_out_colorspace(colour));
     let raster = extent.decode(colour.num_components(), false, |samples| {
         decoder.decode_into(samples).map_err(describe)
     })?;

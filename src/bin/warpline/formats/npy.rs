@@ -16,11 +16,7 @@ pub const MAGIC: &[u8] = b"\x93NUMPY";
 
 const CUT_HEADER: &str = "the file is truncated inside its .npy header";
 const BAD_HEADER: &str = "the .npy header is damaged";
-const NATIVE_ORDER: char = if cfg!(target_endian = "big") {
-    '>'
-} else {
-    '<'
-};
+const NATIVE_ORDER: char = if cfg!(target_endian = "big") { '>' } else { '<' };
 
 /// An array that still lies in its file's bytes.
 pub struct Array<'a> {
@@ -34,30 +30,16 @@ pub fn parse(bytes: &[u8]) -> Result<Array<'_>> {
     let (header, data) = split_header(bytes)?;
     let header = String::from_utf8_lossy(header);
     let (scalar, swapped) = parse_type(field(&header, "descr").context(BAD_HEADER)?)?;
-    let fortran_order = field(&header, "fortran_order")
-        .and_then(parse_bool)
-        .context(BAD_HEADER)?;
-    let shape = field(&header, "shape")
-        .and_then(parse_shape)
-        .context(BAD_HEADER)?;
+    let fortran_order = field(&header, "fortran_order").and_then(parse_bool).context(BAD_HEADER)?;
+    let shape = field(&header, "shape").and_then(parse_shape).context(BAD_HEADER)?;
 
-    let size = shape
-        .iter()
-        .try_fold(scalar.size(), |size, &side| size.checked_mul(side));
+    let size = shape.iter().try_fold(scalar.size(), |size, &side| size.checked_mul(side));
     let bytes = size.and_then(|size| data.get(..size)).with_context(|| {
         let held = data.len();
         format!("the file is truncated: {held} bytes of data are too few for the shape {shape:?}")
     })?;
-    let values = Stored {
-        scalar,
-        swapped,
-        bytes,
-    };
-    Ok(Array {
-        shape,
-        fortran_order,
-        values,
-    })
+    let values = Stored { scalar, swapped, bytes };
+    Ok(Array { shape, fortran_order, values })
 }
 
 fn split_header(bytes: &[u8]) -> Result<(&[u8], &[u8])> {
@@ -72,22 +54,16 @@ fn split_header(bytes: &[u8]) -> Result<(&[u8], &[u8])> {
 
 /// What follows a key in the header's Python dictionary.
 fn field<'a>(header: &'a str, key: &str) -> Option<&'a str> {
-    let (_, rest) = ['\'', '"']
-        .iter()
-        .find_map(|quote| header.split_once(&format!("{quote}{key}{quote}")))?;
+    let (_, rest) =
+        ['\'', '"'].iter().find_map(|quote| header.split_once(&format!("{quote}{key}{quote}")))?;
     Some(rest.trim_start().strip_prefix(':')?.trim_start())
 }
 
 fn parse_type(text: &str) -> Result<(Scalar, bool)> {
-    ensure!(
-        !text.starts_with('['),
-        "the array holds records, not plain numbers"
-    );
+    ensure!(!text.starts_with('['), "the array holds records, not plain numbers");
     let quotes = ['\'', '"'];
-    let (name, _) = text
-        .strip_prefix(quotes)
-        .and_then(|text| text.split_once(quotes))
-        .context(BAD_HEADER)?;
+    let (name, _) =
+        text.strip_prefix(quotes).and_then(|text| text.split_once(quotes)).context(BAD_HEADER)?;
     let code = name.strip_prefix(['<', '>', '|', '=']).unwrap_or(name);
     let scalar = Scalar::from_code(code).with_context(|| {
         format!("the type '{name}' is not bool, or an integer or float of up to 64 bits")
@@ -152,12 +128,7 @@ impl<T: Element, W: Write> Writer<T, W> {
         out.write_all(&[1, 0])?;
         out.write_all(&u16::try_from(length)?.to_le_bytes())?;
         writeln!(out, "{fields:width$}", width = length - 1)?;
-        Ok(Self {
-            out,
-            rows_left: rows,
-            columns,
-            element: PhantomData,
-        })
+        Ok(Self { out, rows_left: rows, columns, element: PhantomData })
     }
 
     pub fn write_rows(&mut self, rows: ArrayView2<'_, T>) -> Result<()> {
@@ -169,9 +140,9 @@ impl<T: Element, W: Write> Writer<T, W> {
         self.rows_left -= rows.nrows();
         match rows.as_slice() {
             Some(values) => self.out.write_all(bytemuck::cast_slice(values))?,
-            None => rows
-                .iter()
-                .try_for_each(|value| self.out.write_all(bytemuck::bytes_of(value)))?,
+            None => {
+                rows.iter().try_for_each(|value| self.out.write_all(bytemuck::bytes_of(value)))?
+            }
         }
         Ok(())
     }

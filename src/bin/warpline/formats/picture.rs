@@ -151,10 +151,7 @@ impl Extent {
             pixels <= 1 << 32,
             "{width}x{height} is over a picture's limit of 2^32 pixels; a .npy may be larger"
         );
-        Ok(Self {
-            width: width as usize,
-            height: height as usize,
-        })
+        Ok(Self { width: width as usize, height: height as usize })
     }
 
     pub fn pixels(self) -> u64 {
@@ -185,9 +182,7 @@ impl Extent {
     pub fn decode_with<'a>(self, decoder: impl ImageDecoder) -> Result<Raster<'a>> {
         let colour = decoder.color_type();
         let deep = colour.bytes_per_pixel() > colour.channel_count();
-        self.decode(colour.channel_count().into(), deep, |samples| {
-            Ok(decoder.read_image(samples)?)
-        })
+        self.decode(colour.channel_count().into(), deep, |samples| Ok(decoder.read_image(samples)?))
     }
 }
 

@@ -27,11 +27,7 @@ impl<'a> Raster<'a> {
                 bail!("an image is HxW, or HxWxC with 1 to 4 channels, but the shape is {other:?}")
             }
         };
-        ensure!(
-            !sides.contains(&0),
-            "the image has no pixels: its shape is {:?}",
-            array.shape
-        );
+        ensure!(!sides.contains(&0), "the image has no pixels: its shape is {:?}", array.shape);
         let (shape, values) = (sides.set_f(array.fortran_order), array.values);
         let borrowed = match values.scalar {
             Scalar::U8 => view(shape, values).map(Self::U8),
@@ -57,11 +53,7 @@ impl<'a> Raster<'a> {
                 let [height, width, channels] = sides;
                 let mut bytes = memory::zeroed(&[height, width, channels, scalar.size()])?;
                 fill(&mut bytes)?;
-                let values = Stored {
-                    scalar,
-                    swapped: false,
-                    bytes: &bytes,
-                };
+                let values = Stored { scalar, swapped: false, bytes: &bytes };
                 Self::converted(sides.set_f(false), values, note)
             }
         }

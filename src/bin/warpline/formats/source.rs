@@ -27,8 +27,7 @@ impl Source {
         }
         // Pipes and some network file systems cannot be mapped.
         let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes)
-            .context("cannot read the file")?;
+        file.read_to_end(&mut bytes).context("cannot read the file")?;
         Ok(Self::Buffered(bytes))
     }
 }

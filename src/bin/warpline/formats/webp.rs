@@ -19,9 +19,7 @@ pub fn read<'a>(bytes: &[u8]) -> Result<Raster<'a>> {
     let extent = Extent::new(decoder.dimensions())?;
     memory::ensure_available(&[extent.height, extent.width, 4 + SCRATCH_PER_PIXEL])?;
     let exif = decoder.exif_metadata().unwrap_or(None);
-    Ok(extent
-        .decode_with(decoder)?
-        .upright_by_exif(exif.as_deref()))
+    Ok(extent.decode_with(decoder)?.upright_by_exif(exif.as_deref()))
 }
 
 /// A flat picture of any size takes a few dozen bytes, so only the stated lengths can be checked.

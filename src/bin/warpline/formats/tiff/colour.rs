@@ -79,11 +79,7 @@ impl Colours {
             bits @ ..8 => u8::MAX / ((1 << bits) - 1),
             _ => 1,
         };
-        let colours = Self {
-            model,
-            alpha,
-            stretch,
-        };
+        let colours = Self { model, alpha, stretch };
         ensure!(
             colours.channels() <= layout.samples,
             "{} samples a pixel are too few for its colours",
@@ -179,11 +175,7 @@ fn read_palette(decoder: &mut Decoder<'_>, bits: usize) -> Result<Vec<[u8; 3]>> 
     let entries = map.len() / 3;
     ensure!(entries >= 1 << bits, "its palette is too short");
     // The levels should be 16-bit, but some writers store 8.
-    let shift = if map.iter().all(|&level| level < 256) {
-        0
-    } else {
-        8
-    };
+    let shift = if map.iter().all(|&level| level < 256) { 0 } else { 8 };
     Ok((0..entries)
         .map(|index| [0, 1, 2].map(|channel| (map[channel * entries + index] >> shift) as u8))
         .collect())
@@ -191,9 +183,5 @@ fn read_palette(decoder: &mut Decoder<'_>, bits: usize) -> Result<Vec<[u8; 3]>> 
 
 fn ycbcr_to_rgb([luma, blue, red]: [f64; 3]) -> [f64; 3] {
     let (blue, red) = (blue - 128.0, red - 128.0);
-    [
-        luma + 1.402 * red,
-        luma - 0.344_136 * blue - 0.714_136 * red,
-        luma + 1.772 * blue,
-    ]
+    [luma + 1.402 * red, luma - 0.344_136 * blue - 0.714_136 * red, luma + 1.772 * blue]
 }

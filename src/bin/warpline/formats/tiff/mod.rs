@@ -40,9 +40,7 @@ pub fn read<'a>(bytes: &[u8], note: &dyn Fn(&str)) -> Result<Raster<'a>> {
     let stored = Raster::decoded(sides, layout.scalar, note, |samples| {
         layout.decode(&mut decoder, colours.channels(), samples)
     })?;
-    Ok(colours
-        .apply(stored)?
-        .upright(orientation.and_then(Orientation::from_exif)))
+    Ok(colours.apply(stored)?.upright(orientation.and_then(Orientation::from_exif)))
 }
 
 pub fn write_grey(out: impl Write + Seek, width: u32, height: u32, pixels: &[u8]) -> Result<()> {

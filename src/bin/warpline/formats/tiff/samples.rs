@@ -70,8 +70,7 @@ impl Layout {
             other => bail!("{other:?} compression is not supported; use LZW or Deflate"),
         };
         let stored_bytes = self.extent.pixels() * (self.samples * self.bits) as u64 / 8;
-        self.extent
-            .ensure_backed(file_size, stored_bytes / best_ratio)
+        self.extent.ensure_backed(file_size, stored_bytes / best_ratio)
     }
 
     /// Fills `image` with the first `channels` samples of every pixel, interleaved.
