@@ -20,6 +20,10 @@ pub trait Real: Element + PartialOrd + Debug + Display + sealed::Real {
     fn to_f64(self) -> f64;
 }
 
+/// `f32` or `f64`. Sealed.
+#[diagnostic::on_unimplemented(message = "this takes `f32` or `f64`, not `{Self}`")]
+pub trait Float: Real + sealed::Float {}
+
 /// The value of one channel of a pixel: `u8`, `u16` or `f32`. Sealed.
 #[diagnostic::on_unimplemented(message = "images hold `u8`, `u16` or `f32`, not `{Self}`")]
 pub trait Sample: Real + sealed::Sample<Self::Difference> {
@@ -47,6 +51,10 @@ pub(crate) mod sealed {
         fn nan_among(values: [Self; 2]) -> Option<Self>;
     }
 
+    pub trait Float: Sized + std::ops::Add<Output = Self> + std::ops::Mul<Output = Self> {
+        fn nearest(value: f64) -> Self;
+    }
+
     pub trait Sample<Difference> {
         fn minus(self, other: Self) -> Difference;
     }
@@ -55,6 +63,7 @@ pub(crate) mod sealed {
 macro_rules! real {
     ($type:ident, $key:ident, { $($ordering:item)* }) => {
         impl Real for $type {
+            #[inline(always)]
             fn to_f64(self) -> f64 {
                 self as f64
             }
@@ -96,6 +105,15 @@ macro_rules! integers {
 
 macro_rules! floats {
     ($($type:ident by $key:ident),*) => {$(
+        impl Float for $type {}
+
+        impl sealed::Float for $type {
+            #[inline(always)]
+            fn nearest(value: f64) -> Self {
+                value as Self
+            }
+        }
+
         real!($type, $key, {
             // Inverting the magnitude of negative numbers makes them sort; doing so again undoes it.
             #[inline(always)]

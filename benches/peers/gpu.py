@@ -206,6 +206,30 @@ def sparse() -> None:
     )
 
 
+def sparse_shapes() -> None:
+    """The headline product with one thing changed; benches/suite/sparse.rs draws the same."""
+    n = 6_000_000
+    six = torch.full((n,), 6, device="cuda")
+    power_law = (1 - torch.rand(n, device="cuda")).pow(-1 / 1.2).clamp(max=3000).long()
+    cases = [(f"l{layers}", six, 3000, layers) for layers in (1, 4, 7, 10, 64)]
+    cases += [("q100000", six, 100_000, 6), ("coherent", six, 3000, 6)]
+    cases += [("power_law", power_law, 3000, 6), ("power_law_l1", power_law, 3000, 1)]
+    for case, lengths, middle, layers in cases:
+        starts = F.pad(lengths.cumsum(0), (1, 0)).int()
+        values = torch.rand(int(starts[-1]), device="cuda")
+        indices = torch.randint(0, middle, values.shape, dtype=torch.int32, device="cuda")
+        if case == "coherent":
+            rows, slots = torch.arange(n, device="cuda")[:, None], torch.arange(6, device="cuda")
+            indices = indices[(rows + slots) // 4 * 6 + slots].reshape(-1)
+        dense = torch.rand(middle, layers, device="cuda").squeeze(1)
+        parts = tuple(cp.asarray(t) for t in (values, indices, starts))
+        matrix, right = csparse.csr_matrix(parts, shape=(n, middle), copy=True), cp.asarray(dense)
+        matrix.sum_duplicates()
+        row(f"sparse {case}", "CuPy (cuSPARSE)", lambda: matrix @ right)
+        csr = torch.sparse_csr_tensor(starts, indices, values, (n, middle))
+        row(f"sparse {case}", "PyTorch (cuSPARSE)", lambda: csr @ dense)
+
+
 def images() -> None:
     side = 8192
     for dtype in (cp.uint8, cp.float32):
@@ -295,7 +319,7 @@ def overhead() -> None:
         )
 
 
-GROUPS = [ceilings, gradients, reductions, twist, sparse, images, arithmetic, overhead]
+GROUPS = [ceilings, gradients, reductions, twist, sparse, sparse_shapes, images, arithmetic, overhead]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -13,6 +13,7 @@ import sys
 from pathlib import Path
 
 GIB, PIXELS = 1 << 30, 16384**2
+SPARSE_SHAPES = "l1 l4 l7 l10 l64 q100000 coherent power_law power_law_l1".split()
 
 
 # What a benchmark is held against: a label, the peers' name for the work, and a factor on its time.
@@ -45,6 +46,7 @@ TARGETS: dict[str, list[tuple[str, Reference, float]]] = {
         ("twist/cuda/64000000x3", copy(24 * 64_000_000), 0.92),
         ("twist/cuda/960002x4", best("twist 960002 x 4"), 5),
         ("sparse/cuda/6000000x6", copy(72 * 6_000_000), 0.85),
+        *((f"sparse/cuda/{case}", best(f"sparse {case}"), 1) for case in SPARSE_SHAPES),
     ],
     "twist-sparse-cpu": [
         ("twist/cpu/960002x4", best("cpu twist 960002 x 4"), 6),

@@ -3,7 +3,9 @@
 
 mod gradients;
 mod min_max;
+mod sparse;
 mod support;
+mod twist;
 
 use std::time::Duration;
 
@@ -26,6 +28,8 @@ fn main() -> Result<()> {
         let mut bench = Bench { criterion: &mut criterion, device };
         gradients::run(&mut bench)?;
         min_max::run(&mut bench)?;
+        twist::run(&mut bench)?;
+        sparse::run(&mut bench)?;
     }
     criterion.final_summary();
     Ok(())

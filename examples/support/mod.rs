@@ -33,3 +33,12 @@ pub fn timed<T>(
     device.synchronize()?;
     Ok((value, start.elapsed()))
 }
+
+/// Prints the least, greatest and mean of some times.
+#[allow(dead_code, reason = "not every example repeats its work")]
+pub fn print_spread(label: &str, times: &[Duration]) {
+    if let (Some(least), Some(greatest)) = (times.iter().min(), times.iter().max()) {
+        let mean = times.iter().sum::<Duration>().div_f64(times.len() as f64);
+        println!("{label}: least {least:.3?}, greatest {greatest:.3?}, mean {mean:.3?}");
+    }
+}

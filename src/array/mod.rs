@@ -2,6 +2,7 @@
 
 mod copy;
 mod create;
+mod rows;
 pub mod storage;
 mod view;
 

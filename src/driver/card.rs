@@ -93,6 +93,10 @@ impl Card {
         };
         // The drivers of the oldest cards do not know this attribute.
         let on_request = read(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+        let on_request = on_request.unwrap_or(0).max(limits.shared_memory_per_block);
+        // Lets the tests take a K80's paths on a newer card.
+        let cap =
+            std::env::var("WARPLINE_TEST_SHARED_MEMORY").ok().and_then(|cap| cap.parse().ok());
         Ok(Self {
             ordinal,
             name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into(),
@@ -102,7 +106,7 @@ impl Card {
                 read(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? as u32,
                 read(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)? as u32,
             ),
-            shared_memory_on_request: on_request.unwrap_or(0).max(limits.shared_memory_per_block),
+            shared_memory_on_request: on_request.min(cap.unwrap_or(usize::MAX)),
             limits,
         })
     }

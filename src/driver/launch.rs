@@ -7,6 +7,7 @@ use bytemuck::NoUninit;
 use cudarc::driver::sys;
 
 use super::embedded::Embedded;
+use super::modules::Function;
 use super::probe::check;
 use super::stream::Stream;
 use crate::Result;
@@ -46,6 +47,28 @@ pub(crate) trait Argument {}
 impl<T: NoUninit> Argument for T {}
 
 impl Stream {
+    /// How many of this grid's blocks the card runs at once.
+    pub fn resident_blocks(&self, module: &Embedded, name: &str, grid: Grid) -> Result<usize> {
+        let (function, mut blocks) = (self.function(module, name)?, 0);
+        let threads = (grid.block.0 * grid.block.1) as i32;
+        // SAFETY: the function is loaded, and the pointer is to a local.
+        let status = unsafe {
+            sys::cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                &mut blocks,
+                function.0,
+                threads,
+                grid.shared_memory,
+            )
+        };
+        check(status, "size a launch")?;
+        Ok(blocks.max(1) as usize * self.gpu.card.multiprocessors)
+    }
+
+    fn function(&self, module: &Embedded, name: &str) -> Result<Function> {
+        self.gpu.bind()?;
+        self.gpu.with_all_memory(|| self.gpu.modules.function(module, name))
+    }
+
     /// Enqueues the kernel `name`, loading its module if this is the first use.
     ///
     /// # Safety
@@ -61,8 +84,7 @@ impl Stream {
         if grid.blocks == 0 {
             return Ok(());
         }
-        let stream = self.bind()?;
-        let function = self.gpu.with_all_memory(|| self.gpu.modules.function(module, name))?;
+        let (function, stream) = (self.function(module, name)?, self.bind()?);
         let blocks = i32::try_from(grid.blocks).map_err(|_| {
             error!(Unsupported, "{} blocks are too many for one launch", grid.blocks)
         })?;

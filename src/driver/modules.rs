@@ -119,7 +119,7 @@ impl Modules {
             )?;
             // Opting in costs nothing until a launch asks for the memory. Older cards cannot.
             if self.facts.card.major() >= 7 {
-                let room = self.shared_memory_on_request as i32 - fixed;
+                let room = (self.shared_memory_on_request as i32 - fixed).max(0);
                 let attribute = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
                 check(sys::cuFuncSetAttribute(function, attribute, room), &action)?;
             }

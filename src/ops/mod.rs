@@ -4,3 +4,5 @@
 mod extremes;
 pub(crate) mod gradient;
 mod min_max;
+pub(crate) mod sparse;
+pub(crate) mod twist;

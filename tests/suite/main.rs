@@ -8,7 +8,9 @@ mod devices;
 mod gradient;
 mod memory;
 mod min_max;
+mod sparse;
 mod support;
+mod twist;
 
 use libtest_mimic::{Arguments, Trial};
 use warpline::Device;
@@ -18,8 +20,16 @@ fn is_set(variable: &str) -> bool {
 }
 
 fn main() {
-    let cases =
-        [arrays::CASES, devices::CASES, gradient::CASES, memory::CASES, min_max::CASES].concat();
+    let cases = [
+        arrays::CASES,
+        devices::CASES,
+        gradient::CASES,
+        memory::CASES,
+        min_max::CASES,
+        sparse::CASES,
+        twist::CASES,
+    ]
+    .concat();
     let gpu = Device::cuda(0);
     match &gpu {
         Ok(gpu) => eprintln!("{gpu}: {}, {:?}", gpu.info().name(), gpu.info().kernels()),

@@ -174,3 +174,24 @@ pub fn assert_error<T>(outcome: warpline::Result<T>, kind: ErrorKind, words: &[&
         assert!(error.to_string().contains(word), "{error:?} lacks {word:?}");
     }
 }
+
+/// The relative error that a float type's results may have.
+pub fn tolerance<T>() -> f64 {
+    if size_of::<T>() == 4 { 1e-5 } else { 1e-12 }
+}
+
+/// Each value is within the type's tolerance times its `scale`. A NaN on either side fails.
+#[track_caller]
+pub fn assert_near<T: Real, D: Dimension>(
+    got: &ArrayRef<T, D>,
+    want: &ArrayRef<f64, D>,
+    scale: &ArrayRef<f64, D>,
+) {
+    assert_eq!(got.shape(), want.shape());
+    for (index, ((got, want), scale)) in got.iter().zip(want.iter()).zip(scale.iter()).enumerate() {
+        assert!(
+            (got.to_f64() - want).abs() <= tolerance::<T>() * scale,
+            "element {index} is {got}, not {want}"
+        );
+    }
+}

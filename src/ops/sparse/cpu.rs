@@ -1,0 +1,95 @@
+//! Each row is summed a few columns at a time, in registers.
+
+use std::ops::Range;
+
+use super::pass::Job;
+use crate::{Float, host};
+
+/// Multiplications and stores for one thread at a time.
+const PART: usize = 1 << 17;
+
+/// Rows whose entries stay in cache while each group of columns is summed.
+const ROWS_AT_ONCE: usize = 64;
+
+/// # Safety
+/// The job is a pass of `T`s in host memory, with the planes that it was built for.
+pub(super) unsafe fn run<T: Float>(job: &Job, pairs: usize) {
+    let (rows, width) = (job.rows as usize, job.width as usize);
+    let work_per_row = (2 * pairs / rows + 1) * width;
+    let run_rows = if job.has_narrow_indices() { run_rows::<T, u16> } else { run_rows::<T, u32> };
+    host::for_parts(rows, PART.div_ceil(work_per_row), |part| {
+        for first in part.clone().step_by(ROWS_AT_ONCE) {
+            // SAFETY: the caller vouches for the job, and no two rows have one target.
+            unsafe { run_rows(job, first..part.end.min(first + ROWS_AT_ONCE)) };
+        }
+    });
+}
+
+/// # Safety
+/// As for [`run`], with `I` the type of its indices, and no other thread writes these rows.
+unsafe fn run_rows<T: Float, I: Copy + Into<u32>>(job: &Job, rows: Range<usize>) {
+    let mut column = 0;
+    while column < job.width as usize {
+        let sum_columns = match job.width as usize - column {
+            1 => sum_columns::<T, I, 1>,
+            2 => sum_columns::<T, I, 2>,
+            3 => sum_columns::<T, I, 3>,
+            4 | 5 => sum_columns::<T, I, 4>,
+            6 | 7 => sum_columns::<T, I, 6>,
+            8..32 => sum_columns::<T, I, 8>,
+            _ => sum_columns::<T, I, 32>,
+        };
+        // SAFETY: the caller vouches for the rest, and that many columns are left.
+        column += unsafe { sum_columns(*job, rows.clone(), column) };
+    }
+}
+
+/// Returns `N`. The job comes by value, so that the compiler knows that no store changes it.
+///
+/// # Safety
+/// As for [`run_rows`], and there are `N` columns from `column` on.
+unsafe fn sum_columns<T: Float, I: Copy + Into<u32>, const N: usize>(
+    job: Job,
+    rows: Range<usize>,
+    column: usize,
+) -> usize {
+    let (values, indices) =
+        (host::pointer_to::<[T; 2]>(job.values), host::pointer_to::<[I; 2]>(job.indices));
+    let [starts, targets] = [job.starts, job.targets].map(host::pointer_to::<u32>);
+    host::vectorised(
+        #[inline(always)]
+        // SAFETY: places follow the pass's layout, and an index below `dense_rows` is a dense row.
+        || unsafe {
+            for row in rows {
+                let (first, step, pairs) = match starts.is_null() {
+                    true => (row, job.rows as usize, job.pairs),
+                    false => {
+                        (*starts.add(row) as usize, 1, *starts.add(row + 1) - *starts.add(row))
+                    }
+                };
+                let mut sums = [T::zeroed(); N];
+                for at in (0..pairs as usize).map(|pair| first + pair * step) {
+                    for half in 0..2 {
+                        let (index, value) =
+                            ((*indices.add(at))[half].into(), (*values.add(at))[half]);
+                        if index < job.dense_rows {
+                            let gathered = job.dense.at::<T>(index as usize, column);
+                            for (offset, sum) in sums.iter_mut().enumerate() {
+                                *sum = *sum + value * *gathered.add(offset);
+                            }
+                        }
+                    }
+                }
+                let target = if targets.is_null() { row } else { *targets.add(row) as usize };
+                if job.out.column_stride == 1 {
+                    *job.out.at::<T>(target, column).cast() = sums;
+                } else {
+                    for (offset, sum) in sums.into_iter().enumerate() {
+                        *job.out.at(target, column + offset) = sum;
+                    }
+                }
+            }
+        },
+    );
+    N
+}

@@ -1,0 +1,210 @@
+//! The forms that a sparse matrix is built from, and their validation.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+
+use ndarray::ArrayRef2;
+
+use super::SparseMatrix;
+use super::pass::Rows;
+use crate::error::{Result, during, ensure, error};
+use crate::{Device, Element, Float, host};
+
+/// Rows, columns and entries are each counted in 31 bits.
+const MOST: usize = i32::MAX as usize;
+
+/// An index into a sparse matrix: `i32`, `i64`, `u32` or `usize`. Sealed.
+#[diagnostic::on_unimplemented(
+    message = "sparse indices are `i32`, `i64`, `u32` or `usize`, not `{Self}`"
+)]
+pub trait SparseIndex: Element + Display + sealed::Index {}
+
+mod sealed {
+    pub trait Index: Copy + TryInto<usize> {
+        /// A negative index becomes one that is beyond every matrix.
+        fn position(self) -> usize {
+            self.try_into().unwrap_or(usize::MAX)
+        }
+    }
+}
+
+macro_rules! indices {
+    ($($type:ty)*) => {$(
+        impl sealed::Index for $type {}
+        impl SparseIndex for $type {}
+    )*};
+}
+indices!(i32 i64 u32 usize);
+
+impl<T: Float> SparseMatrix<T> {
+    /// A matrix with `columns` columns, from the K values of each row and their K column indices.
+    ///
+    /// # Errors
+    /// If the two shapes differ, or an index is not in `0..columns`; the message names its row.
+    pub fn from_fixed_width<I: SparseIndex>(
+        device: &Device,
+        columns: usize,
+        indices: &ArrayRef2<I>,
+        values: &ArrayRef2<T>,
+    ) -> Result<Self> {
+        during("sparse matrix", || {
+            let (shape, other) = (indices.shape(), values.shape());
+            ensure!(
+                shape == other,
+                ShapeMismatch,
+                "the indices have shape {shape:?}, but the values {other:?}"
+            );
+            let (rows, width) = indices.dim();
+            expect_size((rows, columns), values.len())?;
+            let (indices, values) = (row_major(indices)?, row_major(values)?);
+            let entry = |at: usize| (indices[at], values[at]);
+            Self::from_rows(device, (rows, columns), |row| row * width, entry)
+        })
+    }
+
+    /// A matrix of `shape` in compressed sparse rows, as SciPy's `indptr`, `indices` and `data`:
+    /// row `r` has the entries `row_starts[r]..row_starts[r + 1]`.
+    ///
+    /// ```
+    /// use warpline::{Device, SparseMatrix};
+    ///
+    /// let error = SparseMatrix::from_csr(&Device::best(), (2, 3), &[0, 1, 2], &[2, 3], &[1.0, 1.0]);
+    /// assert!(error.unwrap_err().to_string().contains("row 1 has column index 3"));
+    /// ```
+    ///
+    /// # Errors
+    /// If `row_starts` does not rise from 0 to the number of entries with one step for each row, or
+    /// an index is not a column; the message names its row.
+    pub fn from_csr<S: SparseIndex, I: SparseIndex>(
+        device: &Device,
+        shape: (usize, usize),
+        row_starts: &[S],
+        indices: &[I],
+        values: &[T],
+    ) -> Result<Self> {
+        during("sparse matrix", || {
+            expect_size(shape, values.len())?;
+            expect_one_each("indices", indices.len(), values.len())?;
+            expect_row_starts(row_starts, shape.0, values.len())?;
+            Self::from_rows(
+                device,
+                shape,
+                |row| row_starts[row].position(),
+                |at| (indices[at], values[at]),
+            )
+        })
+    }
+
+    /// A matrix of `shape` from the row, column and value of each entry, in any order.
+    ///
+    /// # Errors
+    /// If the three differ in length, or an index lies outside the shape.
+    pub fn from_triplets<I: SparseIndex>(
+        device: &Device,
+        shape: (usize, usize),
+        rows: &[I],
+        columns: &[I],
+        values: &[T],
+    ) -> Result<Self> {
+        during("sparse matrix", || {
+            expect_size(shape, values.len())?;
+            expect_one_each("row indices", rows.len(), values.len())?;
+            expect_one_each("column indices", columns.len(), values.len())?;
+            let (starts, order) = sort_by_row(rows, shape.0)?;
+            let entry = |at: usize| (columns[order[at] as usize], values[order[at] as usize]);
+            Self::from_rows(device, shape, |row| starts[row] as usize, entry)
+        })
+    }
+
+    fn from_rows<I: SparseIndex>(
+        device: &Device,
+        (count, columns): (usize, usize),
+        start_of: impl Fn(usize) -> usize,
+        entry: impl Fn(usize) -> (I, T),
+    ) -> Result<Self> {
+        let entries_of = |row| start_of(row)..start_of(row + 1);
+        for row in 0..count {
+            for (index, _) in entries_of(row).map(&entry) {
+                ensure!(
+                    index.position() < columns,
+                    InvalidArgument,
+                    "row {row} has column index {index}, outside 0..{columns}"
+                );
+            }
+        }
+        let entry = |at| {
+            let (index, value) = entry(at);
+            (index.position(), value)
+        };
+        Self::new(
+            device,
+            Rows { count, columns, entries_of: &entries_of, entry: &entry },
+            start_of(count),
+        )
+    }
+}
+
+fn row_major<T: Element>(array: &ArrayRef2<T>) -> Result<Cow<'_, [T]>> {
+    match array.as_slice() {
+        Some(slice) => Ok(slice.into()),
+        None => Ok(Device::cpu().upload(array)?.to_vec()?.into()),
+    }
+}
+
+fn expect_size((rows, columns): (usize, usize), entries: usize) -> Result<()> {
+    ensure!(
+        rows.max(columns).max(entries) <= MOST,
+        Unsupported,
+        "shape [{rows}, {columns}] with {entries} entries is too large; the limit for each is {MOST}"
+    );
+    Ok(())
+}
+
+fn expect_one_each(name: &str, count: usize, values: usize) -> Result<()> {
+    ensure!(count == values, ShapeMismatch, "there are {count} {name} for {values} values");
+    Ok(())
+}
+
+fn expect_row_starts(starts: &[impl SparseIndex], rows: usize, entries: usize) -> Result<()> {
+    let count = starts.len();
+    ensure!(
+        count == rows + 1,
+        ShapeMismatch,
+        "{rows} rows need {} row starts, not {count}",
+        rows + 1
+    );
+    for (row, [start, end]) in starts.array_windows().enumerate() {
+        ensure!(
+            start.position() <= end.position() && end.position() <= entries,
+            InvalidArgument,
+            "row {row} runs from entry {start} to {end}, which is not a range within 0..{entries}"
+        );
+    }
+    let (first, last) = (starts[0], starts[rows]);
+    ensure!(
+        first.position() == 0 && last.position() == entries,
+        InvalidArgument,
+        "the row starts run from {first} to {last}, but must run from 0 to {entries}"
+    );
+    Ok(())
+}
+
+/// A stable counting sort: where each row starts, and the entries in order of row.
+fn sort_by_row(rows: &[impl SparseIndex], count: usize) -> Result<(Vec<u32>, Vec<u32>)> {
+    let mut starts = host::zeroed_vec::<u32>(count + 1)?;
+    for (entry, row) in rows.iter().enumerate() {
+        let outside =
+            || error!(InvalidArgument, "entry {entry} has row index {row}, outside 0..{count}");
+        *starts[..count].get_mut(row.position()).ok_or_else(outside)? += 1;
+    }
+    for row in 0..count {
+        starts[row + 1] += starts[row];
+    }
+    // Each row now has its end, and filling it from the back leaves it with its start.
+    let mut order = host::zeroed_vec::<u32>(rows.len())?;
+    for (entry, row) in rows.iter().enumerate().rev() {
+        starts[row.position()] -= 1;
+        order[starts[row.position()] as usize] = entry as u32;
+    }
+    Ok((starts, order))
+}

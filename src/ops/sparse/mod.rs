@@ -1,0 +1,144 @@
+//! Sparse × dense products.
+
+mod cpu;
+mod cuda;
+mod input;
+mod pass;
+mod plan;
+
+use std::fmt;
+
+use ndarray::{Dimension, Ix1, Ix2};
+
+pub use self::input::SparseIndex;
+use self::pass::Rows;
+use self::plan::Plan;
+use crate::error::{Result, during, ensure};
+use crate::{Device, DeviceArray, Float, Storage, StorageMut};
+
+/// The dimension of a vector or of a matrix: `Ix1` or `Ix2`. Sealed.
+#[diagnostic::on_unimplemented(
+    message = "this takes a vector (`Ix1`) or a matrix (`Ix2`), not `{Self}`"
+)]
+pub trait MatrixDim: Dimension + sealed::Dim {}
+
+mod sealed {
+    pub trait Dim {}
+}
+
+impl sealed::Dim for Ix1 {}
+impl sealed::Dim for Ix2 {}
+impl MatrixDim for Ix1 {}
+impl MatrixDim for Ix2 {}
+
+/// A sparse matrix of `f32` or `f64`, prepared once on a device and multiplied many times.
+///
+/// Its indices are validated when it is built. Repeated columns in a row add up, and rows may be
+/// unsorted or empty. A stored zero counts as an entry, so times infinity it gives NaN. Rows,
+/// columns and entries are each limited to 2³¹ - 1.
+///
+/// The layout is its own choice, and takes at most twice the memory of CSR. Products are the same
+/// from run to run on one device.
+///
+/// ```
+/// use warpline::{Device, SparseMatrix, ndarray::array};
+///
+/// let device = Device::best();
+/// let (indices, weights) = (array![[0, 2], [1, 2]], array![[0.5_f32, 0.5], [1.0, 0.0]]);
+/// let mixing = SparseMatrix::from_fixed_width(&device, 3, &indices, &weights)?;
+/// let colours = device.upload(&array![[1.0, 0.0], [0.0, 1.0], [1.0, 1.0]])?;
+/// assert_eq!(mixing.matmul(&colours)?.to_host()?, array![[1.0, 0.5], [0.0, 1.0]]);
+/// # Ok::<(), warpline::Error>(())
+/// ```
+pub struct SparseMatrix<T> {
+    device: Device,
+    dim: (usize, usize),
+    entries: usize,
+    plan: Plan<T>,
+}
+
+impl<T: Float> SparseMatrix<T> {
+    fn new(device: &Device, rows: Rows<'_, T>, entries: usize) -> Result<Self> {
+        let plan = Plan::new(device, rows)?;
+        Ok(Self { device: device.clone(), dim: (rows.count, rows.columns), entries, plan })
+    }
+
+    /// The device that holds it.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// Its rows and columns.
+    pub fn dim(&self) -> (usize, usize) {
+        self.dim
+    }
+
+    /// The number of entries that it was built from, repeats and zeros included.
+    pub fn nnz(&self) -> usize {
+        self.entries
+    }
+
+    /// This N×Q matrix times a dense Q×L matrix or a vector of Q.
+    ///
+    /// # Errors
+    /// If `dense` is on another device, or its first axis is not Q.
+    pub fn matmul<D: MatrixDim>(
+        &self,
+        dense: &DeviceArray<T, D, impl Storage>,
+    ) -> Result<DeviceArray<T, D>> {
+        let mut product = during("matmul", || self.device.unwritten(self.product_dim(dense)?))?;
+        self.matmul_into(dense, &mut product)?;
+        Ok(product)
+    }
+
+    /// [`matmul`](Self::matmul), into an array or view of yours. Once warm it allocates no device
+    /// memory.
+    ///
+    /// # Errors
+    /// As for `matmul`, or if `product` has the wrong shape or device. It is then not written.
+    pub fn matmul_into<D: MatrixDim>(
+        &self,
+        dense: &DeviceArray<T, D, impl Storage>,
+        product: &mut DeviceArray<T, D, impl StorageMut>,
+    ) -> Result<()> {
+        during("matmul", || {
+            product.expect("the output", &self.device, self.product_dim(dense)?.slice())?;
+            if product.is_empty() {
+                return Ok(());
+            }
+            // Each row is gathered many times, so scattered rows are worth packing first.
+            let scattered = dense.layout().plane().column_stride != 1;
+            let packed = scattered.then(|| dense.try_clone()).transpose()?;
+            let dense = packed.as_ref().map_or(dense.layout(), DeviceArray::layout);
+            let width = product.len() / self.dim.0;
+            // SAFETY: shapes and devices are checked, and the product is borrowed exclusively.
+            unsafe {
+                self.plan.multiply(&self.device, dense.plane(), product.layout().plane(), width)
+            }
+        })
+    }
+
+    fn product_dim<D: MatrixDim>(&self, dense: &DeviceArray<T, D, impl Storage>) -> Result<D> {
+        self.device.expect_same("the dense side", dense.device())?;
+        let ((rows, columns), shape) = (self.dim, dense.shape());
+        ensure!(
+            shape[0] == columns,
+            ShapeMismatch,
+            "the sparse matrix has shape [{rows}, {columns}], so the dense side needs {columns} \
+             rows, not shape {shape:?}"
+        );
+        let mut dim = dense.raw_dim();
+        dim[0] = rows;
+        Ok(dim)
+    }
+}
+
+impl<T> fmt::Debug for SparseMatrix<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SparseMatrix")
+            .field("dim", &self.dim)
+            .field("nnz", &self.entries)
+            .field("device", &self.device)
+            .finish_non_exhaustive()
+    }
+}

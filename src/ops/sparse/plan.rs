@@ -1,0 +1,127 @@
+//! Sorts a matrix's rows into passes by length, so that no thread is left with a long one.
+//!
+//! The longest rows are cut into pieces. Adding up the pieces' results is itself a sparse product,
+//! with a matrix of ones, so it is one more level of the same passes. Nothing is summed with
+//! atomics, and so the result is the same from run to run.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use ndarray::Ix2;
+
+use super::pass::{Pass, Rows};
+use super::{cpu, cuda};
+use crate::device::Backend;
+use crate::layout::Plane;
+use crate::{Device, DeviceArray, Float, Result};
+
+/// The most entries that one thread sums alone.
+const SHORT: usize = 16;
+
+/// The most entries that one team of threads sums.
+const PIECE: usize = 256;
+
+pub(super) struct Plan<T> {
+    /// Writes every row of the output, and zeros for the long ones. Absent if all are long.
+    short: Option<Pass<T>>,
+    levels: Vec<Level<T>>,
+}
+
+/// The first level multiplies the dense side, and each later one the results of the pieces before.
+struct Level<T> {
+    whole: Option<Pass<T>>,
+    pieces: Option<Pass<T>>,
+}
+
+/// A row of the output, and its entries.
+type LongRow = (u32, Range<usize>);
+
+impl<T: Float> Plan<T> {
+    pub fn new(device: &Device, rows: Rows<'_, T>) -> Result<Self> {
+        let numbered = (0..rows.count).map(|row| (row as u32, (rows.entries_of)(row)));
+        let mut long: Vec<LongRow> =
+            numbered.filter(|(_, entries)| entries.len() > SHORT).collect();
+        let if_short = |row| Some((rows.entries_of)(row)).filter(|entries| entries.len() <= SHORT);
+        let short = Rows { entries_of: &|row| if_short(row).unwrap_or_default(), ..rows };
+        let short =
+            (long.len() < rows.count).then(|| Pass::of_short_rows(device, short)).transpose()?;
+
+        let (mut levels, mut source) = (Vec::new(), rows);
+        let piece_times_one = |piece| (piece, T::nearest(1.0));
+        while !long.is_empty() {
+            let level;
+            (level, long) = Level::new(device, source, long)?;
+            let columns = level.pieces.as_ref().map_or(0, Pass::rows);
+            source = Rows { columns, entry: &piece_times_one, ..source };
+            levels.push(level);
+        }
+        Ok(Self { short, levels })
+    }
+
+    /// # Safety
+    /// `dense` has the matrix's columns as rows and `out` its rows, both with `width` columns of
+    /// `T` on `device`, the plan's own. Those of `dense` are adjacent, and `out` may be written.
+    pub unsafe fn multiply(
+        &self,
+        device: &Device,
+        mut dense: Plane,
+        out: Plane,
+        width: usize,
+    ) -> Result<()> {
+        let run = |pass: &Pass<T>, dense, out| {
+            let job = pass.job(dense, out, width);
+            // SAFETY: each pass gets the planes that it was built for, and its indices are valid.
+            unsafe {
+                match device.backend() {
+                    Backend::Cpu(_) => cpu::run::<T>(&job, pass.pairs()),
+                    Backend::Cuda(stream) => cuda::run::<T>(stream, &job, pass.pairs())?,
+                }
+            }
+            Ok(())
+        };
+        // All scratch is taken first, so that running out leaves the output untouched.
+        let all_pieces = self.levels.iter().filter_map(|level| level.pieces.as_ref());
+        let scratch: Vec<DeviceArray<T, Ix2>> = all_pieces
+            .map(|pieces| device.unwritten((pieces.rows(), width)))
+            .collect::<Result<_>>()?;
+
+        self.short.iter().try_for_each(|short| run(short, dense, out))?;
+        for (depth, level) in self.levels.iter().enumerate() {
+            level.whole.iter().try_for_each(|whole| run(whole, dense, out))?;
+            if let Some(pieces) = &level.pieces {
+                let results = scratch[depth].layout().plane();
+                run(pieces, dense, results)?;
+                dense = results;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<T: Float> Level<T> {
+    /// Also returns the rows that it cut up, each with the numbers of its pieces as entries.
+    fn new(
+        device: &Device,
+        source: Rows<'_, T>,
+        mut rows: Vec<LongRow>,
+    ) -> Result<(Self, Vec<LongRow>)> {
+        // Teams in one warp finish together when their rows are alike.
+        rows.sort_by_key(|(_, entries)| Reverse(entries.len()));
+        let (cut, whole) =
+            rows.split_at(rows.partition_point(|(_, entries)| entries.len() > PIECE));
+
+        let (mut pieces, mut next) = (Vec::new(), Vec::new());
+        for (target, entries) in cut {
+            let first = pieces.len();
+            pieces.extend(entries.clone().step_by(PIECE).map(|at| at..entries.end.min(at + PIECE)));
+            next.push((*target, first..pieces.len()));
+        }
+        let pass = |ranges: &[Range<usize>], targets| {
+            let rows =
+                Rows { count: ranges.len(), entries_of: &|row| ranges[row].clone(), ..source };
+            (rows.count > 0).then(|| Pass::of_long_rows(device, rows, targets)).transpose()
+        };
+        let (targets, whole): (Vec<_>, Vec<_>) = whole.iter().cloned().unzip();
+        Ok((Self { whole: pass(&whole, Some(&targets))?, pieces: pass(&pieces, None)? }, next))
+    }
+}
