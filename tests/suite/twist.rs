@@ -1,7 +1,6 @@
 use std::f64::consts::FRAC_PI_2;
 
 use ndarray::{Array1, Array2, ArrayRef2, array, s};
-use proptest::prelude::*;
 use warpline::{Device, ErrorKind, Float, Twist, TwistAxis};
 
 use crate::support::*;
