@@ -17,6 +17,7 @@
 //!   arrays and views alike.
 //! - An operation with parameters is a value, such as [`Gradient`]. The rest are array methods,
 //!   such as [`DeviceArray::min_max`].
+//! - A [`Pipeline`] streams host arrays of any size through one or several devices.
 //! - Nothing panics on a bad argument: every [`Error`] names the value and the cure.
 //!
 //! The crate links to no CUDA library, so one binary runs with any supported driver or with none.
@@ -30,11 +31,12 @@ mod error;
 mod host;
 mod layout;
 mod ops;
+mod pipeline;
 mod pool;
 mod version;
 
 pub use array::storage::{Storage, StorageMut};
-pub use array::{DeviceArray, View, ViewMut, storage};
+pub use array::{DeviceArray, Pinned, View, ViewMut, storage};
 pub use device::{Device, DeviceInfo, DeviceKind, Event, Preference, diagnostics};
 pub use driver::{KernelSource, LaunchLimits};
 pub use element::{Element, Float, Real, Sample};
@@ -42,6 +44,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use ops::gradient::{Gradient, GradientRanges, Gradients};
 pub use ops::sparse::{MatrixDim, SparseIndex, SparseMatrix};
 pub use ops::twist::{Twist, TwistAxis, TwistWeights};
+pub use pipeline::{Band, Banding, Pipeline, Progress};
 pub use pool::MemoryStats;
 pub use version::Version;
 pub use {bytemuck, ndarray, num_complex};

@@ -8,22 +8,23 @@ use crate::error::{Result, during, error};
 use crate::layout::{self, Layout};
 use crate::{Device, Element, host};
 
+/// A host array that fails with an error where ndarray's own constructors would abort.
+pub(crate) fn host_zeros<T: Element, D: Dimension>(dim: D) -> Result<Array<T, D>> {
+    let values = host::zeroed_vec(Layout::new::<T>(dim.slice())?.len())?;
+    Array::from_shape_vec(dim, values).map_err(|cause| error!(ShapeMismatch, "{cause}"))
+}
+
 impl<T: Element, D: Dimension, S: Storage> DeviceArray<T, D, S> {
     /// A row-major copy on the host. It waits for the queue.
     pub fn to_host(&self) -> Result<Array<T, D>> {
-        Array::from_shape_vec(self.raw_dim(), self.to_vec()?)
-            .map_err(|cause| error!(ShapeMismatch, "download: {cause}"))
+        let mut host = during("download", || host_zeros(self.raw_dim()))?;
+        self.copy_to_host(&mut host)?;
+        Ok(host)
     }
 
     /// The elements in row-major order, on the host. It waits for the queue.
     pub fn to_vec(&self) -> Result<Vec<T>> {
-        during("download", || {
-            let mut values = host::zeroed_vec::<T>(self.len())?;
-            let to = self.layout.packed_at(host::address_of(values.as_mut_ptr()));
-            // SAFETY: `to` is the new vector, which has this array's length.
-            unsafe { layout::download(&self.device, &to, &self.layout) }?;
-            Ok(values)
-        })
+        Ok(self.to_host()?.into_raw_vec_and_offset().0)
     }
 
     /// Downloads into an ndarray of the same shape and any layout. It waits for the queue.

@@ -2,6 +2,8 @@
 
 mod copy;
 mod create;
+mod lend;
+mod pinned;
 mod rows;
 pub mod storage;
 mod view;
@@ -11,6 +13,8 @@ use std::marker::PhantomData;
 
 use ndarray::Dimension;
 
+pub(crate) use self::copy::host_zeros;
+pub use self::pinned::Pinned;
 use self::storage::{Mut, Owned, Ref, Storage};
 use crate::layout::Layout;
 use crate::{Device, Element, Result};

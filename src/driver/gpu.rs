@@ -7,7 +7,8 @@ use cudarc::driver::sys;
 
 use super::card::Card;
 use super::modules::Modules;
-use super::probe::{card_handle, check, retain_context};
+use super::probe::{card_count, card_handle, check, retain_context};
+use super::staging::Ring;
 use crate::ErrorKind;
 use crate::error::{Bytes, Result, error};
 use crate::pool::{Pool, lock};
@@ -33,6 +34,7 @@ pub(crate) struct Gpu {
     pub card: Card,
     context: Handle<sys::CUctx_st>,
     pub(super) modules: Modules,
+    pub(super) ring: Ring,
     pools: Mutex<Vec<Weak<Pool>>>,
 }
 
@@ -41,8 +43,9 @@ impl Gpu {
     pub fn open(ordinal: usize) -> Result<&'static Self> {
         let card = Card::read(ordinal)?;
         let modules = Modules::new(&card).map_err(|error| error.during(&card.name))?;
+        let ring = Ring::new(card_count()?);
         let context = Handle(retain_context(card_handle(ordinal)?)?);
-        Ok(Box::leak(Box::new(Self { card, context, modules, pools: Mutex::default() })))
+        Ok(Box::leak(Box::new(Self { card, context, modules, ring, pools: Mutex::default() })))
     }
 
     /// Makes the context current on this thread. Every driver call needs that, and other code may

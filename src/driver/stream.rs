@@ -8,8 +8,8 @@ use cudarc::driver::sys;
 use super::gpu::{Gpu, Handle};
 use super::probe::check;
 use super::slot::Slab;
-use crate::Result;
 use crate::pool::{Lease, Pool, Source};
+use crate::{Result, host};
 
 pub(crate) struct Stream {
     pub gpu: &'static Gpu,
@@ -77,14 +77,17 @@ impl Stream {
         check(unsafe { sys::cuStreamSynchronize(self.bind()?) }, "finish the queued work")
     }
 
+    /// Returns once `from` has been read.
+    ///
     /// # Safety
-    /// `to` starts `from.len()` writable bytes on this queue. `from` is not pinned.
+    /// `to` starts `from.len()` writable bytes on this queue.
     pub unsafe fn write(&self, to: u64, from: &[u8]) -> Result<()> {
-        let stream = self.bind()?;
-        // SAFETY: the caller vouches for `to`. The driver reads pageable memory before it returns.
-        let status =
-            unsafe { sys::cuMemcpyHtoDAsync_v2(to, from.as_ptr().cast(), from.len(), stream) };
-        check(status, "copy to the card")
+        let start = host::address_of(from.as_ptr());
+        // The driver reads ordinary memory before it returns, but pinned memory later.
+        let is_read_later = self.gpu.is_pinned(start)?;
+        // SAFETY: the caller vouches for `to`, and `from` stays borrowed until it has been read.
+        unsafe { self.start_write(to, start, from.len()) }?;
+        if is_read_later { self.synchronize() } else { Ok(()) }
     }
 
     /// Waits for the queue.
@@ -92,12 +95,29 @@ impl Stream {
     /// # Safety
     /// `from` starts `to.len()` readable bytes on this queue.
     pub unsafe fn read(&self, to: &mut [u8], from: u64) -> Result<()> {
-        let stream = self.bind()?;
         // SAFETY: the caller vouches for `from`, and `to` stays borrowed until the copy is done.
-        let status =
-            unsafe { sys::cuMemcpyDtoHAsync_v2(to.as_mut_ptr().cast(), from, to.len(), stream) };
-        check(status, "copy from the card")?;
+        unsafe { self.start_read(host::address_of(to.as_mut_ptr()), from, to.len()) }?;
         self.synchronize()
+    }
+
+    /// # Safety
+    /// `to` starts `bytes` writable bytes on this queue, and `from` as many of the host, which
+    /// stay as they are until the copy is done.
+    pub unsafe fn start_write(&self, to: u64, from: u64, bytes: usize) -> Result<()> {
+        // SAFETY: the caller vouches for both.
+        let status =
+            unsafe { sys::cuMemcpyHtoDAsync_v2(to, host::pointer_to(from), bytes, self.bind()?) };
+        check(status, "copy to the card")
+    }
+
+    /// # Safety
+    /// `from` starts `bytes` readable bytes on this queue, and `to` as many of the host, which
+    /// nothing else uses until the copy is done.
+    pub unsafe fn start_read(&self, to: u64, from: u64, bytes: usize) -> Result<()> {
+        // SAFETY: the caller vouches for both.
+        let status =
+            unsafe { sys::cuMemcpyDtoHAsync_v2(host::pointer_to(to), from, bytes, self.bind()?) };
+        check(status, "copy from the card")
     }
 
     /// # Safety

@@ -27,15 +27,26 @@ pub(crate) fn total_memory() -> usize {
     measure(sysinfo::System::total_memory)
 }
 
+/// Within a container's limit, and unbounded where the system does not say.
 pub(crate) fn free_memory() -> usize {
-    measure(sysinfo::System::available_memory)
+    // A container's own count of free memory takes the file cache for used.
+    let in_container = |system: &sysinfo::System| {
+        system
+            .cgroup_limits()
+            .map_or(u64::MAX, |group| group.total_memory.saturating_sub(group.rss))
+    };
+    match measure(|system| system.available_memory().min(in_container(system))) {
+        0 => usize::MAX,
+        free => free,
+    }
 }
 
 /// Systems that overcommit grant any size, and kill the process when it is touched.
-fn could_fit(bytes: usize) -> bool {
+pub(crate) fn expect_room_for(bytes: usize) -> Result<()> {
     static CAPACITY: LazyLock<usize> =
         LazyLock::new(|| measure(|system| system.total_memory() + system.total_swap()));
-    bytes <= SURELY_FITS || bytes <= *CAPACITY || *CAPACITY == 0
+    let fits = bytes <= SURELY_FITS || bytes <= *CAPACITY || *CAPACITY == 0;
+    if fits { Ok(()) } else { Err(out_of_memory(bytes)) }
 }
 
 fn out_of_memory(bytes: usize) -> Error {
@@ -50,9 +61,26 @@ fn out_of_memory(bytes: usize) -> Error {
 
 pub(crate) fn zeroed_vec<T: Element>(len: usize) -> Result<Vec<T>> {
     let bytes = len.saturating_mul(size_of::<T>());
-    let vec = could_fit(bytes).then(|| bytemuck::try_zeroed_vec(len).ok());
-    vec.flatten().ok_or_else(|| out_of_memory(bytes))
+    expect_room_for(bytes)?;
+    let mut vec: Vec<T> = bytemuck::try_zeroed_vec(len).map_err(|()| out_of_memory(bytes))?;
+    prefer_huge_pages(vec.as_mut_ptr().cast(), bytes);
+    Ok(vec)
 }
+
+/// Page faults are most of the cost of filling a new array, and a huge page saves 511 of them.
+#[cfg(target_os = "linux")]
+fn prefer_huge_pages(start: *mut u8, bytes: usize) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let skipped = start.addr().wrapping_neg() % HUGE_PAGE;
+    let length = bytes.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if length > 0 {
+        // SAFETY: this advice changes no contents, and a system that lacks it just refuses.
+        unsafe { libc::madvise(start.wrapping_add(skipped).cast(), length, libc::MADV_HUGEPAGE) };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn prefer_huge_pages(_: *mut u8, _: usize) {}
 
 pub(crate) fn new_pool() -> Arc<Pool> {
     Pool::new(Heap, CACHE_CAPACITY)
@@ -66,13 +94,15 @@ struct Heap;
 
 impl Source for Heap {
     fn allocate(&self, bytes: usize) -> Result<u64> {
-        let layout = Layout::array::<u8>(bytes.saturating_add(ALIGNMENT)).ok();
-        let layout = layout.filter(|_| could_fit(bytes)).ok_or_else(|| out_of_memory(bytes))?;
+        expect_room_for(bytes)?;
+        let layout = Layout::array::<u8>(bytes.saturating_add(ALIGNMENT))
+            .map_err(|_| out_of_memory(bytes))?;
         // SAFETY: the size is not zero.
         let whole = unsafe { alloc::alloc_zeroed(layout) };
         if whole.is_null() {
             return Err(out_of_memory(bytes));
         }
+        prefer_huge_pages(whole, layout.size());
         let skipped = ALIGNMENT - whole.addr() % ALIGNMENT;
         // SAFETY: `skipped` is 1 to ALIGNMENT, the number of spare bytes.
         unsafe { whole.add(skipped - 1).write((skipped - 1) as u8) };

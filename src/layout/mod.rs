@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 
 pub(crate) use cuda::for_kernel_walks;
 pub(crate) use plane::Plane;
-pub(crate) use transfer::{copy_across, download, upload};
+pub(crate) use transfer::{copy_across, download, read_packed, upload, write_packed};
 pub(crate) use walk::Walk;
 
 use crate::device::{Backend, Device};

@@ -1,9 +1,11 @@
 //! Copies between the host and a device, and between devices.
 
+use std::ops::Range;
 use std::slice;
 
-use super::{Layout, cpu, cuda};
+use super::{Layout, Walk, cpu, cuda};
 use crate::device::{Backend, Device};
+use crate::driver::Stream;
 use crate::{Result, host};
 
 /// Returns once `from` has been read.
@@ -12,29 +14,27 @@ use crate::{Result, host};
 /// `to` is writable memory of `device`, and `from` readable host memory of its shape and element.
 pub(crate) unsafe fn upload(device: &Device, to: &Layout, from: &Layout) -> Result<()> {
     let bytes = to.bytes();
-    // SAFETY: the caller vouches for both sides, and each scratch is a packed copy of one.
+    let Backend::Cuda(stream) = device.backend() else {
+        // SAFETY: the caller vouches for both, and they are in host memory.
+        return unsafe { super::copy(device, to, from) };
+    };
+    // SAFETY: the caller vouches for both, and each buffer or scratch has room for what it is given.
     unsafe {
-        match device.backend() {
-            _ if bytes == 0 => {}
-            Backend::Cpu(_) => cpu::copy(to, from),
-            Backend::Cuda(stream) if !to.is_contiguous() => {
-                let scratch = stream.lease(bytes)?;
-                let packed = to.packed_at(scratch.address());
-                upload(device, &packed, from)?;
-                cuda::copy(stream, to, &packed)?;
-            }
-            Backend::Cuda(stream) if !from.is_contiguous() => {
+        write_packed(stream, to, |start| {
+            if stream.should_stage(bytes) {
+                let walk = Walk::by_unit([&from.packed_at(0), from]);
+                stream.write_staged(start, bytes, &|chunk, buffer| {
+                    copy_chunk(&walk, 0, chunk, buffer)
+                })
+            } else if from.is_contiguous() {
+                stream.write(start, slice::from_raw_parts(host::pointer_to(from.start), bytes))
+            } else {
                 let mut packed = host::zeroed_vec::<u8>(bytes)?;
                 cpu::copy(&from.packed_at(host::address_of(packed.as_mut_ptr())), from);
-                stream.write(to.start, &packed)?;
+                stream.write(start, &packed)
             }
-            Backend::Cuda(stream) => {
-                stream
-                    .write(to.start, slice::from_raw_parts(host::pointer_to(from.start), bytes))?;
-            }
-        }
+        })
     }
-    Ok(())
 }
 
 /// Returns once `to` has been written.
@@ -43,31 +43,76 @@ pub(crate) unsafe fn upload(device: &Device, to: &Layout, from: &Layout) -> Resu
 /// `from` is memory of `device`, and `to` writable host memory of its shape and element.
 pub(crate) unsafe fn download(device: &Device, to: &Layout, from: &Layout) -> Result<()> {
     let bytes = to.bytes();
+    let Backend::Cuda(stream) = device.backend() else {
+        // SAFETY: as in `upload`.
+        return unsafe { super::copy(device, to, from) };
+    };
     // SAFETY: as in `upload`.
     unsafe {
-        match device.backend() {
-            _ if bytes == 0 => {}
-            Backend::Cpu(_) => cpu::copy(to, from),
-            Backend::Cuda(stream) if !from.is_contiguous() => {
-                let scratch = stream.lease(bytes)?;
-                let packed = from.packed_at(scratch.address());
-                cuda::copy(stream, &packed, from)?;
-                download(device, to, &packed)?;
-            }
-            Backend::Cuda(stream) if !to.is_contiguous() => {
+        read_packed(stream, from, |start| {
+            if stream.should_stage(bytes) {
+                let walk = Walk::by_unit([to, &to.packed_at(0)]);
+                stream
+                    .read_staged(start, bytes, &|chunk, buffer| copy_chunk(&walk, 1, chunk, buffer))
+            } else if to.is_contiguous() {
+                stream.read(slice::from_raw_parts_mut(host::pointer_to(to.start), bytes), start)
+            } else {
                 let mut packed = host::zeroed_vec::<u8>(bytes)?;
-                stream.read(&mut packed, from.start)?;
+                stream.read(&mut packed, start)?;
                 cpu::copy(to, &to.packed_at(host::address_of(packed.as_ptr())));
+                Ok(())
             }
-            Backend::Cuda(stream) => {
-                stream.read(
-                    slice::from_raw_parts_mut(host::pointer_to(to.start), bytes),
-                    from.start,
-                )?;
-            }
-        }
+        })
     }
-    Ok(())
+}
+
+/// Copies some bytes of a walk whose array number `packed` is row-major, with `buffer` standing in
+/// for those bytes of that array.
+///
+/// # Safety
+/// The other array and the buffer are valid for that, and the chunk is whole units.
+unsafe fn copy_chunk(walk: &Walk<2>, packed: usize, chunk: Range<usize>, buffer: u64) {
+    let mut walk = walk.clone();
+    walk.starts[packed] = buffer.wrapping_sub(chunk.start as u64);
+    // SAFETY: the caller vouches for the memory, and these positions now lie in the buffer.
+    unsafe { cpu::copy_part(&walk, chunk.start / walk.unit..chunk.end / walk.unit) }
+}
+
+/// Has `write` enqueue the elements of `to` in row-major order at the address that it is given:
+/// that of `to` itself, or of scratch that is then scattered. It is not called for no elements.
+///
+/// # Safety
+/// `to` is writable memory of this queue.
+pub(crate) unsafe fn write_packed(
+    stream: &Stream,
+    to: &Layout,
+    write: impl FnOnce(u64) -> Result<()>,
+) -> Result<()> {
+    if to.is_contiguous() {
+        return if to.len() == 0 { Ok(()) } else { write(to.start) };
+    }
+    let scratch = stream.lease(to.bytes())?;
+    write(scratch.address())?;
+    // SAFETY: the caller vouches for `to`, and the scratch has its size.
+    unsafe { cuda::copy(stream, to, &to.packed_at(scratch.address())) }
+}
+
+/// The counterpart of [`write_packed`].
+///
+/// # Safety
+/// `from` is memory of this queue.
+pub(crate) unsafe fn read_packed(
+    stream: &Stream,
+    from: &Layout,
+    read: impl FnOnce(u64) -> Result<()>,
+) -> Result<()> {
+    if from.is_contiguous() {
+        return if from.len() == 0 { Ok(()) } else { read(from.start) };
+    }
+    let scratch = stream.lease(from.bytes())?;
+    // SAFETY: the caller vouches for `from`, and the scratch has its size.
+    unsafe { cuda::copy(stream, &from.packed_at(scratch.address()), from) }?;
+    read(scratch.address())
 }
 
 /// Copies between any two devices, after the work in both queues and before their later work.

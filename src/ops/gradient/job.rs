@@ -3,7 +3,7 @@ use bytemuck::{Pod, Zeroable};
 use crate::layout::Plane;
 
 /// An output is the pixel this far before it, less the pixel at it.
-pub(super) const LAG: usize = 2;
+pub(crate) const LAG: usize = 2;
 
 /// One validated call, for either back end; `Job` in cuda/gradient.cu.
 ///

@@ -9,7 +9,8 @@ use std::ops::{Bound, RangeBounds};
 
 use ndarray::Ix2;
 
-use self::job::{Job, LAG};
+use self::job::Job;
+pub(crate) use self::job::LAG;
 use self::results::Found;
 pub use self::results::{GradientRanges, Gradients};
 use crate::device::Backend;
@@ -83,12 +84,12 @@ impl Gradient {
     ) -> Result<Gradients<T::Difference>> {
         during("gradient", || {
             let (job, device) = (self.job(image)?, image.device());
-            let [dx, dy] = output_shapes(&job).map(|shape| device.unwritten(shape));
+            let [dx, dy] = self.output_shapes(image.dim())?.map(|shape| device.unwritten(shape));
             let (dx, dy) = (dx?, dy?);
             let job = Job { dx: dx.layout().plane(), dy: dy.layout().plane(), ..job };
             // SAFETY: the image is borrowed, and the outputs are new and of the job's shapes.
             let ranges = unsafe { dispatch::<T>(device, &job) }?;
-            Ok(Gradients { dx, dy, ranges })
+            Ok(Gradients::new(dx, dy, ranges))
         })
     }
 
@@ -117,7 +118,7 @@ impl Gradient {
     ) -> Result<GradientRanges<T::Difference>> {
         during("gradient", || {
             let (job, device) = (self.job(image)?, image.device());
-            let [dx_shape, dy_shape] = output_shapes(&job);
+            let [dx_shape, dy_shape] = self.output_shapes(image.dim())?;
             dx.expect("dx", device, &dx_shape)?;
             dy.expect("dy", device, &dy_shape)?;
             let job = Job { dx: dx.layout().plane(), dy: dy.layout().plane(), ..job };
@@ -140,7 +141,7 @@ impl Gradient {
 
     fn job<T: Sample>(&self, image: &DeviceArray<T, Ix2, impl Storage>) -> Result<Job> {
         let (height, width) = image.dim();
-        let rows = self.result_rows(height, width)?;
+        let rows = self.result_rows((height, width))?;
         Ok(Job {
             image: image.layout().plane(),
             dx: Plane::default(),
@@ -155,8 +156,7 @@ impl Gradient {
     /// The rows of Dy to compute, for an image of this size.
     pub(crate) fn result_rows(
         &self,
-        height: usize,
-        width: usize,
+        (height, width): (usize, usize),
     ) -> Result<std::ops::Range<usize>> {
         ensure!(
             height > 0 && width > 0,
@@ -178,12 +178,12 @@ impl Gradient {
             error!(InvalidArgument, "rows {start}..{end} must be some of the result's 0..{all}")
         })
     }
-}
 
-fn output_shapes(job: &Job) -> [[usize; 2]; 2] {
-    let (dx_rows, width) =
-        (job.rows.min(job.height.saturating_sub(job.first_row)), job.width as usize);
-    [[dx_rows as usize, width + LAG], [job.rows as usize, width]]
+    /// The shapes of Dx and Dy, for an image of this size.
+    pub(crate) fn output_shapes(&self, (height, width): (usize, usize)) -> Result<[[usize; 2]; 2]> {
+        let rows = self.result_rows((height, width))?;
+        Ok([[rows.end.min(height).saturating_sub(rows.start), width + LAG], [rows.len(), width]])
+    }
 }
 
 /// # Safety

@@ -10,22 +10,31 @@ use crate::error::{Result, during, error};
 use crate::ops::extremes::Extremes;
 use crate::{DeviceArray, Real};
 
-/// Dx, Dy and their ranges, from [`Gradient::run`](super::Gradient::run).
+/// Dx, Dy and their ranges: device arrays from [`Gradient::run`](super::Gradient::run), or host
+/// arrays from [`Pipeline::gradients`](crate::Pipeline::gradients).
 #[derive(Debug)]
-pub struct Gradients<T: Real> {
-    pub(super) dx: DeviceArray<T, Ix2>,
-    pub(super) dy: DeviceArray<T, Ix2>,
-    pub(super) ranges: GradientRanges<T>,
+pub struct Gradients<T: Real, A = DeviceArray<T, Ix2>> {
+    dx: A,
+    dy: A,
+    ranges: GradientRanges<T>,
 }
 
-impl<T: Real> Gradients<T> {
+impl<T: Real, A> Gradients<T, A> {
+    pub(crate) fn new(dx: A, dy: A, ranges: GradientRanges<T>) -> Self {
+        Self { dx, dy, ranges }
+    }
+
+    pub(crate) fn ranges(&self) -> &GradientRanges<T> {
+        &self.ranges
+    }
+
     /// The gradient along each row.
-    pub fn dx(&self) -> &DeviceArray<T, Ix2> {
+    pub fn dx(&self) -> &A {
         &self.dx
     }
 
     /// The gradient down each column.
-    pub fn dy(&self) -> &DeviceArray<T, Ix2> {
+    pub fn dy(&self) -> &A {
         &self.dy
     }
 
@@ -40,7 +49,7 @@ impl<T: Real> Gradients<T> {
     }
 
     /// Dx and Dy, to keep or to reuse in [`Gradient::run_into`](super::Gradient::run_into).
-    pub fn into_arrays(self) -> (DeviceArray<T, Ix2>, DeviceArray<T, Ix2>) {
+    pub fn into_arrays(self) -> (A, A) {
         (self.dx, self.dy)
     }
 }
@@ -75,6 +84,21 @@ impl<T: Real> GradientRanges<T> {
     /// The least and greatest value of Dy.
     pub fn dy(&self) -> Result<(T, T)> {
         self.range(1, "Dy")
+    }
+
+    /// A copy on the host, which holds no device memory.
+    pub(crate) fn fetched(&self) -> Result<Self> {
+        Self::merged([self])
+    }
+
+    /// The ranges of several parts of a result together.
+    pub(crate) fn merged<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Result<Self> {
+        let mut both = [Extremes::default(); 2];
+        for part in parts {
+            let [dx, dy] = during("gradient", || part.extremes())?;
+            both = [both[0].merge(dx), both[1].merge(dy)];
+        }
+        Ok(Self::new(Found::OnHost(both)))
     }
 
     fn range(&self, index: usize, name: &str) -> Result<(T, T)> {
