@@ -118,3 +118,7 @@ pub fn parse_seed(text: &str) -> Result<u64, &'static str> {
         .or_else(|_| text.parse().map(i64::cast_unsigned))
         .map_err(|_| "expected a whole number of up to 64 bits")
 }
+
+pub fn parse_finite(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|number: &f64| number.is_finite()).ok_or("expected a finite number")
+}

@@ -2,6 +2,9 @@
 
 mod devices;
 mod gradients;
+mod matmul;
+mod single;
+mod twist;
 
 use std::process::ExitCode;
 
@@ -17,6 +20,10 @@ pub enum Command {
     Devices,
     /// Compute an image's horizontal and vertical differences, and their ranges
     Gradients(gradients::Arguments),
+    /// Twist a mesh or a set of points about an axis
+    Twist(twist::Arguments),
+    /// Multiply a sparse matrix by a dense matrix or vector
+    Matmul(matmul::Arguments),
 }
 
 impl Command {
@@ -25,6 +32,8 @@ impl Command {
         match self {
             Self::Devices => devices::run(options, console),
             Self::Gradients(arguments) => gradients::run(arguments, options, console),
+            Self::Twist(arguments) => twist::run(arguments, options, console),
+            Self::Matmul(arguments) => matmul::run(arguments, options, console),
         }
     }
 }

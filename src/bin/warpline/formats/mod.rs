@@ -3,6 +3,8 @@
 mod bmp;
 mod grey;
 mod jpeg;
+pub mod matrix;
+pub mod mesh;
 pub mod npy;
 mod orientation;
 pub mod picture;
@@ -11,6 +13,7 @@ mod pnm;
 mod raster;
 mod scalar;
 mod source;
+mod text;
 mod tiff;
 mod webp;
 
@@ -21,6 +24,7 @@ use anyhow::{Result, bail, ensure};
 pub use self::grey::Grey;
 use self::picture::PictureFormat;
 pub use self::raster::Raster;
+pub use self::scalar::{Native, Scalar};
 pub use self::source::Source;
 
 /// A format in which an image can be stored.

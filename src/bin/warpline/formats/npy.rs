@@ -3,14 +3,15 @@
 //! The crates for this format parse its header with a general Python parser that builds C code,
 //! and so cannot be checked for another system. The header has only three plain fields.
 
+use std::borrow::Cow;
 use std::io::Write;
 use std::marker::PhantomData;
 
 use anyhow::{Context, Result, bail, ensure};
 use bytemuck::Pod;
-use warpline::ndarray::ArrayView2;
+use warpline::ndarray::{ArrayD, ArrayView2, ArrayViewD, CowArray, IxDyn, ShapeBuilder};
 
-use super::scalar::{Scalar, Stored};
+use super::scalar::{Native, Scalar, Stored};
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 
@@ -24,6 +25,19 @@ pub struct Array<'a> {
     pub fortran_order: bool,
     /// Exactly as many as the shape has.
     pub values: Stored<'a>,
+}
+
+impl<'a> Array<'a> {
+    /// Borrows the file's bytes where it can.
+    pub fn to_native<T: Native>(&self) -> Result<CowArray<'a, T, IxDyn>> {
+        let shape = IxDyn(&self.shape).set_f(self.fortran_order);
+        match self.values.to_native()? {
+            Cow::Borrowed(values) => ArrayViewD::from_shape(shape, values).map(Into::into),
+            Cow::Owned(values) => ArrayD::from_shape_vec(shape, values).map(Into::into),
+        }
+        .ok()
+        .with_context(|| format!("the shape {:?} is too large", self.shape))
+    }
 }
 
 pub fn parse(bytes: &[u8]) -> Result<Array<'_>> {
@@ -40,6 +54,12 @@ pub fn parse(bytes: &[u8]) -> Result<Array<'_>> {
     })?;
     let values = Stored { scalar, swapped, bytes };
     Ok(Array { shape, fortran_order, values })
+}
+
+/// The one ASCII word that a file holds, whether as bytes or as UTF-32.
+pub fn parse_word(bytes: &[u8]) -> Result<String> {
+    let (_, data) = split_header(bytes)?;
+    Ok(data.iter().filter(|&&byte| byte != 0).take(32).map(|&byte| char::from(byte)).collect())
 }
 
 fn split_header(bytes: &[u8]) -> Result<(&[u8], &[u8])> {
@@ -108,6 +128,34 @@ impl Element for f32 {
     const KIND: char = 'f';
 }
 
+impl Element for f64 {
+    const KIND: char = 'f';
+}
+
+/// Writes a whole array, given in C order.
+pub fn write<T: Element>(out: &mut impl Write, shape: &[usize], values: &[T]) -> Result<()> {
+    write_header::<T>(out, shape)?;
+    Ok(out.write_all(bytemuck::cast_slice(values))?)
+}
+
+fn write_header<T: Element>(out: &mut impl Write, shape: &[usize]) -> Result<()> {
+    let sides = match shape {
+        // Without its comma, this would not be a tuple.
+        [length] => format!("{length},"),
+        _ => shape.iter().map(usize::to_string).collect::<Vec<_>>().join(", "),
+    };
+    let descr = format!("{NATIVE_ORDER}{}{}", T::KIND, size_of::<T>());
+    let fields = format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': ({sides})}}");
+    // Padding puts the data on a 64-byte boundary, where readers can map it.
+    let preamble = MAGIC.len() + 4;
+    let length = (preamble + fields.len() + 1).next_multiple_of(64) - preamble;
+    out.write_all(MAGIC)?;
+    out.write_all(&[1, 0])?;
+    out.write_all(&u16::try_from(length)?.to_le_bytes())?;
+    writeln!(out, "{fields:width$}", width = length - 1)?;
+    Ok(())
+}
+
 /// Writes a matrix from top to bottom, any number of rows at a time.
 pub struct Writer<T, W> {
     out: W,
@@ -118,16 +166,7 @@ pub struct Writer<T, W> {
 
 impl<T: Element, W: Write> Writer<T, W> {
     pub fn new(mut out: W, (rows, columns): (usize, usize)) -> Result<Self> {
-        let descr = format!("{NATIVE_ORDER}{}{}", T::KIND, size_of::<T>());
-        let fields =
-            format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': ({rows}, {columns})}}");
-        // Padding puts the data on a 64-byte boundary, where readers can map it.
-        let preamble = MAGIC.len() + 4;
-        let length = (preamble + fields.len() + 1).next_multiple_of(64) - preamble;
-        out.write_all(MAGIC)?;
-        out.write_all(&[1, 0])?;
-        out.write_all(&u16::try_from(length)?.to_le_bytes())?;
-        writeln!(out, "{fields:width$}", width = length - 1)?;
+        write_header::<T>(&mut out, &[rows, columns])?;
         Ok(Self { out, rows_left: rows, columns, element: PhantomData })
     }
 

@@ -7,7 +7,7 @@ use bytemuck::Pod;
 use warpline::ndarray::{Array3, ArrayView3, CowArray, Ix3, Shape, ShapeBuilder};
 
 use super::npy;
-use super::scalar::{Number, Scalar, Stored};
+use super::scalar::{Number, Scalar, Stored, fits_f32};
 use crate::memory;
 
 /// An H×W×C image of any layout. Its channels are grey or RGB, and then perhaps alpha.
@@ -104,11 +104,6 @@ fn narrowest_exact_type(values: Stored<'_>) -> Result<Scalar> {
         (0, ..=0xFFFF) => Scalar::U16,
         _ => Scalar::F32,
     })
-}
-
-fn fits_f32(n: i128) -> bool {
-    let magnitude = n.unsigned_abs();
-    magnitude.leading_zeros() + magnitude.trailing_zeros() + f32::MANTISSA_DIGITS >= u128::BITS
 }
 
 fn view<T: Pod>(shape: Shape<Ix3>, values: Stored<'_>) -> Option<CowArray<'_, T, Ix3>> {

@@ -1,7 +1,12 @@
 //! The kinds of number that files hold, and how to read them from bytes.
 
+use std::borrow::Cow;
+
+use anyhow::Result;
 use bytemuck::Pod;
 use half::f16;
+
+use crate::memory;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scalar {
@@ -69,7 +74,60 @@ pub enum Number {
     Float(f64),
 }
 
-impl Stored<'_> {
+/// A type in which stored numbers are computed with.
+pub trait Native: Pod {
+    const SCALAR: Scalar;
+
+    /// Converts as `as` does.
+    fn from_number(number: Number) -> Self;
+}
+
+macro_rules! native {
+    ($($type:ident is $scalar:ident),*) => {$(
+        impl Native for $type {
+            const SCALAR: Scalar = Scalar::$scalar;
+
+            fn from_number(number: Number) -> Self {
+                match number {
+                    Number::Integer(n) => n as Self,
+                    Number::Float(x) => x as Self,
+                }
+            }
+        }
+    )*};
+}
+
+native!(i32 is I32, i64 is I64, f32 is F32, f64 is F64);
+
+impl<'a> Stored<'a> {
+    pub fn count(&self) -> usize {
+        self.bytes.len() / self.scalar.size()
+    }
+
+    /// The numbers where they lie, if their type, byte order and alignment are those of `T`.
+    pub fn to_native<T: Native>(self) -> Result<Cow<'a, [T]>> {
+        if self.scalar == T::SCALAR
+            && !self.swapped
+            && let Ok(numbers) = bytemuck::try_cast_slice(self.bytes)
+        {
+            return Ok(Cow::Borrowed(numbers));
+        }
+        let mut numbers = Vec::new();
+        memory::reserve(&mut numbers, self.count())?;
+        self.for_each(|number| numbers.push(T::from_number(number)));
+        Ok(Cow::Owned(numbers))
+    }
+
+    /// The first integer that `is_wanted`.
+    pub fn find_integer(&self, is_wanted: impl Fn(i128) -> bool) -> Option<i128> {
+        let mut found = None;
+        self.for_each(|number| match number {
+            Number::Integer(n) if found.is_none() && is_wanted(n) => found = Some(n),
+            _ => {}
+        });
+        found
+    }
+
     /// Calls `visit` with each number in turn.
     pub fn for_each(&self, mut visit: impl FnMut(Number)) {
         use Number::{Float, Integer};
@@ -98,4 +156,9 @@ impl Stored<'_> {
             visit(number);
         }
     }
+}
+
+pub fn fits_f32(n: i128) -> bool {
+    let magnitude = n.unsigned_abs();
+    magnitude.leading_zeros() + magnitude.trailing_zeros() + f32::MANTISSA_DIGITS >= u128::BITS
 }

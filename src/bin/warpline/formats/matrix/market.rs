@@ -1,0 +1,246 @@
+//! Matrix Market files.
+
+use std::ops::AddAssign;
+
+use anyhow::{Context, Result, bail, ensure};
+use warpline::ndarray::Array2;
+
+use super::{Entries, Rows};
+use crate::formats::scalar::{Native, Number};
+use crate::formats::text::{self, Cursor, quoted};
+use crate::memory;
+
+/// A file whose header has been read.
+pub struct Market<'a> {
+    pub shape: (usize, usize),
+    layout: Layout,
+    symmetry: Symmetry,
+    /// How many entries the file lists.
+    listed: usize,
+    /// Just after the size line.
+    body: Cursor<'a>,
+}
+
+/// What a line of the body holds.
+#[derive(Clone, Copy, PartialEq)]
+enum Layout {
+    /// A row, a column and a value.
+    Coordinate,
+    /// A row and a column, where the value is 1.
+    Pattern,
+    /// A value. They run down each column in turn.
+    Array,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Symmetry {
+    General,
+    Symmetric,
+    Skew,
+}
+
+pub fn recognises(bytes: &[u8]) -> bool {
+    after_signature(bytes).is_some()
+}
+
+fn after_signature(bytes: &[u8]) -> Option<Cursor<'_>> {
+    let mut cursor = Cursor::new(bytes);
+    // A careless printf leaves one percent sign of the two.
+    cursor.take_while(|byte| text::is_space(byte) || byte == b'%');
+    cursor.word()?.eq_ignore_ascii_case(b"MatrixMarket").then_some(cursor)
+}
+
+impl<'a> Market<'a> {
+    pub fn parse(bytes: &'a [u8]) -> Result<Self> {
+        let mut cursor = after_signature(bytes).context("not a Matrix Market file")?;
+        let (layout, symmetry) = parse_banner(&mut cursor).with_context(|| cursor.line())?;
+        cursor.next_line();
+        ensure!(find_data(&mut cursor), "the file is truncated before its size line");
+        let (shape, listed) =
+            parse_sizes(&mut cursor, layout, symmetry).with_context(|| cursor.line())?;
+
+        let shortest_line = if layout == Layout::Array { "\n0" } else { "\n1 1" };
+        let left = cursor.rest().len();
+        ensure!(
+            listed <= left / shortest_line.len(),
+            "the file is truncated: {left} bytes are too few for {listed} entries"
+        );
+        Ok(Self { shape, layout, symmetry, listed, body: cursor })
+    }
+
+    pub fn is_sparse(&self) -> bool {
+        self.layout != Layout::Array
+    }
+
+    pub fn entries<T: Native>(&self) -> Result<Entries<'static, T, usize>> {
+        let (mut rows, mut columns, mut values) = (Vec::new(), Vec::new(), Vec::new());
+        self.for_each_entry(|row, column, value| {
+            memory::push(&mut rows, row)?;
+            memory::push(&mut columns, column)?;
+            memory::push(&mut values, value)
+        })?;
+        let rows = Rows::Indices(rows.into());
+        Ok(Entries { rows, columns: columns.into(), values: values.into() })
+    }
+
+    pub fn to_dense<T: Native + AddAssign>(&self) -> Result<Array2<T>> {
+        let zeros = memory::zeroed(&[self.shape.0, self.shape.1])?;
+        let mut dense = Array2::from_shape_vec(self.shape, zeros)?;
+        self.for_each_entry(|row, column, value| {
+            dense[[row, column]] += value;
+            Ok(())
+        })?;
+        Ok(dense)
+    }
+
+    /// Visits the entries that are listed, and those that symmetry implies.
+    fn for_each_entry<T: Native>(
+        &self,
+        mut visit: impl FnMut(usize, usize, T) -> Result<()>,
+    ) -> Result<()> {
+        let mut visit =
+            |row, column, value| visit(row, column, T::from_number(Number::Float(value)));
+        let (mut cursor, listed) = (self.body, self.listed);
+        let mut places = self.array_places();
+        for found in 0..listed {
+            ensure!(
+                find_data(&mut cursor),
+                "the file is truncated: it has {found} of its {listed} entries"
+            );
+            let (row, column, value) =
+                self.parse_entry(&mut cursor, &mut places).with_context(|| cursor.line())?;
+            visit(row, column, value)?;
+            match self.symmetry {
+                Symmetry::Symmetric if row != column => visit(column, row, value)?,
+                Symmetry::Skew if row != column => visit(column, row, -value)?,
+                _ => {}
+            }
+        }
+        ensure!(
+            !find_data(&mut cursor),
+            "{}: there are more entries than the {listed} that the size line gives",
+            cursor.line()
+        );
+        Ok(())
+    }
+
+    /// The row and column of each value of an array. With symmetry, it lists the lower triangle.
+    fn array_places(&self) -> impl Iterator<Item = (usize, usize)> {
+        let (rows, columns) = self.shape;
+        (0..columns).flat_map(move |column| {
+            let top = match self.symmetry {
+                Symmetry::General => 0,
+                Symmetry::Symmetric => column,
+                Symmetry::Skew => column + 1,
+            };
+            (top..rows).map(move |row| (row, column))
+        })
+    }
+
+    fn parse_entry(
+        &self,
+        cursor: &mut Cursor<'_>,
+        array_places: &mut impl Iterator<Item = (usize, usize)>,
+    ) -> Result<(usize, usize, f64)> {
+        let (row, column) = match self.layout {
+            Layout::Array => array_places.next().context("the array is already full")?,
+            Layout::Coordinate | Layout::Pattern => (
+                parse_index(cursor, "row", self.shape.0)?,
+                parse_index(cursor, "column", self.shape.1)?,
+            ),
+        };
+        let value = match self.layout {
+            Layout::Pattern => 1.0,
+            _ => text::parse_real(cursor.word().context("the value is missing")?)?,
+        };
+        expect_line_end(cursor)?;
+        Ok((row, column, value))
+    }
+}
+
+fn parse_banner(cursor: &mut Cursor<'_>) -> Result<(Layout, Symmetry)> {
+    let mut one_of = |choices: &[&'static str]| {
+        let word = cursor.word().unwrap_or_default();
+        let choice = choices.iter().find(|choice| word.eq_ignore_ascii_case(choice.as_bytes()));
+        choice.copied().with_context(|| {
+            format!("the banner has {} where {} is supported", quoted(word), choices.join(" or "))
+        })
+    };
+    one_of(&["matrix"])?;
+    let storage = one_of(&["coordinate", "array"])?;
+    let field = one_of(&["real", "double", "integer", "unsigned-integer", "pattern"])?;
+    let layout = match (storage, field) {
+        ("array", "pattern") => bail!("an array cannot be a pattern"),
+        ("array", _) => Layout::Array,
+        (_, "pattern") => Layout::Pattern,
+        _ => Layout::Coordinate,
+    };
+    let symmetry = match one_of(&["general", "symmetric", "skew-symmetric", "hermitian"])? {
+        "general" => Symmetry::General,
+        "skew-symmetric" => Symmetry::Skew,
+        _ => Symmetry::Symmetric,
+    };
+    Ok((layout, symmetry))
+}
+
+/// The shape, and how many entries follow.
+fn parse_sizes(
+    cursor: &mut Cursor<'_>,
+    layout: Layout,
+    symmetry: Symmetry,
+) -> Result<((usize, usize), usize)> {
+    let mut count = |what: &str| {
+        let word = cursor.word().with_context(|| format!("the number of {what} is missing"))?;
+        parse_whole(word).with_context(|| format!("{} is not a number of {what}", quoted(word)))
+    };
+    let (rows, columns) = (count("rows")?, count("columns")?);
+    ensure!(
+        symmetry == Symmetry::General || rows == columns,
+        "a matrix with symmetry is square, but this one is {rows}x{columns}"
+    );
+    let listed = match (layout, symmetry) {
+        (Layout::Coordinate | Layout::Pattern, _) => Some(count("entries")?),
+        (_, Symmetry::General) => rows.checked_mul(columns),
+        (_, Symmetry::Symmetric) => rows.checked_mul(rows.saturating_add(1)).map(|n| n / 2),
+        (_, Symmetry::Skew) => rows.checked_mul(rows.saturating_sub(1)).map(|n| n / 2),
+    };
+    let listed = listed.with_context(|| format!("no file holds a {rows}x{columns} array"))?;
+    expect_line_end(cursor)?;
+    Ok(((rows, columns), listed))
+}
+
+/// Reads an index that counts from 1, and returns it counted from 0.
+fn parse_index(cursor: &mut Cursor<'_>, what: &str, count: usize) -> Result<usize> {
+    let word = cursor.word().with_context(|| format!("the {what} is missing"))?;
+    let index = parse_whole(word).filter(|index| (1..=count).contains(index));
+    Ok(index.with_context(|| format!("the {what} {} is not from 1 to {count}", quoted(word)))? - 1)
+}
+
+/// Programs that save a table of floats write 3 as `3.000e+00`.
+fn parse_whole(word: &[u8]) -> Option<usize> {
+    text::parse(word).or_else(|| {
+        let real = text::parse_real(word).ok()?;
+        (f64::from(real as u32) == real).then_some(real as usize)
+    })
+}
+
+/// Moves over blank lines and comments, and says whether anything is left.
+fn find_data(cursor: &mut Cursor<'_>) -> bool {
+    loop {
+        cursor.skip_space();
+        if !cursor.rest().starts_with(b"%") {
+            return !cursor.is_at_end();
+        }
+        cursor.next_line();
+    }
+}
+
+fn expect_line_end(cursor: &mut Cursor<'_>) -> Result<()> {
+    cursor.skip_blanks();
+    if !cursor.rest().starts_with(b"%")
+        && let Some(word) = cursor.word()
+    {
+        bail!("the line should end before {}", quoted(word));
+    }
+    Ok(())
+}

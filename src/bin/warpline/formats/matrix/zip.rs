@@ -1,0 +1,75 @@
+//! The arrays in an .npz, which is a zip archive of .npy files.
+
+use std::borrow::Cow;
+use std::io::Read;
+
+use anyhow::{Context, Result, bail, ensure};
+use flate2::Crc;
+use flate2::bufread::DeflateDecoder;
+use rawzip::{CompressionMethod, ZipArchive, ZipFileHeaderRecord, ZipSliceArchive};
+
+use crate::memory;
+
+pub const MAGIC: &[u8] = b"PK";
+
+const DAMAGED: &str = "the .npz archive is truncated or damaged";
+/// Deflate spends at least two bits on a run of 258 bytes.
+const GREATEST_EXPANSION: usize = 258 * 4;
+
+pub struct Archive<'a>(ZipSliceArchive<&'a [u8]>);
+
+impl<'a> Archive<'a> {
+    pub fn open(bytes: &'a [u8]) -> Result<Self> {
+        ZipArchive::from_slice(bytes).map(Self).context(DAMAGED)
+    }
+
+    pub fn contains(&self, array: &str) -> Result<bool> {
+        Ok(self.find(array)?.is_some())
+    }
+
+    /// An array's .npy file, borrowed unless it is compressed.
+    pub fn read(&self, array: &str) -> Result<Cow<'a, [u8]>> {
+        let record = self.find(array)?.with_context(|| {
+            format!("the archive has no array '{array}'; write it with scipy.sparse.save_npz")
+        })?;
+        self.unpack(&record).with_context(|| format!("the array '{array}'"))
+    }
+
+    fn find(&self, array: &str) -> Result<Option<ZipFileHeaderRecord<'_>>> {
+        for record in self.0.entries() {
+            let record = record.context(DAMAGED)?;
+            if record.file_path().as_bytes().strip_suffix(b".npy") == Some(array.as_bytes()) {
+                return Ok(Some(record));
+            }
+        }
+        Ok(None)
+    }
+
+    fn unpack(&self, record: &ZipFileHeaderRecord<'_>) -> Result<Cow<'a, [u8]>> {
+        let entry = self.0.get_entry(record.wayfinder()).context(DAMAGED)?;
+        let (start, end) = entry.compressed_data_range();
+        let packed = self.0.get_ref().get(start.try_into()?..end.try_into()?).context(DAMAGED)?;
+        let content = match record.compression_method() {
+            CompressionMethod::STORE => Cow::Borrowed(packed),
+            CompressionMethod::DEFLATE => {
+                Cow::Owned(inflate(packed, record.uncompressed_size_hint().try_into()?)?)
+            }
+            other => bail!("its compression is {other}; only Deflate or none is supported"),
+        };
+        let mut checksum = Crc::new();
+        checksum.update(&content);
+        ensure!(checksum.sum() == record.crc32(), "it is damaged: its checksum is wrong");
+        Ok(content)
+    }
+}
+
+fn inflate(packed: &[u8], size: usize) -> Result<Vec<u8>> {
+    ensure!(
+        size <= packed.len().saturating_mul(GREATEST_EXPANSION),
+        "it is truncated: {} compressed bytes are too few for {size}",
+        packed.len()
+    );
+    let mut content = memory::zeroed(&[size])?;
+    DeflateDecoder::new(packed).read_exact(&mut content).context("it is damaged")?;
+    Ok(content)
+}
