@@ -20,6 +20,11 @@ pub fn npy(descr: &str, shape: &str, data: &[u8]) -> Vec<u8> {
     raw_npy(1, &format!("{header:117}"), data)
 }
 
+/// A .npy of these numbers, in C order.
+pub fn npy_of(descr: &str, shape: &str, values: &[f64]) -> Vec<u8> {
+    npy(descr, shape, &encode(descr, values.iter().copied()))
+}
+
 /// Numbers in the byte order and type of a NumPy `descr` such as `>i4`.
 pub fn encode(descr: &str, values: impl IntoIterator<Item = f64>) -> Vec<u8> {
     let encode_one = |value: f64| {

@@ -96,7 +96,13 @@ impl Sandbox {
         run.stderr
     }
 
-    /// The type and the values of a matrix that the command wrote.
+    /// Checks that the command fails, with status 1 and a message that has these words.
+    #[track_caller]
+    pub fn assert_refuses(&self, arguments: &str, words: &[&str]) {
+        assert_mentions(&self.failure(1, &mut self.command(arguments)), words);
+    }
+
+    /// The type and the values of a matrix that the command wrote. A vector is one column.
     pub fn load(&self, name: impl AsRef<Path>) -> (String, Array2<f64>) {
         let bytes = self.read(name);
         assert!(bytes.starts_with(b"\x93NUMPY\x01\x00"));
@@ -105,11 +111,12 @@ impl Sandbox {
         let header = str::from_utf8(&bytes[10..start]).unwrap();
         let code = &header.split('\'').nth(3).unwrap()[1..];
         let shape = header.split(['(', ')']).nth(1).unwrap();
-        let (rows, columns) = shape.split_once(", ").unwrap();
+        let (rows, columns) = shape.split_once(", ").unwrap_or((shape.trim_end_matches(','), "1"));
         let values = match code {
             "i2" => widen::<i16>(&bytes[start..]),
             "i4" => widen::<i32>(&bytes[start..]),
             "f4" => widen::<f32>(&bytes[start..]),
+            "f8" => widen::<f64>(&bytes[start..]),
             other => panic!("unexpected type {other}"),
         };
         let shape = (rows.parse().unwrap(), columns.parse().unwrap());
