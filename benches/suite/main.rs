@@ -2,9 +2,11 @@
 //! method, and benches/peers times the same work in other libraries.
 
 mod gradients;
+mod host;
 mod min_max;
 mod sparse;
 mod support;
+mod transfers;
 mod twist;
 
 use std::time::Duration;
@@ -30,6 +32,8 @@ fn main() -> Result<()> {
         min_max::run(&mut bench)?;
         twist::run(&mut bench)?;
         sparse::run(&mut bench)?;
+        transfers::run(&mut bench)?;
+        host::run(&mut bench)?;
     }
     criterion.final_summary();
     Ok(())

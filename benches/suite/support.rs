@@ -34,7 +34,7 @@ impl Bench<'_> {
     /// Measures `group/<cpu or cuda>/case`, which moves `bytes`.
     ///
     /// `prepare` makes the data, checks the result once and returns the call. It runs only if the
-    /// filter selects this benchmark. A device with too little memory skips it.
+    /// filter selects this benchmark. It is skipped where memory is short.
     pub fn measure(
         &mut self,
         (group, case): (&str, &str),
@@ -44,12 +44,15 @@ impl Bench<'_> {
     ) -> Result<()> {
         let backend = if self.is_gpu() { "cuda" } else { "cpu" };
         let (device, id) = (&self.device, format!("{group}/{backend}/{case}"));
-        if bytes > device.info().memory() / 2 {
-            eprintln!("{id} is skipped: {device} has too little memory");
+        if bytes > Device::cpu().info().memory() / 2 {
+            eprintln!("{id} is skipped: the host has too little memory");
             return Ok(());
         }
         let mut group = self.criterion.benchmark_group(group);
         group.throughput(Throughput::BytesDecimal(bytes as u64)).sampling_mode(SamplingMode::Flat);
+        if matches!(clock, Clock::Wall) && bytes >= GIB {
+            group.sample_size(10);
+        }
 
         let mut call = std::cell::LazyCell::new(|| prepare(device));
         // Criterion cannot abandon a benchmark, so a failure unwinds out of it, unrecorded.

@@ -39,7 +39,7 @@ pub fn oracle<T: Pixel>(image: &ArrayRef2<T>) -> [Array2<T::Difference>; 2] {
     })
 }
 
-fn picture<T: Pixel>(shape: (usize, usize), seed: u64) -> Array2<T> {
+pub fn picture<T: Pixel>(shape: (usize, usize), seed: u64) -> Array2<T> {
     uniform(shape, [(0.0, 256.0), (0.0, 65_536.0), (-1e3, 1e3)][size_of::<T>() / 2], seed)
 }
 

@@ -8,8 +8,10 @@ mod devices;
 mod gradient;
 mod memory;
 mod min_max;
+mod pipeline;
 mod sparse;
 mod support;
+mod transfers;
 mod twist;
 
 use libtest_mimic::{Arguments, Trial};
@@ -26,7 +28,9 @@ fn main() {
         gradient::CASES,
         memory::CASES,
         min_max::CASES,
+        pipeline::CASES,
         sparse::CASES,
+        transfers::CASES,
         twist::CASES,
     ]
     .concat();

@@ -7,6 +7,8 @@ cases![
     impossible_sizes_are_errors,
     the_limit_holds_and_the_next_call_works,
     statistics_follow_arrays,
+    a_hundred_thousand_arrays_leak_nothing,
+    dropped_streams_give_their_memory_back,
 ];
 
 const MIB: usize = 1 << 20;
@@ -63,5 +65,34 @@ fn statistics_follow_arrays(device: &Device) -> Result<()> {
     device.trim();
     drop(small);
     assert_eq!(figures(), [0, 1, 5]);
+    Ok(())
+}
+
+fn a_hundred_thousand_arrays_leak_nothing(device: &Device) -> Result<()> {
+    let (mut random, mut live) = (fastrand::Rng::with_seed(1), Vec::new());
+    for _ in 0..100_000 {
+        live.push(device.zeros::<u8, _>(random.usize(..20_000))?);
+        if live.len() > 16 {
+            live.swap_remove(random.usize(..16));
+        }
+    }
+    drop(live);
+    let stats = device.memory_stats();
+    assert!(
+        stats.in_use() == 0 && stats.peak() < 4 * MIB && stats.allocations() < 500,
+        "{stats:?}"
+    );
+    device.trim();
+    assert_eq!(device.memory_stats().cached(), 0);
+    Ok(())
+}
+
+fn dropped_streams_give_their_memory_back(device: &Device) -> Result<()> {
+    // Together these are more than the card holds. The CPU would have to write all of it.
+    let bytes = if device.info().ordinal().is_some() { device.info().memory() / 64 } else { MIB };
+    for round in 0..80_u8 {
+        let array = device.new_stream()?.full(bytes, round)?;
+        assert_eq!(array.slice(ndarray::s![-1..])?.to_vec()?, [round]);
+    }
     Ok(())
 }
