@@ -58,6 +58,36 @@ fn the_best_device_agrees_with_the_cpu() {
 }
 
 #[test]
+fn all_devices_agree_with_the_cpu_in_bands() {
+    let sandbox = Sandbox::new();
+    let work = "gradients --random 1021x2067 --memory-limit 1MiB";
+    let all = sandbox.report(&format!("{work} --dy all.npy --device all"));
+    let cpu = sandbox.report(&format!("{work} --dy cpu.npy --device cpu"));
+    assert_eq!(all["device"], "all");
+    assert_eq!((&all["dx"], &all["dy"]), (&cpu["dx"], &cpu["dy"]));
+    assert_eq!(sandbox.load("all.npy"), sandbox.load("cpu.npy"));
+}
+
+#[test]
+fn all_is_the_cpu_without_a_gpu() {
+    let run = Run::of(without_gpus(&Sandbox::new(), WORK).env("WARPLINE_DEVICE", "all"));
+    assert_eq!(run.reports()[0]["device"], "all");
+    assert_eq!(run.stderr.lines().count(), 1);
+    assert_mentions(&run.stderr, &["using the CPU: "]);
+}
+
+#[test]
+fn other_commands_refuse_all_as_a_flag_and_take_it_for_auto_in_the_variable() {
+    let sandbox = Sandbox::with("in.obj", b"v 1 1 0\n");
+    for work in ["devices --json", "twist in.obj -o out.obj --angle 1 --json"] {
+        let message = sandbox.failure(2, sandbox.command(work).args(["--device", "all"]));
+        assert_mentions(&message, &["only gradients"]);
+        let run = Run::of(without_gpus(&sandbox, work).env("WARPLINE_DEVICE", "all"));
+        assert_eq!(run.reports()[0]["device"], "cpu");
+    }
+}
+
+#[test]
 fn cuda_never_falls_back() {
     let sandbox = Sandbox::new();
     let work = || without_gpus(&sandbox, &format!("{WORK} --dx dx.npy"));

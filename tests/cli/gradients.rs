@@ -145,11 +145,11 @@ fn a_seed_always_gives_the_same_image() {
 }
 
 #[test]
-fn a_random_image_too_large_for_memory_is_an_error() {
+fn a_random_image_too_large_to_finish_is_an_error() {
     let sandbox = Sandbox::new();
     for size in ["2000000000x2000000000", "4000000000x4000000000"] {
         let mut command = sandbox.command(&format!("gradients --random {size}"));
-        assert_mentions(&sandbox.failure(1, &mut command), &["not enough memory"]);
+        assert_mentions(&sandbox.failure(1, &mut command), &[size, "2^48"]);
     }
 }
 

@@ -1,6 +1,7 @@
 //! Runs the built `warpline` command as a user would.
 
 mod bad_inputs;
+mod bands;
 mod devices;
 mod files;
 mod gradients;

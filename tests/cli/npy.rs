@@ -116,6 +116,7 @@ fn a_plain_array_is_not_copied_on_its_way_to_the_device() {
     // 256 MiB of zeros: the limit has room for the device's copy, but not for a second one.
     let sandbox = Sandbox::with("big.npy", &npy("|u1", "(16384, 16384)", &[]));
     let setup = "truncate -s +256M big.npy; ulimit -d 400000; export RAYON_NUM_THREADS=2";
-    let run = Run::of(&mut sandbox.command_after(setup, "gradients big.npy"));
+    let run = Run::of(&mut sandbox.command_after(setup, "gradients big.npy --json"));
     assert_eq!(run.status, Some(0), "{}", run.stderr);
+    assert_eq!(run.reports()[0]["bands"], 1);
 }

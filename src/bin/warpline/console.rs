@@ -8,15 +8,25 @@ use std::time::Duration;
 use anyhow::{Context, Error, Result};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
+/// A job's length on the progress bar.
+const STEPS_PER_JOB: u64 = 10_000;
+
 /// All printing goes through here, because `println!` panics when its reader has gone.
 pub struct Console {
     progress: ProgressBar,
+    jobs: Cell<u64>,
+    jobs_done: Cell<u64>,
     output_closed: Cell<bool>,
 }
 
 impl Console {
     pub fn new() -> Self {
-        Self { progress: ProgressBar::hidden(), output_closed: Cell::new(false) }
+        Self {
+            progress: ProgressBar::hidden(),
+            jobs: Cell::new(0),
+            jobs_done: Cell::new(0),
+            output_closed: Cell::new(false),
+        }
     }
 
     /// Prints a result. A reader that has seen enough, such as `head`, is no failure.
@@ -54,9 +64,11 @@ impl Console {
     pub fn start_progress(&self, jobs: usize) -> Result<()> {
         self.progress.set_style(ProgressStyle::with_template(match jobs {
             1 => "{spinner} {elapsed} {wide_msg}",
-            _ => "{spinner} {elapsed} [{bar:24}] {pos}/{len} {wide_msg}",
+            _ => "{spinner} {elapsed} [{bar:24}] {prefix} {wide_msg}",
         })?);
-        self.progress.set_length(jobs as u64);
+        self.jobs.set(jobs as u64);
+        self.progress.set_length(jobs as u64 * STEPS_PER_JOB);
+        self.show_jobs_done();
         self.progress.set_draw_target(ProgressDrawTarget::stderr());
         if !self.progress.is_hidden() {
             self.progress.enable_steady_tick(Duration::from_millis(100));
@@ -68,8 +80,26 @@ impl Console {
         self.progress.set_message(one_line(text));
     }
 
+    /// A way to show, from any thread, what share of the current job is done.
+    pub fn meter(&self) -> Result<impl Fn(f64) + Clone + Send + Sync + use<>> {
+        if self.jobs.get() == 1 {
+            self.progress.set_style(ProgressStyle::with_template(
+                "{spinner} {elapsed} [{bar:24}] {percent}%, {eta} left, {wide_msg}",
+            )?);
+        }
+        let (progress, start) = (self.progress.clone(), self.jobs_done.get() * STEPS_PER_JOB);
+        Ok(move |share: f64| progress.set_position(start + (share * STEPS_PER_JOB as f64) as u64))
+    }
+
     pub fn finish_job(&self) {
-        self.progress.inc(1);
+        self.jobs_done.update(|done| done + 1);
+        self.show_jobs_done();
+    }
+
+    fn show_jobs_done(&self) {
+        let (done, jobs) = (self.jobs_done.get(), self.jobs.get());
+        self.progress.set_position(done * STEPS_PER_JOB);
+        self.progress.set_prefix(format!("{done}/{jobs}"));
     }
 }
 

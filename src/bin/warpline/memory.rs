@@ -1,10 +1,12 @@
 //! Allocations whose size a file or a flag decides, so that running out is an error.
 
+use std::fmt;
 use std::io::{self, Write};
 
-use anyhow::{Error, Result, anyhow};
+use anyhow::{Error, Result};
 use bytemuck::Zeroable;
 use indicatif::HumanBytes;
+use warpline::ErrorKind;
 
 /// A vector of as many zeros as an array of this shape has elements.
 pub fn zeroed<T: Zeroable>(shape: &[usize]) -> Result<Vec<T>> {
@@ -55,5 +57,23 @@ pub fn ensure_available(shape: &[usize]) -> Result<()> {
 fn shortage<T>(shape: &[usize]) -> Error {
     let elements: f64 = shape.iter().map(|&side| side as f64).product();
     let bytes = elements * size_of::<T>() as f64;
-    anyhow!("not enough memory for {}", HumanBytes(bytes as u64))
+    Shortage(bytes as u64).into()
 }
+
+/// Whether the cause is a lack of memory, here or in the library.
+pub fn ran_out(error: &Error) -> bool {
+    let in_library = |error: &warpline::Error| error.kind() == ErrorKind::OutOfMemory;
+    error.is::<Shortage>() || error.downcast_ref().is_some_and(in_library)
+}
+
+/// The bytes that were wanted.
+#[derive(Debug)]
+pub struct Shortage(pub u64);
+
+impl fmt::Display for Shortage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "not enough memory for {}", HumanBytes(self.0))
+    }
+}
+
+impl std::error::Error for Shortage {}

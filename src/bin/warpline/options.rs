@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use anyhow::Result;
 use clap::Args;
-use warpline::Device;
+use warpline::{Device, DeviceKind};
 
 use crate::console::Console;
 
@@ -15,9 +15,9 @@ const DEVICE_VARIABLE: &str = "WARPLINE_DEVICE";
 #[derive(Args)]
 #[command(next_help_heading = "Options of every command")]
 pub struct Options {
-    /// Where to compute: auto, cpu, cuda or cuda:N [default: WARPLINE_DEVICE, else auto]
+    /// Where to compute: auto, cpu, cuda, cuda:N or, for gradients, all [default: WARPLINE_DEVICE, else auto]
     #[arg(long, global = true)]
-    device: Option<DeviceChoice>,
+    device: Option<DevicesChoice>,
 
     /// Print each result as one line of JSON
     #[arg(long, global = true)]
@@ -29,13 +29,25 @@ pub struct Options {
 }
 
 impl Options {
-    /// The flag, else the variable. clap would check the variable even when the flag is given.
+    /// For a command that works on one device. The variable is set for every command at once, so
+    /// its `all` is no mistake here.
     pub fn device_choice(&self) -> Result<DeviceChoice, WrongUsage> {
+        match self.devices_choice()? {
+            DevicesChoice::One(choice) => Ok(choice),
+            DevicesChoice::All if self.device.is_none() => Ok(DeviceChoice::Auto),
+            DevicesChoice::All => Err(WrongUsage(
+                "only gradients takes --device all; use auto, cpu, cuda or cuda:N".into(),
+            )),
+        }
+    }
+
+    /// The flag, else the variable. clap would check the variable even when the flag is given.
+    pub fn devices_choice(&self) -> Result<DevicesChoice, WrongUsage> {
         if let Some(choice) = self.device {
             return Ok(choice);
         }
         match &*env::var_os(DEVICE_VARIABLE).unwrap_or_default().to_string_lossy() {
-            "" => Ok(DeviceChoice::Auto),
+            "" => Ok(DevicesChoice::One(DeviceChoice::Auto)),
             text => text.parse().map_err(|cure| {
                 WrongUsage(format!("invalid value '{text}' for {DEVICE_VARIABLE}: {cure}"))
             }),
@@ -76,20 +88,48 @@ impl DeviceChoice {
     }
 }
 
-impl FromStr for DeviceChoice {
+#[derive(Clone, Copy)]
+pub enum DevicesChoice {
+    One(DeviceChoice),
+    All,
+}
+
+impl DevicesChoice {
+    /// At least one device, and the name that reports give them.
+    pub fn open(self, console: &Console) -> Result<(Vec<Device>, String)> {
+        if let Self::One(choice) = self {
+            let device = choice.open(console)?;
+            let name = device.to_string();
+            return Ok((vec![device], name));
+        }
+        let first = DeviceChoice::Auto.open(console)?;
+        if first.fallback_reason().is_some() {
+            return Ok((vec![first], "all".into()));
+        }
+        let usable = |card| {
+            let skip = |error: &_| console.note(format_args!("leaving out a GPU: {error}"));
+            Device::open(&card).inspect_err(skip).ok()
+        };
+        let cards = Device::list().into_iter().filter(|info| info.kind() != DeviceKind::Cpu);
+        Ok((cards.filter_map(usable).collect(), "all".into()))
+    }
+}
+
+impl FromStr for DevicesChoice {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match text.to_ascii_lowercase().as_str() {
-            "auto" => Ok(Self::Auto),
-            "cpu" => Ok(Self::Cpu),
-            "cuda" => Ok(Self::Cuda(0)),
+        Ok(Self::One(match text.to_ascii_lowercase().as_str() {
+            "all" => return Ok(Self::All),
+            "auto" => DeviceChoice::Auto,
+            "cpu" => DeviceChoice::Cpu,
+            "cuda" => DeviceChoice::Cuda(0),
             other => other
                 .strip_prefix("cuda:")
                 .and_then(|ordinal| ordinal.parse().ok())
-                .map(Self::Cuda)
-                .ok_or("expected auto, cpu, cuda or cuda:N"),
-        }
+                .map(DeviceChoice::Cuda)
+                .ok_or("expected auto, cpu, cuda, cuda:N or all")?,
+        }))
     }
 }
 
@@ -110,6 +150,20 @@ impl FromStr for Size {
             .map(|(width, height)| Self { width, height })
             .ok_or("expected WIDTHxHEIGHT, both at least 1, such as 1920x1080")
     }
+}
+
+/// An amount of memory such as `1.5GiB`, in bytes.
+pub fn parse_bytes(text: &str) -> Result<usize, &'static str> {
+    let text = text.to_ascii_lowercase();
+    let in_unit = |(unit, bytes): (&str, u32)| {
+        Some(parse_finite(text.strip_suffix(unit)?.trim()).ok()? * f64::from(bytes))
+    };
+    [("kib", 1 << 10), ("mib", 1 << 20), ("gib", 1 << 30)]
+        .into_iter()
+        .find_map(in_unit)
+        .map(|bytes| bytes as usize)
+        .filter(|&bytes| bytes > 0)
+        .ok_or("expected a positive number and KiB, MiB or GiB, such as 256MiB")
 }
 
 /// Any 64-bit integer, signed or not.

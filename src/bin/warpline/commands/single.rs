@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::BufWriter;
 use std::path::Path;
 use std::process::ExitCode;
+use std::slice;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
@@ -63,7 +64,7 @@ pub fn run(
     let name = output.display().to_string();
     console.start_progress(1)?;
 
-    let stopwatch = Stopwatch::new(&name, &device, console);
+    let stopwatch = Stopwatch::new(&name, slice::from_ref(&device), console);
     let mut job = Job { device: &device, destination: &destination, stopwatch };
     let Outcome { file, summary, field: (key, value) } = work(&mut job)?;
     let report = if options.json {

@@ -23,7 +23,7 @@ use anyhow::{Result, bail, ensure};
 
 pub use self::grey::Grey;
 use self::picture::PictureFormat;
-pub use self::raster::Raster;
+pub use self::raster::{Raster, StoredImage};
 pub use self::scalar::{Native, Scalar};
 pub use self::source::Source;
 
@@ -45,13 +45,19 @@ impl Format {
     }
 }
 
-/// Reads a picture or a .npy, whichever the content is. `note` hears of anything that is lost.
-pub fn read_image<'a>(bytes: &'a [u8], note: &dyn Fn(&str)) -> Result<Raster<'a>> {
+/// What an image file holds.
+pub enum ImageFile<'a> {
+    Npy(StoredImage<'a>),
+    Picture(Raster<'a>),
+}
+
+/// Reads a picture or a .npy, whichever the content is. `note` hears of what a picture loses.
+pub fn read_image<'a>(bytes: &'a [u8], note: &dyn Fn(&str)) -> Result<ImageFile<'a>> {
     ensure!(!bytes.is_empty(), "the file is empty");
     if bytes.starts_with(npy::MAGIC) {
-        Raster::from_npy(&npy::parse(bytes)?, note)
+        StoredImage::from_npy(&npy::parse(bytes)?).map(ImageFile::Npy)
     } else if let Some(format) = PictureFormat::from_content(bytes) {
-        picture::read(format, bytes, note)
+        picture::read(format, bytes, note).map(ImageFile::Picture)
     } else {
         bail!("the content is not PNG, JPEG, TIFF, BMP, WebP, PNM or .npy")
     }

@@ -5,11 +5,10 @@
 
 use std::borrow::Cow;
 use std::io::Write;
-use std::marker::PhantomData;
 
 use anyhow::{Context, Result, bail, ensure};
 use bytemuck::Pod;
-use warpline::ndarray::{ArrayD, ArrayView2, ArrayViewD, CowArray, IxDyn, ShapeBuilder};
+use warpline::ndarray::{ArrayD, ArrayViewD, CowArray, IxDyn, ShapeBuilder};
 
 use super::scalar::{Native, Scalar, Stored};
 
@@ -138,7 +137,8 @@ pub fn write<T: Element>(out: &mut impl Write, shape: &[usize], values: &[T]) ->
     Ok(out.write_all(bytemuck::cast_slice(values))?)
 }
 
-fn write_header<T: Element>(out: &mut impl Write, shape: &[usize]) -> Result<()> {
+/// Writes what comes before the values.
+pub fn write_header<T: Element>(out: &mut impl Write, shape: &[usize]) -> Result<()> {
     let sides = match shape {
         // Without its comma, this would not be a tuple.
         [length] => format!("{length},"),
@@ -154,70 +154,4 @@ fn write_header<T: Element>(out: &mut impl Write, shape: &[usize]) -> Result<()>
     out.write_all(&u16::try_from(length)?.to_le_bytes())?;
     writeln!(out, "{fields:width$}", width = length - 1)?;
     Ok(())
-}
-
-/// Writes a matrix from top to bottom, any number of rows at a time.
-pub struct Writer<T, W> {
-    out: W,
-    rows_left: usize,
-    columns: usize,
-    element: PhantomData<T>,
-}
-
-impl<T: Element, W: Write> Writer<T, W> {
-    pub fn new(mut out: W, (rows, columns): (usize, usize)) -> Result<Self> {
-        write_header::<T>(&mut out, &[rows, columns])?;
-        Ok(Self { out, rows_left: rows, columns, element: PhantomData })
-    }
-
-    pub fn write_rows(&mut self, rows: ArrayView2<'_, T>) -> Result<()> {
-        ensure!(
-            rows.ncols() == self.columns && rows.nrows() <= self.rows_left,
-            "rows of shape {:?} do not fit the .npy header",
-            rows.shape()
-        );
-        self.rows_left -= rows.nrows();
-        match rows.as_slice() {
-            Some(values) => self.out.write_all(bytemuck::cast_slice(values))?,
-            None => {
-                rows.iter().try_for_each(|value| self.out.write_all(bytemuck::bytes_of(value)))?
-            }
-        }
-        Ok(())
-    }
-
-    pub fn finish(self) -> Result<()> {
-        ensure!(self.rows_left == 0, "{} rows are missing", self.rows_left);
-        Ok(())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use warpline::ndarray::{array, s};
-
-    use super::*;
-
-    #[test]
-    fn rows_written_in_pieces_read_back_whole() -> Result<()> {
-        let matrix = array![[1_i16, 2, 3], [4, 5, 6]].reversed_axes();
-        let mut file = Vec::new();
-        let mut writer = Writer::new(&mut file, matrix.dim())?;
-        writer.write_rows(matrix.slice(s![..2, ..]))?;
-        assert!(writer.write_rows(matrix.view()).is_err());
-        writer.write_rows(matrix.slice(s![2.., ..]))?;
-        writer.finish()?;
-
-        let array = parse(&file)?;
-        assert_eq!(array.shape, [3, 2]);
-        let values: Vec<i16> = bytemuck::pod_collect_to_vec(array.values.bytes);
-        assert_eq!(values, [1, 4, 2, 5, 3, 6]);
-        Ok(())
-    }
-
-    #[test]
-    fn missing_rows_are_an_error() -> Result<()> {
-        assert!(Writer::<f32, _>::new(Vec::new(), (1, 1))?.finish().is_err());
-        Ok(())
-    }
 }

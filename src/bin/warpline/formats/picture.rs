@@ -9,6 +9,7 @@ use image::ImageDecoder;
 
 use super::scalar::Scalar;
 use super::{Raster, bmp, jpeg, png, pnm, tiff, webp};
+use crate::memory;
 
 pub const TRUNCATED: &str = "the file is truncated";
 pub const CMYK: &str = "CMYK is not supported; convert the picture to RGB";
@@ -133,6 +134,9 @@ pub fn write_float_tiff(
 
 /// The encoders' errors repeat their sources, and the source is what the user can act on.
 fn root_cause(error: anyhow::Error) -> anyhow::Error {
+    if memory::ran_out(&error) {
+        return error;
+    }
     anyhow!("{}", error.root_cause())
 }
 

@@ -1,10 +1,11 @@
 //! Images in host memory, and the rules by which stored numbers become one.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use anyhow::{Result, bail, ensure};
 use bytemuck::Pod;
-use warpline::ndarray::{Array3, ArrayView3, CowArray, Ix3, Shape, ShapeBuilder};
+use warpline::ndarray::{Array3, ArrayView3, CowArray, Ix3, ShapeBuilder, s};
 
 use super::npy;
 use super::scalar::{Number, Scalar, Stored, fits_f32};
@@ -18,26 +19,6 @@ pub enum Raster<'a> {
 }
 
 impl<'a> Raster<'a> {
-    /// Borrows the array's bytes where its type and byte order allow.
-    pub fn from_npy(array: &npy::Array<'a>, note: &dyn Fn(&str)) -> Result<Self> {
-        let sides = match array.shape[..] {
-            [height, width] => [height, width, 1],
-            [height, width, channels @ 1..=4] => [height, width, channels],
-            ref other => {
-                bail!("an image is HxW, or HxWxC with 1 to 4 channels, but the shape is {other:?}")
-            }
-        };
-        ensure!(!sides.contains(&0), "the image has no pixels: its shape is {:?}", array.shape);
-        let (shape, values) = (sides.set_f(array.fortran_order), array.values);
-        let borrowed = match values.scalar {
-            Scalar::U8 => view(shape, values).map(Self::U8),
-            Scalar::U16 => view(shape, values).map(Self::U16),
-            Scalar::F32 => view(shape, values).map(Self::F32),
-            _ => None,
-        };
-        borrowed.map_or_else(|| Self::converted(shape, values, note), Ok)
-    }
-
     /// Has `fill` write the samples as native-endian bytes, in C order.
     pub fn decoded(
         sides: [usize; 3],
@@ -54,35 +35,116 @@ impl<'a> Raster<'a> {
                 let mut bytes = memory::zeroed(&[height, width, channels, scalar.size()])?;
                 fill(&mut bytes)?;
                 let values = Stored { scalar, swapped: false, bytes: &bytes };
-                Self::converted(sides.set_f(false), values, note)
+                let stored = StoredImage::new(sides, false, values)?;
+                let raster = stored.converted(0..height)?;
+                stored.note_losses(note);
+                Ok(raster)
             }
         }
     }
+}
 
-    /// Floats become f32. Integers become the narrowest type that holds them all exactly.
-    fn converted(shape: Shape<Ix3>, values: Stored<'_>, note: &dyn Fn(&str)) -> Result<Self> {
-        let target = match values.scalar {
-            Scalar::U8 | Scalar::U16 => values.scalar,
+/// An image that still lies in its file's bytes, from which any rows can be had.
+pub struct StoredImage<'a> {
+    /// Height, width and channels.
+    pub sides: [usize; 3],
+    /// What the values become: floats f32, and integers the narrowest type that holds them all.
+    pub depth: Scalar,
+    fortran_order: bool,
+    values: Stored<'a>,
+    rounded: Cell<bool>,
+}
+
+impl<'a> StoredImage<'a> {
+    pub fn from_npy(array: &npy::Array<'a>) -> Result<Self> {
+        let sides = match array.shape[..] {
+            [height, width] => [height, width, 1],
+            [height, width, channels @ 1..=4] => [height, width, channels],
+            ref other => {
+                bail!("an image is HxW, or HxWxC with 1 to 4 channels, but the shape is {other:?}")
+            }
+        };
+        ensure!(!sides.contains(&0), "the image has no pixels: its shape is {:?}", array.shape);
+        Self::new(sides, array.fortran_order, array.values)
+    }
+
+    fn new(sides: [usize; 3], fortran_order: bool, values: Stored<'a>) -> Result<Self> {
+        let depth = match values.scalar {
+            Scalar::Bool | Scalar::U8 => Scalar::U8,
+            Scalar::U16 => Scalar::U16,
             scalar if scalar.is_float() => Scalar::F32,
             _ => narrowest_exact_type(values)?,
         };
-        let rounded = Cell::new(false);
+        Ok(Self { sides, depth, fortran_order, values, rounded: Cell::new(false) })
+    }
+
+    /// Borrows the file's bytes where their type, byte order and alignment allow.
+    pub fn rows(&self, rows: Range<usize>) -> Result<Raster<'a>> {
+        self.borrowed(rows.clone()).map_or_else(|| self.converted(rows), Ok)
+    }
+
+    /// Whether [`Self::rows`] takes memory.
+    pub fn needs_conversion(&self) -> bool {
+        self.borrowed(0..0).is_none()
+    }
+
+    /// Tells of anything that the rows read so far have lost.
+    pub fn note_losses(&self, note: &dyn Fn(&str)) {
+        if self.rounded.get() {
+            note("64-bit floats were rounded to 32 bits, which lost precision");
+        }
+    }
+
+    fn borrowed(&self, rows: Range<usize>) -> Option<Raster<'a>> {
+        match self.values.scalar {
+            _ if self.values.swapped => None,
+            Scalar::U8 => self.view(rows).map(Raster::U8),
+            Scalar::U16 => self.view(rows).map(Raster::U16),
+            Scalar::F32 => self.view(rows).map(Raster::F32),
+            _ => None,
+        }
+    }
+
+    fn view<T: Pod>(&self, rows: Range<usize>) -> Option<CowArray<'a, T, Ix3>> {
+        let aligned = bytemuck::try_cast_slice(self.values.bytes).ok()?;
+        let whole = ArrayView3::from_shape(self.sides.set_f(self.fortran_order), aligned).ok()?;
+        Some(whole.slice_move(s![rows, .., ..]).into())
+    }
+
+    fn converted<'any>(&self, rows: Range<usize>) -> Result<Raster<'any>> {
         let to_f32 = |number| match number {
             Number::Integer(n) => n as f32,
             Number::Float(x) => {
-                rounded.set(rounded.get() || (f64::from(x as f32) != x && !x.is_nan()));
+                self.rounded.update(|rounded| rounded || (f64::from(x as f32) != x && !x.is_nan()));
                 x as f32
             }
         };
-        let raster = match target {
-            Scalar::U8 => Self::U8(collect(shape, values, |n| to_f32(n) as u8)?),
-            Scalar::U16 => Self::U16(collect(shape, values, |n| to_f32(n) as u16)?),
-            _ => Self::F32(collect(shape, values, to_f32)?),
-        };
-        if rounded.get() {
-            note("64-bit floats were rounded to 32 bits, which lost precision");
+        Ok(match self.depth {
+            Scalar::U8 => Raster::U8(self.collect(rows, |n| to_f32(n) as u8)?),
+            Scalar::U16 => Raster::U16(self.collect(rows, |n| to_f32(n) as u16)?),
+            _ => Raster::F32(self.collect(rows, to_f32)?),
+        })
+    }
+
+    fn collect<'any, T: Pod>(
+        &self,
+        rows: Range<usize>,
+        convert: impl Fn(Number) -> T,
+    ) -> Result<CowArray<'any, T, Ix3>> {
+        let [height, width, channels] = self.sides;
+        let sides = [rows.len(), width, channels];
+        let (mut samples, mut index) = (memory::zeroed(&sides)?, 0);
+        // The rows are one run of the file or, in Fortran order, a run in each column.
+        let step =
+            self.values.scalar.size() * if self.fortran_order { 1 } else { width * channels };
+        for all_rows in self.values.bytes.chunks_exact(height * step) {
+            let bytes = &all_rows[rows.start * step..rows.end * step];
+            Stored { bytes, ..self.values }.for_each(|number| {
+                samples[index] = convert(number);
+                index += 1;
+            });
         }
-        Ok(raster)
+        Ok(Array3::from_shape_vec(sides.set_f(self.fortran_order), samples)?.into())
     }
 }
 
@@ -106,14 +168,6 @@ fn narrowest_exact_type(values: Stored<'_>) -> Result<Scalar> {
     })
 }
 
-fn view<T: Pod>(shape: Shape<Ix3>, values: Stored<'_>) -> Option<CowArray<'_, T, Ix3>> {
-    if values.swapped {
-        return None;
-    }
-    let aligned = bytemuck::try_cast_slice(values.bytes).ok()?;
-    ArrayView3::from_shape(shape, aligned).ok().map(Into::into)
-}
-
 fn filled<'a, T: Pod>(
     sides: [usize; 3],
     fill: impl FnOnce(&mut [u8]) -> Result<()>,
@@ -121,18 +175,4 @@ fn filled<'a, T: Pod>(
     let mut samples = memory::zeroed::<T>(&sides)?;
     fill(bytemuck::cast_slice_mut(&mut samples))?;
     Ok(Array3::from_shape_vec(sides, samples)?.into())
-}
-
-fn collect<'a, T: Pod>(
-    shape: Shape<Ix3>,
-    values: Stored<'_>,
-    convert: impl Fn(Number) -> T,
-) -> Result<CowArray<'a, T, Ix3>> {
-    let mut samples = memory::zeroed(&[shape.size()])?;
-    let mut index = 0;
-    values.for_each(|number| {
-        samples[index] = convert(number);
-        index += 1;
-    });
-    Ok(Array3::from_shape_vec(shape, samples)?.into())
 }

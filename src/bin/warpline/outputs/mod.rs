@@ -3,6 +3,8 @@
 //! Each is written beside its destination under a temporary name. They are then renamed into
 //! place, with the files they replace held back until the command has succeeded.
 
+mod nameless;
+
 use std::fs::{self, File, Metadata};
 use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
@@ -44,22 +46,59 @@ impl Destination {
 
     /// Writes the whole file, but leaves the destination as it is.
     pub fn stage(&self, write: impl FnOnce(&mut BufWriter<File>) -> Result<()>) -> Result<Staged> {
-        let stage = || {
-            let (file, content) = create_beside(&self.target)?.into_parts();
-            if let Ok(old) = fs::metadata(&self.target) {
-                inherit_access(&file, &old);
+        let (file, draft) = self.begin()?;
+        let mut out = BufWriter::new(file);
+        let file = write(&mut out)
+            .and_then(|()| Ok(out.into_inner().map_err(io::IntoInnerError::into_error)?))
+            .with_context(|| self.cannot_write())?;
+        draft.finish(file)
+    }
+
+    /// Like [`Self::stage`], for a file that is written over a longer time.
+    pub fn begin(&self) -> Result<(File, Draft)> {
+        let (file, content) = match nameless::create_beside(&self.target) {
+            Some(file) => (file, None),
+            None => {
+                let named = create_beside(&self.target).with_context(|| self.cannot_write())?;
+                let (file, content) = named.into_parts();
+                (file, Some(content))
             }
-            let mut out = BufWriter::new(file);
-            write(&mut out)?;
-            // Some file systems report a full disk only here.
-            let file = out.into_inner().map_err(io::IntoInnerError::into_error)?;
-            file.sync_all()?;
-            anyhow::Ok(content)
         };
-        Ok(Staged {
-            content: stage().with_context(|| cannot_write(&self.name))?,
-            destination: self.clone(),
-        })
+        if let Ok(old) = fs::metadata(&self.target) {
+            inherit_access(&file, &old);
+        }
+        Ok((file, Draft { content, destination: self.clone() }))
+    }
+
+    /// A file that vanishes when it is closed. The system's folder for those may be in memory.
+    pub fn scratch_file(&self) -> Result<File> {
+        tempfile::tempfile_in(folder_of(&self.target)).with_context(|| self.cannot_write())
+    }
+
+    /// The start of any message about a failure to write here.
+    pub fn cannot_write(&self) -> String {
+        cannot_write(&self.name)
+    }
+}
+
+/// A file that is still being written. Dropping it deletes it.
+pub struct Draft {
+    destination: Destination,
+    /// Its temporary name, unless it needs none yet.
+    content: Option<TempPath>,
+}
+
+impl Draft {
+    pub fn finish(self, file: File) -> Result<Staged> {
+        let Self { destination, content } = self;
+        // Some file systems report a full disk only here.
+        let content = file
+            .sync_all()
+            .and_then(|()| {
+                content.map_or_else(|| nameless::name_beside(&file, &destination.target), Ok)
+            })
+            .with_context(|| destination.cannot_write())?;
+        Ok(Staged { destination, content })
     }
 }
 
