@@ -173,7 +173,7 @@ fn rust_source(modules: &[String], build: &std::result::Result<Build, &str>) -> 
         Err(reason) => writeln!(code, "Err({reason:?});")?,
     }
 
-    code.push_str("pub(super) static HEADERS: &[(&str, &str)] = &[");
+    code.push_str("pub(crate) static HEADERS: &[(&str, &str)] = &[");
     for header in stems_with_extension("cuh")? {
         let file = format!("{header}.cuh");
         write!(code, "({file:?}, {}),", source(&file))?;

@@ -4,7 +4,7 @@
 // up. So that side sits in shared memory where a tile of its columns fits. Neighbouring lanes take
 // neighbouring columns of one row, which makes each gather and each store contiguous. Long rows
 // get a team of such lanes, which splits their entries. Blocks are long-lived and stride over rows.
-#include "common.cuh"
+#include "pack.cuh"
 
 // `THREADS` in src/ops/sparse/cuda.rs.
 constexpr int THREADS = 1024;
@@ -12,20 +12,29 @@ constexpr int THREADS = 1024;
 // Pairs of entries that a thread has in flight.
 constexpr int BATCH = 3;
 
-template <class T, int N>
-struct __align__(N * sizeof(T)) Pack {
-  T part[N];
-};
-
 // Loads through the read-only cache, which is the only one that Kepler has for this.
 template <class P>
-DEVICE P load(const P* from) {
+DEVICE P load_cached(const P* from) {
   union { P pack; u32 word; uint2 two; uint4 four; } loaded;
   if constexpr (sizeof(P) == 4) loaded.word = __ldg((const u32*)from);
   if constexpr (sizeof(P) == 8) loaded.two = __ldg((const uint2*)from);
   if constexpr (sizeof(P) == 16) loaded.four = __ldg((const uint4*)from);
   return loaded.pack;
 }
+
+#ifndef AHEAD
+#define AHEAD 0
+#endif
+#ifndef RAGGED
+#define RAGGED 0
+#endif
+#ifndef STCS
+#define STCS 0
+#endif
+#ifndef MODE
+#define MODE 0
+#endif
+DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
 // `Job` in src/ops/sparse/pass.rs.
 template <class T, class Index>
@@ -58,7 +67,7 @@ struct Columns {
 
   DEVICE Values of_row(u32 index) const {
     if constexpr (SHARED) return *(const Values*)(first_in_tile + index * tile_row_bytes);
-    else return index < rows ? load((const Values*)(first + index * row_stride)) : Values{};
+    else return index < rows ? load_cached((const Values*)(first + index * row_stride)) : Values{};
   }
 };
 
@@ -87,8 +96,8 @@ DEVICE void add_pairs(Pack<T, V>& sum, const Job<T, Index>& job, const Columns<T
 #pragma unroll
   for (int k = 0; k < COUNT; ++k) {
     const u32 place = ALL || k < left ? at + k * step : at;
-    values[k] = load(job.values + place);
-    indices[k] = load(job.indices + place);
+    values[k] = load_cached(job.values + place);
+    indices[k] = load_cached(job.indices + place);
   }
 #pragma unroll
   for (int k = 0; k < COUNT; ++k) {
@@ -128,11 +137,30 @@ DEVICE void multiply(const Job<T, Index>& job, const Tiling& tiling) {
       step = along;
       left = (__ldg(job.starts + row + 1) - at + along - 1) / along;
     }
+    u32 later = 0;
+    if (!TEAMS && AHEAD && !job.starts && row + AHEAD * stride < job.rows) {
+      if (MODE == 0) {
+#pragma unroll 1
+        for (u32 pair = lane; pair < job.pairs; pair += across) {
+          prefetch(job.values + (pair * job.rows + row + AHEAD * stride));
+          prefetch(job.indices + (pair * job.rows + row + AHEAD * stride));
+        }
+      } else if (threadIdx.x < tiling.rows_per_block / MODE) {
+        const u32 place = min(row - row_in_block + AHEAD * stride + threadIdx.x * MODE, job.rows - 1);
+#pragma unroll 1
+        for (u32 pair = 0; pair < job.pairs; ++pair) {
+          prefetch(job.values + (pair * job.rows + place));
+          prefetch(job.indices + (pair * job.rows + place));
+        }
+      }
+    }
+    if (!TEAMS && RAGGED && job.starts && row + RAGGED * stride < job.rows) later = __ldg(job.starts + row + RAGGED * stride);
     Pack<T, V> sum{};
 #pragma unroll 1
     for (; left >= BATCH; left -= BATCH, at += BATCH * step) add_pairs<BATCH, true>(sum, job, columns, at, step, left);
     if (left > 0) add_pairs<BATCH - 1, false>(sum, job, columns, at, step, left);
 
+    if (later) prefetch(job.values + later), prefetch(job.indices + later);
     if (TEAMS) {
       for (u32 distance = across; distance < across * along; distance *= 2) {
 #pragma unroll
@@ -142,7 +170,8 @@ DEVICE void multiply(const Job<T, Index>& job, const Tiling& tiling) {
     }
     T* const to = out + (TEAMS && job.targets ? __ldg(job.targets + row) : row) * job.out.row_stride;
     if (tiling.stores_vectors) {
-      *(Pack<T, V>*)to = sum;
+      if (STCS) __stcs((Word<sizeof(sum)>*)to, bit_cast<Word<sizeof(sum)>>(sum));
+      else *(Pack<T, V>*)to = sum;
     } else {
 #pragma unroll
       for (int v = 0; v < V; ++v)

@@ -46,6 +46,14 @@ pub enum ErrorKind {
     MissingLibrary,
     /// CUDA C did not compile.
     Compile,
+    /// A module has no kernel or variable of that name.
+    NotFound,
+    /// A kernel's parameters or a variable's type differ between C and Rust.
+    TypeMismatch,
+    /// A file could not be read.
+    Io,
+    /// A kernel has faulted. No GPU work of this process can go on, and its arrays are gone.
+    ContextLost,
     /// The driver refused a call.
     Driver,
 }

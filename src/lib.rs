@@ -17,6 +17,7 @@
 //!   arrays and views alike.
 //! - An operation with parameters is a value, such as [`Gradient`]. The rest are array methods,
 //!   such as [`DeviceArray::min_max`].
+//! - The [`kernel`] module compiles and launches your own CUDA C.
 //! - A [`Pipeline`] streams host arrays of any size through one or several devices.
 //! - Nothing panics on a bad argument: every [`Error`] names the value and the cure.
 //!
@@ -29,6 +30,7 @@ mod driver;
 mod element;
 mod error;
 mod host;
+pub mod kernel;
 mod layout;
 mod ops;
 mod pipeline;

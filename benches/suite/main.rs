@@ -3,6 +3,7 @@
 
 mod gradients;
 mod host;
+mod kernels;
 mod min_max;
 mod sparse;
 mod support;
@@ -32,6 +33,7 @@ fn main() -> Result<()> {
         min_max::run(&mut bench)?;
         twist::run(&mut bench)?;
         sparse::run(&mut bench)?;
+        kernels::run(&mut bench)?;
         transfers::run(&mut bench)?;
         host::run(&mut bench)?;
     }

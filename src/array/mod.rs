@@ -4,6 +4,7 @@ mod copy;
 mod create;
 mod lend;
 mod pinned;
+mod raw;
 mod rows;
 pub mod storage;
 mod view;

@@ -170,7 +170,7 @@ impl Device {
     }
 
     /// Fails unless the operand called `name` is on this queue.
-    pub(crate) fn expect_same(&self, name: &str, its_device: &Self) -> Result<()> {
+    pub(crate) fn expect_same(&self, name: impl fmt::Display, its_device: &Self) -> Result<()> {
         ensure!(
             self == its_device,
             DeviceMismatch,

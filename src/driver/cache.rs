@@ -16,13 +16,14 @@ const CAPACITY: u64 = 256 << 20;
 /// The folder may be the user's own, so only files with this ending are ever removed.
 const ENDING: &str = ".warpline-kernel";
 
+#[derive(PartialEq)]
 pub(super) struct Key(String);
 
 impl Key {
-    pub fn of<'a>(inputs: impl IntoIterator<Item = &'a str>) -> Self {
+    pub fn of(inputs: impl IntoIterator<Item: AsRef<[u8]>>) -> Self {
         let mut hash = Sha256::new();
         for input in inputs {
-            hash.update((input.len() as u64).to_le_bytes());
+            hash.update((input.as_ref().len() as u64).to_le_bytes());
             hash.update(input);
         }
         let digits: String = hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect();
@@ -50,19 +51,22 @@ impl Cache {
         folder.map_or_else(Self::none, Self::in_folder)
     }
 
+    /// Nothing is kept if there is no key, or if it changes while `make` reads the inputs.
     pub fn get_or_make(
         &self,
-        key: &Key,
+        current_key: impl Fn() -> Option<Key>,
         make: impl FnOnce() -> Result<Vec<u8>>,
     ) -> Result<Vec<u8>> {
-        let Some(folder) = &self.folder else {
+        let (Some(folder), Some(key)) = (&self.folder, current_key()) else {
             return make();
         };
         if let Some(code) = read(&folder.join(&key.0)) {
             return Ok(code);
         }
         let code = make()?;
-        if let Err(error) = write(folder, key, &code).and_then(|()| self.evict(folder)) {
+        if current_key().as_ref() == Some(&key)
+            && let Err(error) = write(folder, &key, &code).and_then(|()| self.evict(folder))
+        {
             log::warn!("cannot cache a kernel in {}: {error}", folder.display());
         }
         Ok(code)
@@ -107,7 +111,7 @@ mod tests {
     use super::*;
 
     fn fetch(cache: &Cache, input: &str, code: u8) -> u8 {
-        cache.get_or_make(&Key::of([input]), || Ok(vec![code; 100])).unwrap()[0]
+        cache.get_or_make(|| Some(Key::of([input])), || Ok(vec![code; 100])).unwrap()[0]
     }
 
     #[test]

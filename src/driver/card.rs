@@ -13,6 +13,7 @@ pub(crate) struct Card {
     pub name: String,
     pub memory: usize,
     pub multiprocessors: usize,
+    pub threads_per_multiprocessor: usize,
     pub capability: Version,
     pub limits: LaunchLimits,
     /// Shared memory that a block can have on request, which on newer cards is above the limit.
@@ -102,6 +103,9 @@ impl Card {
             name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into(),
             memory,
             multiprocessors: read(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            threads_per_multiprocessor: read(
+                Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR,
+            )?,
             capability: Version::new(
                 read(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? as u32,
                 read(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)? as u32,

@@ -1,6 +1,6 @@
 //! The built-in modules as build.rs left them: a static per file of `cuda/`, named in capitals.
 
-use super::nvrtc::Source;
+use super::nvrtc::Unit;
 use super::route::Build;
 
 /// One `.cu` file, and what nvcc made of it.
@@ -18,7 +18,7 @@ pub(crate) struct Embedded {
 include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 
 impl Embedded {
-    pub(super) fn source(&self) -> Source<'static> {
-        Source { file: self.file, text: self.source, headers: HEADERS }
+    pub(super) fn unit(&self) -> Unit<'static> {
+        Unit { file: self.file, text: self.source, headers: HEADERS, ..Unit::default() }
     }
 }

@@ -16,15 +16,29 @@ pub(crate) struct Event {
 }
 
 impl Event {
+    fn new(gpu: &'static Gpu, flags: sys::CUevent_flags) -> Result<Self> {
+        gpu.bind()?;
+        let mut raw = ptr::null_mut();
+        // SAFETY: the context is current, and the pointer is to a local.
+        check(unsafe { sys::cuEventCreate(&mut raw, flags as u32) }, "create an event")?;
+        Ok(Self { gpu, handle: Handle(raw) })
+    }
+
+    /// One that keeps no time, which is cheaper. It counts as done until it is moved.
+    pub(super) fn for_ordering(gpu: &'static Gpu) -> Result<Self> {
+        Self::new(gpu, sys::CUevent_flags::CU_EVENT_DISABLE_TIMING)
+    }
+
     /// Marks the present end of the stream.
     pub fn record(stream: &Stream) -> Result<Self> {
-        let (raw_stream, mut raw) = (stream.bind()?, ptr::null_mut());
-        // SAFETY: the context is current, and the pointer is to a local.
-        check(unsafe { sys::cuEventCreate(&mut raw, 0) }, "create an event")?;
-        let event = Self { gpu: stream.gpu, handle: Handle(raw) };
-        // SAFETY: both are alive and of one context.
-        check(unsafe { sys::cuEventRecord(raw, raw_stream) }, "record an event")?;
-        Ok(event)
+        let event = Self::new(stream.gpu, sys::CUevent_flags::CU_EVENT_DEFAULT)?;
+        event.move_to_end_of(stream).map(|()| event)
+    }
+
+    /// The stream is one of this event's card.
+    pub(super) fn move_to_end_of(&self, stream: &Stream) -> Result<()> {
+        // SAFETY: both are alive.
+        check(unsafe { sys::cuEventRecord(self.handle.0, stream.bind()?) }, "record an event")
     }
 
     pub fn same_gpu(&self, other: &Self) -> bool {

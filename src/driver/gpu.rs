@@ -1,14 +1,15 @@
 //! An opened card: its context, its modules and its memory.
 
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
 use cudarc::driver::sys;
 
+use super::built_in::BuiltIn;
 use super::card::Card;
-use super::modules::Modules;
+use super::compiler::UserCompiler;
 use super::probe::{card_count, card_handle, check, retain_context};
-use super::staging::Ring;
+use super::staging::Rings;
 use crate::ErrorKind;
 use crate::error::{Bytes, Result, error};
 use crate::pool::{Pool, lock};
@@ -33,8 +34,9 @@ impl<T> Clone for Handle<T> {
 pub(crate) struct Gpu {
     pub card: Card,
     context: Handle<sys::CUctx_st>,
-    pub(super) modules: Modules,
-    pub(super) ring: Ring,
+    pub(super) built_in: BuiltIn,
+    compiler: OnceLock<Result<UserCompiler>>,
+    pub(super) rings: Rings,
     pools: Mutex<Vec<Weak<Pool>>>,
 }
 
@@ -42,10 +44,17 @@ impl Gpu {
     /// Call this once for a card.
     pub fn open(ordinal: usize) -> Result<&'static Self> {
         let card = Card::read(ordinal)?;
-        let modules = Modules::new(&card).map_err(|error| error.during(&card.name))?;
-        let ring = Ring::new(card_count()?);
+        let built_in = BuiltIn::new(&card).map_err(|error| error.during(&card.name))?;
+        let rings = Rings::new(card_count()?);
         let context = Handle(retain_context(card_handle(ordinal)?)?);
-        Ok(Box::leak(Box::new(Self { card, context, modules, ring, pools: Mutex::default() })))
+        Ok(Box::leak(Box::new(Self {
+            card,
+            context,
+            built_in,
+            compiler: OnceLock::new(),
+            rings,
+            pools: Mutex::default(),
+        })))
     }
 
     /// Makes the context current on this thread. Every driver call needs that, and other code may
@@ -56,7 +65,18 @@ impl Gpu {
     }
 
     pub fn compile_time(&self) -> Duration {
-        self.modules.time_spent()
+        self.built_in.time_spent()
+    }
+
+    /// The NVRTC for users' code on this card.
+    pub fn compiler(&self) -> Result<&UserCompiler> {
+        let found = self.compiler.get_or_init(|| UserCompiler::for_card(&self.built_in.facts));
+        found.as_ref().map_err(Clone::clone)
+    }
+
+    /// The driver's `CUcontext`.
+    pub fn raw_context(&self) -> *mut std::ffi::c_void {
+        self.context.0.cast()
     }
 
     pub fn free_memory(&self) -> Result<usize> {
@@ -94,7 +114,7 @@ impl Gpu {
     }
 
     /// Runs `attempt`, and if it runs out of memory, empties every queue's cache and runs it again.
-    pub(super) fn with_all_memory<T>(&self, attempt: impl Fn() -> Result<T>) -> Result<T> {
+    pub(super) fn with_all_memory<T>(&self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
         attempt().or_else(|error| {
             if error.kind() != ErrorKind::OutOfMemory {
                 return Err(error);

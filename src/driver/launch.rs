@@ -1,17 +1,19 @@
-//! Launches of the built-in kernels.
+//! Launches.
 
 use std::ffi::c_void;
 use std::ptr;
+use std::sync::{LazyLock, Mutex};
 
 use bytemuck::NoUninit;
 use cudarc::driver::sys;
 
 use super::embedded::Embedded;
-use super::modules::Function;
+use super::module::Function;
 use super::probe::check;
 use super::stream::Stream;
-use crate::Result;
-use crate::error::error;
+use crate::ErrorKind;
+use crate::error::{Result, error};
+use crate::pool::lock;
 
 /// Threads in a block of a one-dimensional kernel; `BLOCK` in cuda/common.cuh.
 pub(crate) const BLOCK: usize = 256;
@@ -19,7 +21,7 @@ pub(crate) const BLOCK: usize = 256;
 /// Threads that one multiprocessor keeps resident, on the cards that keep the most.
 const RESIDENT_THREADS: usize = 2048;
 
-/// The shape of a launch. Grids have one axis, the only one that is long enough.
+/// The shape of a built-in launch. Grids have one axis, the only one that is long enough.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Grid {
     pub blocks: usize,
@@ -41,35 +43,53 @@ impl Grid {
     }
 }
 
+/// The shape of any launch, within the card's limits.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Geometry {
+    pub grid: [usize; 3],
+    pub block: [usize; 3],
+    pub shared_memory: usize,
+}
+
+impl TryFrom<Grid> for Geometry {
+    type Error = crate::Error;
+
+    fn try_from(Grid { blocks, block, shared_memory }: Grid) -> Result<Self> {
+        i32::try_from(blocks)
+            .map_err(|_| error!(Unsupported, "{blocks} blocks are too many for one launch"))?;
+        Ok(Self { grid: [blocks, 1, 1], block: [block.0, block.1, 1], shared_memory })
+    }
+}
+
 /// A kernel's argument: any value without padding.
 pub(crate) trait Argument {}
 
 impl<T: NoUninit> Argument for T {}
 
+/// Where the driver finds an argument's bytes.
+pub(crate) fn pointer_to_argument<T: ?Sized>(value: &T) -> *mut c_void {
+    ptr::from_ref(value).cast::<c_void>().cast_mut()
+}
+
+static WAITS_FOR_LAUNCHES: LazyLock<bool> = LazyLock::new(|| {
+    std::env::var_os("WARPLINE_SYNC_LAUNCHES")
+        .is_some_and(|value| !value.is_empty() && value != "0")
+});
+
 impl Stream {
     /// How many of this grid's blocks the card runs at once.
     pub fn resident_blocks(&self, module: &Embedded, name: &str, grid: Grid) -> Result<usize> {
-        let (function, mut blocks) = (self.function(module, name)?, 0);
-        let threads = (grid.block.0 * grid.block.1) as i32;
-        // SAFETY: the function is loaded, and the pointer is to a local.
-        let status = unsafe {
-            sys::cuOccupancyMaxActiveBlocksPerMultiprocessor(
-                &mut blocks,
-                function.0,
-                threads,
-                grid.shared_memory,
-            )
-        };
-        check(status, "size a launch")?;
-        Ok(blocks.max(1) as usize * self.gpu.card.multiprocessors)
+        let function = self.built_in(module, name)?;
+        let blocks = function.resident_blocks(grid.block.0 * grid.block.1, grid.shared_memory)?;
+        Ok(blocks.max(1) * self.gpu.card.multiprocessors)
     }
 
-    fn function(&self, module: &Embedded, name: &str) -> Result<Function> {
-        self.gpu.bind()?;
-        self.gpu.with_all_memory(|| self.gpu.modules.function(module, name))
+    /// A built-in kernel. Its module is loaded if this is the first use.
+    pub fn built_in(&self, module: &Embedded, name: &str) -> Result<Function> {
+        self.gpu.built_in.function(self.gpu, module, name)
     }
 
-    /// Enqueues the kernel `name`, loading its module if this is the first use.
+    /// Enqueues the built-in kernel `name`.
     ///
     /// # Safety
     /// The arguments match the kernel's parameters, and the memory that it touches with this grid
@@ -84,28 +104,58 @@ impl Stream {
         if grid.blocks == 0 {
             return Ok(());
         }
-        let (function, stream) = (self.function(module, name)?, self.bind()?);
-        let blocks = i32::try_from(grid.blocks).map_err(|_| {
-            error!(Unsupported, "{} blocks are too many for one launch", grid.blocks)
-        })?;
-        let (width, height) = (grid.block.0 as u32, grid.block.1 as u32);
-        let mut pointers = arguments.map(|value| ptr::from_ref(value).cast::<c_void>().cast_mut());
-        // SAFETY: the caller vouches for the arguments, which the driver copies before it returns.
-        let status = unsafe {
-            sys::cuLaunchKernel(
-                function.0,
-                blocks as u32,
-                1,
-                1,
-                width,
-                height,
-                1,
-                grid.shared_memory as u32,
-                stream,
-                pointers.as_mut_ptr(),
-                ptr::null_mut(),
-            )
+        let (function, geometry) = (self.built_in(module, name)?, grid.try_into()?);
+        // SAFETY: the caller vouches for the arguments, and built-in modules stay loaded.
+        unsafe { self.enqueue(function, name, &geometry, &mut arguments.map(pointer_to_argument)) }
+    }
+
+    /// Enqueues any kernel. `name` is for the report of a fault.
+    ///
+    /// # Safety
+    /// As for [`launch`](Self::launch), and the function's module is loaded on this card.
+    pub unsafe fn enqueue(
+        &self,
+        function: Function,
+        name: &str,
+        geometry: &Geometry,
+        arguments: &mut [*mut c_void],
+    ) -> Result<()> {
+        if geometry.grid.contains(&0) {
+            return Ok(());
+        }
+        let ([x, y, z], [width, height, depth]) =
+            [geometry.grid, geometry.block].map(|sides| sides.map(|side| side as u32)).into();
+        let (shared_memory, stream) = (geometry.shared_memory as u32, self.bind()?);
+        let mut launch = || {
+            let (arguments, extra) = (arguments.as_mut_ptr(), ptr::null_mut());
+            // SAFETY: the caller vouches for the arguments, which the driver copies at once.
+            let status = unsafe {
+                sys::cuLaunchKernel(
+                    function.handle.0,
+                    x,
+                    y,
+                    z,
+                    width,
+                    height,
+                    depth,
+                    shared_memory,
+                    stream,
+                    arguments,
+                    extra,
+                )
+            };
+            check(status, "launch a kernel")
         };
-        check(status, "launch a kernel")
+        if !*WAITS_FOR_LAUNCHES {
+            return self.gpu.with_all_memory(launch);
+        }
+        // One at a time, or another thread's kernel could take the blame.
+        static TURN: Mutex<()> = Mutex::new(());
+        let _turn = lock(&TURN);
+        self.gpu.with_all_memory(&mut launch)?;
+        self.synchronize().map_err(|error| match error.kind() {
+            ErrorKind::ContextLost => error.during(format_args!("the kernel `{name}` faulted")),
+            _ => error,
+        })
     }
 }

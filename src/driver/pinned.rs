@@ -24,7 +24,7 @@ impl PinnedBlock {
         // SAFETY: the context is current, and the pointer is to a local.
         let status =
             unsafe { sys::cuMemHostAlloc(&mut start, bytes.max(1), sys::CU_MEMHOSTALLOC_PORTABLE) };
-        check(status, &format!("pin {} of host memory", Bytes(bytes)))?;
+        check(status, format_args!("pin {} of host memory", Bytes(bytes)))?;
         // SAFETY: the block has that many bytes, and the driver does not promise to clear them.
         unsafe { start.cast::<u8>().write_bytes(0, bytes) };
         Ok(Self { gpu, address: host::address_of(start) })

@@ -4,6 +4,7 @@
 //! can meet either are made here, through symbols that return plain integers.
 
 use std::ffi::{CStr, c_char, c_int};
+use std::fmt::Display;
 use std::sync::LazyLock;
 
 use cudarc::driver::sys;
@@ -19,6 +20,10 @@ const DEVICE_UNAVAILABLE: u32 = 46;
 const NO_DEVICE: u32 = 100;
 const OUT_OF_MEMORY: u32 = 2;
 const DRIVER_MISMATCH: u32 = 803;
+const NO_CODE_FOR_CARD: u32 = 209;
+
+/// After one of these, every call of the process gives the same.
+const FAULTS: [u32; 10] = [214, 700, 702, 710, 714, 715, 716, 717, 718, 719];
 
 static DRIVER: LazyLock<Result<Library>> = LazyLock::new(|| {
     // SAFETY: the driver's initialisers have no preconditions.
@@ -56,11 +61,11 @@ fn describe(status: u32) -> String {
 }
 
 /// Checks the status of a call made through cudarc.
-pub(super) fn check(status: sys::CUresult, action: &str) -> Result<()> {
-    check_code(status as u32, action)
+pub(super) fn check(status: sys::CUresult, action: impl Display) -> Result<()> {
+    check_code(status as u32, &action)
 }
 
-fn check_code(status: u32, action: &str) -> Result<()> {
+fn check_code(status: u32, action: &dyn Display) -> Result<()> {
     Err(match status {
         0 => return Ok(()),
         OUT_OF_MEMORY => error!(OutOfMemory, "cannot {action}: out of memory; free some first"),
@@ -82,6 +87,16 @@ fn check_code(status: u32, action: &str) -> Result<()> {
             "cannot {action}: it is reserved; end the process that holds it, or see its compute \
              mode in nvidia-smi"
         ),
+        _ if FAULTS.contains(&status) => error!(
+            ContextLost,
+            "cannot {action}: the context is lost, after a kernel's fault: {}; restart the \
+             process, with WARPLINE_SYNC_LAUNCHES=1 to name that kernel",
+            describe(status)
+        ),
+        NO_CODE_FOR_CARD => error!(
+            Driver,
+            "cannot {action}: it was compiled for another architecture; rebuild it for this card"
+        ),
         _ => error!(Driver, "cannot {action}: {}", describe(status)),
     })
 }
@@ -92,7 +107,7 @@ pub(super) fn start() -> Result<()> {
         let action = "start the NVIDIA driver (nvidia-smi may say why)";
         // SAFETY: the type is cuda.h's, and the flags must be zero.
         let status = unsafe { symbol::<unsafe extern "system" fn(u32) -> u32>("cuInit")?(0) };
-        check_code(status, action)?;
+        check_code(status, &action)?;
         // SAFETY: as above. cudarc prefers `libcuda.so`, which may be a stub where ours is not.
         check(unsafe { sys::cuInit(0) }, action)
     });
@@ -110,7 +125,7 @@ pub(crate) fn driver_version() -> Result<Version> {
     let mut version = 0;
     // SAFETY: the type is cuda.h's, and the pointer is to a local.
     let status = unsafe { symbol::<GetVersion>("cuDriverGetVersion")?(&mut version) };
-    check_code(status, "read the driver's version")?;
+    check_code(status, &"read the driver's version")?;
     Ok(Version::new(version / 1000, version % 1000 / 10))
 }
 
@@ -121,7 +136,7 @@ pub(crate) fn card_count() -> Result<usize> {
     // SAFETY: the driver is started, and the pointer is to a local.
     check(unsafe { sys::cuDeviceGetCount(&mut count) }, "count the cards")?;
     if count <= 0 {
-        check_code(NO_DEVICE, "count the cards")?;
+        check_code(NO_DEVICE, &"count the cards")?;
     }
     Ok(count as usize)
 }
@@ -146,6 +161,6 @@ pub(super) fn retain_context(card: sys::CUdevice) -> Result<sys::CUcontext> {
     let mut context = std::ptr::null_mut();
     // SAFETY: the type is cuda.h's, and the pointer is to a local.
     let status = unsafe { symbol::<Retain>("cuDevicePrimaryCtxRetain")?(&mut context, card) };
-    check_code(status, "open the card")?;
+    check_code(status, &"open the card")?;
     Ok(context)
 }

@@ -1,20 +1,21 @@
 //! Moves ordinary host memory at the speed of the bus, through a ring of pinned buffers.
 //!
 //! The driver copies such memory through buffers of its own, on one thread. Here several threads
-//! each take a chunk: they copy between it and a buffer while the card moves the other buffers.
+//! share the copy between it and one buffer, while the card moves the other buffers. Only the first
+//! and the last thread at a buffer call the driver, where threads that meet lose about 100 µs.
 
-use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::{Mutex, OnceLock};
 
 use rayon::prelude::*;
 
 use super::event::Event;
 use super::pinned::PinnedBlock;
 use super::stream::Stream;
-use crate::Result;
 use crate::pool::lock;
+use crate::{Error, Result};
 
 const MIB: usize = 1 << 20;
 
@@ -22,18 +23,26 @@ fn knob(name: &str, default: usize) -> usize {
     std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
 }
 static BUFFER_: std::sync::LazyLock<usize> =
-    std::sync::LazyLock::new(|| knob("K_BUFFER", 2048) << 10);
+    std::sync::LazyLock::new(|| knob("K_BUFFER", 4096) << 10);
 static THREADS_: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| knob("K_THREADS", 16));
+static BUFFERS_: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| knob("K_BUFFERS", 4));
+static PIECE_: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| knob("K_PIECE", 256) << 10);
 
-/// The bytes of a buffer, and of most chunks.
-const BUFFER: usize = 2 * MIB;
+/// The bytes of a buffer, and of a large transfer's chunks.
+const BUFFER: usize = 4 * MIB;
 
-/// The most that one card's ring pins, and that all cards' rings do together.
-const MOST_FOR_ONE: usize = 64 * MIB;
-const MOST_FOR_ALL: usize = 256 * MIB;
+/// In each ring.
+const BUFFERS: usize = 4;
+
+/// The bytes that a thread copies at a time.
+const PIECE: usize = MIB / 4;
 
 /// More threads than this only wait for the bus.
 const THREADS: usize = 16;
+
+/// The most rings of one card, and the most bytes that all cards' rings pin together.
+const MOST_RINGS: usize = 4;
+const MOST_PINNED: usize = 256 * MIB;
 
 /// Below this, waking other threads costs more than it saves.
 const SMALLEST_TRANSFER: usize = 2 * MIB;
@@ -42,136 +51,194 @@ const SMALLEST_TRANSFER: usize = 2 * MIB;
 /// directly, up to this many bytes in all.
 const BYTES_BEFORE_PINNING: usize = 64 * MIB;
 
-/// Copies between some bytes of a transfer and the host memory at an address.
-pub(crate) type CopyChunk<'a> = &'a (dyn Fn(Range<usize>, u64) + Sync);
+/// Copies between some bytes of a transfer and the host memory at an address. The bytes start on a
+/// multiple of 4 KiB.
+pub(crate) type CopyPiece<'a> = &'a (dyn Fn(Range<usize>, u64) + Sync);
 
-/// One card's buffers. They are pinned as they are needed, and kept.
-pub(super) struct Ring {
-    capacity: usize,
+/// One card's rings. They are pinned as they are needed, and kept.
+pub(super) struct Rings {
     bytes_seen: AtomicUsize,
     stock: Mutex<Stock>,
-    returned: Condvar,
 }
 
-#[derive(Default)]
 struct Stock {
-    /// Oldest first, each with the upload that may still be reading it.
-    idle: VecDeque<(PinnedBlock, Option<Event>)>,
-    pinned: usize,
+    idle: Vec<Ring>,
+    yet_to_pin: usize,
 }
 
-impl Ring {
+struct Ring {
+    block: PinnedBlock,
+    /// For each buffer, the end of the card's last copy of it.
+    copied: Vec<Event>,
+}
+
+impl Rings {
     pub fn new(cards: usize) -> Self {
+        let yet_to_pin = MOST_RINGS.min(MOST_PINNED / (cards * *BUFFERS_ * *BUFFER_));
         Self {
-            capacity: MOST_FOR_ONE.min(MOST_FOR_ALL / cards) / *BUFFER_,
             bytes_seen: AtomicUsize::new(0),
-            stock: Mutex::default(),
-            returned: Condvar::new(),
+            stock: Mutex::new(Stock { idle: Vec::new(), yet_to_pin }),
         }
     }
 
-    fn pays_for(&self, bytes: usize) -> bool {
+    fn pay_for(&self, bytes: usize) -> bool {
         bytes >= SMALLEST_TRANSFER
-            && self.capacity > 0
             && self.bytes_seen.fetch_add(bytes, Relaxed).saturating_add(bytes)
                 > BYTES_BEFORE_PINNING
     }
 
-    /// A thread holds one buffer at a time and waits for no other thread meanwhile, so this ends.
-    fn take(&self, stream: &Stream) -> Result<(PinnedBlock, Option<Event>)> {
+    /// It never waits for one, because rayon may have put their holder below this on one stack.
+    fn take(&self, stream: &Stream) -> Option<Ring> {
         let mut stock = lock(&self.stock);
-        loop {
-            let is_busy = |upload: &Event| matches!(upload.is_done(), Ok(false));
-            let oldest_is_free =
-                stock.idle.front().is_some_and(|(_, upload)| !upload.as_ref().is_some_and(is_busy));
-            if !oldest_is_free && stock.pinned < self.capacity {
-                match PinnedBlock::new(stream.gpu, *BUFFER_) {
-                    Ok(block) => {
-                        stock.pinned += 1;
-                        return Ok((block, None));
-                    }
-                    Err(error) if stock.pinned == 0 => return Err(error),
-                    Err(error) => log::debug!("{error}; staging through fewer buffers"),
-                }
-            }
-            match stock.idle.pop_front() {
-                Some(buffer) => return Ok(buffer),
-                None => stock = self.returned.wait(stock).unwrap_or_else(PoisonError::into_inner),
-            }
+        if let Some(ring) = stock.idle.pop() {
+            return Some(ring);
         }
+        stock.yet_to_pin = stock.yet_to_pin.checked_sub(1)?;
+        drop(stock);
+        let ring = PinnedBlock::new(stream.gpu, *BUFFERS_ * *BUFFER_).and_then(|block| {
+            let copied = (0..*BUFFERS_).map(|_| Event::for_ordering(stream.gpu));
+            Ok(Ring { block, copied: copied.collect::<Result<_>>()? })
+        });
+        ring.inspect_err(|error| log::debug!("{error}; copying directly")).ok()
+    }
+}
+
+/// A ring, lent for one transfer.
+pub(crate) struct Staging<'a> {
+    stream: &'a Stream,
+    ring: Ring,
+    bytes: usize,
+    /// Chunk `n` goes through buffer `n % BUFFERS`.
+    chunk_bytes: usize,
+}
+
+impl Stream {
+    /// A ring for a transfer of this size, if staging pays and one is free.
+    pub fn staging(&self, bytes: usize) -> Option<Staging<'_>> {
+        let rings = &self.gpu.rings;
+        let ring = rings.pay_for(bytes).then(|| rings.take(self))??;
+        // Shorter chunks let a short transfer overlap its copies too.
+        let chunk_bytes =
+            (bytes / knob("K_SPLIT", 4)).next_multiple_of(*PIECE_).clamp(MIB, *BUFFER_);
+        Some(Staging { stream: self, ring, bytes, chunk_bytes })
+    }
+}
+
+impl Staging<'_> {
+    /// Uploads the bytes that `pack` puts into the buffers, and returns once it has packed all.
+    ///
+    /// # Safety
+    /// `to` starts the transfer's bytes, writable on this queue.
+    pub unsafe fn write(self, to: u64, pack: CopyPiece<'_>) -> Result<()> {
+        let outcome = self.copy_chunks(pack, |chunk| {
+            // SAFETY: the chunk lies within `to`, and its mark guards the buffer until it is read.
+            self.start(chunk, |buffer, at, bytes| unsafe {
+                self.stream.start_write(to + at, buffer, bytes)
+            })
+        });
+        self.finish(outcome)
     }
 
-    /// Lends a free buffer's address to `work`, which returns the upload that it left running.
-    fn lend(&self, stream: &Stream, work: impl FnOnce(u64) -> Result<Option<Event>>) -> Result<()> {
-        let (block, upload) = self.take(stream)?;
-        let outcome = upload
-            .map_or(Ok(()), |upload| upload.synchronize())
-            .and_then(|()| work(block.address()));
-        let (upload, outcome) = match outcome {
-            Ok(upload) => (upload, Ok(())),
-            // Its copy may have been enqueued all the same.
-            Err(error) => (None, stream.synchronize().and(Err(error))),
+    /// Downloads, and has `unpack` empty the buffers. It waits for the queue.
+    ///
+    /// # Safety
+    /// `from` starts the transfer's bytes, readable on this queue.
+    pub unsafe fn read(self, from: u64, unpack: CopyPiece<'_>) -> Result<()> {
+        let fetch = |chunk| {
+            // SAFETY: the chunk lies within `from`, and its mark guards the buffer until it is full.
+            self.start(chunk, |buffer, at, bytes| unsafe {
+                self.stream.start_read(buffer, from + at, bytes)
+            })
         };
-        lock(&self.stock).idle.push_back((block, upload));
-        self.returned.notify_one();
+        // Another queue's upload may still be reading the buffers.
+        let outcome = (self.ring.copied.iter().try_for_each(Event::synchronize))
+            .and_then(|()| (0..*BUFFERS_).try_for_each(fetch))
+            // One thread waits for the work before, where otherwise all would.
+            .and_then(|()| self.ring.copied[0].synchronize())
+            .and_then(|()| self.copy_chunks(unpack, |chunk| fetch(chunk + *BUFFERS_)));
+        self.finish(outcome)
+    }
+
+    fn buffer_of(&self, chunk: usize) -> u64 {
+        self.ring.block.address() + (chunk % *BUFFERS_ * *BUFFER_) as u64
+    }
+
+    /// Has `enqueue` copy a chunk, given its buffer, offset and length, and marks that copy's end.
+    fn start(&self, chunk: usize, enqueue: impl Fn(u64, u64, usize) -> Result<()>) -> Result<()> {
+        let offset = chunk * self.chunk_bytes;
+        if offset >= self.bytes {
+            return Ok(());
+        }
+        enqueue(self.buffer_of(chunk), offset as u64, self.chunk_bytes.min(self.bytes - offset))?;
+        self.ring.copied[chunk % *BUFFERS_].move_to_end_of(self.stream)
+    }
+
+    /// Shares the host's side between threads. Each chunk waits for the card's last copy of its
+    /// buffer, and is given to `hand_over` once it is done.
+    ///
+    /// Pieces are taken in order, so a thread only ever waits for threads that are running.
+    fn copy_chunks(
+        &self,
+        copy: CopyPiece<'_>,
+        hand_over: impl Fn(usize) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let turns: Vec<Turn> = (0..*BUFFERS_).map(|_| Turn::default()).collect();
+        let (next, failure) = (AtomicUsize::new(0), OnceLock::<Error>::new());
+        let wait_until = |count: &AtomicUsize, wanted| {
+            while count.load(Acquire) < wanted {
+                failure.get().cloned().map_or(Ok(()), Err)?;
+                std::thread::yield_now();
+            }
+            Ok(())
+        };
+        let copy_piece = |start: usize| -> Result<()> {
+            let (chunk, offset) = (start / self.chunk_bytes, start % self.chunk_bytes);
+            let (turn, lap) = (&turns[chunk % *BUFFERS_], chunk / *BUFFERS_);
+            if offset == 0 {
+                wait_until(&turn.handed_over, lap)?;
+                self.ring.copied[chunk % *BUFFERS_].synchronize()?;
+                turn.opened.store(lap + 1, Release);
+            }
+            wait_until(&turn.opened, lap + 1)?;
+
+            let piece = start..self.bytes.min(start + *PIECE_);
+            copy(piece.clone(), self.buffer_of(chunk) + offset as u64);
+            let whole =
+                lap * self.chunk_bytes + self.chunk_bytes.min(self.bytes - (start - offset));
+            if turn.bytes_done.fetch_add(piece.len(), AcqRel) + piece.len() == whole {
+                hand_over(chunk)?;
+                turn.handed_over.store(lap + 1, Release);
+            }
+            Ok(())
+        };
+        let threads = rayon::current_num_threads().min(*THREADS_).min(self.bytes / *PIECE_);
+        (0..threads).into_par_iter().with_max_len(1).for_each(|_| {
+            let starts = std::iter::repeat_with(|| next.fetch_add(*PIECE_, Relaxed));
+            if let Err(error) =
+                starts.take_while(|&start| start < self.bytes).try_for_each(copy_piece)
+            {
+                failure.get_or_init(|| error);
+            }
+        });
+        failure.into_inner().map_or(Ok(()), Err)
+    }
+
+    fn finish(self, outcome: Result<()>) -> Result<()> {
+        // After a failure a copy may be running that no event marks.
+        let outcome = outcome.or_else(|error| self.stream.synchronize().and(Err(error)));
+        lock(&self.stream.gpu.rings.stock).idle.push(self.ring);
         outcome
     }
 }
 
-impl Stream {
-    /// Whether a transfer of this size should be staged. Ask once for each.
-    pub fn should_stage(&self, bytes: usize) -> bool {
-        self.gpu.ring.pays_for(bytes)
-    }
-
-    /// Uploads the bytes that `pack` puts into each buffer, and returns once it has packed all.
-    ///
-    /// # Safety
-    /// `to` starts `bytes` writable bytes on this queue.
-    pub unsafe fn write_staged(&self, to: u64, bytes: usize, pack: CopyChunk<'_>) -> Result<()> {
-        self.for_chunks(bytes, |chunk, buffer| {
-            pack(chunk.clone(), buffer);
-            // SAFETY: the chunk lies within `to`, and the event guards the buffer until it is read.
-            unsafe { self.start_write(to + chunk.start as u64, buffer, chunk.len()) }?;
-            Event::record(self).map(Some)
-        })
-    }
-
-    /// Downloads, and has `unpack` empty each buffer. It waits for the queue.
-    ///
-    /// # Safety
-    /// `from` starts `bytes` readable bytes on this queue.
-    pub unsafe fn read_staged(&self, from: u64, bytes: usize, unpack: CopyChunk<'_>) -> Result<()> {
-        // One thread waits for the work before, where otherwise all would.
-        self.synchronize()?;
-        self.for_chunks(bytes, |chunk, buffer| {
-            // SAFETY: the chunk lies within `from`, and the buffer is held until it is written.
-            unsafe { self.start_read(buffer, from + chunk.start as u64, chunk.len()) }?;
-            Event::record(self)?.synchronize()?;
-            unpack(chunk, buffer);
-            Ok(None)
-        })
-    }
-
-    /// Chunks start on multiples of 4 KiB.
-    fn for_chunks(
-        &self,
-        bytes: usize,
-        work: impl Fn(Range<usize>, u64) -> Result<Option<Event>> + Sync,
-    ) -> Result<()> {
-        let threads = rayon::current_num_threads().min(*THREADS_);
-        // Shorter chunks let a short transfer overlap its copies too.
-        let length = (bytes / (knob("K_SPLIT", 2) * threads))
-            .next_multiple_of(4096)
-            .clamp(MIB / 4, *BUFFER_);
-        let next = AtomicUsize::new(0);
-        (0..threads.min(bytes.div_ceil(length))).into_par_iter().try_for_each(|_| {
-            let starts = std::iter::repeat_with(|| next.fetch_add(length, Relaxed));
-            starts.take_while(|&start| start < bytes).try_for_each(|start| {
-                self.gpu.ring.lend(self, |buffer| work(start..bytes.min(start + length), buffer))
-            })
-        })
-    }
+/// How far one buffer has come in a transfer.
+#[derive(Default)]
+struct Turn {
+    /// Chunks whose host side may start.
+    opened: AtomicUsize,
+    bytes_done: AtomicUsize,
+    /// Chunks whose host side has ended, with the card's next copy enqueued.
+    handed_over: AtomicUsize,
 }
 
 #[cfg(test)]
@@ -180,16 +247,17 @@ mod tests {
 
     #[test]
     fn any_number_of_cards_pins_at_most_256_mib() {
-        assert!((1..200).all(|cards| cards * Ring::new(cards).capacity * BUFFER <= 256 * MIB));
-        assert!(Ring::new(16).capacity >= 4);
+        let rings_of = |cards| lock(&Rings::new(cards).stock).yet_to_pin;
+        assert!((1..200).all(|cards| cards * rings_of(cards) * BUFFERS * BUFFER <= 256 * MIB));
+        assert!(rings_of(16) >= 1);
     }
 
     #[test]
     fn a_small_job_never_pins() {
-        let ring = Ring::new(1);
-        assert!((0..1000).all(|_| !ring.pays_for(MIB)));
-        assert!((0..3).all(|_| !ring.pays_for(20 * MIB)));
-        assert!(ring.pays_for(20 * MIB) && !ring.pays_for(MIB));
-        assert!(Ring::new(1).pays_for(1024 * MIB));
+        let rings = Rings::new(1);
+        assert!((0..1000).all(|_| !rings.pay_for(MIB)));
+        assert!((0..3).all(|_| !rings.pay_for(20 * MIB)));
+        assert!(rings.pay_for(20 * MIB) && !rings.pay_for(MIB));
+        assert!(Rings::new(1).pay_for(1024 * MIB));
     }
 }

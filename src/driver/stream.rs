@@ -68,6 +68,11 @@ impl Stream {
         self.gpu.bind().map(|()| self.handle.0)
     }
 
+    /// The driver's `CUstream`.
+    pub fn raw(&self) -> *mut std::ffi::c_void {
+        self.handle.0.cast()
+    }
+
     pub fn lease(&self, bytes: usize) -> Result<Lease> {
         self.gpu.with_all_memory(|| self.pool.lease(bytes))
     }

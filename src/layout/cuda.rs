@@ -28,26 +28,69 @@ unsafe impl<const N: usize> Zeroable for KernelWalk<N> {}
 // SAFETY: as for `Zeroable`.
 unsafe impl<const N: usize> Pod for KernelWalk<N> {}
 
+impl<const N: usize> KernelWalk<N> {
+    /// The walk's innermost axes, as many as a kernel takes.
+    fn of_inner_axes(walk: &Walk<N>) -> Self {
+        let inner = &walk.axes[..walk.axes.len().min(MAX_AXES)];
+        let mut part =
+            Self { count: 1, axes: inner.len() as u64, starts: walk.starts, ..Self::zeroed() };
+        for (index, axis) in inner.iter().enumerate() {
+            part.count *= axis.length as u64;
+            part.shape[index] = axis.length as u64;
+            for (strides, stride) in part.byte_strides.iter_mut().zip(axis.byte_strides) {
+                strides[index] = stride as i64;
+            }
+        }
+        part
+    }
+
+    pub fn len(&self) -> usize {
+        self.count as usize
+    }
+}
+
 /// Calls `launch` with a thread for each position, once unless the walk has more axes than a
 /// kernel takes.
 pub(crate) fn for_kernel_walks<const N: usize>(
     walk: &Walk<N>,
     mut launch: impl FnMut(&KernelWalk<N>, Grid) -> Result<()>,
 ) -> Result<()> {
-    let inner = &walk.axes[..walk.axes.len().min(MAX_AXES)];
-    let count: usize = inner.iter().map(|axis| axis.length).product();
-    let mut part =
-        KernelWalk { count: count as u64, axes: inner.len() as u64, ..KernelWalk::zeroed() };
-    for (index, axis) in inner.iter().enumerate() {
-        part.shape[index] = axis.length as u64;
-        for (strides, stride) in part.byte_strides.iter_mut().zip(axis.byte_strides) {
-            strides[index] = stride as i64;
-        }
-    }
-    (0..walk.len()).step_by(count.max(1)).try_for_each(|first| {
+    let mut part = KernelWalk::of_inner_axes(walk);
+    (0..walk.len()).step_by(part.len().max(1)).try_for_each(|first| {
         part.starts = walk.addresses(first);
-        launch(&part, Grid::of(count.div_ceil(BLOCK)))
+        launch(&part, Grid::of(part.len().div_ceil(BLOCK)))
     })
+}
+
+/// Calls `launch` once, with all the elements in row-major order. Where that would take more axes
+/// than a kernel has, packed copies stand in, and those that are `written` are copied back.
+///
+/// # Safety
+/// The layouts have one shape. Those that are not contiguous are this queue's, and may be written
+/// if `written` says so.
+pub(crate) unsafe fn with_kernel_walk<const N: usize>(
+    stream: &Stream,
+    layouts: [&Layout; N],
+    written: [bool; N],
+    launch: impl FnOnce(&KernelWalk<N>) -> Result<()>,
+) -> Result<()> {
+    let walk = Walk::by_element(layouts);
+    if walk.axes.len() <= MAX_AXES || walk.len() == 0 {
+        let count = walk.len() as u64;
+        return launch(&KernelWalk { count, ..KernelWalk::of_inner_axes(&walk) });
+    }
+    let (mut packed, mut copies) = (layouts.map(Layout::clone), Vec::new());
+    for (index, layout) in layouts.iter().enumerate().filter(|(_, it)| !it.is_contiguous()) {
+        let scratch = stream.lease(layout.bytes())?;
+        packed[index] = layout.packed_at(scratch.address());
+        // SAFETY: the caller vouches for the layout, and the scratch has its size.
+        unsafe { copy(stream, &packed[index], layout) }?;
+        copies.push((index, scratch));
+    }
+    launch(&KernelWalk::of_inner_axes(&Walk::by_element(packed.each_ref())))?;
+    let mut outputs = copies.iter().map(|copy| copy.0).filter(|&index| written[index]);
+    // SAFETY: as above.
+    outputs.try_for_each(|index| unsafe { copy(stream, layouts[index], &packed[index]) })
 }
 
 /// # Safety

@@ -10,7 +10,7 @@ mod walk;
 use ndarray::{ArrayRef, Dimension};
 use smallvec::SmallVec;
 
-pub(crate) use cuda::for_kernel_walks;
+pub(crate) use cuda::{KernelWalk, for_kernel_walks, with_kernel_walk};
 pub(crate) use plane::Plane;
 pub(crate) use transfer::{copy_across, download, read_packed, upload, write_packed};
 pub(crate) use walk::Walk;
@@ -54,7 +54,7 @@ impl Layout {
         Ok(Self::row_major(0, element_size, shape))
     }
 
-    fn row_major(start: u64, element_size: usize, shape: &[usize]) -> Self {
+    pub fn row_major(start: u64, element_size: usize, shape: &[usize]) -> Self {
         let mut strides = Axes::from_elem(1, shape.len());
         for axis in (1..shape.len()).rev() {
             strides[axis - 1] = strides[axis] * shape[axis].max(1) as isize;
@@ -129,7 +129,7 @@ impl Layout {
     }
 
     /// Fails unless the array called `name` has this shape.
-    pub fn expect_shape(&self, name: &str, shape: &[usize]) -> Result<()> {
+    pub fn expect_shape(&self, name: impl std::fmt::Display, shape: &[usize]) -> Result<()> {
         let actual = &self.shape[..];
         ensure!(actual == shape, ShapeMismatch, "{name} has shape {actual:?}, but needs {shape:?}");
         Ok(())

@@ -21,11 +21,9 @@ pub(crate) unsafe fn upload(device: &Device, to: &Layout, from: &Layout) -> Resu
     // SAFETY: the caller vouches for both, and each buffer or scratch has room for what it is given.
     unsafe {
         write_packed(stream, to, |start| {
-            if stream.should_stage(bytes) {
+            if let Some(staging) = stream.staging(bytes) {
                 let walk = Walk::by_unit([&from.packed_at(0), from]);
-                stream.write_staged(start, bytes, &|chunk, buffer| {
-                    copy_chunk(&walk, 0, chunk, buffer)
-                })
+                staging.write(start, &|piece, buffer| copy_piece(&walk, 0, piece, buffer))
             } else if from.is_contiguous() {
                 stream.write(start, slice::from_raw_parts(host::pointer_to(from.start), bytes))
             } else {
@@ -50,10 +48,9 @@ pub(crate) unsafe fn download(device: &Device, to: &Layout, from: &Layout) -> Re
     // SAFETY: as in `upload`.
     unsafe {
         read_packed(stream, from, |start| {
-            if stream.should_stage(bytes) {
+            if let Some(staging) = stream.staging(bytes) {
                 let walk = Walk::by_unit([to, &to.packed_at(0)]);
-                stream
-                    .read_staged(start, bytes, &|chunk, buffer| copy_chunk(&walk, 1, chunk, buffer))
+                staging.read(start, &|piece, buffer| copy_piece(&walk, 1, piece, buffer))
             } else if to.is_contiguous() {
                 stream.read(slice::from_raw_parts_mut(host::pointer_to(to.start), bytes), start)
             } else {
@@ -70,12 +67,12 @@ pub(crate) unsafe fn download(device: &Device, to: &Layout, from: &Layout) -> Re
 /// for those bytes of that array.
 ///
 /// # Safety
-/// The other array and the buffer are valid for that, and the chunk is whole units.
-unsafe fn copy_chunk(walk: &Walk<2>, packed: usize, chunk: Range<usize>, buffer: u64) {
+/// The other array and the buffer are valid for that, and the piece is whole units.
+unsafe fn copy_piece(walk: &Walk<2>, packed: usize, piece: Range<usize>, buffer: u64) {
     let mut walk = walk.clone();
-    walk.starts[packed] = buffer.wrapping_sub(chunk.start as u64);
+    walk.starts[packed] = buffer.wrapping_sub(piece.start as u64);
     // SAFETY: the caller vouches for the memory, and these positions now lie in the buffer.
-    unsafe { cpu::copy_part(&walk, chunk.start / walk.unit..chunk.end / walk.unit) }
+    unsafe { cpu::copy_part(&walk, piece.start / walk.unit..piece.end / walk.unit) }
 }
 
 /// Has `write` enqueue the elements of `to` in row-major order at the address that it is given:

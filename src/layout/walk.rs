@@ -31,7 +31,7 @@ pub(crate) struct Run<const N: usize> {
 }
 
 impl<const N: usize> Walk<N> {
-    /// A position for each element.
+    /// A position for each element. The arrays' elements may differ in size.
     pub fn by_element(layouts: [&Layout; N]) -> Self {
         Self::in_units_of(layouts[0].element_size, layouts)
     }
@@ -63,7 +63,7 @@ impl<const N: usize> Walk<N> {
             length: shape[axis],
             // ndarray leaves the stride of an axis of one element arbitrary.
             byte_strides: layouts
-                .map(|layout| layout.strides[axis].wrapping_mul(*element_size as isize)),
+                .map(|layout| layout.strides[axis].wrapping_mul(layout.element_size as isize)),
         });
         let mut axes = Axes::<Axis<N>>::new();
         for axis in [within_element].into_iter().chain(outwards).filter(|axis| axis.length != 1) {

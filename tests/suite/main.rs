@@ -6,9 +6,12 @@
 mod arrays;
 mod devices;
 mod gradient;
+mod kernels;
 mod memory;
 mod min_max;
 mod pipeline;
+mod raw;
+mod snippets;
 mod sparse;
 mod support;
 mod transfers;
@@ -29,6 +32,7 @@ fn main() {
         memory::CASES,
         min_max::CASES,
         pipeline::CASES,
+        raw::CASES,
         sparse::CASES,
         transfers::CASES,
         twist::CASES,
@@ -41,8 +45,11 @@ fn main() {
     }
 
     let mut trials = Vec::new();
-    for (backend, device) in [("cpu", Ok(Device::cpu())), ("cuda", gpu)] {
-        for &(path, body) in &cases {
+    // Users' CUDA C runs only on a GPU.
+    let on_cpu = [&cases, kernels::without_gpu::CASES].concat();
+    let on_gpu = [&cases, kernels::CASES, snippets::CASES].concat();
+    for (backend, device, cases) in [("cpu", Ok(Device::cpu()), on_cpu), ("cuda", gpu, on_gpu)] {
+        for (path, body) in cases {
             let name = path.replacen(module_path!(), backend, 1);
             let ignored = (device.is_err() && !is_set("WARPLINE_REQUIRE_GPU"))
                 || (name.contains("::huge_") && !is_set("WARPLINE_HUGE"));

@@ -1,34 +1,51 @@
 //! NVRTC, the run-time compiler. It needs no driver and no card.
 
+mod includes;
+mod program;
 #[cfg(test)]
 mod tests;
 
-use std::ffi::{CString, c_char, c_int, c_void};
-use std::ptr;
+use std::path::PathBuf;
 
+use self::program::Program;
 use super::cache::{Cache, Key};
 use super::library::{LibraryInfo, NVRTC, Opened};
 use super::route::{Compiler, Target};
 use crate::Version;
 use crate::error::{Result, ensure, error};
 
-type Handle = *mut c_void;
-type Strings = *const *const c_char;
-type Create =
-    unsafe extern "C" fn(*mut Handle, *const c_char, *const c_char, c_int, Strings, Strings) -> u32;
-type Compile = unsafe extern "C" fn(Handle, c_int, Strings) -> u32;
-type Destroy = unsafe extern "C" fn(*mut Handle) -> u32;
-type GetSize = unsafe extern "C" fn(Handle, *mut usize) -> u32;
-type GetBytes = unsafe extern "C" fn(Handle, *mut u8) -> u32;
 type GetVersion = unsafe extern "C" fn(*mut u32, *mut u32) -> u32;
 type GetNumbers = unsafe extern "C" fn(*mut u32) -> u32;
 
-/// CUDA C, with everything that it includes.
-pub(super) struct Source<'a> {
+/// CUDA C, with everything that decides what becomes of it.
+#[derive(Default)]
+pub(crate) struct Unit<'a> {
     pub file: &'a str,
     pub text: &'a str,
     /// The name and the text of each.
     pub headers: &'a [(&'a str, &'a str)],
+    /// The one of `headers` that is read before the text.
+    pub prelude: Option<&'a str>,
+    pub include_paths: &'a [PathBuf],
+    pub flags: &'a [String],
+    /// Kernels, or addresses of variables, to instantiate and to find the symbols of.
+    pub expressions: &'a [String],
+}
+
+pub(crate) struct Compiled {
+    /// A cubin or PTX.
+    pub code: Vec<u8>,
+    /// One for each of the unit's expressions.
+    pub symbols: Vec<String>,
+}
+
+impl Compiled {
+    /// In the cache, each symbol and a NUL come before the code.
+    fn from_entry(entry: &[u8], symbols: usize) -> Self {
+        let mut parts = entry.splitn(symbols + 1, |&byte| byte == 0);
+        let symbols = parts.by_ref().take(symbols).map(|it| String::from_utf8_lossy(it).into());
+        Self { symbols: symbols.collect(), code: parts.next().unwrap_or_default().to_vec() }
+    }
 }
 
 pub(super) struct Nvrtc {
@@ -48,7 +65,7 @@ impl Compiler for Nvrtc {
 }
 
 pub(crate) fn find_nvrtc() -> Result<LibraryInfo> {
-    let Nvrtc { opened, version, .. } = Nvrtc::search().next().ok_or_else(|| NVRTC.missing())?;
+    let Nvrtc { opened, version, .. } = Nvrtc::first()?;
     Ok(LibraryInfo { path: opened.path, version })
 }
 
@@ -56,6 +73,10 @@ impl Nvrtc {
     /// Every NVRTC of version 11.2 or newer, loaded one at a time.
     pub fn search() -> impl Iterator<Item = Self> {
         NVRTC.search().filter_map(|opened| Self::identify(opened).ok())
+    }
+
+    pub fn first() -> Result<Self> {
+        Self::search().next().ok_or_else(|| NVRTC.missing())
     }
 
     fn identify(opened: Opened) -> Result<Self> {
@@ -83,108 +104,66 @@ impl Nvrtc {
     }
 
     /// A cubin or PTX, from the cache if it is there.
-    pub fn compile(&self, source: &Source<'_>, target: Target, cache: &Cache) -> Result<Vec<u8>> {
-        let (architecture, product) = match target {
-            Target::Cubin(arch) => (format!("-arch=sm_{}", arch.arch()), "CUBIN"),
-            Target::Ptx(arch) => (format!("-arch=compute_{}", arch.arch()), "PTX"),
+    pub fn compile(&self, unit: &Unit<'_>, target: Target, cache: &Cache) -> Result<Compiled> {
+        let (options, version) = (options(unit, target)?, self.version.to_string());
+        let lists = format!("{:?}", (&options, unit.expressions, unit.headers.len()));
+        let key = || {
+            let files = includes::on_disk(unit)?;
+            let on_disk =
+                files.iter().flat_map(|(path, bytes)| [path.as_os_str().as_encoded_bytes(), bytes]);
+            let in_memory = unit.headers.iter().flat_map(|&(name, text)| [name, text]);
+            let texts = [&version, &lists, unit.file, unit.text].into_iter().chain(in_memory);
+            Some(Key::of(texts.map(str::as_bytes).chain(on_disk)))
         };
-        let options = ["-std=c++17", &architecture];
-        let version = self.version.to_string();
-        let headers = source.headers.iter().flat_map(|&(name, text)| [name, text]);
-        let key =
-            Key::of([&version, source.file, source.text].into_iter().chain(options).chain(headers));
-        cache.get_or_make(&key, || {
-            log::info!("compiling {} with NVRTC {version}, {architecture}", source.file);
-            let program = Program::new(self, source)?;
-            if program.compile(&options).is_err() {
-                let log = program.read("ProgramLog")?;
-                let log = String::from_utf8_lossy(&log);
-                let log = log.trim_end_matches(['\0', '\n']);
-                return Err(error!(
-                    Compile,
-                    "NVRTC {version} cannot compile {}:\n{log}", source.file
-                ));
+        let entry = cache.get_or_make(key, || {
+            log::info!("compiling {} with NVRTC {version} for {target:?}", unit.file);
+            let program = Program::new(self, unit)?;
+            let (outcome, log) = (program.compile(&options), program.read("ProgramLog")?);
+            let log = String::from_utf8_lossy(&log);
+            let log = log.trim_end_matches(['\0', '\n']);
+            ensure!(
+                outcome.is_ok(),
+                Compile,
+                "NVRTC {version} cannot compile {}:\n{log}",
+                unit.file
+            );
+            if !log.is_empty() {
+                log::warn!("{log}");
             }
-            program.read(product)
-        })
+            let mut entry = Vec::new();
+            for expression in unit.expressions {
+                entry.extend(program.symbol_of(expression)?.as_bytes_with_nul());
+            }
+            entry.extend(program.read(if matches!(target, Target::Ptx(_)) {
+                "PTX"
+            } else {
+                "CUBIN"
+            })?);
+            Ok(entry)
+        })?;
+        Ok(Compiled::from_entry(&entry, unit.expressions.len()))
     }
+}
+
+fn options(unit: &Unit<'_>, target: Target) -> Result<Vec<String>> {
+    let mut options = vec![match target {
+        Target::Cubin(arch) => format!("-arch=sm_{}", arch.arch()),
+        Target::Ptx(arch) => format!("-arch=compute_{}", arch.arch()),
+    }];
+    if !unit.flags.iter().any(|flag| flag.trim_start_matches('-').starts_with("std")) {
+        options.push("-std=c++17".into());
+    }
+    options.extend(unit.prelude.map(|prelude| format!("--pre-include={prelude}")));
+    for path in unit.include_paths {
+        let text = path.to_str().ok_or_else(|| {
+            error!(InvalidArgument, "NVRTC takes only Unicode paths; rename {path:?}")
+        })?;
+        options.push(format!("--include-path={text}"));
+    }
+    Ok([&options, unit.flags].concat())
 }
 
 fn check(status: u32) -> Result<()> {
     ensure!(status == 0, Compile, "NVRTC failed with status {status}");
     Ok(())
-}
-
-/// C strings, and the array of pointers to them that NVRTC takes.
-struct CStrings {
-    pointers: Vec<*const c_char>,
-    _owners: Vec<CString>,
-}
-
-impl CStrings {
-    fn new<'a>(texts: impl IntoIterator<Item = &'a str>) -> Result<Self> {
-        let owners: Result<Vec<_>, _> = texts.into_iter().map(CString::new).collect();
-        let owners = owners.map_err(|_| error!(InvalidArgument, "CUDA C cannot contain a NUL"))?;
-        Ok(Self { pointers: owners.iter().map(|text| text.as_ptr()).collect(), _owners: owners })
-    }
-}
-
-struct Program<'a> {
-    nvrtc: &'a Nvrtc,
-    handle: Handle,
-}
-
-impl<'a> Program<'a> {
-    fn new(nvrtc: &'a Nvrtc, source: &Source<'_>) -> Result<Self> {
-        let main = CStrings::new([source.text, source.file])?;
-        let names = CStrings::new(source.headers.iter().map(|header| header.0))?;
-        let texts = CStrings::new(source.headers.iter().map(|header| header.1))?;
-        let mut handle = ptr::null_mut();
-        // SAFETY: the type is nvrtc.h's, and the strings outlive the call, which copies them.
-        check(unsafe {
-            nvrtc.symbol::<Create>("nvrtcCreateProgram")?(
-                &mut handle,
-                main.pointers[0],
-                main.pointers[1],
-                source.headers.len() as c_int,
-                texts.pointers.as_ptr(),
-                names.pointers.as_ptr(),
-            )
-        })?;
-        Ok(Self { nvrtc, handle })
-    }
-
-    fn compile(&self, options: &[&str]) -> Result<()> {
-        let strings = CStrings::new(options.iter().copied())?;
-        // SAFETY: the type is nvrtc.h's, the program is alive and the strings outlive the call.
-        check(unsafe {
-            let compile = self.nvrtc.symbol::<Compile>("nvrtcCompileProgram")?;
-            compile(self.handle, options.len() as c_int, strings.pointers.as_ptr())
-        })
-    }
-
-    /// Reads `CUBIN`, `PTX` or `ProgramLog`.
-    fn read(&self, product: &str) -> Result<Vec<u8>> {
-        let mut size = 0;
-        // SAFETY: all three pairs have these types, and the buffer has the size that NVRTC gave.
-        unsafe {
-            let get_size = self.nvrtc.symbol::<GetSize>(&format!("nvrtcGet{product}Size"))?;
-            let get_bytes = self.nvrtc.symbol::<GetBytes>(&format!("nvrtcGet{product}"))?;
-            check(get_size(self.handle, &mut size))?;
-            let mut bytes = vec![0; size];
-            check(get_bytes(self.handle, bytes.as_mut_ptr()))?;
-            Ok(bytes)
-        }
-    }
-}
-
-impl Drop for Program<'_> {
-    fn drop(&mut self) {
-        // SAFETY: the type is nvrtc.h's, and the program is not used again.
-        unsafe {
-            if let Ok(destroy) = self.nvrtc.symbol::<Destroy>("nvrtcDestroyProgram") {
-                destroy(&mut self.handle);
-            }
-        }
-    }
 }

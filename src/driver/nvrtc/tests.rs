@@ -17,8 +17,8 @@ fn every_module_compiles_for_the_oldest_card_and_for_hopper() {
     let oldest = *nvrtc.architectures().iter().min().unwrap();
     for module in ALL {
         for arch in [oldest, Version::new(9, 0)] {
-            let cubin = nvrtc.compile(&module.source(), Target::Cubin(arch), &Cache::none());
-            assert!(cubin.unwrap().starts_with(b"\x7fELF"), "{}", module.file);
+            let cubin = nvrtc.compile(&module.unit(), Target::Cubin(arch), &Cache::none());
+            assert!(cubin.unwrap().code.starts_with(b"\x7fELF"), "{}", module.file);
         }
     }
 }
@@ -30,8 +30,8 @@ fn output_is_cached_by_source_header_and_target() {
     let cache = Cache::in_folder(folder.path().into());
     let compile = |header, arch| {
         let text = "#include \"n.cuh\"\n__global__ void k(int* p) { *p = N; }";
-        let source = Source { file: "k.cu", text, headers: &[("n.cuh", header)] };
-        nvrtc.compile(&source, Target::Ptx(Version::from_arch(arch)), &cache).unwrap()
+        let source = Unit { file: "k.cu", text, headers: &[("n.cuh", header)], ..Unit::default() };
+        nvrtc.compile(&source, Target::Ptx(Version::from_arch(arch)), &cache).unwrap().code
     };
     let first = compile("#define N 1", 75);
     assert_eq!(compile("#define N 1", 75), first);
@@ -42,10 +42,46 @@ fn output_is_cached_by_source_header_and_target() {
 
 #[test]
 #[ignore = "needs NVRTC"]
+fn the_key_covers_files_on_disk_flags_and_expressions() {
+    let (nvrtc, folder) = (nvrtc(), tempfile::tempdir().unwrap());
+    let cache = Cache::in_folder(folder.path().join("cache"));
+    let include_paths = ["first é", "second one"].map(|name| folder.path().join(name));
+    let write = |folder: usize, name, text| {
+        std::fs::create_dir_all(include_paths[folder].join("deep")).unwrap();
+        std::fs::write(include_paths[folder].join(name), text).unwrap();
+    };
+    let value = |include: &str, flag: &str| {
+        let text = format!("{include}\ntemplate <int> __global__ void k() {{}}");
+        let (flags, expressions) = (&[flag.to_owned()], &["k<N + M>".to_owned()]);
+        let unit = Unit {
+            file: "k.cu",
+            text: &text,
+            include_paths: &include_paths,
+            flags,
+            expressions,
+            ..Unit::default()
+        };
+        let compiled = nvrtc.compile(&unit, Target::Ptx(Version::new(7, 5)), &cache).unwrap();
+        crate::driver::demangled(&compiled.symbols[0])
+    };
+    let (plain, by_macro) = ("#include <deep/outer.h>", "#define H <deep/outer.h>\n#include H");
+    write(1, "deep/outer.h", "#include \"inner.h\"");
+    for (inner, want) in [("#define N 1", "k<1>"), ("#define N 2", "k<2>")] {
+        write(1, "deep/inner.h", inner);
+        assert_eq!([plain, plain, by_macro].map(|include| value(include, "-DM=0")), [want; 3]);
+    }
+    assert_eq!(value(plain, "-DM=10"), "k<12>");
+    write(0, "deep/outer.h", "#define N 3");
+    assert_eq!(value(plain, "-DM=0"), "k<3>");
+    assert_eq!(folder.path().join("cache").read_dir().unwrap().count(), 4);
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
 fn an_error_shows_its_file_and_line() {
-    let source = Source { file: "wrong.cu", text: "\nint x = y;", headers: &[] };
+    let source = Unit { file: "wrong.cu", text: "\nint x = y;", ..Unit::default() };
     let error = nvrtc().compile(&source, Target::Ptx(Version::new(7, 5)), &Cache::none());
-    assert!(error.unwrap_err().to_string().contains("wrong.cu(2)"));
+    assert!(error.err().unwrap().to_string().contains("wrong.cu(2)"));
 }
 
 /// ptxas itself refuses more registers or shared memory than the launch bounds leave on a GK210.
@@ -55,8 +91,8 @@ fn every_kernel_fits_a_gk210() {
     let ptxas = path_in("WARPLINE_TEST_PTXAS").expect("WARPLINE_TEST_PTXAS is not set");
     let (nvrtc, folder) = (nvrtc(), tempfile::tempdir().unwrap());
     for module in ALL {
-        let ptx = nvrtc.compile(&module.source(), Target::Ptx(Version::new(3, 7)), &Cache::none());
-        let ptx = String::from_utf8(ptx.unwrap()).unwrap();
+        let ptx = nvrtc.compile(&module.unit(), Target::Ptx(Version::new(3, 7)), &Cache::none());
+        let ptx = String::from_utf8(ptx.unwrap().code).unwrap();
         let (kernels, bounded) = (ptx.matches(".entry").count(), ptx.matches(".maxntid").count());
         assert!(kernels > 0 && kernels == bounded, "{} lacks launch bounds", module.file);
 

@@ -117,24 +117,48 @@ impl Facts {
             Ok(target) => return Ok(Route::Embedded(target)),
             Err(reason) => reason,
         };
-        let mut nvrtc_reason = "NVRTC was not found".to_owned();
-        if self.allowed == Allowed::Embedded {
-            nvrtc_reason = "WARPLINE_KERNELS is embedded".to_owned();
-        } else {
-            for compiler in compilers {
-                let known = compiler.architectures();
-                match self.target("NVRTC", compiler.version(), known, known) {
-                    Ok(target) => return Ok(Route::Nvrtc(compiler, target)),
-                    Err(reason) => nvrtc_reason = reason,
-                }
-            }
-        }
+        let nvrtc_reason = match self.allowed {
+            Allowed::Embedded => "WARPLINE_KERNELS is embedded".to_owned(),
+            _ => match self.first_fitting(compilers) {
+                Ok((compiler, target)) => return Ok(Route::Nvrtc(compiler, target)),
+                Err(reason) => reason,
+            },
+        };
         Err(error!(
             NoKernels,
             "no kernels for compute capability {card}: {embedded_reason}, and {nvrtc_reason}; \
              install NVRTC from CUDA {} (WARPLINE_NVRTC can name it), or rebuild with its nvcc",
             self.toolkit_needed()
         ))
+    }
+
+    /// Picks the NVRTC for users' own code, to which `WARPLINE_KERNELS` does not apply.
+    pub fn choose_compiler<C: Compiler>(
+        &self,
+        compilers: impl IntoIterator<Item = C>,
+    ) -> Result<(C, Target)> {
+        self.first_fitting(compilers).map_err(|reason| {
+            let needed = self.toolkit_needed();
+            error!(
+                MissingLibrary,
+                "{reason}; install NVRTC from CUDA {needed} (WARPLINE_NVRTC can name it)"
+            )
+        })
+    }
+
+    fn first_fitting<C: Compiler>(
+        &self,
+        compilers: impl IntoIterator<Item = C>,
+    ) -> Result<(C, Target), String> {
+        let mut last_reason = "NVRTC was not found".to_owned();
+        for compiler in compilers {
+            let known = compiler.architectures();
+            match self.target("NVRTC", compiler.version(), known, known) {
+                Ok(target) => return Ok((compiler, target)),
+                Err(reason) => last_reason = reason,
+            }
+        }
+        Err(last_reason)
     }
 
     /// The best of a toolkit's cubins and PTX for this card and driver, or why none will load.

@@ -279,7 +279,14 @@ impl<W> Twist<W> {
         expect_finite("the angle", self.angle)?;
         expect_finite("the envelope", self.envelope)?;
         let rate = self.angle * self.envelope;
-        expect_finite("the angle times the envelope", T::nearest(rate).to_f64())?;
+        ensure!(
+            T::nearest(rate).to_f64().is_finite(),
+            InvalidArgument,
+            "the angle times the envelope, {:e} × {:e}, is too large for {}",
+            self.angle,
+            self.envelope,
+            T::NAME
+        );
         Ok(rate)
     }
 }

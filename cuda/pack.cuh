@@ -1,0 +1,40 @@
+// Neighbouring values, moved by the widest loads and stores that their size allows.
+#pragma once
+#include "common.cuh"
+
+template <int BYTES> struct WordOf { using Type = uint4; };
+template <> struct WordOf<1> { using Type = u8; };
+template <> struct WordOf<2> { using Type = u16; };
+template <> struct WordOf<4> { using Type = u32; };
+template <> struct WordOf<8> { using Type = uint2; };
+
+// The widest word that BYTES divide into.
+template <u64 BYTES>
+using Word = typename WordOf<(BYTES | VECTOR) & ~((BYTES | VECTOR) - 1)>::Type;
+
+template <class T, int N>
+struct alignas(T) alignas(Word<N * sizeof(T)>) Pack {
+  T part[N];
+};
+
+template <class To, class From>
+DEVICE To bit_cast(const From& from) {
+  To to;
+  memcpy(&to, &from, sizeof(To) < sizeof(From) ? sizeof(To) : sizeof(From));
+  return to;
+}
+
+// Copied as words, or the compiler would move narrow values one at a time.
+template <class P>
+using Words = Pack<Word<sizeof(P)>, sizeof(P) / sizeof(Word<sizeof(P)>)>;
+
+template <class T, int N>
+DEVICE Pack<T, N> load(const Pack<T, N>* from) {
+  const Words<Pack<T, N>> words = *(const Words<Pack<T, N>>*)from;
+  return bit_cast<Pack<T, N>>(words);
+}
+
+template <class T, int N>
+DEVICE void store(Pack<T, N>* to, const Pack<T, N>& pack) {
+  *(Words<Pack<T, N>>*)to = bit_cast<Words<Pack<T, N>>>(pack);
+}

@@ -1,0 +1,7 @@
+#pragma once
+#include <stdint.h>
+
+struct Particle {
+  float height, speed;
+  uint32_t bounces;
+};

@@ -1,0 +1,81 @@
+//! Finds the files on disk that a source may include, so that the cache's key covers them.
+//!
+//! NVRTC does not say which it read. So this takes every file that any `#include` could mean,
+//! whether or not a condition skips it.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::Unit;
+
+/// Options that bring in files of which this search knows nothing.
+const INCLUDING_OPTIONS: [&str; 4] = ["-I", "--include-path", "-include", "--pre-include"];
+
+/// Each file with its bytes, or nothing if they cannot be known, as when a macro names one.
+pub(super) fn on_disk(unit: &Unit<'_>) -> Option<BTreeMap<PathBuf, Vec<u8>>> {
+    let is_including =
+        |flag: &String| INCLUDING_OPTIONS.iter().any(|it| flag.trim().starts_with(it));
+    if unit.flags.iter().any(is_including) {
+        return None;
+    }
+    let folder_of = |file: &Path| file.parent().unwrap_or(file).to_owned();
+    let in_memory = [(unit.file, unit.text)].into_iter().chain(unit.headers.iter().copied());
+    let mut unread = Vec::new();
+    for (file, text) in in_memory {
+        unread.push((folder_of(file.as_ref()), included_names(text)?));
+    }
+    let shared = [&[folder_of(unit.file.as_ref())], unit.include_paths].concat();
+
+    let mut files = BTreeMap::new();
+    let mut visited = std::collections::BTreeSet::new();
+    while let Some((own_folder, names)) = unread.pop() {
+        let folders = || [&own_folder].into_iter().chain(&shared);
+        for path in names.iter().flat_map(|name| folders().map(move |folder| folder.join(name))) {
+            let Some(real) = path.canonicalize().ok().filter(|real| real.is_file()) else {
+                continue;
+            };
+            // A link's own includes are looked for beside the link.
+            let beside = folder_of(&std::path::absolute(&path).ok()?).canonicalize().ok()?;
+            let bytes = fs::read(&real).ok()?;
+            if visited.insert((beside.clone(), real)) {
+                unread.push((beside, included_names(&String::from_utf8_lossy(&bytes))?));
+            }
+            files.insert(path, bytes);
+        }
+    }
+    Some(files)
+}
+
+fn included_names(text: &str) -> Option<Vec<String>> {
+    let text = text.replace("\\\r\n", "").replace("\\\n", "");
+    let mut names = Vec::new();
+    for (at, word) in text.match_indices("include") {
+        let before = text[..at].trim_end_matches([' ', '\t']);
+        let after = text[at + word.len()..].trim_start_matches("_next").trim_start();
+        let name = match after.strip_prefix('(') {
+            Some(argument) if before.ends_with("__has_") => argument.trim_start(),
+            _ if before.ends_with('#') || before.ends_with("*/") => after,
+            _ => continue,
+        };
+        let (name, _) = match name.strip_prefix('"') {
+            Some(quoted) => quoted.split_once('"')?,
+            None => name.strip_prefix('<')?.split_once('>')?,
+        };
+        names.push(name.to_owned());
+    }
+    Some(names)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_of_an_include_is_found() {
+        let text = "#include \"a b.h\"\r\n /* c */ #\tinclude<d/e.h>\n#inc\\\nlude \"f\"\n\
+            #if __has_include( <g> ) // we include it\nint included;";
+        assert_eq!(included_names(text).unwrap(), ["a b.h", "d/e.h", "f", "g"]);
+        assert_eq!(included_names("#include HEADER"), None);
+    }
+}

@@ -1,0 +1,161 @@
+//! A checked kernel.
+
+use std::ffi::c_void;
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::{Arc, Mutex};
+
+use smallvec::SmallVec;
+
+use super::signature::{MOST_PARAMETERS, Passed};
+use super::{Args, Launch, Signature, stream_on};
+use crate::Device;
+use crate::driver::{self, Function, Geometry, Resources, pointer_to_argument};
+use crate::error::{Result, ensure};
+use crate::layout::Layout;
+use crate::pool::lock;
+
+/// Sizes of blocks, from the most to the least preferred at equal occupancy.
+const BLOCKS: [usize; 6] = [256, 128, 512, 1024, 64, 32];
+
+/// A `__global__` function whose parameters are known to be `P`, from
+/// [`Module::kernel`](super::Module::kernel). The [module's page](super) has an example.
+pub struct Kernel<P> {
+    module: Arc<driver::Module>,
+    function: Function,
+    name: String,
+    resources: Resources,
+    /// The last amount of shared memory that a block was chosen for, and that block.
+    best_block: Mutex<Option<(usize, usize)>>,
+    marker: PhantomData<fn() -> P>,
+}
+
+impl<P: Signature> Kernel<P> {
+    pub(super) fn new(module: Arc<driver::Module>, symbol: &str, name: &str) -> Result<Self> {
+        let function = module.function(symbol)?;
+        let (name, resources) = (name.to_owned(), function.resources()?);
+        Ok(Self {
+            module,
+            function,
+            name,
+            resources,
+            best_block: Mutex::default(),
+            marker: PhantomData,
+        })
+    }
+
+    /// Enqueues it on any stream of its card.
+    ///
+    /// # Errors
+    /// If the launch is beyond a limit of the card or of the kernel, or an array is on another
+    /// queue or is not contiguous. Nothing has run then.
+    ///
+    /// # Safety
+    /// With these threads and arguments, the kernel stays within its arrays, writes only to those
+    /// passed as [`Out`](super::Out), and has no data race.
+    pub unsafe fn launch(&self, on: &Device, grid: &Launch, args: impl Args<P>) -> Result<()> {
+        let launch = || {
+            let (stream, geometry) = (stream_on(self.module.gpu, on)?, self.geometry(grid)?);
+            let mut pointers = SmallVec::<[_; MOST_PARAMETERS]>::new();
+            for (index, operand) in args.operands().iter().enumerate() {
+                pointers.push(match operand.0 {
+                    Passed::Value(bytes) => pointer_to_argument(bytes),
+                    Passed::Array(layout, device) => {
+                        expect_plain(format_args!("argument {}", index + 1), layout, device, on)?;
+                        pointer_to_argument(&layout.start)
+                    }
+                });
+            }
+            // SAFETY: the arguments fit the checked signature, and the caller vouches for the rest.
+            unsafe { stream.enqueue(self.function, &self.name, &geometry, &mut pointers) }
+        };
+        launch().map_err(|error| error.during(format_args!("launch `{}`", self.name)))
+    }
+
+    /// The registers of each thread.
+    pub fn registers(&self) -> usize {
+        self.resources.registers
+    }
+
+    /// The bytes of its `__shared__` variables, without those that a launch adds.
+    pub fn shared_memory(&self) -> usize {
+        self.resources.shared_memory
+    }
+
+    /// The bytes that each thread keeps in local memory, such as spilled registers.
+    pub fn local_memory(&self) -> usize {
+        self.resources.local_memory
+    }
+
+    /// The most threads that a block of it can have.
+    pub fn max_threads_per_block(&self) -> usize {
+        self.resources.most_threads
+    }
+
+    /// The share of a multiprocessor's warps that such a launch can keep resident, from 0 to 1.
+    pub fn occupancy(&self, grid: &Launch) -> Result<f64> {
+        let threads = self.geometry(grid).and_then(|Geometry { block, shared_memory, .. }| {
+            self.resident_threads(block.iter().product(), shared_memory)
+        });
+        let threads =
+            threads.map_err(|error| error.during(format_args!("occupancy of `{}`", self.name)))?;
+        Ok(threads as f64 / self.module.gpu.card.threads_per_multiprocessor as f64)
+    }
+
+    /// The driver's `CUfunction`, which is valid for as long as this is.
+    pub fn raw_function(&self) -> *mut c_void {
+        self.function.raw()
+    }
+
+    fn geometry(&self, grid: &Launch) -> Result<Geometry> {
+        grid.checked(&self.module.gpu.card, &self.resources, |bytes| self.best_block(bytes))
+    }
+
+    fn resident_threads(&self, block: usize, shared_memory: usize) -> Result<usize> {
+        let whole_warps = block.next_multiple_of(self.module.gpu.card.limits.warp_size());
+        Ok(self.function.resident_blocks(block, shared_memory)? * whole_warps)
+    }
+
+    fn best_block(&self, shared_memory: usize) -> Result<usize> {
+        let mut last = lock(&self.best_block);
+        if let Some((_, block)) = last.filter(|last| last.0 == shared_memory) {
+            return Ok(block);
+        }
+        let (mut best, mut most_resident) = (1, 0);
+        for block in BLOCKS.map(|block| block.min(self.resources.most_threads)) {
+            let resident = self.resident_threads(block, shared_memory)?;
+            if resident > most_resident {
+                (best, most_resident) = (block, resident);
+            }
+        }
+        *last = Some((shared_memory, best));
+        Ok(best)
+    }
+}
+
+/// Fails unless the array can be passed as a bare pointer to work on the queue `on`.
+pub(super) fn expect_plain(
+    name: impl fmt::Display,
+    layout: &Layout,
+    device: &Device,
+    on: &Device,
+) -> Result<()> {
+    on.expect_same(&name, device)?;
+    ensure!(
+        layout.is_contiguous(),
+        InvalidArgument,
+        "{name} has shape {:?} and strides {:?}, but must be contiguous; copy it with try_clone",
+        layout.shape,
+        layout.strides
+    );
+    Ok(())
+}
+
+impl<P> fmt::Debug for Kernel<P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Kernel")
+            .field("name", &self.name)
+            .field("resources", &self.resources)
+            .finish()
+    }
+}

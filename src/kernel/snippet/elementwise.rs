@@ -1,0 +1,104 @@
+use std::fmt;
+use std::marker::PhantomData;
+
+use super::parameters::Parameters;
+use super::{Kernels, Program, forms};
+use crate::Device;
+use crate::error::{Result, during, error};
+use crate::kernel::fold::vector_for;
+use crate::kernel::{Args, Signature, Source};
+
+/// C statements that run for each element of arrays of one shape: PyCUDA's `ElementwiseKernel`.
+///
+/// In the snippet, an array's name stands for its element, so there is no `[i]`. `i` is the
+/// element's row-major index and `n` their count, unless a parameter has that name. The arrays may
+/// have any strides. Structs in the signature are declared for you.
+///
+/// ```no_run
+/// use warpline::kernel::{Elementwise, In, Out};
+///
+/// let device = warpline::Device::cuda(0)?;
+/// // SAFETY: the snippet touches only its own elements.
+/// let ramp = unsafe {
+///     Elementwise::<(Out<f32>, f32, In<f32>)>::new(&device, "z, a, x", "z = a * x + i")
+/// }?;
+/// let (x, mut z) = (device.upload_slice(&[5.0, 5.0, 5.0])?, device.zeros(3)?);
+/// ramp.run((&mut z, 2.0, &x))?;
+/// assert_eq!(z.to_vec()?, [10.0, 11.0, 12.0]);
+/// # Ok::<(), warpline::Error>(())
+/// ```
+pub struct Elementwise<P> {
+    kernels: Kernels,
+    parameters: Parameters,
+    marker: PhantomData<fn() -> P>,
+}
+
+pub(super) fn program(preamble: Source, parameters: &Parameters, body: &str) -> Result<Program> {
+    let widest = parameters.widest_element().ok_or_else(no_array)?;
+    let mut program = Program::new(preamble, parameters.types.clone());
+    program.function(&format!("void warpline_snippet({})", parameters.of_snippet()), "body", body);
+    for (form, (packed, vector)) in forms(vector_for(widest)) {
+        let call =
+            format!("warpline::for_each<{vector}>({})", parameters.arrays_and_visitor(packed));
+        program.kernel(&format!("elementwise_{form}"), vector, &parameters.of_kernel(None), &call);
+    }
+    Ok(program)
+}
+
+fn no_array() -> crate::Error {
+    error!(InvalidArgument, "the signature needs an In or an Out, which gives the shape")
+}
+
+impl<P: Signature> Elementwise<P> {
+    /// Compiles `body` for this device's card. `names` names the parameters, between commas.
+    ///
+    /// # Safety
+    /// Whatever its arguments, the snippet touches no memory but its elements, its own variables
+    /// and what lies within a [`Whole`](crate::kernel::Whole).
+    pub unsafe fn new(device: &Device, names: &str, body: &str) -> Result<Self> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { Self::with_preamble(device, "", names, body) }
+    }
+
+    /// [`new`](Self::new), after a source with helper functions, headers, defines or flags.
+    ///
+    /// # Safety
+    /// As for `new`.
+    pub unsafe fn with_preamble(
+        device: &Device,
+        preamble: impl Into<Source>,
+        names: &str,
+        body: &str,
+    ) -> Result<Self> {
+        during("elementwise", || {
+            let parameters = Parameters::new(names, P::parameters())?;
+            let kernels = program(preamble.into(), &parameters, body)?
+                .compile(device, format!("Elementwise: {body}"))?;
+            Ok(Self { kernels, parameters, marker: PhantomData })
+        })
+    }
+
+    /// Enqueues it on the arrays' queue, which may be any of its card.
+    ///
+    /// # Errors
+    /// If the arrays differ in shape or device. Nothing is written then.
+    pub fn run(&self, args: impl Args<P>) -> Result<()> {
+        during("elementwise", || {
+            let operands = args.operands();
+            let (device, shape) = self.parameters.first_array(&operands).ok_or_else(no_array)?;
+            let (stream, call) =
+                (self.kernels.stream(device)?, self.parameters.bind(&operands, device, shape)?);
+            let stage = self.kernels.stage(self.kernels.form_for(&call.arrays));
+            // SAFETY: the kernel was written for these arguments, and its maker vouched for it.
+            unsafe {
+                call.launch(stream, shape, |walk, values| stage.for_each(stream, walk, values))
+            }
+        })
+    }
+}
+
+impl<P> fmt::Debug for Elementwise<P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.kernels.label)
+    }
+}

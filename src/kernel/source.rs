@@ -1,0 +1,193 @@
+//! CUDA C, and how it is to be compiled.
+
+use std::fmt::{Display, Write};
+use std::path::{Path, PathBuf};
+
+use super::description::Description;
+use super::{CType, Signature, prelude, probe};
+use crate::driver::{Unit, UserCompiler};
+use crate::error::{Result, during, error};
+
+const PRELUDE: &str = "warpline-prelude.h";
+
+/// CUDA C++17, with its headers, defines and flags. A `&str` or a `String` converts into one.
+///
+/// `<stdint.h>`, `<stddef.h>`, `<math.h>`, `<float.h>` and `<limits.h>` are supplied, as are
+/// `printf`, `assert` and `memcpy`. For the toolkit's own headers, such as `<cuda_fp16.h>`, add its
+/// folder with [`include_path`](Self::include_path).
+///
+/// ```no_run
+/// use warpline::kernel::{Out, Source};
+///
+/// let source = Source::from_file("kernels/blur.cu")?.define("RADIUS", 3).flag("--use_fast_math");
+/// source.check::<(Out<f32>, i32)>("blur")?; // needs no GPU
+/// # Ok::<(), warpline::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub(super) file: String,
+    pub(super) text: String,
+    /// Headers of ours, which are read before anything of the user's.
+    pub(super) library: &'static str,
+    pub(super) declared: Vec<Description>,
+    pub(super) instances: Vec<String>,
+    headers: Vec<(String, String)>,
+    defines: Vec<(String, String)>,
+    include_paths: Vec<PathBuf>,
+    flags: Vec<String>,
+}
+
+impl Source {
+    /// Messages call it `kernel.cu`, unless it is [`named`](Self::named).
+    pub fn new(text: impl Into<String>) -> Self {
+        Self {
+            file: "kernel.cu".into(),
+            text: without_byte_order_mark(text.into()),
+            library: "",
+            declared: Vec::new(),
+            instances: Vec::new(),
+            headers: Vec::new(),
+            defines: Vec::new(),
+            include_paths: Vec::new(),
+            flags: Vec::new(),
+        }
+    }
+
+    /// Reads a file in UTF-8, Latin-1, or UTF-16 with a byte-order mark. Its quoted includes are
+    /// looked for beside it.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let unreadable = |cause| error!(Io, "cannot read {}: {cause}", path.display());
+        let bytes = std::fs::read(path).map_err(unreadable)?;
+        let file = std::path::absolute(path).map_err(unreadable)?;
+        Ok(Self::new(decoded(bytes)).named(file.to_string_lossy()))
+    }
+
+    /// The file name that compile errors show.
+    #[must_use]
+    pub fn named(self, file: impl Into<String>) -> Self {
+        Self { file: file.into(), ..self }
+    }
+
+    /// Adds a folder to look for headers in.
+    #[must_use]
+    pub fn include_path(mut self, folder: impl AsRef<Path>) -> Self {
+        let folder = folder.as_ref();
+        self.include_paths.push(std::path::absolute(folder).unwrap_or_else(|_| folder.into()));
+        self
+    }
+
+    /// Supplies the header that `#include` knows as `name`, in place of any other.
+    #[must_use]
+    pub fn header(mut self, name: impl Into<String>, text: impl Into<String>) -> Self {
+        let name = name.into();
+        self.headers.retain(|header| header.0 != name);
+        self.headers.push((name, without_byte_order_mark(text.into())));
+        self
+    }
+
+    /// Defines a macro, in place of any earlier one of that name.
+    #[must_use]
+    pub fn define(mut self, name: impl Into<String>, value: impl Display) -> Self {
+        let name = name.into();
+        self.defines.retain(|define| define.0 != name);
+        self.defines.push((name, value.to_string()));
+        self
+    }
+
+    /// Adds one of NVRTC's options, such as `--use_fast_math`. The architecture is the card's.
+    #[must_use]
+    pub fn flag(mut self, flag: impl Into<String>) -> Self {
+        self.flags.push(flag.into());
+        self
+    }
+
+    /// Declares a struct of [`c_struct!`](crate::c_struct), and those in it, before the text.
+    #[must_use]
+    pub fn declare<T: CType>(mut self) -> Self {
+        self.declared.push(T::description());
+        self
+    }
+
+    /// Compiles an instance of a template kernel, such as `scale<float>`, with the module.
+    ///
+    /// Only a source whose kernels use `__device__` or `__constant__` variables needs this.
+    /// Otherwise [`Module::kernel`](super::Module::kernel) compiles an instance when it is asked.
+    #[must_use]
+    pub fn instantiate(mut self, kernel: impl Into<String>) -> Self {
+        self.instances.push(kernel.into());
+        self
+    }
+
+    /// Compiles it and checks a kernel's signature, as [`Module::kernel`](super::Module::kernel)
+    /// does. This needs NVRTC but no GPU, so it suits a test.
+    pub fn check<P: Signature>(&self, kernel: &str) -> Result<()> {
+        during(&format!("kernel `{kernel}`"), || {
+            let compiler = UserCompiler::without_card(<[_]>::last)?;
+            probe::kernel(&compiler, self, kernel, &P::parameters()).map(drop)
+        })
+    }
+
+    /// Gives `compile` the whole of it, with `ours` added to what precedes the user's code.
+    pub(super) fn with_unit<R>(
+        &self,
+        ours: &str,
+        expressions: &[String],
+        compile: impl FnOnce(&Unit<'_>) -> Result<R>,
+    ) -> Result<R> {
+        let mut first = prelude::in_namespace(&[prelude::TYPES, self.library].concat()) + ours;
+        let mut done = Vec::new();
+        // Writing to a string cannot fail.
+        let _ = self.declared.iter().try_for_each(|it| it.declare(&mut first, &mut done));
+        for (name, value) in &self.defines {
+            let value = value.lines().collect::<Vec<_>>().join(" \\\n");
+            let _ = writeln!(first, "#define {name} {value}\n");
+        }
+        let own = self.headers.iter().map(|(name, text)| (name.as_str(), text.as_str()));
+        let is_free = |name: &str| self.headers.iter().all(|header| header.0 != name);
+        let standard = prelude::STANDARD.iter().copied().filter(|header| is_free(header.0));
+        compile(&Unit {
+            file: &self.file,
+            text: &self.text,
+            headers: &own.chain(standard).chain([(PRELUDE, first.as_str())]).collect::<Vec<_>>(),
+            prelude: Some(PRELUDE),
+            include_paths: &self.include_paths,
+            flags: &self.flags,
+            expressions,
+        })
+    }
+}
+
+impl From<&str> for Source {
+    fn from(text: &str) -> Self {
+        Self::new(text)
+    }
+}
+
+impl From<String> for Source {
+    fn from(text: String) -> Self {
+        Self::new(text)
+    }
+}
+
+impl From<&Source> for Source {
+    fn from(source: &Source) -> Self {
+        source.clone()
+    }
+}
+
+fn without_byte_order_mark(text: String) -> String {
+    text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text)
+}
+
+fn decoded(bytes: Vec<u8>) -> String {
+    let utf16 = |unit: fn([u8; 2]) -> u16| {
+        String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
+    };
+    match bytes[..] {
+        [0xff, 0xfe, ..] => utf16(u16::from_le_bytes),
+        [0xfe, 0xff, ..] => utf16(u16::from_be_bytes),
+        _ => String::from_utf8(bytes)
+            .unwrap_or_else(|other| other.as_bytes().iter().copied().map(char::from).collect()),
+    }
+}
