@@ -49,8 +49,9 @@ def main(folder: Path, compilers: list[Path]) -> None:
     for kind, path in build(["build", "--release", "--bins", "--examples", "--bench=suite"], {}):
         names = {"bin": path.stem, "example": f"examples/{path.stem}", "bench": "bench"}
         install(path, folder / names[kind])
-    for part in ("benches/peers", "examples/data"):
-        shutil.copytree(ROOT / part, folder / Path(part).name, dirs_exist_ok=True)
+    shutil.copytree(ROOT / "benches/peers", folder / "peers", dirs_exist_ok=True)
+    for part in ("examples/data", "examples/kernels"):
+        shutil.copytree(ROOT / part, folder / part, dirs_exist_ok=True)
     shutil.copy(ROOT / "scripts/check.sh", folder)
 
 
