@@ -145,7 +145,7 @@ DEVICE void multiply(const Job<T, Index>& job, const Tiling& tiling) {
           prefetch(job.values + (pair * job.rows + row + AHEAD * stride));
           prefetch(job.indices + (pair * job.rows + row + AHEAD * stride));
         }
-      } else if (threadIdx.x < tiling.rows_per_block / MODE) {
+      } else if (threadIdx.x < tiling.rows_per_block / (MODE + !MODE)) {
         const u32 place = min(row - row_in_block + AHEAD * stride + threadIdx.x * MODE, job.rows - 1);
 #pragma unroll 1
         for (u32 pair = 0; pair < job.pairs; ++pair) {

@@ -35,14 +35,14 @@ WARPLINE_INTEGERS(long) WARPLINE_INTEGERS(long long)
 template <class T, class = void> constexpr Number size = 0;
 template <class T> constexpr Number size<T, decltype(void(sizeof(T)))> = sizeof(T);
 
-template <class T, Number AT = 0>
+template <class T>
 struct Site {
   using warpline_type = typename Bare<T>::Type;
   enum : Number {
     warpline_kind = kind<warpline_type>,
     warpline_size = size<warpline_type>,
     warpline_const = Bare<T>::CONST,
-    warpline_offset = AT,
+    warpline_offset = 0,
   };
 };
 
@@ -74,7 +74,9 @@ template <size_t SIZE, class T> using warpline_value = warpline_probe::Value<SIZ
   struct warpline_field_of_##field : warpline_probe::Site<warpline_probe::Absent> {};                \
   template <class T>                                                                                 \
   struct warpline_field_of_##field<T, decltype(void(((T*)0)->field))>                                \
-      : warpline_probe::Site<decltype(((T*)0)->field), __INTADDR__(&((T*)0)->field)> {};             \
+      : warpline_probe::Site<decltype(((T*)0)->field)> {                                             \
+    enum : warpline_probe::Number { warpline_offset = __INTADDR__(&((T*)0)->field) };                \
+  };                                                                                                 \
   template <class S>                                                                                 \
   using warpline_field_##field = warpline_field_of_##field<typename S::warpline_type>;
 

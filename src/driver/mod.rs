@@ -30,7 +30,7 @@ pub(crate) use launch::{BLOCK, Geometry, Grid, pointer_to_argument};
 pub use library::LibraryInfo;
 pub(crate) use library::{find_cublas, find_cufft};
 pub(crate) use module::{Function, Module, Resources};
-pub(crate) use nvrtc::{Compiled, Unit, find_nvrtc};
+pub(crate) use nvrtc::{Compiled, Unit, decoded, find_nvrtc};
 pub(crate) use pinned::PinnedBlock;
 pub(crate) use probe::{card_count, driver_version};
 pub use route::KernelSource;

@@ -20,6 +20,7 @@ pub(super) const STANDARD: &[(&str, &str)] = standard! {
 };
 
 pub(super) const TYPES: &str = include_str!("../../cuda/user/types.h");
+pub(super) const REPAIRS: &str = include_str!("../../cuda/user/repairs.h");
 pub(super) const PROBE: &str = include_str!("../../cuda/user/probe.h");
 
 /// Code of ours with its includes written out, in a namespace and with no macro left defined. So

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::description::Description;
 use super::{CType, Signature, prelude, probe};
-use crate::driver::{Unit, UserCompiler};
+use crate::driver::{Unit, UserCompiler, decoded};
 use crate::error::{Result, during, error};
 
 const PRELUDE: &str = "warpline-prelude.h";
@@ -60,7 +60,7 @@ impl Source {
         let unreadable = |cause| error!(Io, "cannot read {}: {cause}", path.display());
         let bytes = std::fs::read(path).map_err(unreadable)?;
         let file = std::path::absolute(path).map_err(unreadable)?;
-        Ok(Self::new(decoded(bytes)).named(file.to_string_lossy()))
+        Ok(Self::new(decoded(&bytes)).named(file.to_string_lossy()))
     }
 
     /// The file name that compile errors show.
@@ -135,7 +135,8 @@ impl Source {
         expressions: &[String],
         compile: impl FnOnce(&Unit<'_>) -> Result<R>,
     ) -> Result<R> {
-        let mut first = prelude::in_namespace(&[prelude::TYPES, self.library].concat()) + ours;
+        let library = prelude::in_namespace(&[prelude::TYPES, self.library].concat());
+        let mut first = [prelude::REPAIRS, &library, ours].concat();
         let mut done = Vec::new();
         // Writing to a string cannot fail.
         let _ = self.declared.iter().try_for_each(|it| it.declare(&mut first, &mut done));
@@ -178,16 +179,4 @@ impl From<&Source> for Source {
 
 fn without_byte_order_mark(text: String) -> String {
     text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text)
-}
-
-fn decoded(bytes: Vec<u8>) -> String {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-    };
-    match bytes[..] {
-        [0xff, 0xfe, ..] => utf16(u16::from_le_bytes),
-        [0xfe, 0xff, ..] => utf16(u16::from_be_bytes),
-        _ => String::from_utf8(bytes)
-            .unwrap_or_else(|other| other.as_bytes().iter().copied().map(char::from).collect()),
-    }
 }

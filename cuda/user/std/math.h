@@ -1,7 +1,7 @@
 // NVRTC has the functions already.
 #pragma once
-#define INFINITY __builtin_huge_valf()
-#define NAN __builtin_nanf("")
+#define INFINITY __INFINITY__
+#define NAN __NAN__
 #define HUGE_VALF INFINITY
 #define HUGE_VAL ((double)INFINITY)
 

@@ -3,17 +3,46 @@
 //! NVRTC does not say which it read. So this takes every file that any `#include` could mean,
 //! whether or not a condition skips it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::Unit;
+use super::encoding::{decoded, has_byte_order_mark};
 
 /// Options that bring in files of which this search knows nothing.
 const INCLUDING_OPTIONS: [&str; 4] = ["-I", "--include-path", "-include", "--pre-include"];
 
-/// Each file with its bytes, or nothing if they cannot be known, as when a macro names one.
-pub(super) fn on_disk(unit: &Unit<'_>) -> Option<BTreeMap<PathBuf, Vec<u8>>> {
+#[derive(Default)]
+pub(super) struct Found {
+    pub files: BTreeMap<PathBuf, Vec<u8>>,
+    /// For each name in an `#include`, the real files that it may mean, and a path to each.
+    meanings: BTreeMap<String, BTreeMap<PathBuf, PathBuf>>,
+}
+
+impl Found {
+    /// Headers in memory for the files with a byte-order mark, which NVRTC cannot read. It matches
+    /// those by the name as written, so that name leads on to the path, beside which the file's
+    /// own includes are looked for.
+    pub fn stand_ins(&self, unit: &Unit<'_>) -> BTreeMap<String, String> {
+        let mut headers = BTreeMap::new();
+        for (name, meanings) in &self.meanings {
+            let is_free = meanings.len() == 1 && unit.headers.iter().all(|it| it.0 != name);
+            if let Some(path) = meanings.values().next().filter(|_| is_free)
+                && has_byte_order_mark(&self.files[path])
+                && let Ok(whole_path) = std::path::absolute(path)
+            {
+                let whole_path = whole_path.to_string_lossy().into_owned();
+                headers.insert(name.clone(), format!("#include \"{whole_path}\"\n"));
+                headers.insert(whole_path, decoded(&self.files[path]));
+            }
+        }
+        headers
+    }
+}
+
+/// Gives nothing if the files cannot be known, as when a macro names one.
+pub(super) fn on_disk(unit: &Unit<'_>) -> Option<Found> {
     let is_including =
         |flag: &String| INCLUDING_OPTIONS.iter().any(|it| flag.trim().starts_with(it));
     if unit.flags.iter().any(is_including) {
@@ -27,24 +56,25 @@ pub(super) fn on_disk(unit: &Unit<'_>) -> Option<BTreeMap<PathBuf, Vec<u8>>> {
     }
     let shared = [&[folder_of(unit.file.as_ref())], unit.include_paths].concat();
 
-    let mut files = BTreeMap::new();
-    let mut visited = std::collections::BTreeSet::new();
+    let (mut found, mut visited) = (Found::default(), BTreeSet::new());
     while let Some((own_folder, names)) = unread.pop() {
         let folders = || [&own_folder].into_iter().chain(&shared);
-        for path in names.iter().flat_map(|name| folders().map(move |folder| folder.join(name))) {
+        for (name, folder) in names.iter().flat_map(|name| folders().map(move |it| (name, it))) {
+            let path = folder.join(name);
             let Some(real) = path.canonicalize().ok().filter(|real| real.is_file()) else {
                 continue;
             };
             // A link's own includes are looked for beside the link.
             let beside = folder_of(&std::path::absolute(&path).ok()?).canonicalize().ok()?;
             let bytes = fs::read(&real).ok()?;
-            if visited.insert((beside.clone(), real)) {
-                unread.push((beside, included_names(&String::from_utf8_lossy(&bytes))?));
+            if visited.insert((beside.clone(), real.clone())) {
+                unread.push((beside, included_names(&decoded(&bytes))?));
             }
-            files.insert(path, bytes);
+            found.meanings.entry(name.clone()).or_default().entry(real).or_insert(path.clone());
+            found.files.insert(path, bytes);
         }
     }
-    Some(files)
+    Some(found)
 }
 
 fn included_names(text: &str) -> Option<Vec<String>> {

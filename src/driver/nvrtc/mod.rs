@@ -1,5 +1,6 @@
 //! NVRTC, the run-time compiler. It needs no driver and no card.
 
+mod encoding;
 mod includes;
 mod program;
 #[cfg(test)]
@@ -7,6 +8,7 @@ mod tests;
 
 use std::path::PathBuf;
 
+pub(crate) use self::encoding::decoded;
 use self::program::Program;
 use super::cache::{Cache, Key};
 use super::library::{LibraryInfo, NVRTC, Opened};
@@ -108,7 +110,7 @@ impl Nvrtc {
         let (options, version) = (options(unit, target)?, self.version.to_string());
         let lists = format!("{:?}", (&options, unit.expressions, unit.headers.len()));
         let key = || {
-            let files = includes::on_disk(unit)?;
+            let files = includes::on_disk(unit)?.files;
             let on_disk =
                 files.iter().flat_map(|(path, bytes)| [path.as_os_str().as_encoded_bytes(), bytes]);
             let in_memory = unit.headers.iter().flat_map(|&(name, text)| [name, text]);
@@ -117,7 +119,10 @@ impl Nvrtc {
         };
         let entry = cache.get_or_make(key, || {
             log::info!("compiling {} with NVRTC {version} for {target:?}", unit.file);
-            let program = Program::new(self, unit)?;
+            let stand_ins = includes::on_disk(unit).map(|found| found.stand_ins(unit));
+            let stand_ins = stand_ins.iter().flatten().map(|(name, text)| (&name[..], &text[..]));
+            let headers = &Vec::from_iter(unit.headers.iter().copied().chain(stand_ins));
+            let program = Program::new(self, &Unit { headers, ..*unit })?;
             let (outcome, log) = (program.compile(&options), program.read("ProgramLog")?);
             let log = String::from_utf8_lossy(&log);
             let log = log.trim_end_matches(['\0', '\n']);
@@ -153,6 +158,8 @@ fn options(unit: &Unit<'_>, target: Target) -> Result<Vec<String>> {
     if !unit.flags.iter().any(|flag| flag.trim_start_matches('-').starts_with("std")) {
         options.push("-std=c++17".into());
     }
+    // Without it, NVRTC 11 takes generic lambdas for host code.
+    options.push("-default-device".into());
     options.extend(unit.prelude.map(|prelude| format!("--pre-include={prelude}")));
     for path in unit.include_paths {
         let text = path.to_str().ok_or_else(|| {

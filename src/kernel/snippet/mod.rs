@@ -12,13 +12,11 @@ pub use scan::Scan;
 use super::description::Description;
 use super::fold::Stage;
 use super::{Module, Source};
-use crate::driver::Function;
+use crate::driver::{BLOCK, Function};
 use crate::{Device, Result};
 
 const STANDARD_HEADERS: &str =
     "#include <float.h>\n#include <limits.h>\n#include <math.h>\n#include <stdint.h>\n";
-
-const KERNEL: &str = "extern \"C\" __global__ void __launch_bounds__(warpline::BLOCK)";
 
 /// The text of a module: the user's preamble, then code that holds the snippets.
 struct Program {
@@ -60,7 +58,9 @@ impl Program {
     }
 
     fn kernel(&mut self, name: &str, vector: usize, parameters: &str, body: &str) {
-        self.source.text += &format!("{KERNEL} {name}({parameters}) {{ {body}; }}\n");
+        self.source.text += &format!(
+            "extern \"C\" __global__ void __launch_bounds__({BLOCK}) {name}({parameters}) {{ {body}; }}\n"
+        );
         self.kernels.push((name.to_owned(), vector));
     }
 

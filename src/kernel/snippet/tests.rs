@@ -36,7 +36,7 @@ fn elementwise_snippets_compile() -> Result<()> {
 #[test]
 #[ignore = "needs NVRTC"]
 fn reductions_and_scans_compile() -> Result<()> {
-    let best = ["{x, i}", "b.value > a.value ? b : a", "{-INFINITY, INT64_MAX}"];
+    let best = ["{double(x), i}", "b.value > a.value ? b : a", "{-INFINITY, INT64_MAX}"];
     let pi = ["4 / (1 + pow((i + 0.5) / n, 2))", "a + b", "0"];
     compile(reduction::program(
         "".into(),
