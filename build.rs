@@ -197,10 +197,10 @@ fn rust_source(modules: &[String], build: &std::result::Result<Build, &str>) -> 
         )?;
     }
     let all = Vec::from_iter(modules.iter().map(|name| format!("&{}", name.to_uppercase())));
-    writeln!(code, "pub(super) const COUNT: usize = {};", all.len())?;
+    writeln!(code, "pub(super) const MODULES: usize = {};", all.len())?;
     writeln!(
         code,
-        "#[cfg(test)] pub(super) static ALL: [&Embedded; COUNT] = [{}];",
+        "#[cfg(test)] pub(super) static ALL: [&Embedded; MODULES] = [{}];",
         all.join(", ")
     )?;
     Ok(code)

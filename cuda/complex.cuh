@@ -20,7 +20,7 @@ struct Complex {
 
   // Smith's method, which does not overflow where the quotient is finite.
   friend DEVICE Complex operator/(Complex a, Complex b) {
-    if (b.re == 0 && b.im == 0) return {a.re / T(0), a.im / T(0)};
+    if (b.re == 0 && b.im == 0) return {a.re / fabs(b.re), a.im / fabs(b.re)};
     if (fabs(b.re) < fabs(b.im)) {
       a = {a.im, -a.re};
       b = {b.im, -b.re};

@@ -2,6 +2,7 @@
 # Checks warpline on a GPU host. Run it from the folder that bundle.py made; logs go to run/.
 #
 #   check.sh tests            every build of the suite, also with a K80's 48 KiB of shared memory
+#                             and without cuBLAS and cuFFT
 #   check.sh sanitize         the suite under each tool of compute-sanitizer
 #   check.sh speed [GROUP...] the benchmarks, and these groups of peers/gpu.py (default: all)
 set -euo pipefail
@@ -29,16 +30,17 @@ start() {
 case ${1:-} in
   tests)
     start huge env WARPLINE_HUGE=1 tests/default --test-threads 1 ::huge_
+    start no-libraries env WARPLINE_CUBLAS=absent WARPLINE_CUFFT=absent tests/default cuda::
     for suite in tests/*; do
       start "${suite#*/}" "$suite"
       start "${suite#*/}-48k" env WARPLINE_TEST_SHARED_MEMORY=49152 "$suite" cuda::
     done
     ;;
   sanitize)
-    # The suite makes the driver refuse calls on purpose, so those are not counted.
+    # The suite makes the driver refuse calls on purpose, and one case faults.
     for tool in memcheck racecheck initcheck synccheck; do
       start "$tool" compute-sanitizer --tool "$tool" --report-api-errors no --error-exitcode 1 \
-        tests/default cuda::
+        tests/default cuda:: --skip a_fault
     done
     ;;
   speed)
@@ -47,7 +49,7 @@ case ${1:-} in
     CRITERION_HOME=run ./bench --bench --noplot
     ;;
   *)
-    sed -n '2,6s/^# \?//p' "$(basename "$0")" >&2
+    sed -n '2,7s/^# \?//p' "$(basename "$0")" >&2
     exit 2
     ;;
 esac

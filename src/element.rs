@@ -1,8 +1,10 @@
 //! The types that arrays hold and that operations accept.
 
-use std::fmt::{Debug, Display};
+use std::fmt::Display;
 
 use bytemuck::Pod;
+
+use crate::{Inexact, Number};
 
 /// What an array can hold: any [`Pod`] type, your own `#[repr(C)]` structs included.
 #[diagnostic::on_unimplemented(
@@ -15,14 +17,14 @@ impl<T: Pod + Send + Sync> Element for T {}
 
 /// The 8- to 64-bit integers, `f32` and `f64`. Sealed.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not an 8- to 64-bit integer, `f32` or `f64`")]
-pub trait Real: Element + PartialOrd + Debug + Display + sealed::Real {
+pub trait Real: Number<Part = Self> + PartialOrd + Display + sealed::Real {
     /// The nearest `f64`.
     fn to_f64(self) -> f64;
 }
 
 /// `f32` or `f64`. Sealed.
 #[diagnostic::on_unimplemented(message = "this takes `f32` or `f64`, not `{Self}`")]
-pub trait Float: Real + sealed::Float {}
+pub trait Float: Real + Inexact + sealed::Float {}
 
 /// The value of one channel of a pixel: `u8`, `u16` or `f32`. Sealed.
 #[diagnostic::on_unimplemented(message = "images hold `u8`, `u16` or `f32`, not `{Self}`")]
@@ -33,9 +35,6 @@ pub trait Sample: Real + sealed::Sample<Self::Difference> {
 
 pub(crate) mod sealed {
     pub trait Real: Copy {
-        /// The type's name in kernels' names.
-        const NAME: &'static str;
-
         /// An integer that sorts as the value does. Floats follow IEEE 754's total order.
         type Key: Ord + Copy + Send + Sync;
         const LEAST_KEY: Self::Key;
@@ -46,6 +45,15 @@ pub(crate) mod sealed {
 
         /// The key whose distance from the least key stands in the top bits of `rank`.
         fn key_of_rank(rank: u64) -> Self::Key;
+
+        /// The inverse of `key_of_rank`, for this value's key.
+        fn rank(self) -> u64;
+
+        /// The value, if this is a type of integers.
+        fn whole(self) -> Option<i128>;
+
+        /// As `%` gives it, with 0 where that would panic.
+        fn remainder_by(self, divisor: Self) -> Self;
 
         /// NaN, if either value is one.
         fn nan_among(values: [Self; 2]) -> Option<Self>;
@@ -61,7 +69,7 @@ pub(crate) mod sealed {
 }
 
 macro_rules! real {
-    ($type:ident, $key:ident, { $($ordering:item)* }) => {
+    ($type:ident, $key:ident, { $($own:item)* }) => {
         impl Real for $type {
             #[inline(always)]
             fn to_f64(self) -> f64 {
@@ -70,7 +78,6 @@ macro_rules! real {
         }
 
         impl sealed::Real for $type {
-            const NAME: &'static str = stringify!($type);
             type Key = $key;
             const LEAST_KEY: $key = $key::MIN;
             const GREATEST_KEY: $key = $key::MAX;
@@ -79,7 +86,12 @@ macro_rules! real {
                 (rank >> (64 - $key::BITS)) as $key ^ $key::MIN
             }
 
-            $($ordering)*
+            #[inline(always)]
+            fn rank(self) -> u64 {
+                ((self.key() ^ $key::MIN) as u64) << (64 - $key::BITS)
+            }
+
+            $($own)*
         }
     };
 }
@@ -96,8 +108,18 @@ macro_rules! integers {
                 key
             }
 
+            #[inline(always)]
             fn nan_among(_: [Self; 2]) -> Option<Self> {
                 None
+            }
+
+            fn whole(self) -> Option<i128> {
+                Some(self.into())
+            }
+
+            #[inline(always)]
+            fn remainder_by(self, divisor: Self) -> Self {
+                self.checked_rem(divisor).unwrap_or(0)
             }
         });
     )*};
@@ -126,8 +148,18 @@ macro_rules! floats {
                 Self::from_bits(Self::from_bits(key.cast_unsigned()).key().cast_unsigned())
             }
 
+            #[inline(always)]
             fn nan_among(values: [Self; 2]) -> Option<Self> {
                 values.iter().any(|value| value.is_nan()).then_some(Self::NAN)
+            }
+
+            fn whole(self) -> Option<i128> {
+                None
+            }
+
+            #[inline(always)]
+            fn remainder_by(self, divisor: Self) -> Self {
+                self % divisor
             }
         });
     )*};

@@ -15,8 +15,8 @@
 //!   the host wait.
 //! - A [`DeviceArray`] lives on one device. It slices like an ndarray, and every operation takes
 //!   arrays and views alike.
-//! - An operation with parameters is a value, such as [`Gradient`]. The rest are array methods,
-//!   such as [`DeviceArray::min_max`].
+//! - An operation with parameters is a value, such as [`Gradient`] or [`Fft`]. NumPy's own are
+//!   operators and array methods, such as [`DeviceArray::sum`] and [`DeviceArray::matmul`].
 //! - The [`kernel`] module compiles and launches your own CUDA C.
 //! - A [`Pipeline`] streams host arrays of any size through one or several devices.
 //! - Nothing panics on a bad argument: every [`Error`] names the value and the cure.
@@ -25,6 +25,7 @@
 //! [`diagnostics`] says what a machine has.
 
 mod array;
+mod complex;
 mod device;
 mod driver;
 mod element;
@@ -32,6 +33,7 @@ mod error;
 mod host;
 pub mod kernel;
 mod layout;
+mod number;
 mod ops;
 mod pipeline;
 mod pool;
@@ -39,11 +41,18 @@ mod version;
 
 pub use array::storage::{Storage, StorageMut};
 pub use array::{DeviceArray, Pinned, View, ViewMut, storage};
+pub use array::{concatenate, concatenate_into, stack, stack_into};
 pub use device::{Device, DeviceInfo, DeviceKind, Event, Preference, diagnostics};
 pub use driver::{KernelSource, LaunchLimits};
 pub use element::{Element, Float, Real, Sample};
 pub use error::{Error, ErrorKind, Result};
+pub use number::{CastTo, Inexact, Integer, Number};
+pub use ops::engine::Engine;
+pub use ops::fft::Fft;
+pub use ops::generate::Random;
 pub use ops::gradient::{Gradient, GradientRanges, Gradients};
+pub use ops::map::{Broadcast, Operand};
+pub use ops::matmul::{Matmul, Times};
 pub use ops::sparse::{MatrixDim, SparseIndex, SparseMatrix};
 pub use ops::twist::{Twist, TwistAxis, TwistWeights};
 pub use pipeline::{Band, Banding, Pipeline, Progress};
@@ -54,4 +63,7 @@ pub use {bytemuck, ndarray, num_complex};
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/operations.md")]
+#[doc = include_str!("../docs/array-maths.md")]
+#[doc = include_str!("../docs/transfers.md")]
+#[doc = include_str!("../docs/kernels.md")]
 struct ManualExamples;

@@ -301,6 +301,17 @@ def arithmetic() -> None:
     row("fft axis 1 4096^2 complex128", "cuFFT", lambda: torch.fft.fft(z), 2 * z.numel() * 16)
 
 
+def axes() -> None:
+    side = 16384
+    a, out = torch.rand(2, side, side, device="cuda")
+    row("transposed copy 16384^2", "PyTorch", lambda: out.copy_(a.T), 2 << 30)
+    for name, shape in (("row", (1, side)), ("column", (side, 1))):
+        b = torch.rand(shape, device="cuda")
+        row(f"add a {name} to 16384^2", "PyTorch", lambda: torch.add(a, b, out=out), 2 << 30)
+    for axis in (0, 1):
+        row(f"sum 16384^2 along axis {axis}", "PyTorch", lambda: a.sum(axis), 1 << 30)
+
+
 def overhead() -> None:
     small = torch.randn(1024, device="cuda")
     view = cp.asarray(small)
@@ -319,7 +330,7 @@ def overhead() -> None:
         )
 
 
-GROUPS = [ceilings, gradients, reductions, twist, sparse, sparse_shapes, images, arithmetic, overhead]
+GROUPS = [ceilings, gradients, reductions, twist, sparse, sparse_shapes, images, arithmetic, axes, overhead]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -76,6 +76,9 @@ TARGETS: dict[str, list[tuple[str, Reference, float]]] = {
         ("matmul/cuda/cublas", best("matmul 8192^3 float32"), 0.97),
         ("matmul/cuda/built_in", best("matmul 8192^3 float32"), 0.6),
         ("fft/cuda/4096x4096", best("fft axis 1 4096^2 complex128"), 0.95),
+        ("copy/cuda/transposed", best("transposed copy 16384^2"), 1),
+        *((f"add/cuda/broadcast_{b}", best(f"add a {b} to 16384^2"), 1) for b in ("row", "column")),
+        *((f"sum/cuda/axis_{n}", best(f"sum 16384^2 along axis {n}"), 1) for n in (0, 1)),
     ],
     "images": [
         *(

@@ -7,7 +7,7 @@ use cudarc::driver::sys;
 use ndarray::s;
 use warpline::kernel::{Elementwise, In, Launch, Module, Out, Reduction, Scan};
 
-use crate::support::{Bench, Clock, GIB, random};
+use crate::support::{Bench, Clock, GIB, expect_sum, random};
 
 const LEN: usize = GIB / 4;
 
@@ -79,12 +79,6 @@ fn snippets(bench: &mut Bench<'_>) -> Result<()> {
         let device = device.clone();
         Ok(Box::new(move || Ok(heights.run_over(&device, steps, (step,)).map(drop)?)))
     })
-}
-
-fn expect_sum(got: f32, values: &ndarray::Array1<f32>) -> Result<()> {
-    let want = values.fold(0.0, |sum, &value| sum + f64::from(value));
-    ensure!((f64::from(got) - want).abs() < 1e-6 * want, "the sum is {got}, not {want}");
-    Ok(())
 }
 
 fn overheads(bench: &mut Bench<'_>) -> Result<()> {

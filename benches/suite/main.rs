@@ -1,6 +1,7 @@
 //! Every benchmark, on the CPU and on the first GPU if there is one. docs/performance.md has the
 //! method, and benches/peers times the same work in other libraries.
 
+mod arrays;
 mod gradients;
 mod host;
 mod kernels;
@@ -33,6 +34,7 @@ fn main() -> Result<()> {
         min_max::run(&mut bench)?;
         twist::run(&mut bench)?;
         sparse::run(&mut bench)?;
+        arrays::run(&mut bench)?;
         kernels::run(&mut bench)?;
         transfers::run(&mut bench)?;
         host::run(&mut bench)?;

@@ -116,3 +116,9 @@ pub fn random<T: Element, Sh: IntoDimension>(
     });
     array
 }
+
+pub fn expect_sum<'a>(got: f32, values: impl IntoIterator<Item = &'a f32>) -> Result<()> {
+    let want: f64 = values.into_iter().copied().map(f64::from).sum();
+    anyhow::ensure!((f64::from(got) - want).abs() < 1e-6 * want, "the sum is {got}, not {want}");
+    Ok(())
+}

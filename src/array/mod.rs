@@ -2,10 +2,12 @@
 
 mod copy;
 mod create;
+mod join;
 mod lend;
 mod pinned;
 mod raw;
 mod rows;
+mod shape;
 pub mod storage;
 mod view;
 
@@ -15,9 +17,10 @@ use std::marker::PhantomData;
 use ndarray::Dimension;
 
 pub(crate) use self::copy::host_zeros;
+pub use self::join::{concatenate, concatenate_into, stack, stack_into};
 pub use self::pinned::Pinned;
 use self::storage::{Mut, Owned, Ref, Storage};
-use crate::layout::Layout;
+use crate::layout::{Layout, dimension};
 use crate::{Device, Element, Result};
 
 /// An n-dimensional array in the memory of one [`Device`].
@@ -76,9 +79,7 @@ impl<T: Element, D: Dimension, S: Storage> DeviceArray<T, D, S> {
 
     /// The shape as ndarray's constructors take it.
     pub fn raw_dim(&self) -> D {
-        let mut dim = D::zeros(self.ndim());
-        dim.slice_mut().copy_from_slice(self.shape());
-        dim
+        dimension(self.shape())
     }
 
     /// The step along each axis, in elements.
@@ -108,6 +109,10 @@ impl<T: Element, D: Dimension, S: Storage> DeviceArray<T, D, S> {
 
     pub(crate) fn layout(&self) -> &Layout {
         &self.layout
+    }
+
+    pub(crate) fn erased(&self) -> (&Device, &Layout) {
+        (&self.device, &self.layout)
     }
 
     /// Fails unless this operand, called `name`, is on that device and has that shape.

@@ -8,7 +8,7 @@ use std::marker::PhantomData;
 
 use crate::pool::Lease;
 
-/// Storage that can be read: [`Owned`], [`Ref`] or [`Mut`]. Sealed.
+/// Storage that can be read: [`Owned`], [`Ref`], [`Mut`] or [`Cow`]. Sealed.
 pub trait Storage: Send + Sync + sealed::Storage {}
 
 /// Storage that can be written: [`Owned`] or [`Mut`]. Sealed.
@@ -31,6 +31,13 @@ pub struct Ref<'a>(pub(super) PhantomData<&'a ()>);
 #[derive(Debug)]
 pub struct Mut<'a>(pub(super) PhantomData<&'a mut ()>);
 
+/// The read-only storage that [`reshape`](crate::DeviceArray::reshape) gives: a borrow or a copy.
+#[derive(Debug)]
+pub struct Cow<'a> {
+    pub(super) _copy: Option<Owned>,
+    pub(super) _borrow: PhantomData<&'a ()>,
+}
+
 impl fmt::Debug for Owned {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Owned")
@@ -44,6 +51,8 @@ mod sealed {
 impl sealed::Storage for Owned {}
 impl sealed::Storage for Ref<'_> {}
 impl sealed::Storage for Mut<'_> {}
+impl sealed::Storage for Cow<'_> {}
+impl Storage for Cow<'_> {}
 impl Storage for Owned {}
 impl Storage for Ref<'_> {}
 impl Storage for Mut<'_> {}

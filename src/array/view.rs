@@ -52,8 +52,7 @@ impl<T: Element, D: Dimension, S: Storage> DeviceArray<T, D, S> {
     /// its memory.
     pub fn slice_move<I: SliceArg<D>>(self, at: I) -> Result<DeviceArray<T, I::OutDim, S>> {
         let layout = during("slice", || self.layout.slice(at.as_ref()))?;
-        let Self { device, storage, .. } = self;
-        Ok(DeviceArray { layout, device, storage, marker: PhantomData })
+        Ok(self.with_layout(layout))
     }
 
     /// A read-only view with the axes in reverse order: the transpose.

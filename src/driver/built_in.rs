@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::cache::Cache;
 use super::card::Card;
-use super::embedded::{BUILD, COUNT, Embedded};
+use super::embedded::{BUILD, Embedded, MODULES};
 use super::gpu::Gpu;
 use super::module::{Function, Module};
 use super::nvrtc::Nvrtc;
@@ -46,7 +46,7 @@ struct Loaded {
 pub(super) struct BuiltIn {
     pub facts: Facts,
     route: Route<Nvrtc>,
-    loaded: [Mutex<Option<Loaded>>; COUNT],
+    loaded: [Mutex<Option<Loaded>>; MODULES],
     time_spent: Mutex<Duration>,
 }
 

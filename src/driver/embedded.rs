@@ -5,7 +5,7 @@ use super::route::Build;
 
 /// One `.cu` file, and what nvcc made of it.
 pub(crate) struct Embedded {
-    /// Below [`COUNT`], and different for every module.
+    /// Below [`MODULES`], and different for every module.
     pub(super) index: usize,
     pub(super) file: &'static str,
     pub(super) source: &'static str,

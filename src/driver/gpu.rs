@@ -8,6 +8,7 @@ use cudarc::driver::sys;
 use super::built_in::BuiltIn;
 use super::card::Card;
 use super::compiler::UserCompiler;
+use super::library::{CUBLAS, CUFFT, Opened};
 use super::probe::{card_count, card_handle, check, retain_context};
 use super::staging::Rings;
 use crate::ErrorKind;
@@ -36,6 +37,8 @@ pub(crate) struct Gpu {
     context: Handle<sys::CUctx_st>,
     pub(super) built_in: BuiltIn,
     compiler: OnceLock<Result<UserCompiler>>,
+    cublas: OnceLock<Result<Opened>>,
+    cufft: OnceLock<Result<Opened>>,
     pub(super) rings: Rings,
     pools: Mutex<Vec<Weak<Pool>>>,
 }
@@ -52,6 +55,8 @@ impl Gpu {
             context,
             built_in,
             compiler: OnceLock::new(),
+            cublas: OnceLock::new(),
+            cufft: OnceLock::new(),
             rings,
             pools: Mutex::default(),
         })))
@@ -72,6 +77,26 @@ impl Gpu {
     pub fn compiler(&self) -> Result<&UserCompiler> {
         let found = self.compiler.get_or_init(|| UserCompiler::for_card(&self.built_in.facts));
         found.as_ref().map_err(Clone::clone)
+    }
+
+    pub(super) fn cublas(&self) -> Result<&Opened> {
+        let found = self.cublas.get_or_init(|| CUBLAS.first_serving(&self.built_in.facts));
+        found.as_ref().map_err(Clone::clone)
+    }
+
+    pub(super) fn cufft(&self) -> Result<&Opened> {
+        let found = self.cufft.get_or_init(|| CUFFT.first_serving(&self.built_in.facts));
+        found.as_ref().map_err(Clone::clone)
+    }
+
+    /// Fails unless there is a cuBLAS that serves this card.
+    pub fn expect_cublas(&self) -> Result<()> {
+        self.cublas().map(drop)
+    }
+
+    /// Fails unless there is a cuFFT that serves this card.
+    pub fn expect_cufft(&self) -> Result<()> {
+        self.cufft().map(drop)
     }
 
     /// The driver's `CUcontext`.

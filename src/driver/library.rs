@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use libloading::Library;
 
+use super::route::Facts;
 use crate::Version;
 use crate::error::{Error, Result, error};
 
@@ -49,30 +50,46 @@ pub(super) static NVRTC: Wanted = Wanted {
     companion: Some("nvrtc-builtins"),
 };
 
-static CUBLAS: Wanted = Wanted {
-    title: "cuBLAS",
-    variable: "WARPLINE_CUBLAS",
-    files: if cfg!(windows) {
-        &["cublas64_13.dll", "cublas64_12.dll", "cublas64_11.dll"]
-    } else {
-        &["libcublas.so.13", "libcublas.so.12", "libcublas.so.11", "libcublas.so"]
+/// A library that gives its version through `get_property`.
+pub(super) struct Versioned {
+    wanted: Wanted,
+    get_property: &'static str,
+    /// How far its major version is behind that of its toolkit.
+    behind_toolkit: u32,
+}
+
+pub(super) static CUBLAS: Versioned = Versioned {
+    get_property: "cublasGetProperty",
+    behind_toolkit: 0,
+    wanted: Wanted {
+        title: "cuBLAS",
+        variable: "WARPLINE_CUBLAS",
+        files: if cfg!(windows) {
+            &["cublas64_13.dll", "cublas64_12.dll", "cublas64_11.dll"]
+        } else {
+            &["libcublas.so.13", "libcublas.so.12", "libcublas.so.11", "libcublas.so"]
+        },
+        companion: Some("cublasLt"),
     },
-    companion: Some("cublasLt"),
 };
 
-static CUFFT: Wanted = Wanted {
-    title: "cuFFT",
-    variable: "WARPLINE_CUFFT",
-    files: if cfg!(windows) {
-        &["cufft64_12.dll", "cufft64_11.dll", "cufft64_10.dll"]
-    } else {
-        &["libcufft.so.12", "libcufft.so.11", "libcufft.so.10", "libcufft.so"]
+pub(super) static CUFFT: Versioned = Versioned {
+    get_property: "cufftGetProperty",
+    behind_toolkit: 1,
+    wanted: Wanted {
+        title: "cuFFT",
+        variable: "WARPLINE_CUFFT",
+        files: if cfg!(windows) {
+            &["cufft64_12.dll", "cufft64_11.dll", "cufft64_10.dll"]
+        } else {
+            &["libcufft.so.12", "libcufft.so.11", "libcufft.so.10", "libcufft.so"]
+        },
+        companion: None,
     },
-    companion: None,
 };
 
 pub(super) struct Opened {
-    pub library: Library,
+    library: Library,
     pub path: PathBuf,
     _companions: Vec<Library>,
 }
@@ -120,29 +137,61 @@ impl Wanted {
             ),
         }
     }
+}
 
-    /// The first copy that gives its version through `get_property`.
-    fn find(&'static self, get_property: &str) -> Result<LibraryInfo> {
+impl Versioned {
+    /// Every copy that gives its version.
+    fn copies(&'static self) -> impl Iterator<Item = (Opened, Version)> {
         type GetProperty = unsafe extern "system" fn(c_int, *mut u32) -> u32;
-        let identify = |opened: Opened| {
+        self.wanted.search().filter_map(|opened| {
             let (mut major, mut minor) = (0, 0);
             // SAFETY: both libraries declare this type, with 0 and 1 for the version's parts.
             let answered = unsafe {
-                let get = opened.library.get::<GetProperty>(get_property).ok()?;
+                let get = opened.symbol::<GetProperty>(self.get_property).ok()?;
                 get(0, &mut major) == 0 && get(1, &mut minor) == 0
             };
-            answered.then(|| LibraryInfo { path: opened.path, version: Version::new(major, minor) })
-        };
-        self.search().find_map(identify).ok_or_else(|| self.missing())
+            answered.then(|| (opened, Version::new(major, minor)))
+        })
+    }
+
+    fn find(&'static self) -> Result<LibraryInfo> {
+        let (Opened { path, .. }, version) =
+            self.copies().next().ok_or_else(|| self.wanted.missing())?;
+        Ok(LibraryInfo { path, version })
+    }
+
+    /// The first copy whose toolkit serves this card and driver.
+    pub fn first_serving(&'static self, facts: &Facts) -> Result<Opened> {
+        let mut reason = self.wanted.missing();
+        for (opened, version) in self.copies() {
+            match facts.expect_library_of(version.major() + self.behind_toolkit) {
+                Ok(()) => return Ok(opened),
+                Err(error) => {
+                    reason = error.during(format_args!("{} {version}", self.wanted.title))
+                }
+            }
+        }
+        Err(reason)
+    }
+}
+
+impl Opened {
+    /// # Safety
+    /// `F` is the type of the function `name`.
+    pub unsafe fn symbol<F>(&self, name: &str) -> Result<libloading::Symbol<'_, F>> {
+        // SAFETY: the caller vouches for the type.
+        let found = unsafe { self.library.get(name) };
+        let path = self.path.display();
+        found.map_err(|_| error!(MissingLibrary, "{path} lacks {name}; install CUDA 11.2 or newer"))
     }
 }
 
 pub(crate) fn find_cublas() -> Result<LibraryInfo> {
-    CUBLAS.find("cublasGetProperty")
+    CUBLAS.find()
 }
 
 pub(crate) fn find_cufft() -> Result<LibraryInfo> {
-    CUFFT.find("cufftGetProperty")
+    CUFFT.find()
 }
 
 /// The path in an environment variable, unless that is unset or empty.

@@ -5,14 +5,19 @@ use std::sync::{Arc, Mutex};
 
 use cudarc::driver::sys;
 
+use super::cublas::Blas;
+use super::cufft::Plans;
 use super::gpu::{Gpu, Handle};
 use super::probe::check;
 use super::slot::Slab;
-use crate::pool::{Lease, Pool, Source};
+use crate::pool::{Lease, Pool, Source, lock};
 use crate::{Result, host};
 
 pub(crate) struct Stream {
     pub gpu: &'static Gpu,
+    /// These two come before the pool, so that they are dropped before its stream.
+    pub(super) blas: Mutex<Option<Blas>>,
+    pub(super) plans: Mutex<Plans>,
     pub pool: Arc<Pool>,
     /// The pool owns it, so that it outlives every block.
     handle: Handle<sys::CUstream_st>,
@@ -51,6 +56,15 @@ impl Drop for StreamMemory {
     }
 }
 
+impl Drop for Stream {
+    fn drop(&mut self) {
+        // A plan must outlive its work.
+        if lock(&self.plans).is_some() {
+            let _ = self.synchronize();
+        }
+    }
+}
+
 impl Stream {
     pub fn new(gpu: &'static Gpu) -> Result<Arc<Self>> {
         gpu.bind()?;
@@ -60,7 +74,8 @@ impl Stream {
         let handle = Handle(stream);
         let pool = Pool::new(StreamMemory { gpu, handle }, usize::MAX);
         gpu.register(&pool);
-        Ok(Arc::new(Self { gpu, pool, handle, slab: Mutex::default() }))
+        let (blas, plans, slab) = Default::default();
+        Ok(Arc::new(Self { gpu, blas, plans, pool, handle, slab }))
     }
 
     /// The driver's stream, with its context made current.

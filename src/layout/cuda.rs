@@ -12,6 +12,18 @@ const MAX_AXES: usize = 6;
 /// Short blocks keep the card's accesses close together, so the grid is long.
 const WAVES: usize = 64;
 
+/// `TILE` and `TILE_WARPS` in cuda/layout.cu.
+const TILE: usize = 32;
+const TILE_WARPS: usize = 4;
+
+/// `Tile` in cuda/layout.cu.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Tile {
+    lengths: [u64; 2],
+    byte_strides: [[i64; 2]; 2],
+}
+
 /// `Walk` in cuda/walk.cuh.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -101,11 +113,38 @@ pub(super) unsafe fn copy(stream: &Stream, to: &Layout, from: &Layout) -> Result
         // SAFETY: the caller vouches for both, and each is one stretch of that many bytes.
         return unsafe { stream.copy(to.start, from.start, to.bytes()) };
     }
+    if let Some((corners, tile)) = tiles_of(&walk) {
+        let name = format!("transpose_{}", walk.unit);
+        return for_kernel_walks(&corners, |part, _| {
+            let grid = Grid { blocks: part.len(), block: (TILE, TILE_WARPS), shared_memory: 0 };
+            // SAFETY: the tiles cover the walk's positions, which are aligned to its unit.
+            unsafe { stream.launch(&embedded::LAYOUT, &name, grid, [part, &tile]) }
+        });
+    }
     let name = format!("copy_{}", walk.unit);
     // SAFETY: the kernel touches only the walk's positions, which are aligned to its unit.
     for_kernel_walks(&walk, |part, grid| unsafe {
         stream.launch(&embedded::LAYOUT, &name, grid.capped(stream, WAVES), [part])
     })
+}
+
+/// Where the target and the source are dense along different axes, the corners of tiles over both.
+fn tiles_of(walk: &Walk<2>) -> Option<(Walk<2>, Tile)> {
+    let dense_in = |array: usize| {
+        walk.axes.iter().position(|axis| {
+            axis.byte_strides[array].unsigned_abs() == walk.unit && axis.length >= TILE / 4
+        })
+    };
+    let (first, second) = (dense_in(0)?, dense_in(1)?);
+    let sides = (first != second).then(|| [first, second].map(|at| walk.axes[at]))?;
+    let others = (0..walk.axes.len()).filter(|at| ![first, second].contains(at));
+    let axes =
+        sides.map(|side| side.stepped_by(TILE)).into_iter().chain(others.map(|at| walk.axes[at]));
+    let tile = Tile {
+        lengths: sides.map(|side| side.length as u64),
+        byte_strides: sides.map(|side| side.byte_strides.map(|stride| stride as i64)),
+    };
+    Some((Walk { axes: axes.collect(), ..*walk }, tile))
 }
 
 /// # Safety

@@ -1,8 +1,10 @@
 //! Untyped shapes and strides, and the strided copy and fill of both back ends.
 
+mod axes;
 mod cpu;
 mod cuda;
 mod plane;
+mod scratch;
 mod slice;
 mod transfer;
 mod walk;
@@ -10,17 +12,19 @@ mod walk;
 use ndarray::{ArrayRef, Dimension};
 use smallvec::SmallVec;
 
+pub(crate) use axes::{common_shape, dimension, in_memory_order, merged};
 pub(crate) use cuda::{KernelWalk, for_kernel_walks, with_kernel_walk};
 pub(crate) use plane::Plane;
+pub(crate) use scratch::Scratch;
 pub(crate) use transfer::{copy_across, download, read_packed, upload, write_packed};
-pub(crate) use walk::Walk;
+pub(crate) use walk::{Run, Walk};
 
 use crate::device::{Backend, Device};
 use crate::error::{Result, ensure};
 use crate::host;
 use crate::pool::ALIGNMENT;
 
-type Axes<T> = SmallVec<[T; 4]>;
+pub(crate) type Axes<T> = SmallVec<[T; 4]>;
 
 /// Where the elements of an array are, in host or device memory.
 #[derive(Clone, Debug)]
@@ -103,29 +107,9 @@ impl Layout {
             })
     }
 
-    pub fn reverse_axes(&mut self) {
-        self.shape.reverse();
-        self.strides.reverse();
-    }
-
     fn advance(&mut self, axis: usize, steps: usize) {
-        let bytes = steps as isize * self.strides[axis] * self.element_size as isize;
+        let bytes = self.strides[axis].wrapping_mul((steps * self.element_size) as isize);
         self.start = self.start.wrapping_add_signed(bytes as i64);
-    }
-
-    /// The same elements by rising address, for work whose order does not matter.
-    pub fn in_memory_order(&self) -> Self {
-        let mut layout = self.clone();
-        let mut axes = Axes::new();
-        for (axis, (&length, &stride)) in self.shape.iter().zip(&self.strides).enumerate() {
-            if stride < 0 {
-                layout.advance(axis, length.saturating_sub(1));
-            }
-            axes.push((stride.abs(), length));
-        }
-        axes.sort_unstable();
-        (layout.strides, layout.shape) = axes.into_iter().rev().unzip();
-        layout
     }
 
     /// Fails unless the array called `name` has this shape.
@@ -165,6 +149,6 @@ pub(crate) unsafe fn fill(device: &Device, to: &Layout, value: &[u8]) -> Result<
 }
 
 /// One element at `address`, seen as an array of `like`'s shape.
-fn repeated(address: u64, like: &Layout) -> Layout {
+pub(crate) fn repeated(address: u64, like: &Layout) -> Layout {
     Layout { start: address, strides: Axes::from_elem(0, like.shape.len()), ..like.clone() }
 }

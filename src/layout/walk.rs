@@ -88,6 +88,24 @@ impl<const N: usize> Walk<N> {
         self.axes.len() == 1 && self.axes[0].byte_strides == [self.unit as isize; N]
     }
 
+    /// The length of a row, and each array's step along it in bytes.
+    pub fn inner_axis(&self) -> (usize, [isize; N]) {
+        (self.axes[0].length, self.axes[0].byte_strides)
+    }
+
+    /// The largest power of two, up to sixteen, that every row of one array starts on.
+    pub fn row_alignment(&self, array: usize) -> usize {
+        let strides = self.axes[1..].iter().map(|axis| axis.byte_strides[array] as usize);
+        1 << strides
+            .fold(self.starts[array] as usize | WIDEST_UNIT, |all, it| all | it)
+            .trailing_zeros()
+    }
+
+    /// Keeps only every `step`th position of each row.
+    pub fn step_inner_axis_by(&mut self, step: usize) {
+        self.axes[0] = self.axes[0].stepped_by(step);
+    }
+
     pub(super) fn addresses(&self, mut position: usize) -> [u64; N] {
         let mut addresses = self.starts;
         for axis in &self.axes {
@@ -116,6 +134,11 @@ impl<const N: usize> Walk<N> {
 }
 
 impl<const N: usize> Axis<N> {
+    pub fn stepped_by(self, step: usize) -> Self {
+        let byte_strides = self.byte_strides.map(|stride| stride.wrapping_mul(step as isize));
+        Self { length: self.length.div_ceil(step), byte_strides }
+    }
+
     fn is_continued_by(&self, outer: &Self) -> bool {
         self.byte_strides.map(|stride| stride.wrapping_mul(self.length as isize))
             == outer.byte_strides

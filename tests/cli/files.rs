@@ -179,3 +179,10 @@ impl Tiff<'_> {
         tiles.map(|tile| pack(tile, self.bits)).collect()
     }
 }
+
+/// A .npy of `c8` or `c16`, from each real part and then its imaginary one.
+pub fn complex_npy(descr: &str, shape: &str, parts: &[f64]) -> Vec<u8> {
+    let header = format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': {shape}}}");
+    let part = descr.replace("c8", "f4").replace("c16", "f8");
+    raw_npy(1, &header, &encode(&part, parts.iter().copied()))
+}

@@ -3,6 +3,7 @@
 mod bad_inputs;
 mod bands;
 mod devices;
+mod fft;
 mod files;
 mod gradients;
 mod market;

@@ -70,7 +70,7 @@ fn the_way_a_file_was_saved_does_not_matter() {
 #[test]
 fn errors_name_the_line_and_the_value() {
     for (text, causes) in [
-        ("complex general\n2 2 0\n", ["line 1", "'complex'"]),
+        ("rational general\n2 2 0\n", ["line 1", "'rational'"]),
         ("real general\n% no more\n", ["truncated", "size line"]),
         ("real general\n2 -2 0\n", ["line 2", "'-2'"]),
         ("real symmetric\n2 3 0\n", ["line 2", "2x3"]),

@@ -3,7 +3,7 @@
 use serde_json::json;
 use warpline::ndarray::{Array2, array};
 
-use crate::files::{encode, npy_of, raw_npy};
+use crate::files::{complex_npy, encode, npy_of, raw_npy};
 use crate::npz::{Packing, csr, npz};
 use crate::support::{Sandbox, assert_mentions};
 
@@ -55,6 +55,32 @@ fn precision_is_single_only_if_both_are() {
 }
 
 #[test]
+fn a_may_be_dense() {
+    let sandbox = Sandbox::with("a.mtx", b"%%MatrixMarket matrix array real general\n1 2\n1\n2\n");
+    sandbox.write("b.npy", &npy_of("<f4", "(2, 2)", &[1.0, 2.0, 3.0, 4.0]));
+    sandbox.report("matmul a.mtx b.npy -o out.npy");
+    assert_eq!(sandbox.load("out.npy"), ("f8".into(), array![[7.0, 10.0]]));
+    sandbox.report("matmul b.npy b.npy -o out.npy");
+    assert_eq!(sandbox.load("out.npy"), ("f4".into(), array![[7.0, 10.0], [15.0, 22.0]]));
+}
+
+#[test]
+fn a_dense_product_is_complex_if_either_is() {
+    let hermitian = b"%%MatrixMarket matrix array complex hermitian\n2 2\n1 0\n2 3\n4 0\n";
+    let sandbox = Sandbox::with("h.mtx", hermitian);
+    sandbox.write("real.npy", &npy_of("<f4", "(2, 2)", &[1.0, 0.0, 0.0, 2.0]));
+    sandbox.write("z.npy", &complex_npy(">c8", "(2,)", &[0.0, 1.0, 1.0, 0.0]));
+    for (operands, product, parts) in [
+        ("real.npy z.npy", "c8", &[0.0, 1.0, 2.0, 0.0][..]),
+        ("h.mtx z.npy", "c16", &[2.0, -2.0, 1.0, 2.0]),
+        ("h.mtx real.npy", "c16", &[1.0, 0.0, 4.0, -6.0, 2.0, 3.0, 8.0, 0.0]),
+    ] {
+        sandbox.report(&format!("matmul {operands} -o out.npy"));
+        sandbox.assert_complex("out.npy", product, parts);
+    }
+}
+
+#[test]
 fn sides_of_zero_work() {
     let sandbox = Sandbox::with("a", b"%%MatrixMarket matrix coordinate real general\n2 0 0");
     sandbox.write("b", &npy_of("<f8", "(0, 3)", &[]));
@@ -69,6 +95,8 @@ fn operands_that_do_not_suit_are_refused() {
     sandbox.write("cube.npy", &npy_of("<f4", "(2, 1, 1)", &[0.0; 2]));
     sandbox.write("dense.mtx", b"%%MatrixMarket matrix array real general\n1 3\n1\n2\n3\n");
     sandbox.write("b.npz", &npz(&csr("<i4", &[0.0; 3], &[], [2.0, 2.0]), Packing::Stored));
+    sandbox.write("complex.npy", &complex_npy("<c16", "(2,)", &[0.0; 4]));
+    sandbox.write("complex.mtx", b"%%MatrixMarket matrix coordinate complex general\n3 3 0\n");
     sandbox.write("table.csv", b"1,2\n3,4\n");
     for (operands, words) in [
         ("a.mtx tall.npy", &["a.mtx", "[3, 2]", "tall.npy", "[5, 1]"][..]),
@@ -76,8 +104,10 @@ fn operands_that_do_not_suit_are_refused() {
         ("a.mtx b.npz", &["b.npz", ".npy"]),
         ("a.mtx table.csv", &["table.csv", "%%MatrixMarket"]),
         ("a.mtx missing.npy", &["missing.npy", "cannot open"]),
-        ("tall.npy a.mtx", &["tall.npy", "save A as sparse"]),
-        ("dense.mtx a.mtx", &["dense.mtx", "save A as sparse"]),
+        ("cube.npy a.mtx", &["cube.npy", "[2, 1, 1]"]),
+        ("dense.mtx tall.npy", &["dense.mtx", "[1, 3]", "tall.npy", "[5, 1]"]),
+        ("complex.mtx a.mtx", &["complex.mtx", "sparse A cannot be complex"]),
+        ("a.mtx complex.npy", &["complex.npy", "dense A"]),
     ] {
         sandbox.assert_refuses(&format!("matmul {operands} -o tall.npy"), words);
     }

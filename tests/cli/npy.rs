@@ -91,7 +91,8 @@ fn arrays_that_are_no_image_are_refused_with_the_cause() {
     let records = "{'descr': [('shape', '<i4')], 'fortran_order': False, 'shape': (1, 1)}";
     for (file, cause) in [
         (typed("<U1"), "'<U1'"),
-        (typed("<c8"), "'<c8'"),
+        (typed("<c32"), "'<c32'"),
+        (crate::files::complex_npy("<c8", "(1, 1)", &[0.0; 2]), "complex"),
         (typed("|O"), "'|O'"),
         (raw_npy(1, records, &[0; 4]), "records"),
         (shaped("()"), "HxW"),

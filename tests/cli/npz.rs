@@ -165,7 +165,7 @@ fn arrays_that_make_no_matrix_are_refused() {
         (Arrays::from([("arr_0", vector("<f8", &[1.0]))]), "save_npz"),
         (sample([("shape", vector("<i8", &[3.0, 2.0, 1.0]))]), "2 axes"),
         (sample([("shape", vector("<i8", &[-3.0, 2.0]))]), "-3"),
-        (sample([("data", npy("<c8", "(4,)", &[0; 32]))]), "'<c8'"),
+        (sample([("data", npy("<c8", "(4,)", &[0; 32]))]), "complex"),
         (sample([("data", npy("<f8", "(4000000000,)", &[0; 32]))]), "truncated"),
         (sample([("data", vector("<f8", &[1.0; 3]))]), "3"),
         (sample([("indices", vector("<f8", &[0.5; 4]))]), "floats"),

@@ -16,6 +16,19 @@ pub const ROCKET_JPEG: &[u8] = include_bytes!("../../examples/data/rocket.jpg");
 pub struct Sandbox(TempDir);
 
 impl Sandbox {
+    /// Checks that a .npy is of the type `c8` or `c16`, and has exactly these parts.
+    #[track_caller]
+    pub fn assert_complex(&self, name: &str, code: &str, parts: &[f64]) {
+        let file = self.read(name);
+        let (header, data) = file.split_at(10 + usize::from(file[8]));
+        assert_mentions(&String::from_utf8_lossy(header), &[&format!("{code}'")]);
+        let found: Vec<f64> = match code {
+            "c8" => data.as_chunks().0.iter().map(|&it| f32::from_ne_bytes(it).into()).collect(),
+            _ => data.as_chunks().0.iter().map(|&it| f64::from_ne_bytes(it)).collect(),
+        };
+        assert_eq!(found, parts);
+    }
+
     pub fn new() -> Self {
         Self(TempDir::new().unwrap())
     }

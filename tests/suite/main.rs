@@ -3,14 +3,22 @@
 //! With no usable GPU the CUDA cases are ignored, or fail under `WARPLINE_REQUIRE_GPU=1`. Cases
 //! named `huge_*` need about 20 GiB, and run under `WARPLINE_HUGE=1`.
 
+mod arithmetic;
 mod arrays;
 mod devices;
+mod fft;
+mod functions;
+mod generate;
 mod gradient;
 mod kernels;
+mod matmul;
 mod memory;
 mod min_max;
+mod numbers;
 mod pipeline;
 mod raw;
+mod reductions;
+mod shapes;
 mod snippets;
 mod sparse;
 mod support;
@@ -26,13 +34,20 @@ fn is_set(variable: &str) -> bool {
 
 fn main() {
     let cases = [
+        arithmetic::CASES,
         arrays::CASES,
         devices::CASES,
+        fft::CASES,
+        functions::CASES,
+        generate::CASES,
         gradient::CASES,
+        matmul::CASES,
         memory::CASES,
         min_max::CASES,
         pipeline::CASES,
         raw::CASES,
+        reductions::CASES,
+        shapes::CASES,
         sparse::CASES,
         transfers::CASES,
         twist::CASES,

@@ -101,8 +101,7 @@ impl Nvrtc {
     /// `F` is the type of the function `name`.
     unsafe fn symbol<F>(&self, name: &str) -> Result<libloading::Symbol<'_, F>> {
         // SAFETY: the caller vouches for the type.
-        let found = unsafe { self.opened.library.get(name) };
-        found.map_err(|_| error!(MissingLibrary, "NVRTC lacks {name}; install 11.2 or newer"))
+        unsafe { self.opened.symbol(name) }
     }
 
     /// A cubin or PTX, from the cache if it is there.

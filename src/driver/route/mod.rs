@@ -146,6 +146,17 @@ impl Facts {
         })
     }
 
+    /// Fails unless the libraries of that major version of the toolkit serve this card and driver.
+    pub fn expect_library_of(&self, toolkit: u32) -> Result<()> {
+        let needed = self.toolkit_needed();
+        ensure!(
+            toolkit <= needed.major(),
+            MissingLibrary,
+            "CUDA {toolkit} is too new for this card or driver; install the library of CUDA {needed}"
+        );
+        Ok(())
+    }
+
     fn first_fitting<C: Compiler>(
         &self,
         compilers: impl IntoIterator<Item = C>,

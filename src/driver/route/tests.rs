@@ -156,3 +156,14 @@ fn the_setting_forces_one_way() {
     let facts = Facts { allowed: Allowed::Embedded, build: NO_NVCC, ..facts };
     assert_refused(facts, &[NVRTC_13_0], ErrorKind::NoKernels, &["WARPLINE_KERNELS", "no nvcc"]);
 }
+
+#[test]
+fn a_maths_library_must_serve_the_card_and_the_driver() {
+    let serves = |card, driver, toolkit| {
+        let facts = Facts { card, driver, build: NO_NVCC, allowed: Allowed::Any };
+        facts.expect_library_of(toolkit).is_ok()
+    };
+    assert!(serves(K80, DRIVER_470, 11) && !serves(K80, DRIVER_470, 12));
+    assert!(serves(V100, DRIVER_580, 12) && !serves(V100, DRIVER_580, 13));
+    assert!(serves(H100, DRIVER_580, 13) && !serves(T4, DRIVER_470, 12));
+}

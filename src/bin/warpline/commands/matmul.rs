@@ -1,41 +1,34 @@
-//! `warpline matmul`: a sparse matrix times a dense matrix or vector.
+//! `warpline matmul`: a dense or sparse matrix times a dense matrix or vector.
 
 use std::ops::AddAssign;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use clap::builder::{PathBufValueParser, TypedValueParser};
-use warpline::ndarray::{Axis, Ix2};
-use warpline::{Float, SparseIndex, SparseMatrix};
+use warpline::ndarray::{Axis, CowArray, Ix2, IxDyn};
+use warpline::num_complex::Complex;
+use warpline::{DeviceArray, Element, Float, Inexact, SparseIndex, SparseMatrix, Times};
 
 use super::single::{self, Job, Outcome};
 use crate::console::Console;
-use crate::formats::matrix::{DenseFile, Entries, Rows, SparseFile};
-use crate::formats::{Format, Native, Source, npy};
+use crate::formats::matrix::{DenseFile, Entries, MatrixFile, Rows, SparseFile};
+use crate::formats::{Native, Source, npy};
 use crate::options::Options;
 use crate::outputs::Staged;
 use crate::timings::Phase;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// A sparse matrix: coordinate Matrix Market, or SciPy's .npz in CSR, CSC or COO
+    /// A matrix: .npy, Matrix Market, or SciPy's .npz in CSR, CSC or COO
     a: PathBuf,
 
     /// A dense matrix or vector: .npy or Matrix Market
     b: PathBuf,
 
-    /// Where to write the product: float32 if A and B both are, else float64
-    #[arg(short, value_name = "FILE.npy", value_parser = output_parser())]
+    /// Where to write the product, in single precision if A and B both are
+    #[arg(short, value_name = "FILE.npy", value_parser = single::npy_path())]
     output: PathBuf,
-}
-
-fn output_parser() -> impl TypedValueParser<Value = PathBuf> {
-    PathBufValueParser::new().try_map(|path| match Format::from_extension(&path) {
-        Some(Format::Npy) => Ok(path),
-        _ => Err("the name must end in .npy"),
-    })
 }
 
 pub fn run(arguments: &Arguments, options: &Options, console: &Console) -> Result<ExitCode> {
@@ -46,7 +39,7 @@ impl Arguments {
     fn multiply_files(&self, job: &mut Job<'_>) -> Result<Outcome> {
         let source_a = job.step(&self.a, Phase::Read, || Source::open(&self.a))?;
         let source_b = job.step(&self.b, Phase::Read, || Source::open(&self.b))?;
-        let a = job.step(&self.a, Phase::Read, || SparseFile::parse(&source_a))?;
+        let a = job.step(&self.a, Phase::Read, || MatrixFile::parse(&source_a))?;
         let b = job.step(&self.b, Phase::Read, || DenseFile::parse(&source_b))?;
 
         // The library checks this too, but only once both are built, and without their names.
@@ -72,31 +65,74 @@ impl Arguments {
     fn multiply<T: Float + Native + AddAssign + npy::Element>(
         &self,
         job: &mut Job<'_>,
-        a: SparseFile<'_>,
+        a: MatrixFile<'_>,
         b: &DenseFile<'_>,
-        product_shape: &[usize],
+        shape: &[usize],
     ) -> Result<Staged> {
-        let (device, shape) = (job.device, a.shape());
-        let sparse: SparseMatrix<T> = match a {
-            SparseFile::Market(market) => self.build(job, shape, || market.entries())?,
-            SparseFile::Npz(npz) if npz.has_narrow_indices() => {
-                self.build(job, shape, || npz.entries::<T, i32>())?
+        let a = match a {
+            MatrixFile::Dense(a) => a,
+            MatrixFile::Sparse(a) => {
+                let name = self.b.display();
+                ensure!(!b.is_complex(), "{name} is complex, which needs a dense A");
+                let sparse = self.build::<T>(job, a)?;
+                let dense = upload(job, &self.b, || b.to_native())?;
+                return self.finish(job, shape, move || sparse.matmul(&dense));
             }
-            SparseFile::Npz(npz) => self.build(job, shape, || npz.entries::<T, i64>())?,
         };
-        let host = job.step(&self.b, Phase::Read, || {
-            let host = b.to_native::<T>()?;
-            // A vector has the same product, value for value, as a matrix of one column.
-            let host = if host.ndim() == 1 { host.insert_axis(Axis(1)) } else { host };
-            Ok(host.into_dimensionality::<Ix2>()?)
-        })?;
-        let dense = job.step(&self.b, Phase::Upload, move || Ok(device.upload(&host)?))?;
-        let product = job.step(&self.output, Phase::Run, move || Ok(sparse.matmul(&dense)?))?;
-        let values = job.step(&self.output, Phase::Download, move || Ok(product.to_vec()?))?;
-        job.stage(|out| npy::write(out, product_shape, &values))
+        if a.is_complex() {
+            let a = upload(job, &self.a, || a.to_complex::<T>())?;
+            self.multiply_dense::<T, _>(job, &a, b, shape)
+        } else {
+            let a = upload(job, &self.a, || a.to_native::<T>())?;
+            self.multiply_dense::<T, _>(job, &a, b, shape)
+        }
     }
 
-    fn build<'a, T: Float, I: SparseIndex + 'a>(
+    fn multiply_dense<T: Float + Native + AddAssign, A>(
+        &self,
+        job: &mut Job<'_>,
+        a: &DeviceArray<A, Ix2>,
+        b: &DenseFile<'_>,
+        shape: &[usize],
+    ) -> Result<Staged>
+    where
+        A: Inexact + Times<T, Output: npy::Element> + Times<Complex<T>, Output: npy::Element>,
+    {
+        if b.is_complex() {
+            let b = upload(job, &self.b, || b.to_complex::<T>())?;
+            self.finish(job, shape, move || a.matmul(&b))
+        } else {
+            let b = upload(job, &self.b, || b.to_native::<T>())?;
+            self.finish(job, shape, move || a.matmul(&b))
+        }
+    }
+
+    fn finish<T: Element + npy::Element>(
+        &self,
+        job: &mut Job<'_>,
+        shape: &[usize],
+        multiply: impl FnOnce() -> warpline::Result<DeviceArray<T, Ix2>>,
+    ) -> Result<Staged> {
+        let product = job.step(&self.output, Phase::Run, || Ok(multiply()?))?;
+        let values = job.step(&self.output, Phase::Download, move || Ok(product.to_vec()?))?;
+        job.stage(|out| npy::write(out, shape, &values))
+    }
+
+    fn build<T: Float + Native>(
+        &self,
+        job: &mut Job<'_>,
+        a: SparseFile<'_>,
+    ) -> Result<SparseMatrix<T>> {
+        match a {
+            SparseFile::Market(market) => self.build_from(job, market.shape, || market.entries()),
+            SparseFile::Npz(npz) if npz.has_narrow_indices() => {
+                self.build_from(job, npz.shape, || npz.entries::<T, i32>())
+            }
+            SparseFile::Npz(npz) => self.build_from(job, npz.shape, || npz.entries::<T, i64>()),
+        }
+    }
+
+    fn build_from<'a, T: Float, I: SparseIndex + 'a>(
         &self,
         job: &mut Job<'_>,
         shape: (usize, usize),
@@ -115,4 +151,17 @@ impl Arguments {
             })
         })
     }
+}
+
+fn upload<'a, T: Element>(
+    job: &mut Job<'_>,
+    file: &Path,
+    read: impl FnOnce() -> Result<CowArray<'a, T, IxDyn>>,
+) -> Result<DeviceArray<T, Ix2>> {
+    let (device, host) = (job.device, job.step(file, Phase::Read, read)?);
+    job.step(file, Phase::Upload, move || {
+        // A vector has the same product, value for value, as a matrix of one column.
+        let host = if host.ndim() == 1 { host.insert_axis(Axis(1)) } else { host };
+        Ok(device.upload(&host.into_dimensionality::<Ix2>()?)?)
+    })
 }

@@ -1,6 +1,7 @@
 //! One module for each command.
 
 mod devices;
+mod fft;
 mod gradients;
 mod matmul;
 mod single;
@@ -22,8 +23,10 @@ pub enum Command {
     Gradients(gradients::Arguments),
     /// Twist a mesh or a set of points about an axis
     Twist(twist::Arguments),
-    /// Multiply a sparse matrix by a dense matrix or vector
+    /// Multiply a dense or sparse matrix by a dense matrix or vector
     Matmul(matmul::Arguments),
+    /// Compute the Fourier transform of an array along one axis
+    Fft(fft::Arguments),
 }
 
 impl Command {
@@ -34,6 +37,7 @@ impl Command {
             Self::Gradients(arguments) => gradients::run(arguments, options, console),
             Self::Twist(arguments) => twist::run(arguments, options, console),
             Self::Matmul(arguments) => matmul::run(arguments, options, console),
+            Self::Fft(arguments) => fft::run(arguments, options, console),
         }
     }
 }

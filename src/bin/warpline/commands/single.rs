@@ -2,18 +2,28 @@
 
 use std::fs::File;
 use std::io::BufWriter;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::slice;
 
 use anyhow::{Context, Result};
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use serde_json::{Value, json};
 use warpline::Device;
 
 use crate::console::{Console, one_line};
+use crate::formats::Format;
 use crate::options::Options;
 use crate::outputs::{self, Destination, Staged};
 use crate::timings::{Phase, Stopwatch};
+
+/// Takes only the name of a .npy.
+pub fn npy_path() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| match Format::from_extension(&path) {
+        Some(Format::Npy) => Ok(path),
+        _ => Err("the name must end in .npy"),
+    })
+}
 
 /// Where a command computes, and where it writes.
 pub struct Job<'a> {

@@ -9,13 +9,16 @@ use std::io::Write;
 use anyhow::{Context, Result, bail, ensure};
 use bytemuck::Pod;
 use warpline::ndarray::{ArrayD, ArrayViewD, CowArray, IxDyn, ShapeBuilder};
+use warpline::num_complex::Complex;
 
 use super::scalar::{Native, Scalar, Stored};
+use crate::memory;
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 
 const CUT_HEADER: &str = "the file is truncated inside its .npy header";
 const BAD_HEADER: &str = "the .npy header is damaged";
+const COMPLEX: &str = "the array is complex, where real numbers are needed";
 const NATIVE_ORDER: char = if cfg!(target_endian = "big") { '>' } else { '<' };
 
 /// An array that still lies in its file's bytes.
@@ -29,8 +32,12 @@ pub struct Array<'a> {
 impl<'a> Array<'a> {
     /// Borrows the file's bytes where it can.
     pub fn to_native<T: Native>(&self) -> Result<CowArray<'a, T, IxDyn>> {
+        self.shaped(self.values.to_native()?)
+    }
+
+    fn shaped<T: Clone>(&self, values: Cow<'a, [T]>) -> Result<CowArray<'a, T, IxDyn>> {
         let shape = IxDyn(&self.shape).set_f(self.fortran_order);
-        match self.values.to_native()? {
+        match values {
             Cow::Borrowed(values) => ArrayViewD::from_shape(shape, values).map(Into::into),
             Cow::Owned(values) => ArrayD::from_shape_vec(shape, values).map(Into::into),
         }
@@ -39,20 +46,65 @@ impl<'a> Array<'a> {
     }
 }
 
+/// An array that may be complex.
+pub struct Numbers<'a> {
+    /// If complex, it has two values for each element.
+    parts: Array<'a>,
+    pub is_complex: bool,
+}
+
+impl<'a> Numbers<'a> {
+    pub fn shape(&self) -> &[usize] {
+        &self.parts.shape
+    }
+
+    pub fn is_single_precision(&self) -> bool {
+        self.parts.values.scalar == Scalar::F32
+    }
+
+    pub fn as_real(&self) -> Result<&Array<'a>> {
+        ensure!(!self.is_complex, COMPLEX);
+        Ok(&self.parts)
+    }
+
+    pub fn to_complex<T: Native>(&self) -> Result<CowArray<'a, Complex<T>, IxDyn>> {
+        self.parts.shaped(match self.parts.values.to_native::<T>()? {
+            Cow::Borrowed(parts) if self.is_complex => bytemuck::cast_slice(parts).into(),
+            parts => {
+                let mut values: Vec<Complex<T>> = memory::zeroed(&self.parts.shape)?;
+                if self.is_complex {
+                    values.copy_from_slice(bytemuck::cast_slice(&parts));
+                } else {
+                    values.iter_mut().zip(&*parts).for_each(|(value, &re)| value.re = re);
+                }
+                values.into()
+            }
+        })
+    }
+}
+
 pub fn parse(bytes: &[u8]) -> Result<Array<'_>> {
+    let Numbers { parts, is_complex } = parse_numbers(bytes)?;
+    ensure!(!is_complex, COMPLEX);
+    Ok(parts)
+}
+
+pub fn parse_numbers(bytes: &[u8]) -> Result<Numbers<'_>> {
     let (header, data) = split_header(bytes)?;
     let header = String::from_utf8_lossy(header);
-    let (scalar, swapped) = parse_type(field(&header, "descr").context(BAD_HEADER)?)?;
+    let (scalar, is_complex, swapped) = parse_type(field(&header, "descr").context(BAD_HEADER)?)?;
     let fortran_order = field(&header, "fortran_order").and_then(parse_bool).context(BAD_HEADER)?;
     let shape = field(&header, "shape").and_then(parse_shape).context(BAD_HEADER)?;
 
-    let size = shape.iter().try_fold(scalar.size(), |size, &side| size.checked_mul(side));
+    let size = shape
+        .iter()
+        .try_fold(scalar.size() << u8::from(is_complex), |size, &side| size.checked_mul(side));
     let bytes = size.and_then(|size| data.get(..size)).with_context(|| {
         let held = data.len();
         format!("the file is truncated: {held} bytes of data are too few for the shape {shape:?}")
     })?;
     let values = Stored { scalar, swapped, bytes };
-    Ok(Array { shape, fortran_order, values })
+    Ok(Numbers { parts: Array { shape, fortran_order, values }, is_complex })
 }
 
 /// The one ASCII word that a file holds, whether as bytes or as UTF-32.
@@ -78,17 +130,19 @@ fn field<'a>(header: &'a str, key: &str) -> Option<&'a str> {
     Some(rest.trim_start().strip_prefix(':')?.trim_start())
 }
 
-fn parse_type(text: &str) -> Result<(Scalar, bool)> {
+/// The type of a value or of its parts, whether it is complex, and whether its bytes are swapped.
+fn parse_type(text: &str) -> Result<(Scalar, bool, bool)> {
     ensure!(!text.starts_with('['), "the array holds records, not plain numbers");
     let quotes = ['\'', '"'];
     let (name, _) =
         text.strip_prefix(quotes).and_then(|text| text.split_once(quotes)).context(BAD_HEADER)?;
     let code = name.strip_prefix(['<', '>', '|', '=']).unwrap_or(name);
-    let scalar = Scalar::from_code(code).with_context(|| {
-        format!("the type '{name}' is not bool, or an integer or float of up to 64 bits")
+    let part = [("c8", "f4"), ("c16", "f8")].into_iter().find(|pair| pair.0 == code);
+    let scalar = Scalar::from_code(part.map_or(code, |pair| pair.1)).with_context(|| {
+        format!("the type '{name}' is not bool, or a number with parts of up to 64 bits")
     })?;
     let foreign = name.starts_with(['<', '>']) && !name.starts_with(NATIVE_ORDER);
-    Ok((scalar, foreign && scalar.size() > 1))
+    Ok((scalar, part.is_some(), foreign && scalar.size() > 1))
 }
 
 fn parse_bool(text: &str) -> Option<bool> {
@@ -129,6 +183,10 @@ impl Element for f32 {
 
 impl Element for f64 {
     const KIND: char = 'f';
+}
+
+impl<T: Pod> Element for Complex<T> {
+    const KIND: char = 'c';
 }
 
 /// Writes a whole array, given in C order.

@@ -1,9 +1,9 @@
 //! Matrix Market files.
 
-use std::ops::AddAssign;
-
 use anyhow::{Context, Result, bail, ensure};
-use warpline::ndarray::Array2;
+use bytemuck::Pod;
+use warpline::ndarray::{Array2, CowArray, IxDyn};
+use warpline::num_complex::Complex;
 
 use super::{Entries, Rows};
 use crate::formats::scalar::{Native, Number};
@@ -13,6 +13,7 @@ use crate::memory;
 /// A file whose header has been read.
 pub struct Market<'a> {
     pub shape: (usize, usize),
+    pub is_complex: bool,
     layout: Layout,
     symmetry: Symmetry,
     /// How many entries the file lists.
@@ -37,6 +38,7 @@ enum Symmetry {
     General,
     Symmetric,
     Skew,
+    Hermitian,
 }
 
 pub fn recognises(bytes: &[u8]) -> bool {
@@ -53,7 +55,8 @@ fn after_signature(bytes: &[u8]) -> Option<Cursor<'_>> {
 impl<'a> Market<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
         let mut cursor = after_signature(bytes).context("not a Matrix Market file")?;
-        let (layout, symmetry) = parse_banner(&mut cursor).with_context(|| cursor.line())?;
+        let (layout, is_complex, symmetry) =
+            parse_banner(&mut cursor).with_context(|| cursor.line())?;
         cursor.next_line();
         ensure!(find_data(&mut cursor), "the file is truncated before its size line");
         let (shape, listed) =
@@ -65,7 +68,7 @@ impl<'a> Market<'a> {
             listed <= left / shortest_line.len(),
             "the file is truncated: {left} bytes are too few for {listed} entries"
         );
-        Ok(Self { shape, layout, symmetry, listed, body: cursor })
+        Ok(Self { shape, is_complex, layout, symmetry, listed, body: cursor })
     }
 
     pub fn is_sparse(&self) -> bool {
@@ -77,29 +80,34 @@ impl<'a> Market<'a> {
         self.for_each_entry(|row, column, value| {
             memory::push(&mut rows, row)?;
             memory::push(&mut columns, column)?;
-            memory::push(&mut values, value)
+            memory::push(&mut values, value.re)
         })?;
         let rows = Rows::Indices(rows.into());
         Ok(Entries { rows, columns: columns.into(), values: values.into() })
     }
 
-    pub fn to_dense<T: Native + AddAssign>(&self) -> Result<Array2<T>> {
+    /// An array of zeros, to which `add` adds each entry.
+    pub fn to_dense<'b, T: Native, U: Pod>(
+        &self,
+        add: impl Fn(&mut U, Complex<T>),
+    ) -> Result<CowArray<'b, U, IxDyn>> {
         let zeros = memory::zeroed(&[self.shape.0, self.shape.1])?;
         let mut dense = Array2::from_shape_vec(self.shape, zeros)?;
         self.for_each_entry(|row, column, value| {
-            dense[[row, column]] += value;
+            add(&mut dense[[row, column]], value);
             Ok(())
         })?;
-        Ok(dense)
+        Ok(dense.into_dyn().into())
     }
 
     /// Visits the entries that are listed, and those that symmetry implies.
     fn for_each_entry<T: Native>(
         &self,
-        mut visit: impl FnMut(usize, usize, T) -> Result<()>,
+        mut visit: impl FnMut(usize, usize, Complex<T>) -> Result<()>,
     ) -> Result<()> {
+        let part = |value| T::from_number(Number::Float(value));
         let mut visit =
-            |row, column, value| visit(row, column, T::from_number(Number::Float(value)));
+            |row, column, z: Complex<f64>| visit(row, column, Complex::new(part(z.re), part(z.im)));
         let (mut cursor, listed) = (self.body, self.listed);
         let mut places = self.array_places();
         for found in 0..listed {
@@ -113,6 +121,7 @@ impl<'a> Market<'a> {
             match self.symmetry {
                 Symmetry::Symmetric if row != column => visit(column, row, value)?,
                 Symmetry::Skew if row != column => visit(column, row, -value)?,
+                Symmetry::Hermitian if row != column => visit(column, row, value.conj())?,
                 _ => {}
             }
         }
@@ -130,7 +139,7 @@ impl<'a> Market<'a> {
         (0..columns).flat_map(move |column| {
             let top = match self.symmetry {
                 Symmetry::General => 0,
-                Symmetry::Symmetric => column,
+                Symmetry::Symmetric | Symmetry::Hermitian => column,
                 Symmetry::Skew => column + 1,
             };
             (top..rows).map(move |row| (row, column))
@@ -141,7 +150,7 @@ impl<'a> Market<'a> {
         &self,
         cursor: &mut Cursor<'_>,
         array_places: &mut impl Iterator<Item = (usize, usize)>,
-    ) -> Result<(usize, usize, f64)> {
+    ) -> Result<(usize, usize, Complex<f64>)> {
         let (row, column) = match self.layout {
             Layout::Array => array_places.next().context("the array is already full")?,
             Layout::Coordinate | Layout::Pattern => (
@@ -149,16 +158,18 @@ impl<'a> Market<'a> {
                 parse_index(cursor, "column", self.shape.1)?,
             ),
         };
-        let value = match self.layout {
-            Layout::Pattern => 1.0,
-            _ => text::parse_real(cursor.word().context("the value is missing")?)?,
-        };
+        let mut number = |missing| text::parse_real(cursor.word().context(missing)?);
+        let value = Complex::new(
+            if self.layout == Layout::Pattern { 1.0 } else { number("the value is missing")? },
+            if self.is_complex { number("the imaginary part is missing")? } else { 0.0 },
+        );
         expect_line_end(cursor)?;
         Ok((row, column, value))
     }
 }
 
-fn parse_banner(cursor: &mut Cursor<'_>) -> Result<(Layout, Symmetry)> {
+/// Also says whether the values are complex.
+fn parse_banner(cursor: &mut Cursor<'_>) -> Result<(Layout, bool, Symmetry)> {
     let mut one_of = |choices: &[&'static str]| {
         let word = cursor.word().unwrap_or_default();
         let choice = choices.iter().find(|choice| word.eq_ignore_ascii_case(choice.as_bytes()));
@@ -168,7 +179,7 @@ fn parse_banner(cursor: &mut Cursor<'_>) -> Result<(Layout, Symmetry)> {
     };
     one_of(&["matrix"])?;
     let storage = one_of(&["coordinate", "array"])?;
-    let field = one_of(&["real", "double", "integer", "unsigned-integer", "pattern"])?;
+    let field = one_of(&["real", "double", "integer", "unsigned-integer", "complex", "pattern"])?;
     let layout = match (storage, field) {
         ("array", "pattern") => bail!("an array cannot be a pattern"),
         ("array", _) => Layout::Array,
@@ -178,9 +189,10 @@ fn parse_banner(cursor: &mut Cursor<'_>) -> Result<(Layout, Symmetry)> {
     let symmetry = match one_of(&["general", "symmetric", "skew-symmetric", "hermitian"])? {
         "general" => Symmetry::General,
         "skew-symmetric" => Symmetry::Skew,
+        "hermitian" => Symmetry::Hermitian,
         _ => Symmetry::Symmetric,
     };
-    Ok((layout, symmetry))
+    Ok((layout, field == "complex", symmetry))
 }
 
 /// The shape, and how many entries follow.
@@ -201,7 +213,9 @@ fn parse_sizes(
     let listed = match (layout, symmetry) {
         (Layout::Coordinate | Layout::Pattern, _) => Some(count("entries")?),
         (_, Symmetry::General) => rows.checked_mul(columns),
-        (_, Symmetry::Symmetric) => rows.checked_mul(rows.saturating_add(1)).map(|n| n / 2),
+        (_, Symmetry::Symmetric | Symmetry::Hermitian) => {
+            rows.checked_mul(rows.saturating_add(1)).map(|n| n / 2)
+        }
         (_, Symmetry::Skew) => rows.checked_mul(rows.saturating_sub(1)).map(|n| n / 2),
     };
     let listed = listed.with_context(|| format!("no file holds a {rows}x{columns} array"))?;

@@ -5,9 +5,11 @@ mod npz;
 mod zip;
 
 use std::borrow::Cow;
+use std::ops::AddAssign;
 
 use anyhow::{Result, bail, ensure};
 use warpline::ndarray::{CowArray, IxDyn};
+use warpline::num_complex::Complex;
 
 use self::market::Market;
 use self::npz::Npz;
@@ -33,34 +35,51 @@ pub enum SparseFile<'a> {
     Npz(Npz<'a>),
 }
 
-impl<'a> SparseFile<'a> {
+/// A file that holds a matrix.
+pub enum MatrixFile<'a> {
+    Sparse(SparseFile<'a>),
+    Dense(DenseFile<'a>),
+}
+
+impl<'a> MatrixFile<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
-        match Content::of(bytes)? {
-            Content::Npz => Ok(Self::Npz(Npz::parse(bytes)?)),
-            Content::Market(market) if market.is_sparse() => Ok(Self::Market(market)),
-            Content::Market(_) | Content::Npy => bail!(
-                "the matrix is dense; save A as sparse, with scipy.sparse.save_npz or as a \
-                 coordinate Matrix Market file"
-            ),
-        }
+        Ok(match Content::of(bytes)? {
+            Content::Npz => Self::Sparse(SparseFile::Npz(Npz::parse(bytes)?)),
+            Content::Market(market) if market.is_sparse() => {
+                ensure!(!market.is_complex, "a sparse A cannot be complex; save it as dense");
+                Self::Sparse(SparseFile::Market(market))
+            }
+            Content::Market(market) => Self::Dense(DenseFile::Market(market)),
+            Content::Npy => {
+                let numbers = npy::parse_numbers(bytes)?;
+                let shape = numbers.shape();
+                ensure!(shape.len() == 2, "A is a matrix, but the shape is {shape:?}");
+                Self::Dense(DenseFile::Npy(numbers))
+            }
+        })
     }
 
     pub fn shape(&self) -> (usize, usize) {
         match self {
-            Self::Market(market) => market.shape,
-            Self::Npz(npz) => npz.shape,
+            Self::Sparse(SparseFile::Market(market)) => market.shape,
+            Self::Sparse(SparseFile::Npz(npz)) => npz.shape,
+            Self::Dense(dense) => (dense.shape()[0], dense.shape()[1]),
         }
     }
 
     pub fn is_single_precision(&self) -> bool {
-        matches!(self, Self::Npz(npz) if npz.scalar == Scalar::F32)
+        match self {
+            Self::Sparse(SparseFile::Market(_)) => false,
+            Self::Sparse(SparseFile::Npz(npz)) => npz.scalar == Scalar::F32,
+            Self::Dense(dense) => dense.is_single_precision(),
+        }
     }
 }
 
 /// A file that is read as a dense matrix or vector.
 pub enum DenseFile<'a> {
     Market(Market<'a>),
-    Npy(npy::Array<'a>),
+    Npy(npy::Numbers<'a>),
 }
 
 impl<'a> DenseFile<'a> {
@@ -69,13 +88,13 @@ impl<'a> DenseFile<'a> {
             Content::Market(market) => Ok(Self::Market(market)),
             Content::Npz => bail!("B cannot be an .npz; save it as .npy or Matrix Market"),
             Content::Npy => {
-                let array = npy::parse(bytes)?;
-                let shape = &array.shape;
+                let numbers = npy::parse_numbers(bytes)?;
+                let shape = numbers.shape();
                 ensure!(
                     matches!(shape.len(), 1 | 2),
                     "B is a matrix or a vector, but the shape is {shape:?}"
                 );
-                Ok(Self::Npy(array))
+                Ok(Self::Npy(numbers))
             }
         }
     }
@@ -84,18 +103,36 @@ impl<'a> DenseFile<'a> {
     pub fn shape(&self) -> Vec<usize> {
         match self {
             Self::Market(market) => vec![market.shape.0, market.shape.1],
-            Self::Npy(array) => array.shape.clone(),
+            Self::Npy(numbers) => numbers.shape().to_vec(),
         }
     }
 
     pub fn is_single_precision(&self) -> bool {
-        matches!(self, Self::Npy(array) if array.values.scalar == Scalar::F32)
+        matches!(self, Self::Npy(numbers) if numbers.is_single_precision())
     }
 
-    pub fn to_native<T: Native + std::ops::AddAssign>(&self) -> Result<CowArray<'a, T, IxDyn>> {
+    pub fn is_complex(&self) -> bool {
         match self {
-            Self::Market(market) => Ok(market.to_dense()?.into_dyn().into()),
-            Self::Npy(array) => array.to_native(),
+            Self::Market(market) => market.is_complex,
+            Self::Npy(numbers) => numbers.is_complex,
+        }
+    }
+
+    /// The values of a file that is not complex.
+    pub fn to_native<T: Native + AddAssign>(&self) -> Result<CowArray<'a, T, IxDyn>> {
+        match self {
+            Self::Market(market) => market.to_dense(|sum: &mut T, value| *sum += value.re),
+            Self::Npy(numbers) => numbers.as_real()?.to_native(),
+        }
+    }
+
+    pub fn to_complex<T: Native + AddAssign>(&self) -> Result<CowArray<'a, Complex<T>, IxDyn>> {
+        match self {
+            Self::Market(market) => market.to_dense(|sum: &mut Complex<T>, value| {
+                sum.re += value.re;
+                sum.im += value.im;
+            }),
+            Self::Npy(numbers) => numbers.to_complex(),
         }
     }
 }

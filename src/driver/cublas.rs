@@ -1,0 +1,120 @@
+//! Matrix products by cuBLAS.
+
+use std::ffi::{c_int, c_void};
+use std::ptr;
+
+use cudarc::driver::sys;
+
+use super::gpu::{Gpu, Handle};
+use super::stream::Stream;
+use crate::Inexact;
+use crate::error::{Result, error};
+use crate::pool::lock;
+
+type Create = unsafe extern "system" fn(*mut *mut c_void) -> u32;
+type Destroy = unsafe extern "system" fn(*mut c_void) -> u32;
+type SetStream = unsafe extern "system" fn(*mut c_void, sys::CUstream) -> u32;
+#[rustfmt::skip]
+type Gemm<T> = unsafe extern "system" fn(
+    *mut c_void, u32, u32, c_int, c_int, c_int,
+    *const T, u64, c_int, u64, c_int, *const T, u64, c_int,
+) -> u32;
+
+const ALLOC_FAILED: u32 = 3;
+
+/// A matrix whose rows or whose columns are contiguous, and `distance` elements apart.
+#[derive(Clone, Copy)]
+pub(crate) struct BlasMatrix {
+    pub start: u64,
+    pub is_by_rows: bool,
+    pub distance: usize,
+}
+
+/// cuBLAS's state for one queue.
+pub(super) struct Blas {
+    gpu: &'static Gpu,
+    handle: Handle<c_void>,
+}
+
+/// cuBLAS loads a complex factor as one vector.
+#[repr(C, align(16))]
+struct Factor<T>(T);
+
+fn check(status: u32) -> Result<()> {
+    match status {
+        0 => Ok(()),
+        ALLOC_FAILED => Err(error!(OutOfMemory, "cuBLAS ran out of memory; free some first")),
+        _ => Err(error!(Driver, "cuBLAS failed with status {status}; require Engine::BuiltIn")),
+    }
+}
+
+impl Blas {
+    fn new(stream: &Stream) -> Result<Self> {
+        let (gpu, library, mut handle) = (stream.gpu, stream.gpu.cublas()?, ptr::null_mut());
+        // SAFETY: the types are cublas_api.h's, and the queue outlives this.
+        unsafe {
+            check(library.symbol::<Create>("cublasCreate_v2")?(&mut handle))?;
+            let blas = Self { gpu, handle: Handle(handle) };
+            check(library.symbol::<SetStream>("cublasSetStream_v2")?(handle, stream.bind()?))?;
+            Ok(blas)
+        }
+    }
+}
+
+impl Drop for Blas {
+    fn drop(&mut self) {
+        // SAFETY: the type is cublas_api.h's, and the handle is not used again.
+        let _ = self.gpu.bind().and_then(|()| unsafe {
+            check(self.gpu.cublas()?.symbol::<Destroy>("cublasDestroy_v2")?(self.handle.0))
+        });
+    }
+}
+
+impl Stream {
+    /// Enqueues an M×K matrix times a K×N one, where `sides` are M, N and K.
+    ///
+    /// # Safety
+    /// The matrices are of `T`s on this queue with those sides, and the last may be written.
+    pub unsafe fn gemm<T: Inexact>(
+        &self,
+        sides: [usize; 3],
+        matrices: [BlasMatrix; 3],
+    ) -> Result<()> {
+        let ([mut m, mut n, k], [mut a, mut b, out]) = (sides, matrices);
+        // cuBLAS writes by columns, so for rows it is given the transposed product.
+        if out.is_by_rows {
+            (m, n, a, b) = (n, m, b, a);
+        }
+        let [turns_a, turns_b] = [a, b].map(|it| u32::from(it.is_by_rows != out.is_by_rows));
+        let int = |count: usize| {
+            let limit =
+                |_| error!(Unsupported, "{count} is above cuBLAS's limit of {}", c_int::MAX);
+            c_int::try_from(count).map_err(limit)
+        };
+        let name = match T::NAME {
+            "f32" => "cublasSgemm_v2",
+            "f64" => "cublasDgemm_v2",
+            "c32" => "cublasCgemm_v2",
+            _ => "cublasZgemm_v2",
+        };
+        let (one, zero) = (Factor(T::of_u64(1)), Factor(T::zeroed()));
+        let mut state = lock(&self.blas);
+        self.gpu.with_all_memory(|| {
+            self.bind()?;
+            let blas = match &mut *state {
+                Some(blas) => blas,
+                None => state.insert(Blas::new(self)?),
+            };
+            // SAFETY: the type is cublas_api.h's, and the caller vouches for the matrices.
+            #[rustfmt::skip]
+            let status = unsafe {
+                self.gpu.cublas()?.symbol::<Gemm<T>>(name)?(
+                    blas.handle.0, turns_a, turns_b, int(m)?, int(n)?, int(k)?,
+                    &one.0, a.start, int(a.distance)?, b.start, int(b.distance)?,
+                    &zero.0, out.start, int(out.distance)?,
+                )
+            };
+            check(status).or_else(|error| self.synchronize().and(Err(error)))
+        })
+    }
+}

@@ -1,0 +1,155 @@
+//! Transforms by cuFFT, and each queue's plans.
+
+use std::ffi::c_int;
+use std::num::NonZero;
+use std::ptr;
+
+use cudarc::driver::sys;
+use lru::LruCache;
+
+use super::gpu::Gpu;
+use super::stream::Stream;
+use crate::error::{Result, error};
+use crate::pool::lock;
+
+type Create = unsafe extern "system" fn(*mut c_int) -> u32;
+type Destroy = unsafe extern "system" fn(c_int) -> u32;
+type SetFlag = unsafe extern "system" fn(c_int, c_int) -> u32;
+type SetStream = unsafe extern "system" fn(c_int, sys::CUstream) -> u32;
+type SetWorkArea = unsafe extern "system" fn(c_int, u64) -> u32;
+type RunReal = unsafe extern "system" fn(c_int, u64, u64) -> u32;
+type RunComplex = unsafe extern "system" fn(c_int, u64, u64, c_int) -> u32;
+#[rustfmt::skip]
+type MakePlan = unsafe extern "system" fn(
+    c_int, c_int, *mut i64, *mut i64, i64, i64, *mut i64, i64, i64, u32, i64, *mut usize,
+) -> u32;
+
+const ALLOC_FAILED: u32 = 2;
+const INVALID_SIZE: u32 = 8;
+
+/// The plans that a queue, or the CPU, keeps.
+pub(crate) const KEPT_PLANS: NonZero<usize> = NonZero::new(16).unwrap();
+
+/// None of them scales its result.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Direction {
+    Forward,
+    Inverse,
+    FromReal,
+    ToReal,
+}
+
+/// Transforms of `batch` adjacent, row-major blocks of these lengths.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Transforms {
+    pub direction: Direction,
+    pub is_double: bool,
+    /// One to three. That of a real transform counts its real values.
+    pub lengths: Vec<usize>,
+    pub batch: usize,
+}
+
+impl Transforms {
+    /// cuFFT's `cufftType`, and the function that runs it.
+    fn kind(&self) -> (u32, &'static str) {
+        match (self.direction, self.is_double) {
+            (Direction::FromReal, false) => (0x2a, "cufftExecR2C"),
+            (Direction::FromReal, true) => (0x6a, "cufftExecD2Z"),
+            (Direction::ToReal, false) => (0x2c, "cufftExecC2R"),
+            (Direction::ToReal, true) => (0x6c, "cufftExecZ2D"),
+            (_, false) => (0x29, "cufftExecC2C"),
+            (_, true) => (0x69, "cufftExecZ2Z"),
+        }
+    }
+}
+
+pub(super) type Plans = Option<LruCache<Transforms, Plan>>;
+
+/// Its work area comes from the pool for each run, so a kept plan holds little memory.
+pub(super) struct Plan {
+    gpu: &'static Gpu,
+    handle: c_int,
+    work_bytes: usize,
+}
+
+fn check(status: u32) -> Result<()> {
+    match status {
+        0 => Ok(()),
+        ALLOC_FAILED => Err(error!(OutOfMemory, "cuFFT ran out of memory; free some first")),
+        INVALID_SIZE => Err(error!(
+            Unsupported,
+            "the size is beyond cuFFT, which above 2^32 elements takes only prime factors up to \
+             127; work in smaller parts"
+        )),
+        _ => Err(error!(Driver, "cuFFT failed with status {status}; require Engine::Cpu")),
+    }
+}
+
+impl Plan {
+    fn new(stream: &Stream, transforms: &Transforms) -> Result<Self> {
+        let (gpu, library, mut handle) = (stream.gpu, stream.gpu.cufft()?, 0);
+        let mut lengths = Vec::from_iter(transforms.lengths.iter().map(|&length| length as i64));
+        let (rank, batch, packed) =
+            (lengths.len() as c_int, transforms.batch as i64, ptr::null_mut());
+        // SAFETY: the types are cufft.h's, the pointers are to locals, and the queue outlives this.
+        unsafe {
+            check(library.symbol::<Create>("cufftCreate")?(&mut handle))?;
+            let mut plan = Self { gpu, handle, work_bytes: 0 };
+            check(library.symbol::<SetFlag>("cufftSetAutoAllocation")?(handle, 0))?;
+            #[rustfmt::skip]
+            check(library.symbol::<MakePlan>("cufftMakePlanMany64")?(
+                handle, rank, lengths.as_mut_ptr(), packed, 1, 0, packed, 1, 0,
+                transforms.kind().0, batch, &mut plan.work_bytes,
+            ))?;
+            check(library.symbol::<SetStream>("cufftSetStream")?(handle, stream.bind()?))?;
+            Ok(plan)
+        }
+    }
+}
+
+impl Drop for Plan {
+    fn drop(&mut self) {
+        // SAFETY: the type is cufft.h's. The plan is not used again, and its queue has been waited for.
+        let _ = self.gpu.bind().and_then(|()| unsafe {
+            check(self.gpu.cufft()?.symbol::<Destroy>("cufftDestroy")?(self.handle))
+        });
+    }
+}
+
+impl Stream {
+    /// # Safety
+    /// `from` and `to` start the transforms' inputs and outputs on this queue, aligned for a
+    /// complex value. They do not overlap, unless they are equal and complex. `to` may be written,
+    /// and for a transform to real values so may `from`.
+    pub unsafe fn transform(&self, transforms: &Transforms, from: u64, to: u64) -> Result<()> {
+        let (library, mut plans) = (self.gpu.cufft()?, lock(&self.plans));
+        let plans = plans.get_or_insert_with(|| LruCache::new(KEPT_PLANS));
+        self.bind()?;
+        let is_full = plans.len() == KEPT_PLANS.get();
+        let plan = plans.try_get_or_insert(transforms.clone(), || {
+            if is_full {
+                // The plan that makes room may still be running.
+                self.synchronize()?;
+            }
+            self.gpu.with_all_memory(|| Plan::new(self, transforms))
+        })?;
+        let (work_area, handle, name) =
+            (self.lease(plan.work_bytes)?, plan.handle, transforms.kind().1);
+        // SAFETY: the types are cufft.h's, the caller vouches for the arrays, and the pool orders
+        // any later use of the work area after this.
+        check(unsafe {
+            if plan.work_bytes > 0 {
+                check(library.symbol::<SetWorkArea>("cufftSetWorkArea")?(
+                    handle,
+                    work_area.address(),
+                ))?;
+            }
+            match transforms.direction {
+                Direction::Forward => library.symbol::<RunComplex>(name)?(handle, from, to, -1),
+                Direction::Inverse => library.symbol::<RunComplex>(name)?(handle, from, to, 1),
+                _ => library.symbol::<RunReal>(name)?(handle, from, to),
+            }
+        })
+        .or_else(|error| self.synchronize().and(Err(error)))
+    }
+}

@@ -1,0 +1,149 @@
+//! Other ways to see the same elements.
+
+use ndarray::Axis;
+
+use super::{Axes, Layout, Walk};
+use crate::error::{Result, ensure, error};
+
+impl Layout {
+    /// The number of an axis that this has.
+    pub fn expect_axis(&self, Axis(axis): Axis) -> Result<usize> {
+        let shape = &self.shape[..];
+        ensure!(axis < shape.len(), InvalidArgument, "shape {shape:?} has no axis {axis}");
+        Ok(axis)
+    }
+
+    pub fn reverse_axes(&mut self) {
+        self.shape.reverse();
+        self.strides.reverse();
+    }
+
+    /// Axis `n` of the result is axis `order[n]` of this.
+    pub fn permuted(&self, order: &[usize]) -> Self {
+        let (shape, strides) = order.iter().map(|&at| (self.shape[at], self.strides[at])).unzip();
+        Self { shape, strides, ..*self }
+    }
+
+    pub fn flip(&mut self, axis: usize) {
+        self.advance(axis, self.shape[axis].saturating_sub(1));
+        self.strides[axis] = self.strides[axis].wrapping_neg();
+    }
+
+    pub fn with_axis(mut self, axis: usize, length: usize, stride: isize) -> Self {
+        self.shape.insert(axis, length);
+        self.strides.insert(axis, stride);
+        self
+    }
+
+    /// The first element of each line along `axis`.
+    pub fn without_axis(&self, axis: usize) -> Self {
+        let mut layout = self.clone();
+        layout.shape.remove(axis);
+        layout.strides.remove(axis);
+        layout
+    }
+
+    pub fn narrowed(&self, axis: usize, first: usize, length: usize) -> Self {
+        let mut layout = self.clone();
+        layout.advance(axis, first);
+        layout.shape[axis] = length;
+        layout
+    }
+
+    /// Each element as a last axis of `count` equal parts.
+    pub fn in_parts(&self, count: usize) -> Self {
+        let strides = self.strides.iter().map(|stride| stride.wrapping_mul(count as isize));
+        let element_size = self.element_size / count;
+        Self { element_size, strides: strides.collect(), ..self.clone() }.with_axis(
+            self.shape.len(),
+            count,
+            1,
+        )
+    }
+
+    /// Repeats elements to fill `shape`, by NumPy's rules.
+    pub fn broadcast(&self, shape: &[usize]) -> Result<Self> {
+        let own = &self.shape[..];
+        let misfit = || error!(ShapeMismatch, "shape {own:?} does not broadcast to {shape:?}");
+        let added = shape.len().checked_sub(own.len()).ok_or_else(misfit)?;
+        let mut strides = Axes::from_elem(0, shape.len());
+        for (axis, &length) in own.iter().enumerate() {
+            match length {
+                _ if length == shape[added + axis] => strides[added + axis] = self.strides[axis],
+                1 => {}
+                _ => return Err(misfit()),
+            }
+        }
+        Ok(Self { shape: Axes::from_slice(shape), strides, ..*self })
+    }
+
+    /// The same row-major order in another shape of as many elements, if strides can give it.
+    pub fn reshaped(&self, shape: &[usize]) -> Option<Self> {
+        let mut layout = Self::row_major(self.start, self.element_size, shape);
+        if self.is_contiguous() {
+            return Some(layout);
+        }
+        let [merged] = merged([self]);
+        let mut stretches = merged.shape.into_iter().zip(merged.strides).rev();
+        let (mut left, mut stride) = (1, 0);
+        for (axis, &length) in shape.iter().enumerate().rev().filter(|axis| *axis.1 > 1) {
+            if left == 1 {
+                (left, stride) = stretches.next()?;
+            }
+            layout.strides[axis] = left.is_multiple_of(length).then_some(stride)?;
+            (left, stride) = (left / length, stride.wrapping_mul(length as isize));
+        }
+        Some(layout)
+    }
+
+    /// The same elements by rising address, for work whose order does not matter.
+    pub fn in_memory_order(&self) -> Self {
+        let [layout] = in_memory_order([self]);
+        layout
+    }
+}
+
+/// Arrays of one shape, with their axes turned alike so that the first goes by rising address.
+pub(crate) fn in_memory_order<const N: usize>(layouts: [&Layout; N]) -> [Layout; N] {
+    let strides = &layouts[0].strides;
+    let mut order = Axes::from_iter(0..strides.len());
+    order.sort_by_key(|&axis| std::cmp::Reverse(strides[axis].unsigned_abs()));
+    layouts.map(|layout| {
+        let mut layout = layout.clone();
+        (0..strides.len()).filter(|&axis| strides[axis] < 0).for_each(|axis| layout.flip(axis));
+        layout.permuted(&order)
+    })
+}
+
+/// Arrays of one shape, in the fewest axes that keep their order. That is at least one.
+pub(crate) fn merged<const N: usize>(layouts: [&Layout; N]) -> [Layout; N] {
+    let walk = Walk::by_element(layouts);
+    std::array::from_fn(|array| {
+        let size = layouts[array].element_size as isize;
+        let axes = walk.axes.iter().rev().map(|it| (it.length, it.byte_strides[array] / size));
+        let (shape, strides) = axes.unzip();
+        Layout { shape, strides, ..*layouts[array] }
+    })
+}
+
+/// The shape to which both of these broadcast.
+pub(crate) fn common_shape(a: &[usize], b: &[usize]) -> Result<Axes<usize>> {
+    let (longer, shorter) = if a.len() < b.len() { (b, a) } else { (a, b) };
+    let mut shape = Axes::from_slice(longer);
+    for (length, &other) in shape.iter_mut().rev().zip(shorter.iter().rev()) {
+        ensure!(
+            *length == other || *length == 1 || other == 1,
+            ShapeMismatch,
+            "shapes {a:?} and {b:?} do not broadcast together"
+        );
+        *length = if other == 1 { *length } else { other };
+    }
+    Ok(shape)
+}
+
+/// A shape as one of ndarray's dimensions, which must take that many axes.
+pub(crate) fn dimension<D: ndarray::Dimension>(shape: &[usize]) -> D {
+    let mut dim = D::zeros(shape.len());
+    dim.slice_mut().copy_from_slice(shape);
+    dim
+}

@@ -1,0 +1,28 @@
+//! What computes a matrix product or an FFT.
+
+use std::fmt;
+
+/// What computes a [`Matmul`](crate::Matmul) or an [`Fft`](crate::Fft).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Engine {
+    /// NVIDIA's cuBLAS.
+    Cublas,
+    /// NVIDIA's cuFFT.
+    Cufft,
+    /// warpline's own kernels, which need only the driver.
+    BuiltIn,
+    /// The CPU. For the arrays of a GPU, that means a round trip through the host.
+    Cpu,
+}
+
+impl fmt::Display for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Cublas => "cuBLAS",
+            Self::Cufft => "cuFFT",
+            Self::BuiltIn => "the built-in kernel",
+            Self::Cpu => "the CPU",
+        })
+    }
+}

@@ -1,0 +1,247 @@
+//! Fast Fourier transforms.
+
+mod cpu;
+mod passes;
+
+use std::sync::Once;
+
+use ndarray::{Axis, Dimension};
+use num_complex::Complex;
+
+use self::passes::Job;
+use crate::device::Backend;
+use crate::driver::Direction;
+use crate::error::{Result, during, ensure, error};
+use crate::layout::{Layout, dimension};
+use crate::{Device, DeviceArray, Element, Engine, Float, Storage, StorageMut};
+
+/// Discrete Fourier transforms of any length, as `numpy.fft` defines them.
+///
+/// It transforms along the last axis, or along those that you choose, for each index of the others.
+/// An inverse is scaled by 1/n. Only the in-place forms change their input.
+///
+/// A GPU uses cuFFT. Without it, the data makes a round trip through the CPU, and a warning is
+/// logged. The plan of each shape is made on first use, and each queue keeps its last sixteen.
+///
+/// ```
+/// use warpline::{Device, Fft, num_complex::Complex};
+///
+/// let signal = Device::best().upload_slice(&[3.0, 1.0, -1.0, 1.0])?;
+/// let spectrum = Fft::new().forward_real(&signal)?;
+/// assert_eq!(spectrum.to_vec()?, [4.0, 4.0, 0.0].map(Complex::from));
+/// assert_eq!(Fft::new().inverse_real(&spectrum, 4)?.to_vec()?, [3.0, 1.0, -1.0, 1.0]);
+/// # Ok::<(), warpline::Error>(())
+/// ```
+///
+/// # Errors
+/// Every form fails, with nothing written, if an axis is missing or repeated, if the output has the
+/// wrong shape or device, or if the required engine is not there.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Fft {
+    axes: Option<Vec<Axis>>,
+    required: Option<Engine>,
+}
+
+impl Fft {
+    /// A transform along the last axis.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Transforms along this axis instead.
+    pub fn axis(self, axis: Axis) -> Self {
+        self.axes([axis])
+    }
+
+    /// Transforms along each of these axes, as `fftn` does. A real transform halves the last.
+    pub fn axes(self, axes: impl IntoIterator<Item = Axis>) -> Self {
+        Self { axes: Some(Vec::from_iter(axes)), ..self }
+    }
+
+    /// Makes it an error if `engine`, `Cufft` or `Cpu`, cannot do the work.
+    pub fn require(self, engine: Engine) -> Self {
+        Self { required: Some(engine), ..self }
+    }
+
+    /// The engine that it uses on `device`.
+    pub fn engine(&self, device: &Device) -> Result<Engine> {
+        during("fft", || self.choose(device))
+    }
+
+    /// The spectrum of complex values.
+    pub fn forward<T: Float, D: Dimension>(
+        &self,
+        signal: &DeviceArray<Complex<T>, D, impl Storage>,
+    ) -> Result<DeviceArray<Complex<T>, D>> {
+        new_array(signal.device(), Ok(signal.raw_dim()), |out| self.forward_into(signal, out))
+    }
+
+    /// [`forward`](Self::forward), into an array or view of yours.
+    pub fn forward_into<T: Float, D: Dimension>(
+        &self,
+        signal: &DeviceArray<Complex<T>, D, impl Storage>,
+        spectrum: &mut DeviceArray<Complex<T>, D, impl StorageMut>,
+    ) -> Result<()> {
+        self.run::<T>(Direction::Forward, signal.erased(), spectrum.erased())
+    }
+
+    /// Replaces a signal with its spectrum.
+    pub fn forward_in_place<T: Float>(
+        &self,
+        values: &mut DeviceArray<Complex<T>, impl Dimension, impl StorageMut>,
+    ) -> Result<()> {
+        self.run::<T>(Direction::Forward, values.erased(), values.erased())
+    }
+
+    /// The complex values that have this spectrum.
+    pub fn inverse<T: Float, D: Dimension>(
+        &self,
+        spectrum: &DeviceArray<Complex<T>, D, impl Storage>,
+    ) -> Result<DeviceArray<Complex<T>, D>> {
+        new_array(spectrum.device(), Ok(spectrum.raw_dim()), |out| self.inverse_into(spectrum, out))
+    }
+
+    /// [`inverse`](Self::inverse), into an array or view of yours.
+    pub fn inverse_into<T: Float, D: Dimension>(
+        &self,
+        spectrum: &DeviceArray<Complex<T>, D, impl Storage>,
+        signal: &mut DeviceArray<Complex<T>, D, impl StorageMut>,
+    ) -> Result<()> {
+        self.run::<T>(Direction::Inverse, spectrum.erased(), signal.erased())
+    }
+
+    /// Replaces a spectrum with its signal.
+    pub fn inverse_in_place<T: Float>(
+        &self,
+        values: &mut DeviceArray<Complex<T>, impl Dimension, impl StorageMut>,
+    ) -> Result<()> {
+        self.run::<T>(Direction::Inverse, values.erased(), values.erased())
+    }
+
+    /// The first n/2 + 1 values of the spectrum of n real ones, which decide the rest: `rfft`.
+    pub fn forward_real<T: Float, D: Dimension>(
+        &self,
+        signal: &DeviceArray<T, D, impl Storage>,
+    ) -> Result<DeviceArray<Complex<T>, D>> {
+        let shape = self.with_last_length(signal.layout(), halved);
+        new_array(signal.device(), shape, |out| self.forward_real_into(signal, out))
+    }
+
+    /// [`forward_real`](Self::forward_real), into an array or view of yours.
+    pub fn forward_real_into<T: Float, D: Dimension>(
+        &self,
+        signal: &DeviceArray<T, D, impl Storage>,
+        spectrum: &mut DeviceArray<Complex<T>, D, impl StorageMut>,
+    ) -> Result<()> {
+        self.run::<T>(Direction::FromReal, signal.erased(), spectrum.erased())
+    }
+
+    /// The `length` real values whose [`forward_real`](Self::forward_real) this is: `irfft`.
+    /// Imaginary parts that no real signal could give are ignored.
+    pub fn inverse_real<T: Float, D: Dimension>(
+        &self,
+        spectrum: &DeviceArray<Complex<T>, D, impl Storage>,
+        length: usize,
+    ) -> Result<DeviceArray<T, D>> {
+        let shape = self.with_last_length(spectrum.layout(), |_| length);
+        new_array(spectrum.device(), shape, |out| self.inverse_real_into(spectrum, out))
+    }
+
+    /// [`inverse_real`](Self::inverse_real), into an array or view of yours, which gives the length.
+    pub fn inverse_real_into<T: Float, D: Dimension>(
+        &self,
+        spectrum: &DeviceArray<Complex<T>, D, impl Storage>,
+        signal: &mut DeviceArray<T, D, impl StorageMut>,
+    ) -> Result<()> {
+        self.run::<T>(Direction::ToReal, spectrum.erased(), signal.erased())
+    }
+
+    /// The arrays have the direction's types. The output is borrowed exclusively, and may be the
+    /// input.
+    fn run<T: Float>(
+        &self,
+        direction: Direction,
+        (device, input): (&Device, &Layout),
+        (out_device, out): (&Device, &Layout),
+    ) -> Result<()> {
+        during("fft", || {
+            let axes = self.axes_of(input)?;
+            device.expect_same("the output", out_device)?;
+            let half = |real| self.with_last_length::<ndarray::IxDyn>(real, halved);
+            match direction {
+                Direction::FromReal => out.expect_shape("the output", half(input)?.slice())?,
+                Direction::ToReal => input.expect_shape(
+                    format_args!("for an output of {:?}, the spectrum", &out.shape[..]),
+                    half(out)?.slice(),
+                )?,
+                _ => out.expect_shape("the output", &input.shape)?,
+            }
+            let job = Job { device, direction, axes: &axes };
+            // SAFETY: shapes and devices agree, and the caller vouches for the rest.
+            unsafe {
+                match (self.choose(device)?, device.backend()) {
+                    _ if out.len() == 0 => Ok(()),
+                    (Engine::Cpu, Backend::Cuda(_)) => job.through_host::<T>(input, out),
+                    _ => job.run::<T>(input, out),
+                }
+            }
+        })
+    }
+
+    fn choose(&self, device: &Device) -> Result<Engine> {
+        static WARNING: Once = Once::new();
+        match (device.backend(), self.required) {
+            (Backend::Cpu(_), None) | (_, Some(Engine::Cpu)) => Ok(Engine::Cpu),
+            (Backend::Cuda(stream), Some(Engine::Cufft)) => {
+                stream.gpu.expect_cufft().map(|()| Engine::Cufft)
+            }
+            (Backend::Cuda(stream), None) => Ok(match stream.gpu.expect_cufft() {
+                Ok(()) => Engine::Cufft,
+                Err(reason) => {
+                    WARNING.call_once(|| log::warn!("FFTs go through the CPU: {reason}"));
+                    Engine::Cpu
+                }
+            }),
+            (_, Some(engine)) => Err(error!(Unsupported, "{engine} cannot transform on {device}")),
+        }
+    }
+
+    /// At least one, and all different.
+    fn axes_of(&self, array: &Layout) -> Result<Vec<usize>> {
+        let last = [Axis(array.shape.len().saturating_sub(1))];
+        let mut axes = Vec::new();
+        for &axis in self.axes.as_deref().unwrap_or(&last) {
+            let axis = array.expect_axis(axis)?;
+            ensure!(!axes.contains(&axis), InvalidArgument, "axis {axis} is named twice");
+            axes.push(axis);
+        }
+        ensure!(!axes.is_empty(), InvalidArgument, "the list of axes is empty");
+        Ok(axes)
+    }
+
+    fn with_last_length<D: Dimension>(
+        &self,
+        array: &Layout,
+        length: impl Fn(usize) -> usize,
+    ) -> Result<D> {
+        let (axes, mut shape) = (self.axes_of(array)?, dimension::<D>(&array.shape));
+        let last = axes[axes.len() - 1];
+        shape[last] = length(shape[last]);
+        Ok(shape)
+    }
+}
+
+/// The length of the spectrum of that many real values.
+fn halved(length: usize) -> usize {
+    if length == 0 { 0 } else { length / 2 + 1 }
+}
+
+fn new_array<T: Element, D: Dimension>(
+    device: &Device,
+    shape: Result<D>,
+    write: impl FnOnce(&mut DeviceArray<T, D>) -> Result<()>,
+) -> Result<DeviceArray<T, D>> {
+    let mut out = during("fft", || device.unwritten(shape?))?;
+    write(&mut out).map(|()| out)
+}

@@ -1,0 +1,247 @@
+//! The formulas as methods of arrays, each in its three forms.
+
+use ndarray::{DimMax, Dimension};
+
+use super::{Broadcast, Input, Operand, formulas};
+use crate::{CastTo, DeviceArray, Float, Inexact, Number, Real, Result, Storage, StorageMut};
+
+/// Each entry gives the operands, the result's element, and the names of its forms.
+macro_rules! methods {
+    ($($(#[$doc:meta])* $name:ident $operands:tt -> $out:ty, $into:ident $(, $in_place:ident)?;)*) => {$(
+        methods!(@new $(#[$doc])* $name $operands $out);
+        methods!(@into $name $operands $out, $into);
+        $(methods!(@in_place $name $operands $in_place);)?
+    )*};
+    (@new $(#[$doc:meta])* $name:ident () $out:ty) => {
+        $(#[$doc])*
+        pub fn $name(&self) -> Result<DeviceArray<$out, D>> {
+            formulas::$name::<T>().new_array(self.device(), &[Input::of(self)])
+        }
+    };
+    (@new $(#[$doc:meta])* $name:ident ($b:ident) $out:ty) => {
+        $(#[$doc])*
+        pub fn $name<B: Operand<T>>(&self, $b: B) -> Result<DeviceArray<$out, Broadcast<D, B::Dim>>>
+        where
+            D: DimMax<B::Dim>,
+        {
+            formulas::$name::<T>().new_array(self.device(), &[Input::of(self), Input::of(&$b)])
+        }
+    };
+    (@new $(#[$doc:meta])* $name:ident ($b:ident, $c:ident) $out:ty) => {
+        $(#[$doc])*
+        pub fn $name<B: Operand<T>, C: Operand<T>>(
+            &self,
+            $b: B,
+            $c: C,
+        ) -> Result<DeviceArray<$out, OfThree<D, B::Dim, C::Dim>>>
+        where
+            D: DimMax<B::Dim, Output: DimMax<C::Dim>>,
+        {
+            let inputs = [Input::of(self), Input::of(&$b), Input::of(&$c)];
+            formulas::$name::<T>().new_array(self.device(), &inputs)
+        }
+    };
+    (@into $name:ident ($($operand:ident),*) $out:ty, $into:ident) => {
+        #[doc = concat!("`", stringify!($name), "`, into an array or view of the result's shape.")]
+        pub fn $into(
+            &self,
+            $($operand: impl Operand<T>,)*
+            out: &mut DeviceArray<$out, impl Dimension, impl StorageMut>,
+        ) -> Result<()> {
+            let inputs = [Input::of(self) $(, Input::of(&$operand))*];
+            formulas::$name::<T>().write_to(self.device(), &inputs, out)
+        }
+    };
+    (@in_place $name:ident ($($operand:ident),*) $in_place:ident) => {
+        #[doc = concat!("`", stringify!($name), "`, with the result replacing this array's elements.")]
+        pub fn $in_place(&mut self $(, $operand: impl Operand<T>)*) -> Result<()>
+        where
+            S: StorageMut,
+        {
+            let inputs = [Input::of(&*self) $(, Input::of(&$operand))*];
+            formulas::$name::<T>().update(self.device(), self.layout(), &inputs)
+        }
+    };
+}
+
+type OfThree<A, B, C> = Broadcast<Broadcast<A, B>, C>;
+
+/// # Arithmetic
+///
+/// `+`, `-`, `*` and `/` take arrays, views and scalars on either side, and return a [`Result`].
+/// Shapes broadcast as in NumPy, and a strided or broadcast operand is read where it is. Element
+/// types must match. Integers wrap, and their division by zero gives 0.
+///
+/// ```
+/// use warpline::{Device, ndarray::array};
+///
+/// let device = Device::best();
+/// let (grid, row) = (device.upload(&array![[1, 2], [3, 4]])?, device.upload(&array![10, 20])?);
+/// let mut total = (2 * (&grid + &row)?)?;
+/// total.sub_in_place(grid.t())?;
+/// assert_eq!(total.to_host()?, array![[21, 41], [24, 44]]);
+/// assert_eq!(total.greater(30)?.if_else(&row, 0)?.to_host()?, array![[0, 20], [0, 20]]);
+/// # Ok::<(), warpline::Error>(())
+/// ```
+///
+/// # Errors
+/// If shapes do not broadcast, an output has another shape, or the arrays are on different devices.
+/// Nothing is written then.
+impl<T: Number, D: Dimension, S: Storage> DeviceArray<T, D, S> {
+    methods!(@into add (other) T, add_into);
+    methods!(@into sub (other) T, sub_into);
+    methods!(@into mul (other) T, mul_into);
+    methods!(@into div (other) T, div_into);
+    methods!(@into neg () T, neg_into);
+    methods!(@in_place add (other) add_in_place);
+    methods!(@in_place sub (other) sub_in_place);
+    methods!(@in_place mul (other) mul_in_place);
+    methods!(@in_place div (other) div_in_place);
+    methods!(@in_place neg () neg_in_place);
+
+    methods! {
+        /// The magnitude. That of the least signed integer wraps to itself.
+        abs() -> T::Part, abs_into;
+        /// The complex conjugate. A real number is its own.
+        conj() -> T, conj_into, conj_in_place;
+        /// The power. For integers, a negative exponent gives 0 unless the base is 1 or -1.
+        pow(exponent) -> T, pow_into, pow_in_place;
+        /// `self * factor + term`, with one rounding for `f32` and `f64`.
+        mul_add(factor, term) -> T, mul_add_into, mul_add_in_place;
+        /// 1 where `self == other`, else 0.
+        equal(other) -> u8, equal_into;
+        /// 1 where `self != other`, else 0. NaN differs from itself.
+        not_equal(other) -> u8, not_equal_into;
+        /// 1 where neither is zero, else 0.
+        logical_and(other) -> u8, logical_and_into;
+        /// 0 where both are zero, else 1.
+        logical_or(other) -> u8, logical_or_into;
+        /// 1 where it is zero, else 0.
+        logical_not() -> u8, logical_not_into;
+    }
+
+    /// Converts each element as Rust's `as` does: between integers it wraps, and from a float to an
+    /// integer it rounds towards zero and saturates, with 0 for NaN.
+    ///
+    /// ```
+    /// let levels = warpline::Device::best().upload_slice(&[-3.0, 7.9, 300.0])?;
+    /// assert_eq!(levels.cast::<u8>()?.to_vec()?, [0, 7, 255]);
+    /// # Ok::<(), warpline::Error>(())
+    /// ```
+    pub fn cast<U: Number>(&self) -> Result<DeviceArray<U, D>>
+    where
+        T: CastTo<U>,
+    {
+        formulas::cast::<T, U>().new_array(self.device(), &[Input::of(self)])
+    }
+
+    /// [`cast`](Self::cast), into an array or view of this shape.
+    pub fn cast_into<U: Number>(&self, out: &mut DeviceArray<U, D, impl StorageMut>) -> Result<()>
+    where
+        T: CastTo<U>,
+    {
+        formulas::cast::<T, U>().write_to(self.device(), &[Input::of(self)], out)
+    }
+}
+
+/// # Arithmetic of real numbers
+impl<T: Real, D: Dimension, S: Storage> DeviceArray<T, D, S> {
+    methods!(@in_place abs () abs_in_place);
+
+    methods! {
+        /// The lesser of each pair, or NaN if either is.
+        minimum(other) -> T, minimum_into, minimum_in_place;
+        /// The greater of each pair, or NaN if either is.
+        maximum(other) -> T, maximum_into, maximum_in_place;
+        /// The `maximum` with `low`, and then the `minimum` with `high`.
+        clamp(low, high) -> T, clamp_into, clamp_in_place;
+        /// The remainder with the sign of `self`, as `%` gives it. For integers, that by 0 is 0.
+        fmod(divisor) -> T, fmod_into, fmod_in_place;
+        /// 1 where `self < other`, else 0.
+        less(other) -> u8, less_into;
+        /// 1 where `self <= other`, else 0.
+        less_equal(other) -> u8, less_equal_into;
+        /// 1 where `self > other`, else 0.
+        greater(other) -> u8, greater_into;
+        /// 1 where `self >= other`, else 0.
+        greater_equal(other) -> u8, greater_equal_into;
+    }
+}
+
+/// # Functions of floats
+impl<T: Float, D: Dimension, S: Storage> DeviceArray<T, D, S> {
+    methods! {
+        /// Rounds down.
+        floor() -> T, floor_into, floor_in_place;
+        /// Rounds up.
+        ceil() -> T, ceil_into, ceil_in_place;
+        /// Rounds halves away from zero, as Rust does.
+        round() -> T, round_into, round_in_place;
+        /// Rounds halves to even, as NumPy's `round` does.
+        round_ties_even() -> T, round_ties_even_into, round_ties_even_in_place;
+        /// The angle of the point (`x`, `self`), from -π to π.
+        atan2(x) -> T, atan2_into, atan2_in_place;
+    }
+}
+
+/// # Functions of floats and complex numbers
+///
+/// Real results are within 4 ulp. Complex ones take the principal value, and are within 1e-5 or
+/// 1e-12 of its magnitude. Angles are in radians.
+impl<T: Inexact, D: Dimension, S: Storage> DeviceArray<T, D, S> {
+    methods! {
+        /// e to the power of each element.
+        exp() -> T, exp_into, exp_in_place;
+        /// The natural logarithm.
+        ln() -> T, ln_into, ln_in_place;
+        /// The logarithm to base 10.
+        log10() -> T, log10_into, log10_in_place;
+        /// The square root.
+        sqrt() -> T, sqrt_into, sqrt_in_place;
+        /// The sine.
+        sin() -> T, sin_into, sin_in_place;
+        /// The cosine.
+        cos() -> T, cos_into, cos_in_place;
+        /// The tangent.
+        tan() -> T, tan_into, tan_in_place;
+        /// The inverse sine.
+        asin() -> T, asin_into, asin_in_place;
+        /// The inverse cosine.
+        acos() -> T, acos_into, acos_in_place;
+        /// The inverse tangent.
+        atan() -> T, atan_into, atan_in_place;
+        /// The hyperbolic sine.
+        sinh() -> T, sinh_into, sinh_in_place;
+        /// The hyperbolic cosine.
+        cosh() -> T, cosh_into, cosh_in_place;
+        /// The hyperbolic tangent.
+        tanh() -> T, tanh_into, tanh_in_place;
+    }
+}
+
+/// # Masks
+impl<D: Dimension, S: Storage> DeviceArray<u8, D, S> {
+    /// `a` where this mask is not zero, and `b` elsewhere: NumPy's `where`. All three broadcast.
+    pub fn if_else<T: Number, A: Operand<T>, B: Operand<T>>(
+        &self,
+        a: A,
+        b: B,
+    ) -> Result<DeviceArray<T, OfThree<D, A::Dim, B::Dim>>>
+    where
+        D: DimMax<A::Dim, Output: DimMax<B::Dim>>,
+    {
+        let inputs = [Input::of(self), Input::of(&a), Input::of(&b)];
+        formulas::if_else::<T>().new_array(self.device(), &inputs)
+    }
+
+    /// [`if_else`](Self::if_else), into an array or view of the result's shape.
+    pub fn if_else_into<T: Number>(
+        &self,
+        a: impl Operand<T>,
+        b: impl Operand<T>,
+        out: &mut DeviceArray<T, impl Dimension, impl StorageMut>,
+    ) -> Result<()> {
+        let inputs = [Input::of(self), Input::of(&a), Input::of(&b)];
+        formulas::if_else::<T>().write_to(self.device(), &inputs, out)
+    }
+}

@@ -1,0 +1,32 @@
+use super::product::Product;
+use crate::{Inexact, host};
+
+/// # Safety
+/// The matrices are of `T`s in host memory.
+pub(super) unsafe fn run<T: Inexact>(Product { left, right, out, .. }: &Product<'_>) {
+    let (adds_to_out, conjugates, all_threads) = (false, false, gemm::Parallelism::Rayon(0));
+    // SAFETY: the caller vouches for the matrices, and `T` is one of gemm's four types.
+    unsafe {
+        gemm::gemm::<T>(
+            out.shape[0],
+            out.shape[1],
+            left.shape[1],
+            host::pointer_to(out.start),
+            out.strides[1],
+            out.strides[0],
+            adds_to_out,
+            host::pointer_to(left.start),
+            left.strides[1],
+            left.strides[0],
+            host::pointer_to(right.start),
+            right.strides[1],
+            right.strides[0],
+            T::zeroed(),
+            T::of_u64(1),
+            conjugates,
+            conjugates,
+            conjugates,
+            all_threads,
+        );
+    }
+}
