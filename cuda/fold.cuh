@@ -45,12 +45,13 @@ DEVICE R stretch_total(const Values& values, u64 at, u64 end, Op op, R neutral) 
   R total = neutral;
 #pragma unroll 1
   for (; at + STEPS * STEP <= end; at += STEPS * STEP) {
-    Pack<R, V> packs[STEPS];
+    // Each vector is totalled at once, or a long map's results would fill the registers.
+    R own[STEPS];
 #pragma unroll
-    for (int k = 0; k < STEPS; ++k) packs[k] = values.template from<V>(at + k * STEP + offset);
-    R round = warp_total(pack_total(packs[0], op), op);
+    for (int k = 0; k < STEPS; ++k) own[k] = pack_total(values.template from<V>(at + k * STEP + offset), op);
+    R round = warp_total(own[0], op);
 #pragma unroll
-    for (int k = 1; k < STEPS; ++k) round = op(round, warp_total(pack_total(packs[k], op), op));
+    for (int k = 1; k < STEPS; ++k) round = op(round, warp_total(own[k], op));
     total = op(total, round);
   }
 #pragma unroll 1

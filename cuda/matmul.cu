@@ -119,7 +119,4 @@ DEVICE void multiply(const Job<T>& job) {
 }
 
 #define MULTIPLY(T, blocks) KERNEL(BLOCK, blocks) multiply_##T(Job<T> job) { multiply(job); }
-#ifndef MM
-#define MM 2
-#endif
-MULTIPLY(f32, MM) MULTIPLY(f64, 2) MULTIPLY(c32, 2) MULTIPLY(c64, 1)
+MULTIPLY(f32, 2) MULTIPLY(f64, 2) MULTIPLY(c32, 2) MULTIPLY(c64, 1)

@@ -12,7 +12,7 @@ enum Finish : u32 { TOTAL, DIVIDED, NARROWED, ANY, ALL, PLACE, VALUE };
 
 // `Steps` in src/ops/reduce/pass.rs.
 struct Steps {
-  i64 byte_strides[2], chunk_byte_stride;
+  i64 byte_strides[2], chunk_byte_stride, line_byte_stride;
   u64 length, chunk, chunks, count;
   u32 team_log2, finish, value_size;
   u16 seeks_least, merges_zeros;
@@ -69,6 +69,35 @@ DEVICE Total team_total(Total total, u32 team) {
   return total;
 }
 
+// Adds up the lines of a vector side by side. `lines` has only the first of each such group.
+template <class R>
+DEVICE void add_across(const Share& share, const Steps& steps) {
+  using T = typename R::Input;
+  // `lines_in_vector` in src/ops/reduce/cuda.rs.
+  constexpr int V = sizeof(T) < 4 ? 4 : VECTOR / sizeof(T), LOADS = 4;
+  const i64 stride = steps.byte_strides[0];
+  u64 at = share.address[0] + share.start * stride;
+  typename R::Total totals[V] = {};
+#pragma unroll 1
+  for (int left = share.end - share.start; left > 0; left -= LOADS, at += LOADS * stride) {
+    Pack<T, V> rows[LOADS];
+#pragma unroll
+    for (int k = 0; k < LOADS; ++k) rows[k] = load((const Pack<T, V>*)(k < left ? at + k * stride : at));
+#pragma unroll
+    for (int v = 0; v < V; ++v) {
+      typename R::Part part = R::neutral();
+#pragma unroll
+      for (int k = 0; k < LOADS; ++k)
+        if (k < left) part += R::term(rows[k].part[v], rows[k].part[v], 0, steps);
+      totals[v] += typename R::Total(part);
+    }
+  }
+  const u64 to = share.address[2] + share.chunk * steps.chunk_byte_stride;
+#pragma unroll
+  for (int v = 0; v < V; ++v)
+    if (share.exists) finish(totals[v], to + v * steps.line_byte_stride, steps);
+}
+
 // R turns one `Input` or two into a `Part`. A few of those are merged, and then widened to a `Total`.
 // A reducer of one input gets the second array's address instead, as the place of the term.
 template <class R>
@@ -79,6 +108,8 @@ DEVICE void reduce_lines(const Walk<3>& lines, const Steps& steps) {
   constexpr int V = sizeof(T) == 1 ? 8 : VECTOR / sizeof(T), LOADS = R::INPUTS == 2 || sizeof(T) < 4 ? 2 : 4;
 
   const Share share(lines, steps);
+  if constexpr (R::ZERO_IS_NEUTRAL && R::INPUTS == 1)
+    if (steps.line_byte_stride) return add_across<R>(share, steps);
   const i64 stride = steps.byte_strides[0], second_stride = steps.byte_strides[1];
   u64 first = share.address[0] + share.start * stride, second = share.address[1] + share.start * second_stride;
   u32 left = share.end - share.start;

@@ -23,17 +23,18 @@ DEVICE P load_cached(const P* from) {
 }
 
 #ifndef AHEAD
-#define AHEAD 0
-#endif
-#ifndef RAGGED
-#define RAGGED 0
-#endif
-#ifndef STCS
-#define STCS 0
+#define AHEAD 2
 #endif
 #ifndef MODE
-#define MODE 0
+#define MODE 4
 #endif
+#ifndef TB
+#define TB 1
+#endif
+#ifndef UNROLL
+#define UNROLL 5
+#endif
+constexpr int UNROLL_ = UNROLL;
 DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
 // `Job` in src/ops/sparse/pass.rs.
@@ -74,7 +75,7 @@ struct Columns {
 template <int V, class T, class Index>
 DEVICE void stage_tile(const Job<T, Index>& job, u64 first_column, u32 across) {
   Pack<T, V>* tile = (Pack<T, V>*)shared_memory;
-#pragma unroll 2
+#pragma unroll UNROLL_
   for (u32 at = threadIdx.x; at < (job.dense_rows + 1) * across; at += THREADS) {
     const u32 row = at / across;
     const u64 column = first_column + at % across * V;
@@ -111,10 +112,33 @@ DEVICE void add_pairs(Pack<T, V>& sum, const Job<T, Index>& job, const Columns<T
   }
 }
 
+// Brings a block's turn of fixed-width rows into L2. A thread has no registers to load so far ahead.
+template <class T, class Index>
+DEVICE void prefetch_rows(const Job<T, Index>& job, const Tiling& tiling, u32 first_row) {
+  if (job.starts) return;
+#if MODE
+  const u32 row = first_row + threadIdx.x * MODE;
+  if (threadIdx.x * MODE >= tiling.rows_per_block || row >= job.rows) return;
+#pragma unroll 1
+  for (u32 pair = 0; pair < job.pairs; ++pair) {
+#else
+  const u32 row = first_row + threadIdx.x / tiling.across;
+  if (row >= job.rows) return;
+#pragma unroll 1
+  for (u32 pair = threadIdx.x % tiling.across; pair < job.pairs; pair += tiling.across) {
+#endif
+    prefetch(job.values + (pair * job.rows + row));
+    prefetch(job.indices + (pair * job.rows + row));
+  }
+}
+
 template <class T, class Index, int V, bool SHARED, bool TEAMS>
 DEVICE void multiply(const Job<T, Index>& job, const Tiling& tiling) {
   const u32 across = tiling.across, along = TEAMS ? tiling.along : 1;
   const u64 first_column = u64(blockIdx.x % tiling.tiles) * across * V;
+  const u32 first_row = blockIdx.x / tiling.tiles * tiling.rows_per_block;
+  const u32 stride = gridDim.x / tiling.tiles * tiling.rows_per_block;
+  for (int turn = 0; turn < AHEAD && !TEAMS; ++turn) prefetch_rows(job, tiling, first_row + turn * stride);
   if (SHARED) stage_tile<V>(job, first_column, across);
 
   const u32 lane = threadIdx.x % across, member = threadIdx.x / across % along;
@@ -127,9 +151,7 @@ DEVICE void multiply(const Job<T, Index>& job, const Tiling& tiling) {
                                       (const char*)shared_memory + lane * V * sizeof(T), tiling.row_bytes};
   T* const out = &job.out.at(0, column);
 
-  const u32 stride = gridDim.x / tiling.tiles * tiling.rows_per_block;
-  for (u32 row = blockIdx.x / tiling.tiles * tiling.rows_per_block + row_in_block;
-       row - (TEAMS ? row_in_block : 0) < job.rows; row += stride) {
+  for (u32 row = first_row + row_in_block; row - (TEAMS ? row_in_block : 0) < job.rows; row += stride) {
     const bool active = !TEAMS || (row < job.rows && columns_left > 0);
     u32 at = row, step = job.rows, left = active ? job.pairs : 0;
     if (job.starts && active) {
@@ -137,30 +159,12 @@ DEVICE void multiply(const Job<T, Index>& job, const Tiling& tiling) {
       step = along;
       left = (__ldg(job.starts + row + 1) - at + along - 1) / along;
     }
-    u32 later = 0;
-    if (!TEAMS && AHEAD && !job.starts && row + AHEAD * stride < job.rows) {
-      if (MODE == 0) {
-#pragma unroll 1
-        for (u32 pair = lane; pair < job.pairs; pair += across) {
-          prefetch(job.values + (pair * job.rows + row + AHEAD * stride));
-          prefetch(job.indices + (pair * job.rows + row + AHEAD * stride));
-        }
-      } else if (threadIdx.x < tiling.rows_per_block / (MODE + !MODE)) {
-        const u32 place = min(row - row_in_block + AHEAD * stride + threadIdx.x * MODE, job.rows - 1);
-#pragma unroll 1
-        for (u32 pair = 0; pair < job.pairs; ++pair) {
-          prefetch(job.values + (pair * job.rows + place));
-          prefetch(job.indices + (pair * job.rows + place));
-        }
-      }
-    }
-    if (!TEAMS && RAGGED && job.starts && row + RAGGED * stride < job.rows) later = __ldg(job.starts + row + RAGGED * stride);
+    if (!TEAMS) prefetch_rows(job, tiling, row - row_in_block + AHEAD * stride);
     Pack<T, V> sum{};
 #pragma unroll 1
     for (; left >= BATCH; left -= BATCH, at += BATCH * step) add_pairs<BATCH, true>(sum, job, columns, at, step, left);
     if (left > 0) add_pairs<BATCH - 1, false>(sum, job, columns, at, step, left);
 
-    if (later) prefetch(job.values + later), prefetch(job.indices + later);
     if (TEAMS) {
       for (u32 distance = across; distance < across * along; distance *= 2) {
 #pragma unroll
@@ -170,8 +174,7 @@ DEVICE void multiply(const Job<T, Index>& job, const Tiling& tiling) {
     }
     T* const to = out + (TEAMS && job.targets ? __ldg(job.targets + row) : row) * job.out.row_stride;
     if (tiling.stores_vectors) {
-      if (STCS) __stcs((Word<sizeof(sum)>*)to, bit_cast<Word<sizeof(sum)>>(sum));
-      else *(Pack<T, V>*)to = sum;
+      *(Pack<T, V>*)to = sum;
     } else {
 #pragma unroll
       for (int v = 0; v < V; ++v)
@@ -182,7 +185,7 @@ DEVICE void multiply(const Job<T, Index>& job, const Tiling& tiling) {
 
 // Two blocks fill a multiprocessor, where 32 registers a thread are enough.
 #define ONE_KERNEL(name, T, V, Index, SHARED, TEAMS)                                         \
-  KERNEL(THREADS, TEAMS || V * sizeof(T) > 8 || sizeof(T) > 4 ? 1 : 2)                       \
+  KERNEL(THREADS, (TEAMS && (TB == 1 || V > 1)) || V * sizeof(T) > 8 || sizeof(T) > 4 ? 1 : 2)                       \
   name##_##T##x##V##_##Index(Job<T, Index> job, Tiling tiling) {                             \
     multiply<T, Index, V, SHARED, TEAMS>(job, tiling);                                       \
   }

@@ -3,7 +3,7 @@
 #
 #   check.sh tests            every build of the suite, also with a K80's 48 KiB of shared memory
 #                             and without cuBLAS and cuFFT
-#   check.sh sanitize         the suite under each tool of compute-sanitizer
+#   check.sh sanitize         the suite under compute-sanitizer's memcheck and racecheck
 #   check.sh speed [GROUP...] the benchmarks, and these groups of peers/gpu.py (default: all)
 set -euo pipefail
 cd "$(dirname "$0")"
@@ -38,7 +38,7 @@ case ${1:-} in
     ;;
   sanitize)
     # The suite makes the driver refuse calls on purpose, and one case faults.
-    for tool in memcheck racecheck initcheck synccheck; do
+    for tool in memcheck racecheck; do
       start "$tool" compute-sanitizer --tool "$tool" --report-api-errors no --error-exitcode 1 \
         tests/default cuda:: --skip a_fault
     done

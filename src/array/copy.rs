@@ -10,7 +10,7 @@ use crate::{Device, Element, host};
 
 /// A host array that fails with an error where ndarray's own constructors would abort.
 pub(crate) fn host_zeros<T: Element, D: Dimension>(dim: D) -> Result<Array<T, D>> {
-    let values = host::zeroed_vec(Layout::new::<T>(dim.slice())?.len())?;
+    let values = host::mapped_zeroed_vec(Layout::new::<T>(dim.slice())?.len())?;
     Array::from_shape_vec(dim, values).map_err(|cause| error!(ShapeMismatch, "{cause}"))
 }
 

@@ -22,20 +22,16 @@ const MIB: usize = 1 << 20;
 fn knob(name: &str, default: usize) -> usize {
     std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
 }
-static BUFFER_: std::sync::LazyLock<usize> =
-    std::sync::LazyLock::new(|| knob("K_BUFFER", 4096) << 10);
-static THREADS_: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| knob("K_THREADS", 16));
-static BUFFERS_: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| knob("K_BUFFERS", 4));
-static PIECE_: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| knob("K_PIECE", 256) << 10);
 
-/// The bytes of a buffer, and of a large transfer's chunks.
-const BUFFER: usize = 4 * MIB;
+/// The bytes of a buffer, unless so many cards share the pinned memory that they must be smaller.
+const LARGEST_BUFFER: usize = 16 * MIB;
+const SMALLEST_BUFFER: usize = MIB;
 
 /// In each ring.
 const BUFFERS: usize = 4;
 
-/// The bytes that a thread copies at a time.
-const PIECE: usize = MIB / 4;
+/// The pieces of a chunk, each of which one thread copies.
+const PIECES: usize = 16;
 
 /// More threads than this only wait for the bus.
 const THREADS: usize = 16;
@@ -57,6 +53,7 @@ pub(crate) type CopyPiece<'a> = &'a (dyn Fn(Range<usize>, u64) + Sync);
 
 /// One card's rings. They are pinned as they are needed, and kept.
 pub(super) struct Rings {
+    buffer_bytes: usize,
     bytes_seen: AtomicUsize,
     stock: Mutex<Stock>,
 }
@@ -74,8 +71,12 @@ struct Ring {
 
 impl Rings {
     pub fn new(cards: usize) -> Self {
-        let yet_to_pin = MOST_RINGS.min(MOST_PINNED / (cards * *BUFFERS_ * *BUFFER_));
+        let fitting = MOST_PINNED / (cards.next_power_of_two() * MOST_RINGS * BUFFERS);
+        let buffer_bytes =
+            fitting.clamp(SMALLEST_BUFFER, LARGEST_BUFFER).min(knob("K_BUFFER", 16) << 20);
+        let yet_to_pin = MOST_RINGS.min(MOST_PINNED / (cards * BUFFERS * buffer_bytes));
         Self {
+            buffer_bytes,
             bytes_seen: AtomicUsize::new(0),
             stock: Mutex::new(Stock { idle: Vec::new(), yet_to_pin }),
         }
@@ -95,8 +96,8 @@ impl Rings {
         }
         stock.yet_to_pin = stock.yet_to_pin.checked_sub(1)?;
         drop(stock);
-        let ring = PinnedBlock::new(stream.gpu, *BUFFERS_ * *BUFFER_).and_then(|block| {
-            let copied = (0..*BUFFERS_).map(|_| Event::for_ordering(stream.gpu));
+        let ring = PinnedBlock::new(stream.gpu, BUFFERS * self.buffer_bytes).and_then(|block| {
+            let copied = (0..BUFFERS).map(|_| Event::for_ordering(stream.gpu));
             Ok(Ring { block, copied: copied.collect::<Result<_>>()? })
         });
         ring.inspect_err(|error| log::debug!("{error}; copying directly")).ok()
@@ -118,8 +119,9 @@ impl Stream {
         let rings = &self.gpu.rings;
         let ring = rings.pay_for(bytes).then(|| rings.take(self))??;
         // Shorter chunks let a short transfer overlap its copies too.
-        let chunk_bytes =
-            (bytes / knob("K_SPLIT", 4)).next_multiple_of(*PIECE_).clamp(MIB, *BUFFER_);
+        let chunk_bytes = (bytes / knob("K_SPLIT", 8))
+            .next_power_of_two()
+            .clamp(SMALLEST_BUFFER, rings.buffer_bytes);
         Some(Staging { stream: self, ring, bytes, chunk_bytes })
     }
 }
@@ -152,15 +154,15 @@ impl Staging<'_> {
         };
         // Another queue's upload may still be reading the buffers.
         let outcome = (self.ring.copied.iter().try_for_each(Event::synchronize))
-            .and_then(|()| (0..*BUFFERS_).try_for_each(fetch))
+            .and_then(|()| (0..BUFFERS).try_for_each(fetch))
             // One thread waits for the work before, where otherwise all would.
             .and_then(|()| self.ring.copied[0].synchronize())
-            .and_then(|()| self.copy_chunks(unpack, |chunk| fetch(chunk + *BUFFERS_)));
+            .and_then(|()| self.copy_chunks(unpack, |chunk| fetch(chunk + BUFFERS)));
         self.finish(outcome)
     }
 
     fn buffer_of(&self, chunk: usize) -> u64 {
-        self.ring.block.address() + (chunk % *BUFFERS_ * *BUFFER_) as u64
+        self.ring.block.address() + (chunk % BUFFERS * self.stream.gpu.rings.buffer_bytes) as u64
     }
 
     /// Has `enqueue` copy a chunk, given its buffer, offset and length, and marks that copy's end.
@@ -170,7 +172,7 @@ impl Staging<'_> {
             return Ok(());
         }
         enqueue(self.buffer_of(chunk), offset as u64, self.chunk_bytes.min(self.bytes - offset))?;
-        self.ring.copied[chunk % *BUFFERS_].move_to_end_of(self.stream)
+        self.ring.copied[chunk % BUFFERS].move_to_end_of(self.stream)
     }
 
     /// Shares the host's side between threads. Each chunk waits for the card's last copy of its
@@ -182,7 +184,8 @@ impl Staging<'_> {
         copy: CopyPiece<'_>,
         hand_over: impl Fn(usize) -> Result<()> + Sync,
     ) -> Result<()> {
-        let turns: Vec<Turn> = (0..*BUFFERS_).map(|_| Turn::default()).collect();
+        let turns: Vec<Turn> = (0..BUFFERS).map(|_| Turn::default()).collect();
+        let piece_bytes = self.chunk_bytes / PIECES;
         let (next, failure) = (AtomicUsize::new(0), OnceLock::<Error>::new());
         let wait_until = |count: &AtomicUsize, wanted| {
             while count.load(Acquire) < wanted {
@@ -193,15 +196,15 @@ impl Staging<'_> {
         };
         let copy_piece = |start: usize| -> Result<()> {
             let (chunk, offset) = (start / self.chunk_bytes, start % self.chunk_bytes);
-            let (turn, lap) = (&turns[chunk % *BUFFERS_], chunk / *BUFFERS_);
+            let (turn, lap) = (&turns[chunk % BUFFERS], chunk / BUFFERS);
             if offset == 0 {
                 wait_until(&turn.handed_over, lap)?;
-                self.ring.copied[chunk % *BUFFERS_].synchronize()?;
+                self.ring.copied[chunk % BUFFERS].synchronize()?;
                 turn.opened.store(lap + 1, Release);
             }
             wait_until(&turn.opened, lap + 1)?;
 
-            let piece = start..self.bytes.min(start + *PIECE_);
+            let piece = start..self.bytes.min(start + piece_bytes);
             copy(piece.clone(), self.buffer_of(chunk) + offset as u64);
             let whole =
                 lap * self.chunk_bytes + self.chunk_bytes.min(self.bytes - (start - offset));
@@ -211,9 +214,9 @@ impl Staging<'_> {
             }
             Ok(())
         };
-        let threads = rayon::current_num_threads().min(*THREADS_).min(self.bytes / *PIECE_);
+        let threads = rayon::current_num_threads().min(THREADS).min(self.bytes / piece_bytes);
         (0..threads).into_par_iter().with_max_len(1).for_each(|_| {
-            let starts = std::iter::repeat_with(|| next.fetch_add(*PIECE_, Relaxed));
+            let starts = std::iter::repeat_with(|| next.fetch_add(piece_bytes, Relaxed));
             if let Err(error) =
                 starts.take_while(|&start| start < self.bytes).try_for_each(copy_piece)
             {
@@ -247,9 +250,12 @@ mod tests {
 
     #[test]
     fn any_number_of_cards_pins_at_most_256_mib() {
-        let rings_of = |cards| lock(&Rings::new(cards).stock).yet_to_pin;
-        assert!((1..200).all(|cards| cards * rings_of(cards) * BUFFERS * BUFFER <= 256 * MIB));
-        assert!(rings_of(16) >= 1);
+        for cards in 1..200 {
+            let rings = Rings::new(cards);
+            let count = lock(&rings.stock).yet_to_pin;
+            assert!(cards * count * BUFFERS * rings.buffer_bytes <= 256 * MIB);
+            assert!(count == MOST_RINGS || cards > 16);
+        }
     }
 
     #[test]

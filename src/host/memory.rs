@@ -4,6 +4,8 @@ use std::alloc::{self, Layout};
 use std::sync::{Arc, LazyLock};
 
 use super::{address_of, pointer_to};
+use rayon::prelude::*;
+
 use crate::Element;
 use crate::error::{Bytes, Error, Result, error};
 use crate::pool::{ALIGNMENT, Pool, Source};
@@ -59,6 +61,8 @@ fn out_of_memory(bytes: usize) -> Error {
     )
 }
 
+const HUGE_PAGE: usize = 2 << 20;
+
 pub(crate) fn zeroed_vec<T: Element>(len: usize) -> Result<Vec<T>> {
     let bytes = len.saturating_mul(size_of::<T>());
     expect_room_for(bytes)?;
@@ -67,10 +71,27 @@ pub(crate) fn zeroed_vec<T: Element>(len: usize) -> Result<Vec<T>> {
     Ok(vec)
 }
 
+/// [`zeroed_vec`], with its pages already mapped. Threads that go on to fill neighbouring parts
+/// would otherwise meet in the faults of one huge page, and each clear a page of their own for it.
+pub(crate) fn mapped_zeroed_vec<T: Element>(len: usize) -> Result<Vec<T>> {
+    const PAGE: usize = 4 << 10;
+    let mut vec = zeroed_vec::<T>(len)?;
+    let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut vec);
+    if bytes.len() >= 8 * HUGE_PAGE && std::env::var("K_NOTOUCH").is_err() {
+        let skipped = bytes.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
+        bytes[skipped..].par_chunks_mut(HUGE_PAGE).for_each(|huge_page| {
+            for byte in huge_page.iter_mut().step_by(PAGE) {
+                // SAFETY: it is a reference. The write is volatile because the byte is zero already.
+                unsafe { std::ptr::write_volatile(byte, 0) };
+            }
+        });
+    }
+    Ok(vec)
+}
+
 /// Page faults are most of the cost of filling a new array, and a huge page saves 511 of them.
 #[cfg(target_os = "linux")]
 fn prefer_huge_pages(start: *mut u8, bytes: usize) {
-    const HUGE_PAGE: usize = 2 << 20;
     let skipped = start.addr().wrapping_neg() % HUGE_PAGE;
     let length = bytes.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
     if length > 0 {

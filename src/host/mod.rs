@@ -6,7 +6,9 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-pub(crate) use memory::{expect_room_for, free_memory, new_pool, total_memory, zeroed_vec};
+pub(crate) use memory::{
+    expect_room_for, free_memory, mapped_zeroed_vec, new_pool, total_memory, zeroed_vec,
+};
 
 /// The processor's name, as its maker gives it.
 pub(crate) fn processor_name() -> String {

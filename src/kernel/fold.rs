@@ -15,9 +15,7 @@ const STEPS: usize = 4;
 const VECTOR_BYTES: usize = 16;
 
 /// Of a reduction's first stage. The second is one block, so it should have little to do.
-fn most_blocks() -> usize {
-    std::env::var("K_BLOCKS").ok().and_then(|v| v.parse().ok()).unwrap_or(16384)
-}
+const MOST_BLOCKS: usize = 8192;
 
 /// A kernel, and the neighbouring elements that each of its threads takes at once.
 #[derive(Clone, Copy)]
@@ -113,7 +111,7 @@ pub(crate) unsafe fn reduce<const N: usize>(
         // SAFETY: the caller vouches for all of it.
         return unsafe { first.totals(stream, walk, values, result) };
     }
-    let blocks = tiles.div_ceil(tiles.div_ceil(most_blocks()));
+    let blocks = tiles.div_ceil(tiles.div_ceil(MOST_BLOCKS));
     let scratch = stream.lease(blocks * result.element_size)?;
     let totals = Layout::row_major(scratch.address(), result.element_size, &[blocks]);
     // SAFETY: as above, and the first stage writes all the totals that the last reads.

@@ -15,9 +15,7 @@ use crate::{Device, Error};
 const GPU_LANES: usize = 3;
 
 /// A band's memory where the limit allows it. Larger bands overlap less, and gain nothing.
-fn band_bytes() -> usize {
-    std::env::var("K_BAND").ok().and_then(|v| v.parse::<usize>().ok()).unwrap_or(64) << 20
-}
+const BAND_BYTES: usize = 128 << 20;
 
 /// Kept back in each lane for the rounding of blocks and for operations' fixed scratch.
 const FIXED_RESERVE: usize = 40 << 10;
@@ -85,7 +83,7 @@ impl Lanes {
             );
         }
         // A band that is mostly halo would be mostly waste.
-        let preferred = need.rows_within(band_bytes()).max(need.halo.saturating_mul(4)).max(1);
+        let preferred = need.rows_within(BAND_BYTES).max(need.halo.saturating_mul(4)).max(1);
         Ok(need.rows_within(share).min(preferred))
     }
 }

@@ -272,7 +272,7 @@ fn complex_casts_and_parts(device: &Device) -> Result<()> {
     assert_eq!(z.to_host()?, host.mapv(|z| z.conj()));
     assert_eq!(device.full(1, c32::I)?.pow(c32::from(2.0))?.to_vec()?, [-c32::ONE]);
     let large = device.full(1, c64::new(1e300, 1e300))?;
-    assert_eq!((&large / &large)?.to_vec()?, [c64::ONE]);
+    assert_eq!((&large / large.view())?.to_vec()?, [c64::ONE]);
     Ok(())
 }
 

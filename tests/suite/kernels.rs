@@ -45,7 +45,9 @@ const SCALE: &str = "__global__ void scale(float* y, const float* x, float a, si
     if (i < n) y[i] = a * x[i];
 }";
 
-fn scale(device: &Device) -> Result<Kernel<(Out<f32>, In<f32>, f32, usize)>> {
+type Scale = (Out<f32>, In<f32>, f32, usize);
+
+fn scale(device: &Device) -> Result<Kernel<Scale>> {
     Ok(Module::compile(device, SCALE)?.kernel("scale")?)
 }
 

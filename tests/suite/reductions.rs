@@ -42,7 +42,8 @@ fn shapes() -> impl Strategy<Value = (usize, usize)> {
     prop_oneof![
         6 => (1..40_usize, 1..40_usize),
         1 => (1..3_usize, 4000..20_000_usize),
-        1 => (1100..1300_usize, 16..19_usize),
+        2 => (1100..1300_usize, 16..18_usize),
+        1 => (1..40_usize, Just(32)),
     ]
 }
 
@@ -187,7 +188,7 @@ fn long_sums_are_accurate_and_repeat(device: &Device) -> Result<()> {
 }
 
 fn long_lines_take_several_passes(device: &Device) -> Result<()> {
-    for shape in [(2_100_000, 1), (1, 2_100_000), (70_001, 33), (3, 300_001)] {
+    for shape in [(2_100_000, 1), (1, 2_100_000), (70_001, 33), (9001, 64), (3, 300_001)] {
         let host = uniform::<i32, _>(shape, (-900.0, 900.0), 1);
         let (a, wide) = (device.upload(&host)?, host.mapv(i64::from));
         assert_eq!(

@@ -33,7 +33,7 @@ macro_rules! methods {
             &self,
             $b: B,
             $c: C,
-        ) -> Result<DeviceArray<$out, OfThree<D, B::Dim, C::Dim>>>
+        ) -> Result<OfThree<$out, D, B::Dim, C::Dim>>
         where
             D: DimMax<B::Dim, Output: DimMax<C::Dim>>,
         {
@@ -64,7 +64,7 @@ macro_rules! methods {
     };
 }
 
-type OfThree<A, B, C> = Broadcast<Broadcast<A, B>, C>;
+type OfThree<T, A, B, C> = DeviceArray<T, Broadcast<Broadcast<A, B>, C>>;
 
 /// # Arithmetic
 ///
@@ -226,7 +226,7 @@ impl<D: Dimension, S: Storage> DeviceArray<u8, D, S> {
         &self,
         a: A,
         b: B,
-    ) -> Result<DeviceArray<T, OfThree<D, A::Dim, B::Dim>>>
+    ) -> Result<OfThree<T, D, A::Dim, B::Dim>>
     where
         D: DimMax<A::Dim, Output: DimMax<B::Dim>>,
     {

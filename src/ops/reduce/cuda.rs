@@ -1,47 +1,65 @@
-use super::pass::Pass;
+use super::pass::{Pass, Steps};
 use super::reducers::Program;
 use crate::Result;
 use crate::driver::{BLOCK, Grid, Stream};
-use crate::layout::for_kernel_walks;
+use crate::layout::{Walk, for_kernel_walks};
 
 /// A team is part of a warp, or a whole block.
-pub(super) const WARP_TEAM: usize = 32;
-pub(super) const BLOCK_TEAM: usize = BLOCK;
+const WARP: usize = 32;
 
-/// The least and the most elements of one thread. Fewer are not worth their totals, and more would
-/// cost accuracy.
+/// The least and the most elements of one thread's line. Fewer are not worth their totals, and more
+/// would cost accuracy.
 const SHARE: (usize, usize) = (32, 4096);
 
-/// Threads that keep any card busy to the end of a pass.
-fn threads() -> usize {
+/// Shares that keep any card busy to the end of a pass.
+fn shares() -> usize {
     1 << std::env::var("K_REDUCE").ok().and_then(|v| v.parse().ok()).unwrap_or(20) //K
 }
 
 /// The threads that share a chunk, and its length.
 pub(super) fn team_and_chunk(
-    lines: usize,
-    length: usize,
+    program: &Program,
+    lines: &Walk<3>,
+    steps: &Steps,
     is_across: bool,
-    most_team: usize,
 ) -> (usize, usize) {
+    let length = steps.length as usize;
     let team = match (length / SHARE.0).next_power_of_two() {
         _ if is_across => 1,
-        BLOCK_TEAM.. => most_team,
-        fitting => (2 * fitting).min(length.next_power_of_two() / 4).clamp(1, WARP_TEAM),
+        BLOCK.. if program.family != "cumsum" => BLOCK,
+        fitting => (2 * fitting).min(length.next_power_of_two() / 4).clamp(1, WARP),
     };
-    let share = (lines * length / threads()).next_power_of_two().clamp(SHARE.0, SHARE.1);
+    let share = (lines.len() * length / shares()).next_power_of_two().clamp(SHARE.0, SHARE.1);
     (team, team * share)
+}
+
+/// How many neighbouring lines a thread can add as one vector; see `add_across` in cuda/reduce.cuh.
+fn lines_in_vector(program: &Program, pass: &Pass) -> Option<usize> {
+    let (size, (neighbours, [apart, ..])) = (pass.lines.unit, pass.lines.inner_axis());
+    let vector = (16 / size).min(4);
+    let alignment = pass.lines.row_alignment(0) as i64 | pass.steps.byte_strides[0];
+    let fits = pass.is_across
+        && matches!(program.family, "sum" | "mean" | "count")
+        && apart == size as isize
+        && neighbours.is_multiple_of(vector)
+        && alignment % (vector * size) as i64 == 0;
+    fits.then_some(vector)
 }
 
 /// # Safety
 /// The pass is of arrays on this queue that have the program's types, and may write its results.
 pub(super) unsafe fn run(stream: &Stream, program: &Program, pass: &Pass) -> Result<()> {
-    let (name, steps) = ([program.family, "_", program.element].concat(), &pass.steps);
-    for_kernel_walks(&pass.lines, |lines, _| {
+    let Pass { mut lines, mut steps, .. } = pass.clone();
+    if let Some(vector) = lines_in_vector(program, pass) {
+        steps.line_byte_stride = lines.inner_axis().1[2] as i64;
+        lines.step_inner_axis_by(vector);
+    }
+    let name = [program.family, "_", program.element].concat();
+    for_kernel_walks(&lines, |lines, _| {
         let threads = (lines.len() * steps.chunks as usize) << steps.team_log2;
         // SAFETY: the kernel touches only the lines' elements and their totals.
         unsafe {
-            stream.launch(program.module, &name, Grid::of(threads.div_ceil(BLOCK)), [lines, steps])
+            stream.launch(program.module, &name, Grid::of(threads.div_ceil(BLOCK)), [lines, &steps])
         }
     })
 }

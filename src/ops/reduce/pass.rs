@@ -37,6 +37,8 @@ pub(super) struct Steps {
     pub byte_strides: [i64; 2],
     /// From the total of one chunk to the next, in its third.
     pub chunk_byte_stride: i64,
+    /// From the total of one line to the next, where a thread takes a vector of lines; else 0.
+    pub line_byte_stride: i64,
     pub length: u64,
     pub chunk: u64,
     pub chunks: u64,
@@ -60,15 +62,15 @@ pub(super) struct Pass {
 
 impl Pass {
     /// Plans the chunks. The last of `starts` stands in for the totals.
-    fn new(device: &Device, starts: &[Layout; 3], mut steps: Steps, most_team: usize) -> Self {
+    fn new(device: &Device, program: &Program, starts: &[Layout; 3], mut steps: Steps) -> Self {
         let lines = Walk::by_element(starts.each_ref());
         let (neighbours, [apart, ..]) = lines.inner_axis();
         let is_across = neighbours >= SIDE_BY_SIDE
             && (apart.unsigned_abs() as u64) < steps.byte_strides[0].unsigned_abs();
-        let (count, length) = (lines.len(), steps.length as usize);
+        let length = steps.length as usize;
         let (team, chunk) = match device.backend() {
             Backend::Cpu(_) => (1, cpu::chunk(is_across)),
-            Backend::Cuda(_) => cuda::team_and_chunk(count, length, is_across, most_team),
+            Backend::Cuda(_) => cuda::team_and_chunk(program, &lines, &steps, is_across),
         };
         (steps.team_log2, steps.chunk) = (team.ilog2(), chunk as u64);
         steps.chunks = length.div_ceil(chunk).max(1) as u64;
@@ -137,7 +139,7 @@ pub(super) unsafe fn reduce_axis(
     }
     let ([first, second], steps) = along(inputs, axis, goal);
     let starts = in_memory_order([&first, &second, out]);
-    let mut pass = Pass::new(device, &starts, steps, cuda::BLOCK_TEAM);
+    let mut pass = Pass::new(device, &reducer.program, &starts, steps);
     // SAFETY: the caller vouches for the arrays, and each pass reads the totals of the one before.
     unsafe {
         if pass.steps.chunks == 1 {
@@ -194,7 +196,7 @@ pub(super) unsafe fn scan_axis(
     }
     let ([input, out], steps) = along(arrays, axis, Steps::zeroed());
     let starts = in_memory_order([&input, &out, &out]);
-    let mut pass = Pass::new(device, &starts, steps, cuda::WARP_TEAM);
+    let mut pass = Pass::new(device, programs[0], &starts, steps);
     // SAFETY: the caller vouches for the arrays, and the totals are read only if there are any.
     unsafe {
         if pass.steps.chunks == 1 {
