@@ -68,4 +68,5 @@ struct Site {
 };
 
 // Sets each element of the pack `out` to an expression in `v`.
-#define EACH(expression) _Pragma("unroll") for (int v = 0; v < V; ++v) out.part[v] = (expression)
+#define EACH(expression) \
+  do { _Pragma("unroll") for (int v = 0; v < V; ++v) out.part[v] = (expression); } while (0)

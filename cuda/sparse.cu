@@ -22,19 +22,12 @@ DEVICE P load_cached(const P* from) {
   return loaded.pack;
 }
 
-#ifndef AHEAD
-#define AHEAD 2
-#endif
-#ifndef MODE
-#define MODE 4
-#endif
-#ifndef TB
-#define TB 1
-#endif
-#ifndef UNROLL
-#define UNROLL 5
-#endif
-constexpr int UNROLL_ = UNROLL;
+// A block prefetches the rows of its turn after the next.
+constexpr int AHEAD = 2;
+
+// Rows whose pairs of values fill a cache line.
+constexpr int ROWS_IN_LINE = 16;
+
 DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
 // `Job` in src/ops/sparse/pass.rs.
@@ -75,7 +68,7 @@ struct Columns {
 template <int V, class T, class Index>
 DEVICE void stage_tile(const Job<T, Index>& job, u64 first_column, u32 across) {
   Pack<T, V>* tile = (Pack<T, V>*)shared_memory;
-#pragma unroll UNROLL_
+#pragma unroll 5
   for (u32 at = threadIdx.x; at < (job.dense_rows + 1) * across; at += THREADS) {
     const u32 row = at / across;
     const u64 column = first_column + at % across * V;
@@ -115,18 +108,10 @@ DEVICE void add_pairs(Pack<T, V>& sum, const Job<T, Index>& job, const Columns<T
 // Brings a block's turn of fixed-width rows into L2. A thread has no registers to load so far ahead.
 template <class T, class Index>
 DEVICE void prefetch_rows(const Job<T, Index>& job, const Tiling& tiling, u32 first_row) {
-  if (job.starts) return;
-#if MODE
-  const u32 row = first_row + threadIdx.x * MODE;
-  if (threadIdx.x * MODE >= tiling.rows_per_block || row >= job.rows) return;
+  const u32 offset = threadIdx.x * ROWS_IN_LINE, row = first_row + offset;
+  if (job.starts || offset >= tiling.rows_per_block || row >= job.rows) return;
 #pragma unroll 1
   for (u32 pair = 0; pair < job.pairs; ++pair) {
-#else
-  const u32 row = first_row + threadIdx.x / tiling.across;
-  if (row >= job.rows) return;
-#pragma unroll 1
-  for (u32 pair = threadIdx.x % tiling.across; pair < job.pairs; pair += tiling.across) {
-#endif
     prefetch(job.values + (pair * job.rows + row));
     prefetch(job.indices + (pair * job.rows + row));
   }
@@ -185,7 +170,7 @@ DEVICE void multiply(const Job<T, Index>& job, const Tiling& tiling) {
 
 // Two blocks fill a multiprocessor, where 32 registers a thread are enough.
 #define ONE_KERNEL(name, T, V, Index, SHARED, TEAMS)                                         \
-  KERNEL(THREADS, (TEAMS && (TB == 1 || V > 1)) || V * sizeof(T) > 8 || sizeof(T) > 4 ? 1 : 2)                       \
+  KERNEL(THREADS, sizeof(T) == 4 && (TEAMS ? SHARED && V == 1 : V <= 2) ? 2 : 1)             \
   name##_##T##x##V##_##Index(Job<T, Index> job, Tiling tiling) {                             \
     multiply<T, Index, V, SHARED, TEAMS>(job, tiling);                                       \
   }

@@ -35,7 +35,10 @@ fn main() -> Result<()> {
         Err(error) => return Err(error.into()),
     };
     let area = sum / steps as f64;
-    println!("{steps} steps give {area} in {took:.3?}, which is {:.1e} from π", area - PI);
+    // A seventeenth digit would show only the order of the additions.
+    let digits = format!("{area:.15}");
+    let digits = digits.trim_end_matches('0');
+    println!("{steps} steps give {digits} in {took:.3?}, which is {:.1e} from π", area - PI);
     ensure!((area - PI).abs() < width * width / 10.0 + 1e-12, "that is beyond the rule's error");
     Ok(())
 }

@@ -20,7 +20,8 @@ start() {
       echo "$log: $(grep -E '^cuda:0|^test result|SUMMARY' "$log" | paste -sd ' ')"
     else
       echo "$log: FAILED"
-      tail -n 40 "$log"
+      grep -m 10 -iE 'error|panicked' "$log" || true
+      tail -n 3 "$log"
       exit 1
     fi
   ) &
@@ -38,6 +39,8 @@ case ${1:-} in
     ;;
   sanitize)
     # The suite makes the driver refuse calls on purpose, and one case faults.
+    # The sanitizer takes many minutes to load NVIDIA's own libraries, so they stay out.
+    export WARPLINE_CUBLAS=absent WARPLINE_CUFFT=absent
     for tool in memcheck racecheck; do
       start "$tool" compute-sanitizer --tool "$tool" --report-api-errors no --error-exitcode 1 \
         tests/default cuda:: --skip a_fault

@@ -330,7 +330,18 @@ def overhead() -> None:
         )
 
 
-GROUPS = [ceilings, gradients, reductions, twist, sparse, sparse_shapes, images, arithmetic, axes, overhead]
+GROUPS = [
+    ceilings,
+    gradients,
+    reductions,
+    twist,
+    sparse,
+    sparse_shapes,
+    images,
+    arithmetic,
+    axes,
+    overhead,
+]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

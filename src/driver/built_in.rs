@@ -109,14 +109,7 @@ fn load_by(gpu: &'static Gpu, route: &Route<Nvrtc>, module: &Embedded) -> Result
             cubins.find(|(arch, _)| *arch == wanted).map_or(module.ptx, |(_, cubin)| cubin)
         }
         Route::Nvrtc(nvrtc, target) => {
-            let flags = &Vec::from_iter(
-                std::env::var("K_DEFS").unwrap_or_default().split_whitespace().map(String::from),
-            ); //K
-            compiled = nvrtc.compile(
-                &super::Unit { flags, ..module.unit() },
-                *target,
-                &Cache::of_user(),
-            )?;
+            compiled = nvrtc.compile(&module.unit(), *target, &Cache::of_user())?;
             &compiled.code
         }
     };

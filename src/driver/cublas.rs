@@ -56,7 +56,8 @@ impl Blas {
             check(library.symbol::<Create>("cublasCreate_v2")?(&mut handle))?;
             let blas = Self { gpu, handle: Handle(handle) };
             check(library.symbol::<SetStream>("cublasSetStream_v2")?(handle, stream.bind()?))?;
-            Ok(blas)
+            // cuBLAS sets itself up on the default stream, which our queues do not wait for.
+            gpu.synchronize().map(|()| blas)
         }
     }
 }

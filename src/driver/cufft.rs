@@ -3,6 +3,7 @@
 use std::ffi::c_int;
 use std::num::NonZero;
 use std::ptr;
+use std::sync::Mutex;
 
 use cudarc::driver::sys;
 use lru::LruCache;
@@ -72,6 +73,14 @@ pub(super) struct Plan {
     work_bytes: usize,
 }
 
+/// Plans share cuFFT's modules and tables, so its calls take turns. They only enqueue.
+static TURN: Mutex<()> = Mutex::new(());
+
+fn in_turn<R>(call: impl FnOnce() -> R) -> R {
+    let _turn = lock(&TURN);
+    call()
+}
+
 fn check(status: u32) -> Result<()> {
     match status {
         0 => Ok(()),
@@ -93,8 +102,10 @@ impl Plan {
             (lengths.len() as c_int, transforms.batch as i64, ptr::null_mut());
         // SAFETY: the types are cufft.h's, the pointers are to locals, and the queue outlives this.
         unsafe {
-            check(library.symbol::<Create>("cufftCreate")?(&mut handle))?;
+            let create = library.symbol::<Create>("cufftCreate")?;
+            check(in_turn(|| create(&mut handle)))?;
             let mut plan = Self { gpu, handle, work_bytes: 0 };
+            let _turn = lock(&TURN);
             check(library.symbol::<SetFlag>("cufftSetAutoAllocation")?(handle, 0))?;
             #[rustfmt::skip]
             check(library.symbol::<MakePlan>("cufftMakePlanMany64")?(
@@ -102,6 +113,8 @@ impl Plan {
                 transforms.kind().0, batch, &mut plan.work_bytes,
             ))?;
             check(library.symbol::<SetStream>("cufftSetStream")?(handle, stream.bind()?))?;
+            // cuFFT fills a plan's tables on the default stream, which our queues do not wait for.
+            gpu.synchronize()?;
             Ok(plan)
         }
     }
@@ -109,7 +122,10 @@ impl Plan {
 
 impl Drop for Plan {
     fn drop(&mut self) {
-        // SAFETY: the type is cufft.h's. The plan is not used again, and its queue has been waited for.
+        let _turn = lock(&TURN);
+        // After a fault nothing is running either.
+        let _ = self.gpu.synchronize();
+        // SAFETY: the type is cufft.h's. The plan is not used again, and its work has ended.
         let _ = self.gpu.bind().and_then(|()| unsafe {
             check(self.gpu.cufft()?.symbol::<Destroy>("cufftDestroy")?(self.handle))
         });
@@ -125,16 +141,11 @@ impl Stream {
         let (library, mut plans) = (self.gpu.cufft()?, lock(&self.plans));
         let plans = plans.get_or_insert_with(|| LruCache::new(KEPT_PLANS));
         self.bind()?;
-        let is_full = plans.len() == KEPT_PLANS.get();
-        let plan = plans.try_get_or_insert(transforms.clone(), || {
-            if is_full {
-                // The plan that makes room may still be running.
-                self.synchronize()?;
-            }
-            self.gpu.with_all_memory(|| Plan::new(self, transforms))
-        })?;
+        let make = || self.gpu.with_all_memory(|| Plan::new(self, transforms));
+        let plan = plans.try_get_or_insert(transforms.clone(), make)?;
         let (work_area, handle, name) =
             (self.lease(plan.work_bytes)?, plan.handle, transforms.kind().1);
+        let _turn = lock(&TURN);
         // SAFETY: the types are cufft.h's, the caller vouches for the arrays, and the pool orders
         // any later use of the work area after this.
         check(unsafe {

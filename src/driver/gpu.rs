@@ -69,6 +69,13 @@ impl Gpu {
         check(unsafe { sys::cuCtxSetCurrent(self.context.0) }, "use the card")
     }
 
+    /// Waits for every queue, and for the default stream.
+    pub(super) fn synchronize(&self) -> Result<()> {
+        self.bind()?;
+        // SAFETY: the context is current.
+        check(unsafe { sys::cuCtxSynchronize() }, "finish the queued work")
+    }
+
     pub fn compile_time(&self) -> Duration {
         self.built_in.time_spent()
     }

@@ -19,10 +19,6 @@ use crate::{Error, Result};
 
 const MIB: usize = 1 << 20;
 
-fn knob(name: &str, default: usize) -> usize {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-}
-
 /// The bytes of a buffer, unless so many cards share the pinned memory that they must be smaller.
 const LARGEST_BUFFER: usize = 16 * MIB;
 const SMALLEST_BUFFER: usize = MIB;
@@ -72,8 +68,7 @@ struct Ring {
 impl Rings {
     pub fn new(cards: usize) -> Self {
         let fitting = MOST_PINNED / (cards.next_power_of_two() * MOST_RINGS * BUFFERS);
-        let buffer_bytes =
-            fitting.clamp(SMALLEST_BUFFER, LARGEST_BUFFER).min(knob("K_BUFFER", 16) << 20);
+        let buffer_bytes = fitting.clamp(SMALLEST_BUFFER, LARGEST_BUFFER);
         let yet_to_pin = MOST_RINGS.min(MOST_PINNED / (cards * BUFFERS * buffer_bytes));
         Self {
             buffer_bytes,
@@ -119,9 +114,8 @@ impl Stream {
         let rings = &self.gpu.rings;
         let ring = rings.pay_for(bytes).then(|| rings.take(self))??;
         // Shorter chunks let a short transfer overlap its copies too.
-        let chunk_bytes = (bytes / knob("K_SPLIT", 8))
-            .next_power_of_two()
-            .clamp(SMALLEST_BUFFER, rings.buffer_bytes);
+        let chunk_bytes =
+            (bytes / (2 * BUFFERS)).next_power_of_two().clamp(SMALLEST_BUFFER, rings.buffer_bytes);
         Some(Staging { stream: self, ring, bytes, chunk_bytes })
     }
 }

@@ -10,7 +10,7 @@ use super::cufft::Plans;
 use super::gpu::{Gpu, Handle};
 use super::probe::check;
 use super::slot::Slab;
-use crate::pool::{Lease, Pool, Source, lock};
+use crate::pool::{Lease, Pool, Source};
 use crate::{Result, host};
 
 pub(crate) struct Stream {
@@ -52,15 +52,6 @@ impl Drop for StreamMemory {
         if self.gpu.bind().is_ok() {
             // SAFETY: the stream is not used again, and the driver lets its work finish.
             let _ = unsafe { sys::cuStreamDestroy_v2(self.handle.0) };
-        }
-    }
-}
-
-impl Drop for Stream {
-    fn drop(&mut self) {
-        // A plan must outlive its work.
-        if lock(&self.plans).is_some() {
-            let _ = self.synchronize();
         }
     }
 }

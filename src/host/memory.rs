@@ -77,7 +77,7 @@ pub(crate) fn mapped_zeroed_vec<T: Element>(len: usize) -> Result<Vec<T>> {
     const PAGE: usize = 4 << 10;
     let mut vec = zeroed_vec::<T>(len)?;
     let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut vec);
-    if bytes.len() >= 8 * HUGE_PAGE && std::env::var("K_NOTOUCH").is_err() {
+    if bytes.len() >= 8 * HUGE_PAGE {
         let skipped = bytes.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
         bytes[skipped..].par_chunks_mut(HUGE_PAGE).for_each(|huge_page| {
             for byte in huge_page.iter_mut().step_by(PAGE) {

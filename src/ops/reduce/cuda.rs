@@ -12,9 +12,7 @@ const WARP: usize = 32;
 const SHARE: (usize, usize) = (32, 4096);
 
 /// Shares that keep any card busy to the end of a pass.
-fn shares() -> usize {
-    1 << std::env::var("K_REDUCE").ok().and_then(|v| v.parse().ok()).unwrap_or(20) //K
-}
+const SHARES: usize = 1 << 20;
 
 /// The threads that share a chunk, and its length.
 pub(super) fn team_and_chunk(
@@ -29,7 +27,7 @@ pub(super) fn team_and_chunk(
         BLOCK.. if program.family != "cumsum" => BLOCK,
         fitting => (2 * fitting).min(length.next_power_of_two() / 4).clamp(1, WARP),
     };
-    let share = (lines.len() * length / shares()).next_power_of_two().clamp(SHARE.0, SHARE.1);
+    let share = (lines.len() * length / SHARES).next_power_of_two().clamp(SHARE.0, SHARE.1);
     (team, team * share)
 }
 

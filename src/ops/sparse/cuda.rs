@@ -83,11 +83,7 @@ pub(super) unsafe fn run<T: Float>(stream: &Stream, job: &Job, pairs: usize) -> 
             let vector = natural_vector::<T>(&job.dense, width);
             (vector, lanes_across(job, vector, WARP), 0)
         });
-    let along = if is_long {
-        std::env::var("K_TEAM").ok().and_then(|v| v.parse().ok()).unwrap_or(TEAM).min(WARP / across)
-    } else {
-        1
-    };
+    let along = if is_long { TEAM.min(WARP / across) } else { 1 };
     // Whole groups of rows keep each block's loads and stores on sector boundaries.
     let rows_per_block = THREADS / (across * along) / 16 * 16;
     let tiles = width.div_ceil(across * vector);
