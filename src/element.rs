@@ -34,7 +34,7 @@ pub trait Sample: Real + sealed::Sample<Self::Difference> {
 }
 
 pub(crate) mod sealed {
-    pub trait Real: Copy {
+    pub(crate) trait Real: Copy {
         /// An integer that sorts as the value does. Floats follow IEEE 754's total order.
         type Key: Ord + Copy + Send + Sync;
         const LEAST_KEY: Self::Key;
@@ -59,11 +59,13 @@ pub(crate) mod sealed {
         fn nan_among(values: [Self; 2]) -> Option<Self>;
     }
 
-    pub trait Float: Sized + std::ops::Add<Output = Self> + std::ops::Mul<Output = Self> {
+    pub(crate) trait Float:
+        Sized + std::ops::Add<Output = Self> + std::ops::Mul<Output = Self>
+    {
         fn nearest(value: f64) -> Self;
     }
 
-    pub trait Sample<Difference> {
+    pub(crate) trait Sample<Difference> {
         fn minus(self, other: Self) -> Difference;
     }
 }

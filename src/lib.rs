@@ -24,6 +24,11 @@
 //! The crate links to no CUDA library, so one binary runs with any supported driver or with none.
 //! [`diagnostics`] says what a machine has.
 
+#![expect(
+    private_bounds,
+    reason = "users could call the methods of a sealing trait that was `pub`"
+)]
+
 mod array;
 mod complex;
 mod device;

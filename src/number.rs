@@ -45,10 +45,10 @@ impl<T: Float, U: Float> CastTo<Complex<U>> for Complex<T> {}
 pub(crate) mod sealed {
     use num_complex::Complex;
 
-    pub trait CastTo<U> {}
+    pub(crate) trait CastTo<U> {}
 
     /// Integers wrap, and their division by zero gives 0.
-    pub trait Number: Copy {
+    pub(crate) trait Number: Copy {
         /// The type's name in kernels' names.
         const NAME: &'static str;
         const IS_COMPLEX: bool = false;
@@ -57,7 +57,7 @@ pub(crate) mod sealed {
         type Wide: super::Number;
 
         fn plus(self, other: Self) -> Self;
-        fn less(self, other: Self) -> Self;
+        fn reduced_by(self, other: Self) -> Self;
         fn times(self, other: Self) -> Self;
         fn over(self, other: Self) -> Self;
         fn to_the(self, exponent: Self) -> Self;
@@ -128,7 +128,7 @@ macro_rules! integers {
 
             binary! {
                 plus(a, b) = a.wrapping_add(b);
-                less(a, b) = a.wrapping_sub(b);
+                reduced_by(a, b) = a.wrapping_sub(b);
                 times(a, b) = a.wrapping_mul(b);
                 over(a, b) = if b == 0 { 0 } else { a.wrapping_div(b) };
                 to_the(a, b) = wrapping_power(a.into(), b.into()) as Self;
@@ -189,7 +189,7 @@ macro_rules! floats {
 
             binary! {
                 plus(a, b) = a + b;
-                less(a, b) = a - b;
+                reduced_by(a, b) = a - b;
                 times(a, b) = a * b;
                 over(a, b) = a / b;
                 to_the(a, b) = a.powf(b);
@@ -239,8 +239,8 @@ impl<T: Float> sealed::Number for Complex<T> {
 
     binary! {
         plus(a, b) = Self::new(a.re + b.re, a.im + b.im);
-        less(a, b) = Self::new(a.re.less(b.re), a.im.less(b.im));
-        times(a, b) = Self::new((a.re * b.re).less(a.im * b.im), a.re * b.im + a.im * b.re);
+        reduced_by(a, b) = Self::new(a.re.reduced_by(b.re), a.im.reduced_by(b.im));
+        times(a, b) = Self::new((a.re * b.re).reduced_by(a.im * b.im), a.re * b.im + a.im * b.re);
         over(a, b) = Self::of_complex(crate::complex::quotient(a.converted(), b.converted()));
         to_the(a, b) = Self::of_complex(complex_power(a.converted(), b.converted()));
     }

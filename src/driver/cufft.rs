@@ -73,7 +73,8 @@ pub(super) struct Plan {
     work_bytes: usize,
 }
 
-/// Plans share cuFFT's modules and tables, so its calls take turns. They only enqueue.
+/// Plans share cuFFT's modules and tables, so its calls take turns. Making or dropping a plan also
+/// waits for its card within the turn.
 static TURN: Mutex<()> = Mutex::new(());
 
 fn in_turn<R>(call: impl FnOnce() -> R) -> R {

@@ -10,7 +10,7 @@ use crate::error::{Result, ensure};
 pub trait Extent: sealed::Extent {}
 
 mod sealed {
-    pub trait Extent {
+    pub(crate) trait Extent {
         fn sides(self) -> [usize; 3];
     }
 }

@@ -72,19 +72,19 @@ pub(super) mod sealed {
     #[derive(Debug)]
     pub struct Operand<'a>(pub(in crate::kernel) Passed<'a>);
 
-    pub trait Parameter {
+    pub(crate) trait Parameter {
         fn parameter() -> Description;
     }
 
-    pub trait Signature {
+    pub(crate) trait Signature {
         fn parameters() -> Vec<Description>;
     }
 
-    pub trait Arg<P> {
+    pub(crate) trait Arg<P> {
         fn operand(&self) -> Operand<'_>;
     }
 
-    pub trait Args<P> {
+    pub(crate) trait Args<P> {
         fn operands(&self) -> Operands<'_>;
     }
 }

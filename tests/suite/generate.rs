@@ -25,6 +25,9 @@ fn ramps(device: &Device) -> Result<()> {
     assert_eq!(device.arange(5_i16, -2, -3)?.to_vec()?, [5, 2, -1]);
     assert_eq!(device.arange(u64::MAX - 2, u64::MAX, 1)?.to_vec()?, [u64::MAX - 2, u64::MAX - 1]);
     assert_eq!((device.arange(3, 1, 1)?.len(), device.arange(3.0, 1.0, 1.0)?.len()), (0, 0));
+    for (stop, step, count) in [(1.0_f32, 0.01, 100), (0.3, 0.1, 3), (10.0, 0.02, 500)] {
+        assert_eq!(device.arange(0.0, stop, step)?.len(), count);
+    }
     let want = Vec::from_iter((0..70_000).map(|step| 0.3 + f64::from(step) * 0.1));
     assert_eq!(device.arange(0.3, 7000.25, 0.1)?.to_vec()?, want);
     assert_eq!(device.linspace(1.0_f32, 0.0, 5)?.to_vec()?, [1.0, 0.75, 0.5, 0.25, 0.0]);

@@ -159,9 +159,10 @@ fn extremes<T: Value + Real>(device: &Device) -> Result<()> {
             let mut greatest = device.zeros(())?;
             a.max_into(&mut greatest)?;
             assert_value("max", greatest.to_vec()?[0], all[naive_place(all, T::gt)].widened(), 0.0);
+            let (least, greatest) = a.min_max_axis(axis)?;
             for (places, found, beats) in [
-                (a.argmin_axis(axis)?, a.min_axis(axis)?, T::lt as fn(&T, &T) -> bool),
-                (a.argmax_axis(axis)?, a.max_axis(axis)?, T::gt),
+                (a.argmin_axis(axis)?, least, T::lt as fn(&T, &T) -> bool),
+                (a.argmax_axis(axis)?, greatest, T::gt),
             ] {
                 let (places, found) = (places.to_vec()?, found.to_vec()?);
                 for (at, line) in lines(&host, Some(axis)).iter().enumerate() {

@@ -167,7 +167,7 @@ fn indexing<T: Element + Debug>(device: &Device) -> Result<()> {
 
         let mask = uniform::<u8, _>(shape, (0.0, 3.0), 3);
         let want = host.iter().zip(&mask).filter(|pair| *pair.1 != 0).map(|pair| *pair.0);
-        let got = a.view().select(&Placed::new(device, &mask, q)?.view())?;
+        let got = a.view().masked_select(&Placed::new(device, &mask, q)?.view())?;
         assert_same_bits(&got.to_host()?, &ndarray::Array1::from_iter(want));
 
         let values: Array2<T> = random_bits(taken.view().dim(), 4);
@@ -208,7 +208,11 @@ fn bad_indices_write_nothing(device: &Device) -> Result<()> {
         ErrorKind::ShapeMismatch,
         &["[3]", "[1, 2]"],
     );
-    assert_error(a.select(&device.zeros((1, 2))?), ErrorKind::ShapeMismatch, &["mask", "[1, 2]"]);
+    assert_error(
+        a.masked_select(&device.zeros((1, 2))?),
+        ErrorKind::ShapeMismatch,
+        &["mask", "[1, 2]"],
+    );
     assert_eq!(a.to_vec()?, [1, 2, 3, 4]);
     Ok(())
 }

@@ -34,7 +34,9 @@ impl Device {
                 }
                 _ => {
                     let [start, stop, step] = [start, stop, step].map(T::to_f64);
-                    let count = ((stop - start) / step).ceil() as usize;
+                    // In `f32`, 0.01 is a little less, which must not let 1.0 into 0..1.
+                    let count = T::of_complex(((stop - start) / step).into()).to_f64();
+                    let count = count.ceil() as usize;
                     (count, recipes::ramp(), [start, step].map(f64::to_bits))
                 }
             };

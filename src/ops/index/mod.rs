@@ -25,7 +25,7 @@ type Indices = DeviceArray<u64, Ix1>;
 /// let (mut values, indices) = (device.arange(10, 15, 1)?, device.upload_slice(&[4, 0])?);
 /// assert_eq!(values.take(Axis(0), &indices)?.to_vec()?, [14, 10]);
 /// values.put(Axis(0), &indices, &device.upload_slice(&[-1, -2])?)?;
-/// assert_eq!(values.select(&values.less(12)?)?.to_vec()?, [-2, 11, -1]);
+/// assert_eq!(values.masked_select(&values.less(12)?)?.to_vec()?, [-2, 11, -1]);
 /// # Ok::<(), warpline::Error>(())
 /// ```
 impl<T: Element, D: Dimension, S: Storage> DeviceArray<T, D, S> {
@@ -95,20 +95,23 @@ impl<T: Element, D: Dimension, S: Storage> DeviceArray<T, D, S> {
 
     /// The elements where `mask`, which has this shape, is not zero, in row-major order: NumPy's
     /// `a[mask]`. It waits for the queue, to learn their count.
-    pub fn select(&self, mask: &DeviceArray<u8, D, impl Storage>) -> Result<DeviceArray<T, Ix1>> {
-        let mut out = during("select", || self.device().unwritten(mask.count_nonzero()?))?;
-        self.select_into(mask, &mut out)?;
+    pub fn masked_select(
+        &self,
+        mask: &DeviceArray<u8, D, impl Storage>,
+    ) -> Result<DeviceArray<T, Ix1>> {
+        let mut out = during("masked_select", || self.device().unwritten(mask.count_nonzero()?))?;
+        self.masked_select_into(mask, &mut out)?;
         Ok(out)
     }
 
-    /// [`select`](Self::select), into an array or view whose length is the mask's
+    /// [`masked_select`](Self::masked_select), into an array or view whose length is the mask's
     /// [`count_nonzero`](Self::count_nonzero).
-    pub fn select_into(
+    pub fn masked_select_into(
         &self,
         mask: &DeviceArray<u8, D, impl Storage>,
         out: &mut DeviceArray<T, Ix1, impl StorageMut>,
     ) -> Result<()> {
-        during("select", || {
+        during("masked_select", || {
             let device = self.device();
             mask.expect("the mask", device, self.shape())?;
             out.expect("the output", device, &[mask.count_nonzero()?])?;

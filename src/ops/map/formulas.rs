@@ -86,7 +86,7 @@ macro_rules! formulas {
 
 formulas! {
     add<Number> is Add: |a: T, b, ()| a.plus(b);
-    sub<Number> is Sub: |a: T, b, ()| a.less(b);
+    sub<Number> is Sub: |a: T, b, ()| a.reduced_by(b);
     mul<Number> is Mul: |a: T, b, ()| a.times(b);
     div<Number> is Div: |a: T, b, ()| a.over(b);
     pow<Number> is Pow: |a: T, b, ()| a.to_the(b);

@@ -76,7 +76,7 @@ type OfThree<T, A, B, C> = DeviceArray<T, Broadcast<Broadcast<A, B>, C>>;
 /// use warpline::{Device, ndarray::array};
 ///
 /// let device = Device::best();
-/// let (grid, row) = (device.upload(&array![[1, 2], [3, 4]])?, device.upload(&array![10, 20])?);
+/// let (grid, row) = (device.upload(&array![[1_i32, 2], [3, 4]])?, device.upload(&array![10, 20])?);
 /// let mut total = (2 * (&grid + &row)?)?;
 /// total.sub_in_place(grid.t())?;
 /// assert_eq!(total.to_host()?, array![[21, 41], [24, 44]]);

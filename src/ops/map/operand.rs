@@ -19,12 +19,9 @@ pub trait Operand<T>: sealed::Operand<T> {
 pub type Broadcast<A, B> = <A as DimMax<B>>::Output;
 
 mod sealed {
-    pub trait Operand<T> {
-        fn erased(&self) -> Erased<'_>;
+    pub(crate) trait Operand<T> {
+        fn as_input(&self) -> super::Input<'_>;
     }
-
-    #[expect(missing_debug_implementations, reason = "users cannot name it")]
-    pub struct Erased<'a>(pub(super) super::Input<'a>);
 }
 
 /// An operand without its type.
@@ -38,7 +35,7 @@ impl<'a> Input<'a> {
     pub const NONE: Self = Self::Scalar(&[0]);
 
     pub fn of<T>(operand: &'a impl Operand<T>) -> Self {
-        operand.erased().0
+        operand.as_input()
     }
 
     /// A scalar's layout is in host memory.
@@ -58,8 +55,8 @@ impl<T: Number> Operand<T> for T {
 }
 
 impl<T: Number> sealed::Operand<T> for T {
-    fn erased(&self) -> sealed::Erased<'_> {
-        sealed::Erased(Input::Scalar(bytemuck::bytes_of(self)))
+    fn as_input(&self) -> Input<'_> {
+        Input::Scalar(bytemuck::bytes_of(self))
     }
 }
 
@@ -70,8 +67,8 @@ macro_rules! arrays {
         }
 
         impl<T: Element, D: Dimension, S: Storage> sealed::Operand<T> for $array {
-            fn erased(&self) -> sealed::Erased<'_> {
-                sealed::Erased(Input::Array(self.device(), self.layout()))
+            fn as_input(&self) -> Input<'_> {
+                Input::Array(self.device(), self.layout())
             }
         }
     )*};

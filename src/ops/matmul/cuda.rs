@@ -50,9 +50,8 @@ pub(super) unsafe fn built_in<T: Inexact>(stream: &Stream, product: &Product<'_>
     })
 }
 
-/// Fails unless cuBLAS is there, and takes matrices of these sides.
-pub(super) fn expect_cublas(stream: &Stream, sides: &[usize]) -> Result<()> {
-    let longest = sides.iter().copied().max().unwrap_or(0);
+/// Fails unless cuBLAS is there, and takes a side this long.
+pub(super) fn expect_cublas(stream: &Stream, longest: usize) -> Result<()> {
     ensure!(
         i32::try_from(longest).is_ok(),
         Unsupported,

@@ -46,7 +46,8 @@ products! {
 /// A dense matrix product with a choice of [`Engine`]. [`DeviceArray::matmul`] is the short form.
 ///
 /// A GPU uses cuBLAS if one is found that serves the card, and else a built-in kernel. Neither
-/// rounds to TF32. Transposed views are taken as they are.
+/// rounds to TF32. Transposed views are taken as they are. As in any BLAS, terms are added in the
+/// elements' own precision, so the error can grow with K.
 ///
 /// ```
 /// use warpline::{Device, Engine, Matmul, ndarray::array};
@@ -79,7 +80,7 @@ impl Matmul {
     /// The engine that it uses on `device`. Sides above 2³¹ - 1 are beyond cuBLAS, and take the
     /// built-in kernel.
     pub fn engine(&self, device: &Device) -> Result<Engine> {
-        during("matmul", || self.choose(device, &[]))
+        during("matmul", || self.choose(device, 0))
     }
 
     /// The M×K matrix `left` times a K×N matrix or a vector of K.
@@ -109,7 +110,11 @@ impl Matmul {
             let (device, shape) = (left.device(), product_shape::<D>(left.shape(), right.shape())?);
             device.expect_same("the right operand", right.device())?;
             out.expect("the product", device, shape.slice())?;
-            let engine = self.choose(device, &[left.shape(), right.shape()].concat())?;
+            // Beside a real operand, a complex one is a real matrix with one side doubled.
+            let parts = if T::IS_COMPLEX == U::IS_COMPLEX { 1 } else { 2 };
+            let longest =
+                left.shape().iter().chain(right.shape()).fold(0, |most, &side| side.max(most));
+            let engine = self.choose(device, parts * longest)?;
             if left.is_empty() || right.is_empty() {
                 return out.fill(bytemuck::zeroed()).map(|()| engine);
             }
@@ -127,12 +132,12 @@ impl Matmul {
         })
     }
 
-    fn choose(&self, device: &Device, sides: &[usize]) -> Result<Engine> {
+    fn choose(&self, device: &Device, longest_side: usize) -> Result<Engine> {
         match (device.backend(), self.required) {
             (Backend::Cpu(_), None | Some(Engine::Cpu)) => Ok(Engine::Cpu),
             (Backend::Cuda(_), Some(Engine::BuiltIn)) => Ok(Engine::BuiltIn),
             (Backend::Cuda(stream), None | Some(Engine::Cublas)) => {
-                let cublas = cuda::expect_cublas(stream, sides).map(|()| Engine::Cublas);
+                let cublas = cuda::expect_cublas(stream, longest_side).map(|()| Engine::Cublas);
                 if self.required.is_some() { cublas } else { cublas.or(Ok(Engine::BuiltIn)) }
             }
             (_, Some(engine)) => Err(error!(Unsupported, "{engine} cannot multiply on {device}")),

@@ -5,6 +5,8 @@ use ndarray::{Axis, Dimension, Ix0, Ix1, RemoveAxis};
 use crate::error::{Result, during};
 use crate::{DeviceArray, Number, Real, Storage, StorageMut};
 
+type Pair<T> = (T, T);
+
 /// The three forms that leave the result on the device.
 macro_rules! device_forms {
     ($($name:ident($($other:ident)?) -> $out:ty = $job:ident $arguments:tt:
@@ -65,7 +67,7 @@ macro_rules! device_forms {
 /// ```
 impl<T: Number, D: Dimension, S: Storage> DeviceArray<T, D, S> {
     /// The sum, which is 0 for no elements. Integers widen to 64 bits, and then wrap. An `f32` sum
-    /// is within 1e-6 of the sum of the magnitudes.
+    /// is within 1e-6 of the sum of the magnitudes, unless a partial sum overflows.
     pub fn sum(&self) -> Result<T::Sum> {
         self.summing().value()
     }
@@ -152,6 +154,14 @@ impl<T: Real, D: Dimension, S: Storage> DeviceArray<T, D, S> {
     /// The row-major index of the greatest element; see [`argmin`](Self::argmin).
     pub fn argmax(&self) -> Result<usize> {
         Ok(self.seeking_index("argmax", false).value()? as usize)
+    }
+
+    /// [`min_axis`](Self::min_axis) and [`max_axis`](Self::max_axis), in a pass each.
+    pub fn min_max_axis(&self, axis: Axis) -> Result<Pair<DeviceArray<T, D::Smaller>>>
+    where
+        D: RemoveAxis,
+    {
+        Ok((self.min_axis(axis)?, self.max_axis(axis)?))
     }
 
     device_forms! {

@@ -20,7 +20,7 @@ const MOST: usize = i32::MAX as usize;
 pub trait SparseIndex: Element + Display + sealed::Index {}
 
 mod sealed {
-    pub trait Index: Copy + TryInto<usize> {
+    pub(crate) trait Index: Copy + TryInto<usize> {
         /// A negative index becomes one that is beyond every matrix.
         fn position(self) -> usize {
             self.try_into().unwrap_or(usize::MAX)

@@ -36,7 +36,7 @@ impl<T: Float> TwistWeights<T> for View<'_, T, Ix1> {}
 mod sealed {
     use super::{Float, Ix1, View};
 
-    pub trait Weights<T> {
+    pub(crate) trait Weights<T> {
         fn per_point(&self) -> Option<View<'_, T, Ix1>>;
     }
 
