@@ -35,6 +35,9 @@ DEVICE u32 values_to_boundary(const T* address, u32 bytes) {
   return (0u - u32(u64(address))) % bytes / sizeof(T);
 }
 
+// Asks for the line at `address` in L2. The address need not be valid.
+DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+
 // Divides `index` by `length` and returns the remainder. 64-bit division is five times slower.
 DEVICE u64 split_index(u64& index, u64 length) {
   const u64 quotient = (index | length) >> 32 ? index / length : u32(index) / u32(length);

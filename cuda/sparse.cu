@@ -28,8 +28,6 @@ constexpr int AHEAD = 2;
 // Rows whose pairs of values fill a cache line.
 constexpr int ROWS_IN_LINE = 16;
 
-DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
-
 // `Job` in src/ops/sparse/pass.rs.
 template <class T, class Index>
 struct Job {

@@ -17,7 +17,8 @@ start() {
   shift
   (
     if "$@" >"$log" 2>&1; then
-      echo "$log: $(grep -E '^cuda:0|^test result|SUMMARY' "$log" | paste -sd ' ')"
+      echo "$log: $(grep -E '^cuda:0|^test result|SUMMARY' "$log" | sed 's/; 0 measured.*//' |
+        sort | uniq -c | paste -sd ' ')"
     else
       echo "$log: FAILED"
       grep -m 10 -iE 'error|panicked' "$log" || true
@@ -26,6 +27,18 @@ start() {
     fi
   ) &
   jobs+=($!)
+}
+
+# The suite makes the driver refuse calls on purpose, and one case faults.
+sanitizer=(compute-sanitizer --report-api-errors no --error-exitcode 1)
+
+# It checks only shared memory, and loses track of launches from several threads. So each case of the
+# kernels that use shared memory gets a process.
+racecheck() {
+  local modules='gradient|kernels|matmul|min_max|reductions|shapes|snippets|sparse|twist'
+  tests/default --list cuda:: | sed 's/: test$//' | grep -E "^cuda::($modules)::" |
+    grep -vE '::(huge_|a_fault)' |
+    xargs -P "$(nproc)" -n 1 "${sanitizer[@]}" --tool racecheck tests/default --exact
 }
 
 case ${1:-} in
@@ -38,13 +51,10 @@ case ${1:-} in
     done
     ;;
   sanitize)
-    # The suite makes the driver refuse calls on purpose, and one case faults.
     # The sanitizer takes many minutes to load NVIDIA's own libraries, so they stay out.
     export WARPLINE_CUBLAS=absent WARPLINE_CUFFT=absent
-    for tool in memcheck racecheck; do
-      start "$tool" compute-sanitizer --tool "$tool" --report-api-errors no --error-exitcode 1 \
-        tests/default cuda:: --skip a_fault
-    done
+    start memcheck "${sanitizer[@]}" --tool memcheck tests/default cuda:: --skip a_fault
+    start racecheck racecheck
     ;;
   speed)
     python3 peers/gpu.py --json run/gpu.json "${@:2}"

@@ -9,6 +9,7 @@ use super::built_in::BuiltIn;
 use super::card::Card;
 use super::compiler::UserCompiler;
 use super::library::{CUBLAS, CUFFT, Opened};
+use super::mailbox::Mailbox;
 use super::probe::{card_count, card_handle, check, retain_context};
 use super::staging::Rings;
 use crate::ErrorKind;
@@ -40,6 +41,7 @@ pub(crate) struct Gpu {
     cublas: OnceLock<Result<Opened>>,
     cufft: OnceLock<Result<Opened>>,
     pub(super) rings: Rings,
+    pub(super) idle_mailboxes: Mutex<Vec<Mailbox>>,
     pools: Mutex<Vec<Weak<Pool>>>,
 }
 
@@ -58,6 +60,7 @@ impl Gpu {
             cublas: OnceLock::new(),
             cufft: OnceLock::new(),
             rings,
+            idle_mailboxes: Mutex::default(),
             pools: Mutex::default(),
         })))
     }

@@ -27,7 +27,9 @@ pub(super) fn team_and_chunk(
         BLOCK.. if program.family != "cumsum" => BLOCK,
         fitting => (2 * fitting).min(length.next_power_of_two() / 4).clamp(1, WARP),
     };
-    let share = (lines.len() * length / SHARES).next_power_of_two().clamp(SHARE.0, SHARE.1);
+    // Lines side by side have a total for each share, so there they are fewer.
+    let shares = if is_across { SHARES / 2 } else { SHARES };
+    let share = (lines.len() * length / shares).next_power_of_two().clamp(SHARE.0, SHARE.1);
     (team, team * share)
 }
 
