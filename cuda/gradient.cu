@@ -105,7 +105,8 @@ struct Row {
         words[k] = Pixel<T>::subtract(Pixel<T>::widen(a[step].words, k),
                                       Pixel<T>::widen((ACROSS ? a : b)[step].words, k + SHIFT_WORDS));
       const uint4 vector = make_uint4(words[0], words[1], words[2], words[3]);
-      if (stores) *(uint4*)(out + x + step * STEP) = vector;
+      // Streaming stores leave the cache to the pixels, which are read again.
+      if (stores) __stcs((uint4*)(out + x + step * STEP), vector);
       range.add_vector(vector);
     }
   }

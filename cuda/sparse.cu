@@ -106,8 +106,10 @@ DEVICE void add_pairs(Pack<T, V>& sum, const Job<T, Index>& job, const Columns<T
 // Brings a block's turn of fixed-width rows into L2. A thread has no registers to load so far ahead.
 template <class T, class Index>
 DEVICE void prefetch_rows(const Job<T, Index>& job, const Tiling& tiling, u32 first_row) {
-  const u32 offset = threadIdx.x * ROWS_IN_LINE, row = first_row + offset;
-  if (job.starts || offset >= tiling.rows_per_block || row >= job.rows) return;
+  // On its own, this becomes a uniform branch that also skips the loads of ragged rows' starts.
+  if (job.starts) return;
+  const u32 row = first_row + threadIdx.x * ROWS_IN_LINE;
+  if (threadIdx.x * ROWS_IN_LINE >= tiling.rows_per_block || row >= job.rows) return;
 #pragma unroll 1
   for (u32 pair = 0; pair < job.pairs; ++pair) {
     prefetch(job.values + (pair * job.rows + row));

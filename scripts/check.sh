@@ -17,7 +17,7 @@ start() {
   shift
   (
     if "$@" >"$log" 2>&1; then
-      echo "$log: $(grep -E '^cuda:0|^test result|SUMMARY' "$log" | sed 's/; 0 measured.*//' |
+      echo "$log: $(grep -oE '(test result|[A-Z]* SUMMARY).*' "$log" | sed 's/; 0 measured.*//' |
         sort | uniq -c | paste -sd ' ')"
     else
       echo "$log: FAILED"

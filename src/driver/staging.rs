@@ -26,6 +26,9 @@ const SMALLEST_BUFFER: usize = MIB;
 /// In each ring.
 const BUFFERS: usize = 4;
 
+/// Each chunk costs calls of the driver, which outweigh the overlap that shorter ones give.
+const SHORTEST_CHUNK: usize = 4 * MIB;
+
 /// The pieces of a chunk, each of which one thread copies.
 const PIECES: usize = 16;
 
@@ -115,7 +118,7 @@ impl Stream {
         let ring = rings.pay_for(bytes).then(|| rings.take(self))??;
         // Shorter chunks let a short transfer overlap its copies too.
         let chunk_bytes =
-            (bytes / (2 * BUFFERS)).next_power_of_two().clamp(SMALLEST_BUFFER, rings.buffer_bytes);
+            (bytes / BUFFERS).next_power_of_two().max(SHORTEST_CHUNK).min(rings.buffer_bytes);
         Some(Staging { stream: self, ring, bytes, chunk_bytes })
     }
 }

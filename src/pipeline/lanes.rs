@@ -17,6 +17,9 @@ const GPU_LANES: usize = 3;
 /// A band's memory where the limit allows it. Larger bands overlap less, and gain nothing.
 const BAND_BYTES: usize = 128 << 20;
 
+/// A smaller band is not worth another lane.
+const SMALLEST_SHARE: usize = 8 << 20;
+
 /// Kept back in each lane for the rounding of blocks and for operations' fixed scratch.
 const FIXED_RESERVE: usize = 40 << 10;
 
@@ -32,6 +35,12 @@ impl Need {
     fn lane_bytes_for(self, rows: usize) -> usize {
         let bytes = self.bytes_per_row.max(1).saturating_mul(rows.saturating_add(self.halo));
         bytes.div_ceil(8).saturating_mul(9).saturating_add(FIXED_RESERVE)
+    }
+
+    /// The height at which so many rows give each lane a band, as far as that pays.
+    pub fn rows_to_share(self, rows: usize, lanes: usize) -> usize {
+        let least = self.rows_within(SMALLEST_SHARE).max(self.halo.saturating_mul(4));
+        rows.div_ceil(lanes).max(least)
     }
 
     fn rows_within(self, lane_bytes: usize) -> usize {
@@ -61,6 +70,10 @@ impl Lanes {
             in_use: 0,
             free_at_first: device.free_memory()?,
         })
+    }
+
+    pub fn in_use(&self) -> usize {
+        self.in_use
     }
 
     /// Shares out the memory, and returns the most rows that a band should have.

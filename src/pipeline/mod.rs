@@ -141,7 +141,7 @@ impl Pipeline {
         outcome.map(drop)
     }
 
-    /// Cuts `rows` into the fewest even bands that suit every device.
+    /// Cuts `rows` into the fewest even bands that suit every device and give each lane work.
     fn plan(&mut self, rows: Range<usize>, need: Need) -> Result<Vec<Range<usize>>> {
         ensure!(!self.devices.is_empty(), NoDevice, "there are no devices; give it at least one");
         if self.lanes.is_empty() {
@@ -154,6 +154,8 @@ impl Pipeline {
         for lanes in &mut self.lanes {
             tallest = tallest.min(lanes.prepare(self.memory_limit, need)?);
         }
+        let lanes = self.lanes.iter().map(Lanes::in_use).sum();
+        tallest = tallest.min(need.rows_to_share(rows.len(), lanes));
         let height = rows.len().div_ceil(rows.len().div_ceil(tallest));
         let mut bands = Vec::new();
         bands.try_reserve(rows.len().div_ceil(height)).map_err(|_| {

@@ -20,6 +20,7 @@ cases![
     each_band_gets_its_rows_and_halo,
     the_limit_holds_and_progress_is_reported,
     a_held_up_device_takes_fewer_bands,
+    a_job_that_fits_is_still_shared_unless_it_is_small,
     an_error_stops_the_rest_and_is_returned,
     bad_arguments_are_errors,
     runs_on_a_pool_of_one_thread,
@@ -177,6 +178,17 @@ fn the_limit_holds_and_progress_is_reported(device: &Device) -> Result<()> {
     assert!(bands >= 10 && record.counts.iter().copied().eq((1..=bands).map(|done| (done, bands))));
     assert!((1..=limit).contains(&record.peaks.values().sum()));
     assert_eq!(device.memory_stats().peak(), 0);
+    Ok(())
+}
+
+fn a_job_that_fits_is_still_shared_unless_it_is_small(device: &Device) -> Result<()> {
+    let mut pipeline = Pipeline::new([device.clone(), device.new_stream()?]);
+    let mut bands_of = |rows| {
+        let input = Array2::<u8>::ones((rows, 64 * KIB));
+        pipeline.run(&Banding::new(), &input, |band| band.input().max()).map(|bands| bands.len())
+    };
+    assert_eq!(bands_of(16)?, 1);
+    assert!(bands_of(400)? >= 2);
     Ok(())
 }
 
