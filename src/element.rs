@@ -146,6 +146,7 @@ macro_rules! floats {
                 bits ^ (bits >> ($key::BITS - 1) & $key::MAX)
             }
 
+            #[inline(always)]
             fn from_key(key: $key) -> Self {
                 Self::from_bits(Self::from_bits(key.cast_unsigned()).key().cast_unsigned())
             }

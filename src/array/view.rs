@@ -55,6 +55,15 @@ impl<T: Element, D: Dimension, S: Storage> DeviceArray<T, D, S> {
         Ok(self.with_layout(layout))
     }
 
+    /// These rows, which must exist, of an array of any dimension.
+    pub(crate) fn rows_mut(&mut self, rows: std::ops::Range<usize>) -> ViewMut<'_, T, D>
+    where
+        S: StorageMut,
+    {
+        let layout = self.layout.narrowed(0, rows.start, rows.len());
+        self.view_mut().with_layout(layout)
+    }
+
     /// A read-only view with the axes in reverse order: the transpose.
     pub fn t(&self) -> View<'_, T, D> {
         self.view().reversed_axes()

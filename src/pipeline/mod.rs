@@ -1,6 +1,7 @@
 //! Host arrays streamed through one or several devices, band by band.
 
 mod band;
+mod filters;
 mod gradient;
 mod lanes;
 mod twist;
@@ -21,9 +22,9 @@ use crate::{Device, DeviceArray, Element, Error};
 /// arrays may be far larger than its memory. A device takes the next band whenever it is free, so
 /// a faster one takes more. The CPU can be one of the devices, and reads its bands in place.
 ///
-/// [`gradients`](Self::gradients) and [`twist`](Self::twist) are ready to use, and
-/// [`run`](Self::run) takes your own work. Keep a pipeline for repeated calls: it holds on to its
-/// device memory until it is dropped.
+/// [`gradients`](Self::gradients), [`twist`](Self::twist), [`median`](Self::median) and
+/// [`convolve`](Self::convolve) are ready to use, and [`run`](Self::run) takes your own work. Keep a
+/// pipeline for repeated calls: it holds on to its device memory until it is dropped.
 ///
 /// ```
 /// use warpline::{Device, Gradient, Pipeline, ndarray::Array2};

@@ -1,0 +1,44 @@
+//! The job of an operation in which each output comes from a window of the input.
+
+use bytemuck::NoUninit;
+
+use super::border::Rule;
+use super::{Border, Image};
+use crate::layout::Layout;
+use crate::{Real, Result};
+
+/// `Window` in cuda/image.cuh. The window of target pixel (y, x) starts at source pixel
+/// (y + top, x + left). Both images have the same channels.
+#[derive(Clone, Copy, Debug, NoUninit)]
+#[repr(C)]
+pub(in crate::ops) struct Window {
+    pub source: Image,
+    pub target: Image,
+    pub top: i64,
+    pub left: i64,
+    pub(super) rule: Rule,
+    pub(super) constant_bits: u32,
+}
+
+impl Window {
+    /// For source samples of type `T`. A constant of `f64` samples must be zero.
+    pub fn new<T: Real>(
+        source: &Layout,
+        target: &Layout,
+        (top, left): (i64, i64),
+        border: Border,
+    ) -> Result<Self> {
+        let (rule, constant) = (Rule::of(border), border.checked_constant::<T>()?);
+        let constant_bits =
+            constant.whole().map_or(constant.converted::<f32>().to_bits(), |whole| whole as u32);
+        let (source, target) = (Image::of(source), Image::of(target));
+        Ok(Self { source, target, top, left, rule, constant_bits })
+    }
+
+    pub(super) fn constant<T: Real>(&self) -> T {
+        match T::zeroed().whole() {
+            Some(_) => T::of_u64(self.constant_bits.into()),
+            None => T::of_complex(f64::from(f32::from_bits(self.constant_bits)).into()),
+        }
+    }
+}

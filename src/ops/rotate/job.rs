@@ -1,0 +1,30 @@
+use bytemuck::{Pod, Zeroable};
+
+use crate::ops::image::Image;
+
+/// Bits after the point of a position within a tile; `FRACTION` in cuda/rotate.cu. An `f32` would
+/// be too coarse for positions in the whole image, so each tile finds its origin in `f64`.
+pub(super) const FRACTION: u32 = 23;
+
+/// One validated call, for either back end; `Job` in cuda/rotate.cu.
+///
+/// Target pixel (y, x) comes from (y0 + x·sin + y·cos, x0 + x·cos - y·sin). The nearest pixel is
+/// the one at the floor of that.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Job {
+    pub source: Image,
+    pub target: Image,
+    pub x0: f64,
+    pub y0: f64,
+    pub cos: f64,
+    pub sin: f64,
+    /// The bytes of a pixel, then zeros.
+    pub fill: [u32; 4],
+    pub is_nearest: u32,
+    pub weights_by_alpha: u32,
+}
+
+pub(super) fn fixed(pixels: f64) -> i32 {
+    (pixels * f64::from(1 << FRACTION)).round_ties_even() as i32
+}
