@@ -4,6 +4,7 @@
 mod arrays;
 mod gradients;
 mod host;
+mod images;
 mod kernels;
 mod min_max;
 mod sparse;
@@ -35,6 +36,7 @@ fn main() -> Result<()> {
         twist::run(&mut bench)?;
         sparse::run(&mut bench)?;
         arrays::run(&mut bench)?;
+        images::run(&mut bench)?;
         kernels::run(&mut bench)?;
         transfers::run(&mut bench)?;
         host::run(&mut bench)?;

@@ -5,19 +5,25 @@
 
 mod arithmetic;
 mod arrays;
+mod box_count;
+mod convolve;
 mod devices;
 mod fft;
 mod functions;
 mod generate;
 mod gradient;
+mod images;
 mod kernels;
+mod mandelbrot;
 mod matmul;
+mod median;
 mod memory;
 mod min_max;
 mod numbers;
 mod pipeline;
 mod raw;
 mod reductions;
+mod rotate;
 mod shapes;
 mod snippets;
 mod sparse;
@@ -36,17 +42,22 @@ fn main() {
     let cases = [
         arithmetic::CASES,
         arrays::CASES,
+        box_count::CASES,
+        convolve::CASES,
         devices::CASES,
         fft::CASES,
         functions::CASES,
         generate::CASES,
         gradient::CASES,
+        mandelbrot::CASES,
         matmul::CASES,
+        median::CASES,
         memory::CASES,
         min_max::CASES,
         pipeline::CASES,
         raw::CASES,
         reductions::CASES,
+        rotate::CASES,
         shapes::CASES,
         sparse::CASES,
         transfers::CASES,
