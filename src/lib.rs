@@ -74,6 +74,7 @@ pub use {bytemuck, ndarray, num_complex};
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/operations.md")]
+#[doc = include_str!("../docs/images.md")]
 #[doc = include_str!("../docs/array-maths.md")]
 #[doc = include_str!("../docs/transfers.md")]
 #[doc = include_str!("../docs/kernels.md")]
