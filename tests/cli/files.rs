@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Cursor;
 
 use image::{ExtendedColorType, ImageFormat};
-use warpline::ndarray::{Array3, ArrayView3, Axis, s};
+use warpline::ndarray::{Array3, ArrayRef, ArrayView3, Axis, Dimension, s};
 
 /// A .npy with this header, which is not padded, and this data.
 pub fn raw_npy(version: u8, header: &str, data: &[u8]) -> Vec<u8> {
@@ -23,6 +23,15 @@ pub fn npy(descr: &str, shape: &str, data: &[u8]) -> Vec<u8> {
 /// A .npy of these numbers, in C order.
 pub fn npy_of(descr: &str, shape: &str, values: &[f64]) -> Vec<u8> {
     npy(descr, shape, &encode(descr, values.iter().copied()))
+}
+
+/// A .npy of this array, which has at least two axes.
+pub fn npy_of_array(
+    descr: &str,
+    array: &ArrayRef<impl Copy + Into<f64>, impl Dimension>,
+) -> Vec<u8> {
+    let shape = format!("{:?}", array.shape()).replace('[', "(").replace(']', ")");
+    npy(descr, &shape, &encode(descr, array.iter().map(|&value| value.into())))
 }
 
 /// Numbers in the byte order and type of a NumPy `descr` such as `>i4`.

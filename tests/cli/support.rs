@@ -8,7 +8,7 @@ use std::{env, fs};
 
 use serde_json::Value;
 use tempfile::TempDir;
-use warpline::ndarray::{Array2, Array3, Axis};
+use warpline::ndarray::{Array2, Array3, ArrayD, Axis};
 
 pub const CAMERA_PNG: &[u8] = include_bytes!("../../examples/data/camera.png");
 pub const ROCKET_JPEG: &[u8] = include_bytes!("../../examples/data/rocket.jpg");
@@ -117,6 +117,15 @@ impl Sandbox {
 
     /// The type and the values of a matrix that the command wrote. A vector is one column.
     pub fn load(&self, name: impl AsRef<Path>) -> (String, Array2<f64>) {
+        let (code, mut values) = self.load_array(name);
+        if values.ndim() == 1 {
+            values.insert_axis_inplace(Axis(1));
+        }
+        (code, values.into_dimensionality().unwrap())
+    }
+
+    /// The type and the values of a .npy that the command wrote.
+    pub fn load_array(&self, name: impl AsRef<Path>) -> (String, ArrayD<f64>) {
         let bytes = self.read(name);
         assert!(bytes.starts_with(b"\x93NUMPY\x01\x00"));
         let start = 10 + usize::from(u16::from_le_bytes([bytes[8], bytes[9]]));
@@ -124,16 +133,37 @@ impl Sandbox {
         let header = str::from_utf8(&bytes[10..start]).unwrap();
         let code = &header.split('\'').nth(3).unwrap()[1..];
         let shape = header.split(['(', ')']).nth(1).unwrap();
-        let (rows, columns) = shape.split_once(", ").unwrap_or((shape.trim_end_matches(','), "1"));
+        let sides = shape.split_terminator(',').map(|side| side.trim().parse().unwrap());
         let values = match code {
+            "u1" => widen::<u8>(&bytes[start..]),
+            "u2" => widen::<u16>(&bytes[start..]),
+            "u4" => widen::<u32>(&bytes[start..]),
             "i2" => widen::<i16>(&bytes[start..]),
             "i4" => widen::<i32>(&bytes[start..]),
             "f4" => widen::<f32>(&bytes[start..]),
             "f8" => widen::<f64>(&bytes[start..]),
             other => panic!("unexpected type {other}"),
         };
-        let shape = (rows.parse().unwrap(), columns.parse().unwrap());
-        (code.into(), Array2::from_shape_vec(shape, values).unwrap())
+        (code.into(), ArrayD::from_shape_vec(sides.collect::<Vec<_>>(), values).unwrap())
+    }
+
+    /// The type and the values of the .npy that a command writes.
+    #[track_caller]
+    pub fn result(&self, arguments: &str) -> (String, ArrayD<f64>) {
+        self.report(&format!("{arguments} -o result.npy"));
+        self.load_array("result.npy")
+    }
+
+    /// The type and the samples of a picture, which a window of one pixel copies.
+    #[track_caller]
+    pub fn load_picture(&self, name: &str) -> (String, ArrayD<f64>) {
+        self.result(&format!("median {name} --size 1"))
+    }
+
+    /// Checks for a mistake in the command line, with status 2 and a message that has these words.
+    #[track_caller]
+    pub fn assert_wrong_usage(&self, arguments: &str, words: &[&str]) {
+        assert_mentions(&self.failure(2, &mut self.command(arguments)), words);
     }
 }
 

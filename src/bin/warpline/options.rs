@@ -144,12 +144,15 @@ impl FromStr for Size {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let side = |digits: &str| digits.parse().ok().filter(|&side| side > 0);
         text.split_once(['x', 'X'])
-            .and_then(|(width, height)| side(width).zip(side(height)))
+            .and_then(|(width, height)| parse_side(width).zip(parse_side(height)))
             .map(|(width, height)| Self { width, height })
             .ok_or("expected WIDTHxHEIGHT, both at least 1, such as 1920x1080")
     }
+}
+
+pub fn parse_side(digits: &str) -> Option<usize> {
+    digits.parse().ok().filter(|&side| side > 0)
 }
 
 /// An amount of memory such as `1.5GiB`, in bytes.

@@ -10,9 +10,8 @@ use warpline::{Engine, Fft, Float};
 
 use super::single::{self, Job, Outcome};
 use crate::console::Console;
-use crate::formats::{Native, Source, npy};
+use crate::formats::{Native, npy};
 use crate::options::Options;
-use crate::outputs::Staged;
 use crate::timings::Phase;
 
 #[derive(Args)]
@@ -22,7 +21,7 @@ pub struct Arguments {
     input: PathBuf,
 
     /// Where to write the result: complex64 for float32 or complex64, else complex128
-    #[arg(short, value_name = "FILE.npy", value_parser = single::npy_path())]
+    #[arg(short, value_name = "FILE.npy", value_parser = single::path_ending_in("npy"))]
     output: PathBuf,
 
     /// Compute the inverse transform, which is scaled by 1/n
@@ -40,7 +39,7 @@ pub fn run(arguments: &Arguments, options: &Options, console: &Console) -> Resul
 
 impl Arguments {
     fn transform_file(&self, job: &mut Job<'_>, console: &Console) -> Result<Outcome> {
-        let source = job.step(&self.input, Phase::Read, || Source::open(&self.input))?;
+        let source = job.open(&self.input)?;
         let numbers = job.step(&self.input, Phase::Read, || npy::parse_numbers(&source))?;
         let shape = numbers.shape();
         let fft = Fft::new().axis(job.step(&self.input, Phase::Read, || self.axis_of(shape))?);
@@ -49,13 +48,13 @@ impl Arguments {
         {
             console.remark("note", format_args!("transforming on the CPU: {reason}"));
         }
-        let file = if numbers.is_single_precision() {
-            self.transform::<f32>(job, &fft, &numbers)?
+        if numbers.is_single_precision() {
+            self.transform::<f32>(job, &fft, &numbers)?;
         } else {
-            self.transform::<f64>(job, &fft, &numbers)?
-        };
+            self.transform::<f64>(job, &fft, &numbers)?;
+        }
         let summary = format!("a transform of shape {shape:?}");
-        Ok(Outcome { file, summary, field: ("shape", shape.into()) })
+        Ok(Outcome { summary, fields: vec![("shape", shape.into())] })
     }
 
     fn axis_of(&self, shape: &[usize]) -> Result<Axis> {
@@ -69,7 +68,7 @@ impl Arguments {
         job: &mut Job<'_>,
         fft: &Fft,
         numbers: &npy::Numbers<'_>,
-    ) -> Result<Staged> {
+    ) -> Result<()> {
         let device = job.device;
         let host = job.step(&self.input, Phase::Read, || numbers.to_complex::<T>())?;
         let mut values = job.step(&self.input, Phase::Upload, move || Ok(device.upload(&host)?))?;

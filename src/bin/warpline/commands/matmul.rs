@@ -13,9 +13,8 @@ use warpline::{DeviceArray, Element, Float, Inexact, SparseIndex, SparseMatrix, 
 use super::single::{self, Job, Outcome};
 use crate::console::Console;
 use crate::formats::matrix::{DenseFile, Entries, MatrixFile, Rows, SparseFile};
-use crate::formats::{Native, Source, npy};
+use crate::formats::{Native, npy};
 use crate::options::Options;
-use crate::outputs::Staged;
 use crate::timings::Phase;
 
 #[derive(Args)]
@@ -27,7 +26,7 @@ pub struct Arguments {
     b: PathBuf,
 
     /// Where to write the product, in single precision if A and B both are
-    #[arg(short, value_name = "FILE.npy", value_parser = single::npy_path())]
+    #[arg(short, value_name = "FILE.npy", value_parser = single::path_ending_in("npy"))]
     output: PathBuf,
 }
 
@@ -37,8 +36,8 @@ pub fn run(arguments: &Arguments, options: &Options, console: &Console) -> Resul
 
 impl Arguments {
     fn multiply_files(&self, job: &mut Job<'_>) -> Result<Outcome> {
-        let source_a = job.step(&self.a, Phase::Read, || Source::open(&self.a))?;
-        let source_b = job.step(&self.b, Phase::Read, || Source::open(&self.b))?;
+        let source_a = job.open(&self.a)?;
+        let source_b = job.open(&self.b)?;
         let a = job.step(&self.a, Phase::Read, || MatrixFile::parse(&source_a))?;
         let b = job.step(&self.b, Phase::Read, || DenseFile::parse(&source_b))?;
 
@@ -53,13 +52,13 @@ impl Arguments {
         );
         shape[0] = rows;
 
-        let file = if a.is_single_precision() && b.is_single_precision() {
-            self.multiply::<f32>(job, a, &b, &shape)?
+        if a.is_single_precision() && b.is_single_precision() {
+            self.multiply::<f32>(job, a, &b, &shape)?;
         } else {
-            self.multiply::<f64>(job, a, &b, &shape)?
-        };
+            self.multiply::<f64>(job, a, &b, &shape)?;
+        }
         let summary = format!("a product of shape {shape:?}");
-        Ok(Outcome { file, summary, field: ("shape", shape.into()) })
+        Ok(Outcome { summary, fields: vec![("shape", shape.into())] })
     }
 
     fn multiply<T: Float + Native + AddAssign + npy::Element>(
@@ -68,7 +67,7 @@ impl Arguments {
         a: MatrixFile<'_>,
         b: &DenseFile<'_>,
         shape: &[usize],
-    ) -> Result<Staged> {
+    ) -> Result<()> {
         let a = match a {
             MatrixFile::Dense(a) => a,
             MatrixFile::Sparse(a) => {
@@ -94,7 +93,7 @@ impl Arguments {
         a: &DeviceArray<A, Ix2>,
         b: &DenseFile<'_>,
         shape: &[usize],
-    ) -> Result<Staged>
+    ) -> Result<()>
     where
         A: Inexact + Times<T, Output: npy::Element> + Times<Complex<T>, Output: npy::Element>,
     {
@@ -112,7 +111,7 @@ impl Arguments {
         job: &mut Job<'_>,
         shape: &[usize],
         multiply: impl FnOnce() -> warpline::Result<DeviceArray<T, Ix2>>,
-    ) -> Result<Staged> {
+    ) -> Result<()> {
         let product = job.step(&self.output, Phase::Run, || Ok(multiply()?))?;
         let values = job.step(&self.output, Phase::Download, move || Ok(product.to_vec()?))?;
         job.stage(|out| npy::write(out, shape, &values))

@@ -1,5 +1,6 @@
-//! What the commands that write one file and print one result have in common.
+//! What the commands that do one job on one device, and print one result, have in common.
 
+use std::cell::RefCell;
 use std::fs::File;
 use std::io::BufWriter;
 use std::path::{Path, PathBuf};
@@ -8,27 +9,39 @@ use std::slice;
 
 use anyhow::{Context, Result};
 use clap::builder::{PathBufValueParser, TypedValueParser};
-use serde_json::{Value, json};
+use serde_json::Value;
 use warpline::Device;
 
 use crate::console::{Console, one_line};
-use crate::formats::Format;
+use crate::formats::Source;
 use crate::options::Options;
 use crate::outputs::{self, Destination, Staged};
 use crate::timings::{Phase, Stopwatch};
 
-/// Takes only the name of a .npy.
-pub fn npy_path() -> impl TypedValueParser<Value = PathBuf> {
-    PathBufValueParser::new().try_map(|path| match Format::from_extension(&path) {
-        Some(Format::Npy) => Ok(path),
-        _ => Err("the name must end in .npy"),
+/// Takes only a name with this extension, in any letter case.
+pub fn path_ending_in(extension: &'static str) -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(move |path| match path.extension() {
+        Some(found) if found.eq_ignore_ascii_case(extension) => Ok(path),
+        _ => Err(format!("the name must end in .{extension}")),
     })
+}
+
+/// Remarks that wait for success, so that a failure stays one line.
+#[derive(Default)]
+pub struct Notes(RefCell<Vec<String>>);
+
+impl Notes {
+    pub fn about(&self, file: &Path) -> impl Fn(&str) {
+        move |text| self.0.borrow_mut().push(format!("{}: {text}", file.display()))
+    }
 }
 
 /// Where a command computes, and where it writes.
 pub struct Job<'a> {
     pub device: &'a Device,
-    destination: &'a Destination,
+    pub notes: &'a Notes,
+    destinations: &'a [Destination],
+    staged: Vec<Staged>,
     stopwatch: Stopwatch<'a>,
 }
 
@@ -43,46 +56,78 @@ impl Job<'_> {
         self.stopwatch.time(phase, work).with_context(|| file.display().to_string())
     }
 
-    /// Writes the output under a temporary name.
-    pub fn stage(
-        &mut self,
-        write: impl FnOnce(&mut BufWriter<File>) -> Result<()>,
-    ) -> Result<Staged> {
-        self.stopwatch.time(Phase::Write, || self.destination.stage(write))
+    pub fn open(&mut self, file: &Path) -> Result<Source> {
+        self.step(file, Phase::Read, || Source::open(file))
+    }
+
+    /// Writes the next output under a temporary name.
+    pub fn stage(&mut self, write: impl FnOnce(&mut BufWriter<File>) -> Result<()>) -> Result<()> {
+        let destination = &self.destinations[self.staged.len()];
+        self.staged.push(self.stopwatch.time(Phase::Write, || destination.stage(write))?);
+        Ok(())
     }
 }
 
-/// Finished work, with its file not yet in place.
+/// What a command reports of its finished work.
 pub struct Outcome {
-    pub file: Staged,
     /// The result for people.
     pub summary: String,
-    /// The result as a JSON key and its value.
-    pub field: (&'static str, Value),
+    /// The result as JSON keys and their values.
+    pub fields: Vec<(&'static str, Value)>,
 }
 
-/// `work` closes its inputs before the output moves into place, as Windows needs to replace one.
+impl Outcome {
+    /// For a command whose result is an image or a map.
+    pub fn of_size(what: &str, (height, width): (usize, usize)) -> Self {
+        let fields = vec![("width", width.into()), ("height", height.into())];
+        Self { summary: format!("a {width}x{height} {what}"), fields }
+    }
+}
+
+/// Runs a command that writes one file.
 pub fn run(
     output: &Path,
     options: &Options,
     console: &Console,
     work: impl FnOnce(&mut Job<'_>) -> Result<Outcome>,
 ) -> Result<ExitCode> {
+    run_about(output, &[output], options, console, work)
+}
+
+/// Runs a command that writes any number of files, and whose report starts with `subject`.
+///
+/// `work` closes its inputs before the outputs move into place, as Windows needs to replace one.
+pub fn run_about(
+    subject: &Path,
+    outputs: &[impl AsRef<Path>],
+    options: &Options,
+    console: &Console,
+    work: impl FnOnce(&mut Job<'_>) -> Result<Outcome>,
+) -> Result<ExitCode> {
     let choice = options.device_choice()?;
-    let destination = Destination::new(output)?;
+    let destinations: Vec<_> =
+        outputs.iter().map(|output| Destination::new(output.as_ref())).collect::<Result<_>>()?;
     let device = choice.open(console)?;
-    let name = output.display().to_string();
+    let name = subject.display().to_string();
     console.start_progress(1)?;
 
-    let stopwatch = Stopwatch::new(&name, slice::from_ref(&device), console);
-    let mut job = Job { device: &device, destination: &destination, stopwatch };
-    let Outcome { file, summary, field: (key, value) } = work(&mut job)?;
+    let notes = Notes::default();
+    let mut job = Job {
+        device: &device,
+        notes: &notes,
+        destinations: &destinations,
+        staged: Vec::new(),
+        stopwatch: Stopwatch::new(&name, slice::from_ref(&device), console),
+    };
+    let Outcome { summary, fields } = work(&mut job)?;
     let report = if options.json {
-        json!({ "device": device.to_string(), key: value }).to_string()
+        let device = ("device", device.to_string().into());
+        Value::from_iter([device].into_iter().chain(fields)).to_string()
     } else {
         one_line(format_args!("{name}: {summary} on {device}"))
     };
-    outputs::commit(vec![file], || console.print(report))?;
+    outputs::commit(job.staged, || console.print(report))?;
+    notes.0.take().iter().for_each(|note| console.note(note));
     if options.timings {
         console.remark("timings", job.stopwatch);
     }

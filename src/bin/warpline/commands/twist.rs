@@ -18,7 +18,6 @@ use crate::formats::mesh::{MeshFormat, Vector, points};
 use crate::formats::{Native, Scalar, Source, npy};
 use crate::memory;
 use crate::options::{Options, parse_finite};
-use crate::outputs::Staged;
 use crate::timings::Phase;
 
 #[derive(Args)]
@@ -65,9 +64,9 @@ fn output_parser() -> impl TypedValueParser<Value = (PathBuf, MeshFormat)> {
 
 pub fn run(arguments: &Arguments, options: &Options, console: &Console) -> Result<ExitCode> {
     single::run(&arguments.output.0, options, console, |job| {
-        let (file, vertices) = Twister { arguments, job }.twist_file(console)?;
+        let vertices = Twister { arguments, job }.twist_file(console)?;
         let summary = format!("{vertices} {}", if vertices == 1 { "vertex" } else { "vertices" });
-        Ok(Outcome { file, summary, field: ("vertices", vertices.into()) })
+        Ok(Outcome { summary, fields: vec![("vertices", vertices.into())] })
     })
 }
 
@@ -78,7 +77,7 @@ struct Twister<'a, 'j> {
 
 impl Twister<'_, '_> {
     /// The output, and how many vertices it has.
-    fn twist_file(&mut self, console: &Console) -> Result<(Staged, usize)> {
+    fn twist_file(&mut self, console: &Console) -> Result<usize> {
         let Arguments { input, output: (output, output_format), .. } = self.arguments;
         let source = self.step(Phase::Read, || Source::open(input))?;
         let format = self.step(Phase::Read, || MeshFormat::from_content(&source))?;
@@ -93,24 +92,26 @@ impl Twister<'_, '_> {
         match format {
             MeshFormat::Obj => {
                 let obj = self.step(Phase::Read, || Obj::parse(&source, &note))?;
-                Ok((self.twist_obj(&obj)?, obj.positions.len()))
+                self.twist_obj(&obj)?;
+                Ok(obj.positions.len())
             }
             MeshFormat::Ply => {
                 let ply = self.step(Phase::Read, || Ply::parse(&source, &note))?;
-                Ok((self.twist_ply(&ply)?, ply.positions.len()))
+                self.twist_ply(&ply)?;
+                Ok(ply.positions.len())
             }
             MeshFormat::Npy => {
                 let array = self.step(Phase::Read, || points::parse(&source))?;
-                let file = match array.values.scalar {
+                match array.values.scalar {
                     Scalar::F64 => self.twist_npy::<f64>(&array)?,
                     _ => self.twist_npy::<f32>(&array)?,
-                };
-                Ok((file, array.shape[0]))
+                }
+                Ok(array.shape[0])
             }
         }
     }
 
-    fn twist_obj(&mut self, obj: &Obj<'_>) -> Result<Staged> {
+    fn twist_obj(&mut self, obj: &Obj<'_>) -> Result<()> {
         let weights = self.read_weights(obj.positions.len())?;
         let positions = self.twist_rows(&obj.positions, &[], weights.as_deref())?.0;
         let positions = self.download(positions)?;
@@ -127,7 +128,7 @@ impl Twister<'_, '_> {
         self.job.stage(|out| obj.write(out, &positions, &normals))
     }
 
-    fn twist_ply(&mut self, ply: &Ply<'_>) -> Result<Staged> {
+    fn twist_ply(&mut self, ply: &Ply<'_>) -> Result<()> {
         let weights = self.read_weights(ply.positions.len())?;
         let (positions, normals) =
             self.twist_rows(&ply.positions, &ply.normals, weights.as_deref())?;
@@ -139,7 +140,7 @@ impl Twister<'_, '_> {
     fn twist_npy<T: Float + Native + npy::Element>(
         &mut self,
         array: &npy::Array<'_>,
-    ) -> Result<Staged> {
+    ) -> Result<()> {
         let device = self.job.device;
         let weights = self.read_weights::<T>(array.shape[0])?;
         let host =

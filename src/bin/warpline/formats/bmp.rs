@@ -3,11 +3,13 @@
 use std::io::{Cursor, Write};
 
 use anyhow::{Context, Result};
+use image::ImageDecoder;
 use image::codecs::bmp::{BmpDecoder, BmpEncoder};
-use image::{ExtendedColorType, ImageDecoder};
 
 use super::Raster;
+use super::encode::Layout;
 use super::picture::{Extent, TRUNCATED};
+use crate::memory;
 
 pub fn read<'a>(bytes: &[u8]) -> Result<Raster<'a>> {
     let decoder = BmpDecoder::new(Cursor::new(bytes))?;
@@ -36,6 +38,20 @@ fn least_size(bytes: &[u8], extent: Extent) -> Option<u64> {
     Some(u64::from(long(10)?) + data)
 }
 
-pub fn write_grey(mut out: impl Write, width: u32, height: u32, pixels: &[u8]) -> Result<()> {
-    Ok(BmpEncoder::new(&mut out).encode(pixels, width, height, ExtendedColorType::L8)?)
+pub fn write(mut out: impl Write, layout: Layout, samples: &[u8]) -> Result<()> {
+    let encoder = BmpEncoder::new(&mut out);
+    if layout.channels != 2 {
+        return layout.encode_with(encoder, samples);
+    }
+    // BMP has alpha only beside colour, and the encoder would drop it.
+    let pixels = samples.as_chunks().0.iter().map(|&[grey, alpha]| [grey, grey, grey, alpha]);
+    Layout { channels: 4, ..layout }.encode_with(encoder, memory::collect(pixels)?.as_flattened())
+}
+
+/// The size of the file that [`write`] makes, or a little more.
+pub fn size_of_file(layout: Layout) -> u64 {
+    const HEADERS_AND_PALETTE: u64 = 2048;
+    let channels = if layout.has_alpha() { 4 } else { layout.channels };
+    let row = (layout.width * channels).next_multiple_of(4);
+    HEADERS_AND_PALETTE + row as u64 * layout.height as u64
 }

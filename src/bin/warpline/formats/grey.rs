@@ -62,7 +62,7 @@ fn mix_rows<T: Pod + Send + Sync>(
 ) -> Result<Array2<T>> {
     let (height, width, _) = image.dim();
     let mut mixed = memory::zeroed(&[height, width])?;
-    mixed.par_chunks_mut(width).enumerate().for_each(|(y, row)| {
+    mixed.par_chunks_mut(width.max(1)).enumerate().for_each(|(y, row)| {
         Zip::from(aview_mut1(row))
             .and(image.slice(s![y, .., 0]))
             .and(image.slice(s![y, .., 1]))

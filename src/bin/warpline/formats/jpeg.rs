@@ -3,7 +3,6 @@
 use std::io::Write;
 
 use anyhow::{Context, Error, Result, anyhow, bail};
-use image::ExtendedColorType;
 use image::codecs::jpeg::JpegEncoder;
 use zune_jpeg::JpegDecoder;
 use zune_jpeg::errors::DecodeErrors;
@@ -12,6 +11,7 @@ use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
 use super::Raster;
+use super::encode::Layout;
 use super::picture::{CMYK, Extent, TRUNCATED};
 
 const QUALITY: u8 = 95;
@@ -49,7 +49,6 @@ fn describe(error: DecodeErrors) -> Error {
     }
 }
 
-pub fn write_grey(out: impl Write, width: u32, height: u32, pixels: &[u8]) -> Result<()> {
-    let mut encoder = JpegEncoder::new_with_quality(out, QUALITY);
-    Ok(encoder.encode(pixels, width, height, ExtendedColorType::L8)?)
+pub fn write(out: impl Write, layout: Layout, samples: &[u8]) -> Result<()> {
+    layout.encode_with(JpegEncoder::new_with_quality(out, QUALITY), samples)
 }

@@ -1,6 +1,7 @@
 //! The files that the commands read and write.
 
 mod bmp;
+pub mod encode;
 mod grey;
 mod jpeg;
 pub mod matrix;
@@ -24,7 +25,7 @@ use anyhow::{Result, bail, ensure};
 pub use self::grey::Grey;
 use self::picture::PictureFormat;
 pub use self::raster::{Raster, StoredImage};
-pub use self::scalar::{Native, Scalar};
+pub use self::scalar::{Native, Number, Scalar};
 pub use self::source::Source;
 
 /// A format in which an image can be stored.
@@ -49,6 +50,29 @@ impl Format {
 pub enum ImageFile<'a> {
     Npy(StoredImage<'a>),
     Picture(Raster<'a>),
+}
+
+impl<'a> ImageFile<'a> {
+    /// H×W or H×W×C, as a .npy of the image has it.
+    pub fn shape(&self) -> Vec<usize> {
+        let (sides, has_channel_axis) = match self {
+            Self::Npy(stored) => (stored.sides, stored.has_channel_axis),
+            Self::Picture(raster) => (raster.sides(), raster.sides()[2] > 1),
+        };
+        sides[..2 + usize::from(has_channel_axis)].to_vec()
+    }
+
+    /// The whole image. `note` hears of what it loses.
+    pub fn into_raster(self, note: &dyn Fn(&str)) -> Result<Raster<'a>> {
+        match self {
+            Self::Npy(stored) => {
+                let raster = stored.rows(0..stored.sides[0])?;
+                stored.note_losses(note);
+                Ok(raster)
+            }
+            Self::Picture(raster) => Ok(raster),
+        }
+    }
 }
 
 /// Reads a picture or a .npy, whichever the content is. `note` hears of what a picture loses.

@@ -35,6 +35,17 @@ impl<'a> Array<'a> {
         self.shaped(self.values.to_native()?)
     }
 
+    /// Bytes that are zero exactly where the values are. Those of one byte are borrowed.
+    pub fn to_flags(&self) -> Result<CowArray<'a, u8, IxDyn>> {
+        if self.values.scalar.size() == 1 {
+            return self.shaped(self.values.bytes.into());
+        }
+        let mut flags = Vec::new();
+        memory::reserve(&mut flags, self.values.count())?;
+        self.values.for_each(|number| flags.push(u8::from(f64::from_number(number) != 0.0)));
+        self.shaped(flags.into())
+    }
+
     fn shaped<T: Clone>(&self, values: Cow<'a, [T]>) -> Result<CowArray<'a, T, IxDyn>> {
         let shape = IxDyn(&self.shape).set_f(self.fortran_order);
         match values {
@@ -169,21 +180,15 @@ pub trait Element: Pod {
     const KIND: char;
 }
 
-impl Element for i16 {
-    const KIND: char = 'i';
+macro_rules! elements {
+    ($($kind:literal: $($type:ident)*),*) => {$($(
+        impl Element for $type {
+            const KIND: char = $kind;
+        }
+    )*)*};
 }
 
-impl Element for i32 {
-    const KIND: char = 'i';
-}
-
-impl Element for f32 {
-    const KIND: char = 'f';
-}
-
-impl Element for f64 {
-    const KIND: char = 'f';
-}
+elements!('u': u8 u16 u32, 'i': i16 i32, 'f': f32 f64);
 
 impl<T: Pod> Element for Complex<T> {
     const KIND: char = 'c';

@@ -1,15 +1,13 @@
 //! What the picture formats share: telling them apart, and the checks ahead of decoding.
 
 use std::error::Error;
-use std::io::{self, Seek, Write};
-use std::{fmt, panic};
+use std::{fmt, io, panic};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use image::ImageDecoder;
 
 use super::scalar::Scalar;
 use super::{Raster, bmp, jpeg, png, pnm, tiff, webp};
-use crate::memory;
 
 pub const TRUNCATED: &str = "the file is truncated";
 pub const CMYK: &str = "CMYK is not supported; convert the picture to RGB";
@@ -37,8 +35,7 @@ impl PictureFormat {
             [b'R', b'I', b'F', b'F', _, _, _, _, rest @ ..] if rest.starts_with(b"WEBP") => {
                 Self::WebP
             }
-            [b'P', b'1' | b'2' | b'4' | b'5' | b'7', ..] => Self::Pnm(pnm::Kind::Grey),
-            [b'P', b'3' | b'6', ..] => Self::Pnm(pnm::Kind::Colour),
+            [b'P', b'1'..=b'7', ..] => Self::Pnm(pnm::Kind::Any),
             _ => return None,
         })
     }
@@ -51,25 +48,12 @@ impl PictureFormat {
             "tif" | "tiff" => Self::Tiff,
             "bmp" => Self::Bmp,
             "webp" => Self::WebP,
-            "pgm" | "pnm" => Self::Pnm(pnm::Kind::Grey),
-            "ppm" => Self::Pnm(pnm::Kind::Colour),
+            "pgm" => Self::Pnm(pnm::Kind::Pgm),
+            "ppm" => Self::Pnm(pnm::Kind::Ppm),
+            "pam" => Self::Pnm(pnm::Kind::Pam),
+            "pnm" => Self::Pnm(pnm::Kind::Any),
             _ => return None,
         })
-    }
-
-    /// Refuses a size that the format cannot store, or that its usual readers cannot open.
-    pub fn ensure_holds(self, width: usize, height: usize) -> Result<()> {
-        let longest = match self {
-            Self::WebP => 16_383,
-            Self::Jpeg => 65_500,
-            Self::Bmp => 65_535,
-            Self::Png | Self::Tiff | Self::Pnm(_) => i32::MAX as usize,
-        };
-        ensure!(
-            width.max(height) <= longest,
-            "{self} holds at most {longest} pixels a side, not {width}x{height}; write a .npy"
-        );
-        Ok(())
     }
 }
 
@@ -81,7 +65,10 @@ impl fmt::Display for PictureFormat {
             Self::Tiff => "TIFF",
             Self::Bmp => "BMP",
             Self::WebP => "WebP",
-            Self::Pnm(_) => "PNM",
+            Self::Pnm(pnm::Kind::Pgm) => "PGM",
+            Self::Pnm(pnm::Kind::Ppm) => "PPM",
+            Self::Pnm(pnm::Kind::Pam) => "PAM",
+            Self::Pnm(pnm::Kind::Any) => "PNM",
         })
     }
 }
@@ -103,41 +90,6 @@ pub fn read<'a>(format: PictureFormat, bytes: &[u8], note: &dyn Fn(&str)) -> Res
             false => anyhow!("{error}"),
         })
         .with_context(|| format!("cannot read this {format}"))
-}
-
-/// Writes 8-bit grey pixels, given row after row.
-pub fn write_grey(
-    format: PictureFormat,
-    out: &mut (impl Write + Seek),
-    (width, height): (u32, u32),
-    pixels: &[u8],
-) -> Result<()> {
-    match format {
-        PictureFormat::Png => png::write_grey(out, width, height, pixels),
-        PictureFormat::Jpeg => jpeg::write_grey(out, width, height, pixels),
-        PictureFormat::Tiff => tiff::write_grey(out, width, height, pixels),
-        PictureFormat::Bmp => bmp::write_grey(out, width, height, pixels),
-        PictureFormat::WebP => webp::write_grey(out, width, height, pixels),
-        PictureFormat::Pnm(kind) => pnm::write_grey(kind, out, width, height, pixels),
-    }
-    .map_err(root_cause)
-}
-
-/// Writes grey floats, given row after row, in the one picture format that has them.
-pub fn write_float_tiff(
-    out: &mut (impl Write + Seek),
-    (width, height): (u32, u32),
-    values: &[f32],
-) -> Result<()> {
-    tiff::write_floats(out, width, height, values).map_err(root_cause)
-}
-
-/// The encoders' errors repeat their sources, and the source is what the user can act on.
-fn root_cause(error: anyhow::Error) -> anyhow::Error {
-    if memory::ran_out(&error) {
-        return error;
-    }
-    anyhow!("{}", error.root_cause())
 }
 
 /// The size that a header claims, once it is known to be within the limit.

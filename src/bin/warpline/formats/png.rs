@@ -6,6 +6,7 @@ use anyhow::Result;
 use png::{BitDepth, ColorType, Compression, Decoder, Encoder, Limits, Transformations};
 
 use super::Raster;
+use super::encode::Layout;
 use super::picture::{DEFLATE_RATIO, Extent};
 use crate::memory;
 
@@ -39,13 +40,23 @@ pub fn read<'a>(bytes: &[u8]) -> Result<Raster<'a>> {
     Ok(raster.upright_by_exif(reader.info().exif_metadata.as_deref()))
 }
 
-pub fn write_grey(out: impl Write, width: u32, height: u32, pixels: &[u8]) -> Result<()> {
+pub fn write(out: impl Write, layout: Layout, samples: &[u8]) -> Result<()> {
+    /// Up to this many bytes, good compression takes no time that anyone would notice.
+    const SMALL: usize = 4 << 20;
+    use ColorType::{Grayscale, GrayscaleAlpha, Rgb, Rgba};
+
+    let (width, height) = layout.size()?;
     let mut encoder = Encoder::new(out, width, height);
-    encoder.set_color(ColorType::Grayscale);
-    encoder.set_compression(Compression::Fast);
+    encoder.set_color([Grayscale, GrayscaleAlpha, Rgb, Rgba][layout.channels - 1]);
+    encoder.set_depth(if layout.is_deep() { BitDepth::Sixteen } else { BitDepth::Eight });
+    encoder.set_compression(match samples.len() {
+        ..=SMALL => Compression::Balanced,
+        _ => Compression::Fast,
+    });
     let mut writer = encoder.write_header()?;
+    let samples = layout.big_endian(samples)?;
     // The encoder gathers its output in a growing buffer.
-    memory::ensure_available(&[3, pixels.len()])?;
-    writer.write_image_data(pixels)?;
+    memory::ensure_available(&[3, samples.len()])?;
+    writer.write_image_data(&samples)?;
     Ok(writer.finish()?)
 }

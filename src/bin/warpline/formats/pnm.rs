@@ -7,12 +7,19 @@ use image::ImageDecoder;
 use image::codecs::pnm::{PnmDecoder, PnmSubtype, SampleEncoding};
 
 use super::Raster;
+use super::encode::Layout;
 use super::picture::Extent;
+
+/// PAM's names for 1 to 4 channels.
+const TUPLE_TYPES: [&str; 4] = ["GRAYSCALE", "GRAYSCALE_ALPHA", "RGB", "RGB_ALPHA"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
-    Grey,
-    Colour,
+    Pgm,
+    Ppm,
+    Pam,
+    /// Written as PGM or PPM, whichever suits the channels.
+    Any,
 }
 
 pub fn read<'a>(bytes: &[u8]) -> Result<Raster<'a>> {
@@ -33,34 +40,27 @@ pub fn read<'a>(bytes: &[u8]) -> Result<Raster<'a>> {
 fn with_tuple_type(bytes: &[u8]) -> Result<(String, &[u8])> {
     let (_, header) = PnmDecoder::new(bytes)?.into_inner();
     let untyped = header.as_arbitrary().filter(|pam| pam.tupltype.is_none());
-    let name = match untyped.map(|pam| pam.depth) {
-        Some(1) => "GRAYSCALE",
-        Some(2) => "GRAYSCALE_ALPHA",
-        Some(3) => "RGB",
-        Some(4) => "RGB_ALPHA",
-        _ => return Ok((String::new(), bytes)),
-    };
-    Ok((format!("P7\nTUPLTYPE {name}"), &bytes[2..]))
+    Ok(match untyped.map(|pam| pam.depth as usize) {
+        Some(depth @ 1..=4) => (format!("P7\nTUPLTYPE {}", TUPLE_TYPES[depth - 1]), &bytes[2..]),
+        _ => (String::new(), bytes),
+    })
 }
 
-pub fn write_grey(
-    kind: Kind,
-    mut out: impl Write,
-    width: u32,
-    height: u32,
-    pixels: &[u8],
-) -> Result<()> {
-    match kind {
-        Kind::Grey => {
-            writeln!(out, "P5\n{width} {height}\n255")?;
-            out.write_all(pixels)?;
+pub fn write(kind: Kind, mut out: impl Write, layout: Layout, samples: &[u8]) -> Result<()> {
+    let Layout { width, height, channels, depth } = layout;
+    let white = if layout.is_deep() { u16::MAX } else { u8::MAX.into() };
+    match (kind, channels) {
+        (Kind::Pam, _) => {
+            writeln!(out, "P7\nWIDTH {width}\nHEIGHT {height}\nDEPTH {channels}\nMAXVAL {white}")?;
+            writeln!(out, "TUPLTYPE {}\nENDHDR", TUPLE_TYPES[channels - 1])?;
         }
-        Kind::Colour => {
-            writeln!(out, "P6\n{width} {height}\n255")?;
-            for &level in pixels {
-                out.write_all(&[level; 3])?;
-            }
-        }
+        (Kind::Pgm | Kind::Any, 1) => writeln!(out, "P5\n{width} {height}\n{white}")?,
+        _ => writeln!(out, "P6\n{width} {height}\n{white}")?,
     }
-    Ok(())
+    let samples = layout.big_endian(samples)?;
+    if (kind, channels) == (Kind::Ppm, 1) {
+        let mut tripled = samples.chunks_exact(depth.size()).flat_map(|grey| [grey; 3]);
+        return Ok(tripled.try_for_each(|level| out.write_all(level))?);
+    }
+    Ok(out.write_all(&samples)?)
 }

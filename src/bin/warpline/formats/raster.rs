@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::ops::Range;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use bytemuck::Pod;
 use warpline::ndarray::{Array3, ArrayView3, CowArray, Ix3, ShapeBuilder, s};
 
@@ -19,6 +19,15 @@ pub enum Raster<'a> {
 }
 
 impl<'a> Raster<'a> {
+    /// Height, width and channels.
+    pub fn sides(&self) -> [usize; 3] {
+        match self {
+            Self::U8(image) => image.dim().into(),
+            Self::U16(image) => image.dim().into(),
+            Self::F32(image) => image.dim().into(),
+        }
+    }
+
     /// Has `fill` write the samples as native-endian bytes, in C order.
     pub fn decoded(
         sides: [usize; 3],
@@ -48,6 +57,8 @@ impl<'a> Raster<'a> {
 pub struct StoredImage<'a> {
     /// Height, width and channels.
     pub sides: [usize; 3],
+    /// Whether the shape is H×W×C, even if C is 1.
+    pub has_channel_axis: bool,
     /// What the values become: floats f32, and integers the narrowest type that holds them all.
     pub depth: Scalar,
     fortran_order: bool,
@@ -56,16 +67,21 @@ pub struct StoredImage<'a> {
 }
 
 impl<'a> StoredImage<'a> {
-    pub fn from_npy(array: &npy::Array<'a>) -> Result<Self> {
-        let sides = match array.shape[..] {
-            [height, width] => [height, width, 1],
-            [height, width, channels @ 1..=4] => [height, width, channels],
+    /// The height, width and channels of the image that an array stands for.
+    pub fn sides_of(array: &npy::Array<'_>) -> Result<[usize; 3]> {
+        match array.shape[..] {
+            [height, width] => Ok([height, width, 1]),
+            [height, width, channels @ 1..=4] => Ok([height, width, channels]),
             ref other => {
                 bail!("an image is HxW, or HxWxC with 1 to 4 channels, but the shape is {other:?}")
             }
-        };
-        ensure!(!sides.contains(&0), "the image has no pixels: its shape is {:?}", array.shape);
-        Self::new(sides, array.fortran_order, array.values)
+        }
+    }
+
+    pub fn from_npy(array: &npy::Array<'a>) -> Result<Self> {
+        let sides = Self::sides_of(array)?;
+        let has_channel_axis = array.shape.len() == 3;
+        Ok(Self { has_channel_axis, ..Self::new(sides, array.fortran_order, array.values)? })
     }
 
     fn new(sides: [usize; 3], fortran_order: bool, values: Stored<'a>) -> Result<Self> {
@@ -75,12 +91,23 @@ impl<'a> StoredImage<'a> {
             scalar if scalar.is_float() => Scalar::F32,
             _ => narrowest_exact_type(values)?,
         };
-        Ok(Self { sides, depth, fortran_order, values, rounded: Cell::new(false) })
+        let rounded = Cell::new(false);
+        Ok(Self { sides, has_channel_axis: true, depth, fortran_order, values, rounded })
     }
 
     /// Borrows the file's bytes where their type, byte order and alignment allow.
     pub fn rows(&self, rows: Range<usize>) -> Result<Raster<'a>> {
         self.borrowed(rows.clone()).map_or_else(|| self.converted(rows), Ok)
+    }
+
+    /// The whole image at full precision, if it is stored as 64-bit floats.
+    pub fn doubles(&self) -> Result<Option<CowArray<'a, f64, Ix3>>> {
+        if self.values.scalar != Scalar::F64 {
+            return Ok(None);
+        }
+        let Self { sides, fortran_order, values, .. } = *self;
+        let array = npy::Array { shape: sides.to_vec(), fortran_order, values };
+        Ok(Some(array.to_native()?.into_dimensionality()?))
     }
 
     /// Whether [`Self::rows`] takes memory.
@@ -137,7 +164,7 @@ impl<'a> StoredImage<'a> {
         // The rows are one run of the file or, in Fortran order, a run in each column.
         let step =
             self.values.scalar.size() * if self.fortran_order { 1 } else { width * channels };
-        for all_rows in self.values.bytes.chunks_exact(height * step) {
+        for all_rows in self.values.bytes.chunks_exact((height * step).max(1)) {
             let bytes = &all_rows[rows.start * step..rows.end * step];
             Stored { bytes, ..self.values }.for_each(|number| {
                 samples[index] = convert(number);

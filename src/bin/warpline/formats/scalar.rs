@@ -97,7 +97,7 @@ macro_rules! native {
     )*};
 }
 
-native!(i32 is I32, i64 is I64, f32 is F32, f64 is F64);
+native!(u8 is U8, u16 is U16, u32 is U32, i32 is I32, i64 is I64, f32 is F32, f64 is F64);
 
 impl<'a> Stored<'a> {
     pub fn count(&self) -> usize {

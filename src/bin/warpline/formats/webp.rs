@@ -3,10 +3,11 @@
 use std::io::{Cursor, Write};
 
 use anyhow::{Context, Result};
+use image::ImageDecoder;
 use image::codecs::webp::{WebPDecoder, WebPEncoder};
-use image::{ExtendedColorType, ImageDecoder};
 
 use super::Raster;
+use super::encode::Layout;
 use super::picture::{Extent, TRUNCATED};
 use crate::memory;
 
@@ -40,7 +41,7 @@ fn split_chunk(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
     Some((content, rest.get(content.len() % 2..).unwrap_or_default()))
 }
 
-pub fn write_grey(out: impl Write, width: u32, height: u32, pixels: &[u8]) -> Result<()> {
-    memory::ensure_available(&[pixels.len(), SCRATCH_PER_PIXEL])?;
-    Ok(WebPEncoder::new_lossless(out).encode(pixels, width, height, ExtendedColorType::L8)?)
+pub fn write(out: impl Write, layout: Layout, samples: &[u8]) -> Result<()> {
+    memory::ensure_available(&[layout.height, layout.width, SCRATCH_PER_PIXEL])?;
+    layout.encode_with(WebPEncoder::new_lossless(out), samples)
 }

@@ -3,6 +3,7 @@
 //! Each is written beside its destination under a temporary name. They are then renamed into
 //! place, with the files they replace held back until the command has succeeded.
 
+mod image;
 mod nameless;
 
 use std::fs::{self, File, Metadata};
@@ -11,6 +12,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use tempfile::{Builder, NamedTempFile, TempPath};
+
+pub use self::image::ImageName;
 
 /// A place where a file can be written.
 #[derive(Clone)]

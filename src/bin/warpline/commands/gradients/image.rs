@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use warpline::Sample;
 use warpline::ndarray::{CowArray, Ix2, s};
@@ -21,7 +21,11 @@ impl<'a> Image<'a> {
     pub fn read(bytes: &'a [u8], note: &dyn Fn(&str)) -> Result<Self> {
         Ok(match formats::read_image(bytes, note)? {
             ImageFile::Picture(raster) => Self::Decoded(raster.into_grey()?),
-            ImageFile::Npy(stored) => Self::Stored(stored),
+            ImageFile::Npy(stored) => {
+                let [height, width, _] = stored.sides;
+                ensure!(height.min(width) > 0, "a {width}x{height} image has no pixels");
+                Self::Stored(stored)
+            }
         })
     }
 

@@ -12,7 +12,6 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use clap::builder::{PathBufValueParser, TypedValueParser};
 use serde_json::json;
 use warpline::Device;
 
@@ -20,10 +19,10 @@ use self::image::{Image, Level};
 use self::output::{Direction, Output};
 use self::range::Range;
 use crate::console::{Console, one_line};
-use crate::formats::{Format, Scalar, Source};
+use crate::formats::{Scalar, Source};
 use crate::memory;
 use crate::options::{Options, Size, WrongUsage, parse_bytes, parse_seed};
-use crate::outputs::{self, Destination, Staged};
+use crate::outputs::{self, Destination, ImageName, Staged};
 use crate::random::RandomImage;
 use crate::timings::{Phase, Stopwatch};
 
@@ -34,12 +33,12 @@ pub struct Arguments {
     inputs: Vec<PathBuf>,
 
     /// Write Dx, M[y, x-2] - M[y, x]: exact in a .npy, with zero as mid-grey in a picture
-    #[arg(long, value_name = "FILE", value_parser = output_parser())]
-    dx: Option<(PathBuf, Format)>,
+    #[arg(long, value_name = "FILE", value_parser = ImageName::parser())]
+    dx: Option<ImageName>,
 
     /// Write Dy, M[y-2, x] - M[y, x], in the same way
-    #[arg(long, value_name = "FILE", value_parser = output_parser())]
-    dy: Option<(PathBuf, Format)>,
+    #[arg(long, value_name = "FILE", value_parser = ImageName::parser())]
+    dy: Option<ImageName>,
 
     /// Work in bands that take no more of each device, such as 256MiB [default: what is free]
     #[arg(long, value_name = "SIZE", value_parser = parse_bytes)]
@@ -53,13 +52,6 @@ pub struct Arguments {
     #[arg(long, value_name = "N", default_value_t = 0, value_parser = parse_seed)]
     #[arg(conflicts_with = "inputs", allow_negative_numbers = true)]
     seed: u64,
-}
-
-fn output_parser() -> impl TypedValueParser<Value = (PathBuf, Format)> {
-    PathBufValueParser::new().try_map(|path| match Format::from_extension(&path) {
-        Some(format) => Ok((path, format)),
-        None => Err("the name must end in .npy, .png, .jpg, .tif, .bmp, .webp, .pgm or .ppm"),
-    })
 }
 
 pub fn run(arguments: &Arguments, options: &Options, console: &Console) -> Result<ExitCode> {
@@ -92,7 +84,7 @@ impl Arguments {
     fn outputs(&self) -> Result<Vec<Output>> {
         let mut outputs = Vec::new();
         for (direction, file) in [(Direction::X, &self.dx), (Direction::Y, &self.dy)] {
-            let Some((path, format)) = file else { continue };
+            let Some(ImageName { path, format }) = file else { continue };
             if self.inputs.len() > 1 {
                 return Err(WrongUsage("--dx and --dy need a single input".into()).into());
             }

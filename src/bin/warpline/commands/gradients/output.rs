@@ -7,8 +7,9 @@ use warpline::ndarray::Ix2;
 use warpline::{Device, DeviceArray, Gradients, Real};
 
 use crate::console::Console;
-use crate::formats::picture::{self, PictureFormat};
-use crate::formats::{Format, npy};
+use crate::formats::encode::{self, Layout};
+use crate::formats::picture::PictureFormat;
+use crate::formats::{Format, Scalar, npy};
 use crate::memory::{self, Shortage};
 use crate::options::Size;
 use crate::outputs::{Destination, Staged};
@@ -52,7 +53,7 @@ impl Output {
         };
         let Size { width, height } = self.direction.result_size(image);
         let check = || {
-            format.ensure_holds(width, height)?;
+            format.ensure_holds(Layout { width, height, channels: 1, depth: Scalar::U8 })?;
             let levels = width as u64 * height as u64;
             ensure!(
                 levels <= Device::cpu().free_memory()? as u64,
@@ -83,15 +84,17 @@ impl Output {
         let Format::Picture(format) = self.format else {
             return self.destination.stage(|out| npy::write(out, &[height, width], values));
         };
-        let size = (width.try_into()?, height.try_into()?);
+        let grey = |depth| Layout { width, height, channels: 1, depth };
         let are_floats = TypeId::of::<D>() == TypeId::of::<f32>();
         if are_floats && format == PictureFormat::Tiff {
             let floats = bytemuck::cast_slice(values);
-            return self.destination.stage(|out| picture::write_float_tiff(out, size, floats));
+            return self
+                .destination
+                .stage(|out| encode::write(format, out, grey(Scalar::F32), floats));
         }
         let staged = self
             .destination
-            .stage(|out| picture::write_grey(format, out, size, &shade(values)?))?;
+            .stage(|out| encode::write(format, out, grey(Scalar::U8), &shade(values)?))?;
         if are_floats {
             console.note(format_args!(
                 "{}: floats were scaled and rounded to 8 bits; .npy and TIFF keep them",

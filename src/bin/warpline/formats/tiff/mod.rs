@@ -8,17 +8,18 @@ mod samples;
 
 use std::io::{Seek, Write};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+use bytemuck::Pod;
 use image::metadata::Orientation;
 use tiff::decoder::Limits;
-use tiff::encoder::colortype::{ColorType, Gray8, Gray32Float};
-use tiff::encoder::{TiffEncoder, TiffValue};
-use tiff::tags::Tag;
+use tiff::encoder::colortype::{self, ColorType};
+use tiff::encoder::{ImageEncoder, TiffEncoder, TiffKind, TiffValue};
+use tiff::tags::{ExtraSamples, Tag};
 
 use self::colour::Colours;
 use self::plain::PlainSamples;
 use self::samples::Layout;
-use super::Raster;
+use super::{Raster, Scalar, encode};
 
 type Decoder<'a> = tiff::decoder::Decoder<PlainSamples<'a>>;
 
@@ -43,29 +44,49 @@ pub fn read<'a>(bytes: &[u8], note: &dyn Fn(&str)) -> Result<Raster<'a>> {
     Ok(colours.apply(stored)?.upright(orientation.and_then(Orientation::from_exif)))
 }
 
-pub fn write_grey(out: impl Write + Seek, width: u32, height: u32, pixels: &[u8]) -> Result<()> {
-    write::<Gray8>(out, width, height, pixels)
+pub fn write(out: impl Write + Seek, layout: encode::Layout, samples: &[u8]) -> Result<()> {
+    let write = match (layout.depth, layout.has_colour()) {
+        (Scalar::U8, false) => write_as::<colortype::Gray8, _>,
+        (Scalar::U8, true) => write_as::<colortype::RGB8, _>,
+        (Scalar::U16, false) => write_as::<colortype::Gray16, _>,
+        (Scalar::U16, true) => write_as::<colortype::RGB16, _>,
+        (Scalar::F32, false) => write_as::<colortype::Gray32Float, _>,
+        (Scalar::F32, true) => write_as::<colortype::RGB32Float, _>,
+        (Scalar::F64, false) => write_as::<colortype::Gray64Float, _>,
+        (Scalar::F64, true) => write_as::<colortype::RGB64Float, _>,
+        (other, _) => bail!("{other:?} samples cannot be written as TIFF"),
+    };
+    write(out, layout, samples)
 }
 
-pub fn write_floats(out: impl Write + Seek, width: u32, height: u32, values: &[f32]) -> Result<()> {
-    write::<Gray32Float>(out, width, height, values)
-}
-
-fn write<C: ColorType>(
-    out: impl Write + Seek,
-    width: u32,
-    height: u32,
-    samples: &[C::Inner],
+fn write_as<C: ColorType<Inner: Pod>, W: Write + Seek>(
+    out: W,
+    layout: encode::Layout,
+    samples: &[u8],
 ) -> Result<()>
 where
     [C::Inner]: TiffValue,
 {
     // Classic TIFF, which more programs read, has 32-bit offsets. This leaves room for its tags.
     const CLASSIC_LIMIT: usize = 4_000_000_000;
-    if size_of_val(samples) < CLASSIC_LIMIT {
-        TiffEncoder::new(out)?.write_image::<C>(width, height, samples)?;
+    let (width, height) = layout.size()?;
+    if samples.len() < CLASSIC_LIMIT {
+        write_page(TiffEncoder::new(out)?.new_image::<C>(width, height)?, layout, samples)
     } else {
-        TiffEncoder::new_big(out)?.write_image::<C>(width, height, samples)?;
+        write_page(TiffEncoder::new_big(out)?.new_image::<C>(width, height)?, layout, samples)
     }
-    Ok(())
+}
+
+fn write_page<C: ColorType<Inner: Pod>>(
+    mut page: ImageEncoder<'_, impl Write + Seek, C, impl TiffKind>,
+    layout: encode::Layout,
+    samples: &[u8],
+) -> Result<()>
+where
+    [C::Inner]: TiffValue,
+{
+    if layout.has_alpha() {
+        page.extra_samples(&[ExtraSamples::UnassociatedAlpha])?;
+    }
+    Ok(page.write_data(bytemuck::cast_slice(samples))?)
 }

@@ -1,0 +1,75 @@
+//! `warpline median`: each sample becomes the median of the square around it.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use warpline::{Border, Median};
+
+use super::transform::Files;
+use crate::console::Console;
+use crate::formats::Raster;
+use crate::options::{Options, WrongUsage, parse_finite};
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    files: Files,
+
+    /// The side of the window: odd, from 1 to 31
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = parse_window)]
+    #[arg(allow_negative_numbers = true)]
+    size: usize,
+
+    /// What lies beyond the edges of a row a b c d
+    #[arg(long, value_enum, ignore_case = true, default_value_t = BorderName::Nearest)]
+    border: BorderName,
+
+    /// The value of the constant border, in the image's own levels [default: 0]
+    #[arg(long, value_name = "V", value_parser = parse_finite, allow_hyphen_values = true)]
+    fill: Option<f64>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum BorderName {
+    /// a a | a b c d | d d
+    Nearest,
+    /// b a | a b c d | d c
+    Reflect,
+    /// c b | a b c d | c b
+    Mirror,
+    /// c d | a b c d | a b
+    Wrap,
+    /// The value of --fill
+    Constant,
+    /// Nothing: pixels whose window does not fit are copied
+    Keep,
+}
+
+fn parse_window(text: &str) -> Result<usize, &'static str> {
+    let size = text.parse().ok().filter(|size| size % 2 == 1 && *size <= 31);
+    size.ok_or("expected an odd number from 1 to 31")
+}
+
+pub fn run(arguments: &Arguments, options: &Options, console: &Console) -> Result<ExitCode> {
+    let median = Median::new(arguments.size).border(arguments.border()?);
+    arguments.files.run(options, console, |mut transform, file| match transform.raster(file)? {
+        Raster::U8(image) => transform.apply(image, |image| median.run(image)),
+        Raster::U16(image) => transform.apply(image, |image| median.run(image)),
+        Raster::F32(image) => transform.apply(image, |image| median.run(image)),
+    })
+}
+
+impl Arguments {
+    fn border(&self) -> Result<Border, WrongUsage> {
+        Ok(match (self.border, self.fill) {
+            (BorderName::Constant, fill) => Border::Constant(fill.unwrap_or(0.0)),
+            (_, Some(_)) => return Err(WrongUsage("--fill needs --border constant".into())),
+            (BorderName::Nearest, None) => Border::Nearest,
+            (BorderName::Reflect, None) => Border::Reflect,
+            (BorderName::Mirror, None) => Border::Mirror,
+            (BorderName::Wrap, None) => Border::Wrap,
+            (BorderName::Keep, None) => Border::Keep,
+        })
+    }
+}
