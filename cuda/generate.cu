@@ -1,6 +1,7 @@
 // Values that depend only on their row-major index: ramps and random numbers. A thread makes the
 // values of one counter; src/ops/generate/recipes.rs has the same formulas.
 #include "pack.cuh"
+#include "philox.cuh"
 #include "walk.cuh"
 
 // `Job` in src/ops/generate/mod.rs.
@@ -8,18 +9,6 @@ struct Job {
   u64 seed, draw, first, step;
   u32 is_random, is_packed;
 };
-
-// Philox4x32-10, of Salmon and others, "Parallel random numbers: as easy as 1, 2, 3".
-DEVICE Pack<u64, 2> philox(const Job& job, u64 counter) {
-  u32 a = counter, b = counter >> 32, c = job.draw, d = job.draw >> 32, key[2] = {u32(job.seed), u32(job.seed >> 32)};
-#pragma unroll
-  for (int round = 0; round < 10; ++round, key[0] += 0x9e3779b9, key[1] += 0xbb67ae85) {
-    const u64 left = u64(a) * 0xd2511f53, right = u64(c) * 0xcd9e8d57;
-    a = right >> 32 ^ b ^ key[0], b = right;
-    c = left >> 32 ^ d ^ key[1], d = left;
-  }
-  return {u64(b) << 32 | a, u64(d) << 32 | c};
-}
 
 template <class T, int V>
 DEVICE void write(const Walk<1>& walk, const Job& job, const Pack<T, V>& values) {
@@ -38,7 +27,7 @@ template <class T>
 DEVICE void integers(const Walk<1>& walk, const Job& job) {
   u64 offset = thread_in_grid() * job.step;
   if (job.is_random) {
-    const Pack<u64, 2> bits = philox(job, thread_in_grid());
+    const Pack<u64, 2> bits = philox(job.seed, job.draw, thread_in_grid());
     const u64 middle = bits.part[1] * job.step, carry = middle + __umul64hi(bits.part[0], job.step) < middle;
     offset = job.step == 0 ? bits.part[1] : __umul64hi(bits.part[1], job.step) + carry;
   }
@@ -54,7 +43,7 @@ DEVICE void ramp(const Walk<1>& walk, const Job& job) {
 template <class T, bool NORMAL>
 DEVICE void floats(const Walk<1>& walk, const Job& job) {
   constexpr int V = VECTOR / sizeof(T);
-  const Pack<u64, 2> bits = philox(job, thread_in_grid());
+  const Pack<u64, 2> bits = philox(job.seed, job.draw, thread_in_grid());
   Pack<T, V> values;
 #pragma unroll
   for (int v = 0; v < V; ++v) {

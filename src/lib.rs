@@ -60,6 +60,7 @@ pub use ops::map::{Broadcast, Operand};
 pub use ops::matmul::{Matmul, Times};
 pub use ops::sparse::{MatrixDim, SparseIndex, SparseMatrix};
 pub use ops::twist::{Twist, TwistAxis, TwistWeights};
+pub use ops::wfc;
 pub use pipeline::{Band, Banding, Pipeline, Progress};
 pub use pool::MemoryStats;
 pub use version::Version;
@@ -71,4 +72,5 @@ pub use {bytemuck, ndarray, num_complex};
 #[doc = include_str!("../docs/array-maths.md")]
 #[doc = include_str!("../docs/transfers.md")]
 #[doc = include_str!("../docs/kernels.md")]
+#[doc = include_str!("../docs/wfc.md")]
 struct ManualExamples;

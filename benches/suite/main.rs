@@ -10,6 +10,7 @@ mod sparse;
 mod support;
 mod transfers;
 mod twist;
+mod wfc;
 
 use std::time::Duration;
 
@@ -38,6 +39,7 @@ fn main() -> Result<()> {
         kernels::run(&mut bench)?;
         transfers::run(&mut bench)?;
         host::run(&mut bench)?;
+        wfc::run(&mut bench)?;
     }
     criterion.final_summary();
     Ok(())

@@ -10,6 +10,8 @@ mod index;
 pub(crate) mod map;
 pub(crate) mod matmul;
 mod min_max;
+mod philox;
 mod reduce;
 pub(crate) mod sparse;
 pub(crate) mod twist;
+pub mod wfc;

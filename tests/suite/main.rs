@@ -24,6 +24,7 @@ mod sparse;
 mod support;
 mod transfers;
 mod twist;
+mod wfc;
 
 use libtest_mimic::{Arguments, Trial};
 use warpline::Device;
@@ -51,6 +52,7 @@ fn main() {
         sparse::CASES,
         transfers::CASES,
         twist::CASES,
+        wfc::CASES,
     ]
     .concat();
     let gpu = Device::cuda(0);

@@ -1,0 +1,131 @@
+//! Which cells touch, and which lie near one another.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::{Result, host};
+
+/// Repairs are counted in districts of this many cells a side.
+const DISTRICT: usize = 4;
+
+/// The cells of a grid, numbered with x running fastest; `Lattice` in cuda/wfc_lattice.cuh.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Lattice {
+    /// Along x, y and z. An axis that the grid lacks has length 1.
+    pub lengths: [u32; 3],
+    /// How many axes, from x on, wrap around.
+    pub wrapping_axes: u32,
+}
+
+impl Lattice {
+    /// The shape has at most three axes, with x last, and its cells can be counted in 32 bits.
+    pub fn new(shape: &[usize], is_periodic: bool) -> Self {
+        let mut lengths = [1; 3];
+        if shape.contains(&0) {
+            lengths[0] = 0;
+        } else {
+            lengths.iter_mut().zip(shape.iter().rev()).for_each(|(to, &from)| *to = from as u32);
+        }
+        Self { lengths, wrapping_axes: if is_periodic { shape.len() as u32 } else { 0 } }
+    }
+
+    pub fn cells(&self) -> usize {
+        self.lengths.iter().map(|&length| length as usize).product()
+    }
+
+    pub fn wraps(&self, axis: usize) -> bool {
+        axis < self.wrapping_axes as usize
+    }
+
+    fn place_of(&self, cell: usize) -> [usize; 3] {
+        let [width, height, _] = self.lengths.map(|length| length as usize);
+        [cell % width, cell / width % height, cell / width / height]
+    }
+
+    /// For each cell, the cell beyond each of its first `sides` sides. Beyond a border lies the
+    /// cell after the last, which holds no tiles and so never loses one.
+    pub fn neighbours(&self, sides: usize) -> Result<Vec<u32>> {
+        let cells = self.cells();
+        let mut table = host::zeroed_vec(cells * sides)?;
+        let mut place = [0; 3];
+        for (cell, row) in (0..).zip(table.chunks_exact_mut(sides)) {
+            let mut stride = 1;
+            for (axis, pair) in row.as_chunks_mut().0.iter_mut().enumerate() {
+                let (at, last) = (place[axis], self.lengths[axis] - 1);
+                let across = |to: u32| {
+                    if self.wraps(axis) { cell - at * stride + to * stride } else { cells as u32 }
+                };
+                *pair = [
+                    if at > 0 { cell - stride } else { across(last) },
+                    if at < last { cell + stride } else { across(0) },
+                ];
+                stride *= last + 1;
+            }
+            for (at, length) in place.iter_mut().zip(self.lengths) {
+                *at = if *at + 1 < length { *at + 1 } else { 0 };
+                if *at > 0 {
+                    break;
+                }
+            }
+        }
+        Ok(table)
+    }
+
+    /// The cells within `radius` of `centre` along every axis, each once.
+    pub fn around(&self, centre: usize, radius: usize) -> impl Iterator<Item = usize> + use<> {
+        let [xs, ys, zs] = self.spans(centre, radius);
+        let [width, height, depth] = self.lengths.map(|length| length as usize);
+        let wrapped = |at, length| if at < length { at } else { at - length };
+        zs.flat_map(move |z| {
+            ys.clone().map(move |y| wrapped(z, depth) * height + wrapped(y, height))
+        })
+        .flat_map(move |row| xs.clone().map(move |x| row * width + wrapped(x, width)))
+    }
+
+    /// The cell `3 * radius / 4` nearer to the nearest border, of those between which a patch of
+    /// that radius has room to move.
+    pub fn outwards(&self, cell: usize, radius: usize) -> usize {
+        let (mut place, lengths) =
+            (self.place_of(cell), self.lengths.map(|length| length as usize));
+        let axes = (0..3).filter(|&axis| !self.wraps(axis) && lengths[axis] > 2 * radius + 1);
+        if let Some(axis) =
+            axes.min_by_key(|&axis| place[axis].min(lengths[axis] - 1 - place[axis]))
+        {
+            let (at, last, steps) = (place[axis], lengths[axis] - 1, 3 * radius / 4);
+            place[axis] =
+                if at < last - at { at.saturating_sub(steps) } else { last.min(at + steps) };
+        }
+        (place[2] * lengths[1] + place[1]) * lengths[0] + place[0]
+    }
+
+    pub fn districts(&self) -> usize {
+        self.lengths.iter().map(|&length| (length as usize).div_ceil(DISTRICT)).product()
+    }
+
+    pub fn district_of(&self, cell: usize) -> usize {
+        let [x, y, z] = self.place_of(cell).map(|at| at / DISTRICT);
+        let [width, height, _] = self.lengths.map(|length| (length as usize).div_ceil(DISTRICT));
+        (z * height + y) * width + x
+    }
+
+    /// Whether [`around`](Self::around) gives every cell.
+    pub fn is_covered(&self, centre: usize, radius: usize) -> bool {
+        self.spans(centre, radius).iter().map(|span| span.len()).product::<usize>() == self.cells()
+    }
+
+    /// On an axis that wraps, a span may run past the end.
+    fn spans(&self, centre: usize, radius: usize) -> [std::ops::Range<usize>; 3] {
+        let place = self.place_of(centre);
+        std::array::from_fn(|axis| {
+            let (at, length) = (place[axis], self.lengths[axis] as usize);
+            if !self.wraps(axis) {
+                at.saturating_sub(radius)..length.min(at + radius + 1)
+            } else if radius >= length / 2 {
+                0..length
+            } else {
+                let start = (at + length - radius) % length;
+                start..start + 2 * radius + 1
+            }
+        })
+    }
+}

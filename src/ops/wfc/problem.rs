@@ -1,0 +1,97 @@
+//! What all the seeds of one call share.
+
+use std::sync::Arc;
+
+use super::lattice::Lattice;
+use super::tables::{Sizes, Tables, WORD};
+use super::wave::Wave;
+use crate::{Result, host};
+
+/// One validated call, for either back end.
+pub(super) struct Problem {
+    pub tables: Arc<Tables>,
+    pub lattice: Lattice,
+    /// From [`Lattice::neighbours`].
+    pub neighbours: Vec<u32>,
+    /// The sets at the fixed point before the first choice, as a [`Wave`] holds them.
+    pub start: Vec<u64>,
+    /// Whether there is no such point. The sets are then all empty.
+    pub is_refuted: bool,
+    pub budget: u64,
+}
+
+/// Evaluates `$work` with `$sizes` as a constant where it is a common one, and with SIMD.
+macro_rules! specialised {
+    ($problem:expr, |$sizes:ident| $work:expr) => {{
+        use $crate::ops::wfc::tables::Sizes;
+        let sizes = $problem.tables.sizes;
+        $crate::host::vectorised(
+            #[inline(always)]
+            || match sizes {
+                Sizes { words: 1, sides: 4 } => {
+                    let $sizes = Sizes { words: 1, sides: 4 };
+                    $work
+                }
+                Sizes { words: 1, sides: 6 } => {
+                    let $sizes = Sizes { words: 1, sides: 6 };
+                    $work
+                }
+                $sizes => $work,
+            },
+        )
+    }};
+}
+pub(super) use specialised;
+
+impl Problem {
+    /// `fixed` holds cells and their tiles.
+    pub fn new(
+        tables: Arc<Tables>,
+        lattice: Lattice,
+        fixed: &[(usize, usize)],
+        budget: u64,
+    ) -> Result<Self> {
+        let (cells, sizes) = (lattice.cells(), tables.sizes);
+        host::expect_room_for(cells * (4 * sizes.sides + 16 * sizes.words + 8))?;
+        let neighbours = lattice.neighbours(sizes.sides)?;
+        let mut problem =
+            Self { tables, lattice, neighbours, start: Vec::new(), is_refuted: false, budget };
+        let mut wave = Wave::new(cells, sizes)?;
+        if !specialised!(problem, |sizes| problem.settle(sizes, &mut wave, fixed))? {
+            problem.is_refuted = true;
+            wave.sets.fill(0);
+        }
+        Ok(Self { start: wave.sets, ..problem })
+    }
+
+    /// Brings an empty wave to the first fixed point, if there is one.
+    #[inline(always)]
+    fn settle(&self, sizes: Sizes, wave: &mut Wave, fixed: &[(usize, usize)]) -> Result<bool> {
+        let (cells, usable) = (self.lattice.cells(), self.usable_tiles());
+        for set in wave.sets.chunks_exact_mut(sizes.words).take(cells) {
+            set.copy_from_slice(&usable);
+        }
+        for &(cell, tile) in fixed {
+            wave.decide(sizes, cell, tile, true)?;
+        }
+        for cell in 0..cells {
+            wave.forget_trail();
+            wave.visit(cell)?;
+            if !wave.propagate(sizes, &self.tables, &self.neighbours, 0)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Along a wrapping axis of length 1, a tile is its own neighbour.
+    fn usable_tiles(&self) -> Vec<u64> {
+        let loops = |&axis: &usize| self.lattice.wraps(axis) && self.lattice.lengths[axis] == 1;
+        let mut set = vec![0; self.tables.sizes.words];
+        for tile in 0..self.tables.tiles {
+            let fits = (0..3).filter(loops).all(|axis| self.tables.allows(axis, tile, tile));
+            set[tile / WORD] |= u64::from(fits) << (tile % WORD);
+        }
+        set
+    }
+}
