@@ -22,5 +22,7 @@ mod ply;
 mod rotate;
 mod support;
 mod tiff;
+mod tile_sets;
 mod twist;
+mod wfc;
 mod written_pictures;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
 use warpline::ndarray::Ix2;
 use warpline::{Convolve, ConvolveMode};
@@ -61,7 +61,11 @@ impl Arguments {
         let array = npy::parse(&source)?;
         let shape = &array.shape;
         ensure!(shape.len() == 2, "a filter has two axes, but the shape is {shape:?}");
-        let convolve = Convolve::new(&array.to_native::<f64>()?.into_dimensionality::<Ix2>()?);
+        let weights = array.to_native::<f64>()?.into_dimensionality::<Ix2>()?;
+        if let Some((at, weight)) = weights.indexed_iter().find(|(_, it)| !it.is_finite()) {
+            bail!("the weight at {at:?} is {weight}, but must be finite");
+        }
+        let convolve = Convolve::new(&weights);
         // Every filter suits an image of its own size, so a fault found here is this file's.
         convolve.output_size((shape[0], shape[1]))?;
         Ok(convolve.mode(match self.mode {

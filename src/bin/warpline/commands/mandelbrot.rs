@@ -70,7 +70,7 @@ pub fn run(arguments: &Arguments, options: &Options, console: &Console) -> Resul
             let (counts, note) = (arguments.count(job)?, job.notes.about(&output.path));
             job.stage(|out| plan.write(out, paint(counts, iterations)?.as_flattened(), &note))?;
         }
-        Ok(Outcome::of_size("view", (height, width)))
+        Ok(Outcome::of_size((height, width)))
     })
 }
 

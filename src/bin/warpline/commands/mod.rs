@@ -13,6 +13,7 @@ mod rotate;
 mod single;
 mod transform;
 mod twist;
+mod wfc;
 
 use std::process::ExitCode;
 
@@ -44,6 +45,8 @@ pub enum Command {
     Matmul(matmul::Arguments),
     /// Compute the Fourier transform of an array along one axis
     Fft(fft::Arguments),
+    /// Generate maps from a tile set, by wave function collapse
+    Wfc(wfc::Arguments),
     /// Print a script with which a shell completes commands and flags
     Completions(completions::Arguments),
 }
@@ -62,6 +65,7 @@ impl Command {
             Self::Twist(arguments) => twist::run(arguments, options, console),
             Self::Matmul(arguments) => matmul::run(arguments, options, console),
             Self::Fft(arguments) => fft::run(arguments, options, console),
+            Self::Wfc(arguments) => wfc::run(arguments, options, console),
             Self::Completions(arguments) => completions::run(arguments, console),
         }
     }

@@ -77,10 +77,10 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// For a command whose result is an image or a map.
-    pub fn of_size(what: &str, (height, width): (usize, usize)) -> Self {
+    /// For a command whose result is an image.
+    pub fn of_size((height, width): (usize, usize)) -> Self {
         let fields = vec![("width", width.into()), ("height", height.into())];
-        Self { summary: format!("a {width}x{height} {what}"), fields }
+        Self { summary: format!("{width}x{height} pixels"), fields }
     }
 }
 

@@ -85,6 +85,6 @@ impl Transform<'_, '_> {
         let result = job.step(input, Phase::Run, move || Ok(operation(&image)?))?;
         let samples = job.step(&output.path, Phase::Download, move || Ok(result.to_vec()?))?;
         job.stage(|out| plan.write(out, &samples, &note))?;
-        Ok(Outcome::of_size("image", (shape[0], shape[1])))
+        Ok(Outcome::of_size((shape[0], shape[1])))
     }
 }

@@ -16,6 +16,7 @@ mod scalar;
 mod source;
 mod text;
 mod tiff;
+pub mod tiles;
 mod webp;
 
 use std::path::Path;

@@ -91,7 +91,8 @@ fn levels<L: Real + Native>(floats: &[impl Real], white: L, note: &dyn Fn(&str))
     }))?;
     let all = floats.len();
     note(&format!(
-        "floats were rounded, and {clamped} of {all} clamped to 0..{white}; .npy and TIFF keep them"
+        "floats were rounded to 0..{white} without scaling, and {clamped} of {all} were clamped; \
+         .npy and TIFF keep them"
     ));
     Ok(levels)
 }

@@ -1,0 +1,73 @@
+//! Tiles with a label on each edge.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
+use warpline::wfc::TileSet;
+
+use super::{Pose, Tile, parse_weight, quoted};
+
+const KEYS: [&str; 4] = ["name", "weight", "edges", "image"];
+
+pub fn parse(text: &str, folder: &Path, note: &dyn Fn(&str)) -> Result<(TileSet, Vec<Tile>)> {
+    let root: Value = serde_json::from_str(text).context("cannot read this JSON")?;
+    let entries = root["tiles"].as_array().context(r#"expected {"tiles": [...]}"#)?;
+    let (mut tiles, mut edges) = (Vec::new(), Vec::<Vec<String>>::new());
+    for (number, entry) in entries.iter().enumerate() {
+        let title = match word(&entry["name"]) {
+            Some(name) => format!("tile {number} ({})", quoted(&name)),
+            None => format!("tile {number}"),
+        };
+        let sides = edges.first().map(Vec::len);
+        edges.push(parse_edges(&entry["edges"], sides).with_context(|| title.clone())?);
+        tiles.push(parse_tile(entry, &title, folder).context(title)?);
+    }
+
+    // A misspelt key would otherwise pass unseen.
+    let keys = entries.iter().filter_map(Value::as_object).flat_map(|entry| entry.keys());
+    for key in keys.filter(|key| !KEYS.contains(&key.as_str())).collect::<BTreeSet<_>>() {
+        note(&format!("the key {} of a tile means nothing here", quoted(key)));
+    }
+    Ok((TileSet::from_edges(&edges)?, tiles))
+}
+
+fn parse_tile(entry: &Value, title: &str, folder: &Path) -> Result<Tile> {
+    let weight = Some(&entry["weight"]).filter(|weight| !weight.is_null());
+    let weight = weight.map(|weight| word(weight).unwrap_or_else(|| weight.to_string()));
+    let picture = match &entry["image"] {
+        Value::Null => None,
+        // A set that was made on Windows must work elsewhere.
+        Value::String(name) => Some((folder.join(name.replace('\\', "/")), Pose::default())),
+        _ => bail!("its image is not a file's name"),
+    };
+    Ok(Tile { title: title.to_owned(), weight: parse_weight(weight.as_deref())?, picture })
+}
+
+/// `sides` is how many the tiles before this one have.
+fn parse_edges(edges: &Value, sides: Option<usize>) -> Result<Vec<String>> {
+    const WANTED: &str = "labels for -x, +x, -y and +y, and perhaps -z and +z";
+    let edges = edges.as_array().with_context(|| format!("it needs edges, a list of {WANTED}"))?;
+    let count = edges.len();
+    ensure!(matches!(count, 4 | 6), "it has {count} edges; give {WANTED}");
+    if let Some(sides) = sides {
+        ensure!(count == sides, "it has {count} edges, but tile 0 has {sides}");
+    }
+    let label = |edge: &Value| {
+        word(edge).with_context(|| {
+            format!("the label {} is not a string or a number", quoted(&edge.to_string()))
+        })
+    };
+    edges.iter().map(label).collect()
+}
+
+/// A plain value as text, in which `1`, `1.0` and `"1"` are the same.
+fn word(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Number(number) if number.is_f64() => number.as_f64().map(|real| real.to_string()),
+        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+        _ => None,
+    }
+}
