@@ -29,7 +29,8 @@ static_assert(sizeof(State) == 72, "the host reads these");
 // `Job` in src/ops/wfc/cuda.rs.
 struct Job {
   const u64* supports;
-  const u32 *weights, *neighbours;
+  const u32 *weights, *steps;
+  const u8* borders;
   const u64 *start, *seeds;
   // Each of these has a part for every solve.
   u16* grids;

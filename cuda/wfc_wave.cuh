@@ -1,9 +1,9 @@
 // The tiles still possible in each cell and the trail of removals, as in src/ops/wfc/wave.rs, with
-// the look-ups of src/ops/wfc/tables.rs. The whole warp calls the methods that take the trail's end.
+// the look-ups of tables.rs and neighbours.rs. The whole warp calls methods that take the trail's end.
 #pragma once
 #include "wfc_job.cuh"
 
-constexpr u32 WORD = 64;
+constexpr u32 WORD = 64, SIDES = 6;
 
 template <bool ONE_WORD>
 struct Wave {
@@ -115,12 +115,12 @@ struct Wave {
       u32 neighbour = job.cells, count = 1;
       u64 support = 0, tiles = 0;
       if (is_busy && (ONE_WORD || part < width)) {
-        neighbour = __ldg(&job.neighbours[u64(cell) * job.sides + part / words()]);
+        neighbour = cell + __ldg(&job.steps[__ldg(&job.borders[cell]) * SIDES + part / words()]);
         count = for_rows(cell, [&](u32 row) { support |= __ldg(&job.supports[row * width + part]); });
       }
       if (__any_sync(ALL_LANES, count == 0)) return false;
       const u32 place = neighbour * words() + part % words();
-      if (neighbour != job.cells) tiles = atomicAnd(&sets[place], support) & ~support;
+      if (neighbour < job.cells) tiles = atomicAnd(&sets[place], support) & ~support;
       push(end, tiles, place, tiles);
     }
     return true;

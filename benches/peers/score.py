@@ -3,9 +3,10 @@
 
 Usage: score.py DIR [AREA ...]
 
-DIR holds criterion's output (CRITERION_HOME=DIR) and the JSON files that gpu.py, npp and cpu.py
-wrote. Each line is a reference time over warpline's time, so higher is better. An area such as
-"main" selects its CUDA rows, and "main-cpu" its CPU rows. Exits 1 if a row is short or missing.
+DIR holds criterion's output (CRITERION_HOME=DIR) and the JSON files that gpu.py, npp, cpu.py and
+wfc-peer wrote. Each line is a reference time over warpline's time, so higher is better. An area
+such as "main" selects its CUDA rows, and "main-cpu" its CPU rows; "wfc" has both. Exits 1 if a row
+is short or missing.
 """
 
 import json
@@ -30,6 +31,10 @@ def link(nbytes: int, way: str = "download") -> Reference:
 
 def best(work: str) -> Reference:
     return "fastest peer", work, 1
+
+
+def own(benchmark: str, factor: float = 1) -> Reference:
+    return benchmark, benchmark, factor
 
 
 TARGETS: dict[str, list[tuple[str, Reference, float]]] = {
@@ -100,6 +105,12 @@ TARGETS: dict[str, list[tuple[str, Reference, float]]] = {
         ),
         ("rotate/cpu/rgba8", best("cpu rotate 30 bilinear 4096^2 RGBA8"), 1),
     ],
+    "wfc": [
+        ("wfc/cpu/128x128", best("cpu wfc 128x128"), 1),
+        ("wfc/cpu/512x512", own("wfc/cpu/64x64", (512 / 64) ** 2), 0.5),
+        ("wfc/cpu/4096x32x32", best("cpu wfc 4096x32x32"), 1),
+        ("wfc/cuda/4096x32x32", own("wfc/cpu/4096x32x32"), 5),
+    ],
 }
 
 
@@ -113,13 +124,14 @@ def main(folder: Path, areas: list[str]) -> bool:
         estimates = json.loads(path.with_name("estimates.json").read_text())
         ours[json.loads(path.read_text())["full_id"]] = estimates["median"]["point_estimate"] / 1e6
 
+    references = peers | ours
     rows = [row for area in areas or TARGETS for row in TARGETS[area]]
     met = 0
     for name, (label, work, scale), target in rows:
-        if name not in ours or work not in peers:
+        if name not in ours or work not in references:
             print(f"{name:32} missing: {'its benchmark' if name not in ours else work}")
             continue
-        ratio = peers[work] * scale / ours[name]
+        ratio = references[work] * scale / ours[name]
         met += ratio >= target
         verdict = "" if ratio >= target else "  SHORT"
         print(

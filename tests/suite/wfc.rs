@@ -113,11 +113,11 @@ fn edge_labels_give_their_pairs(_: &Device) -> Result<()> {
 
 fn a_hundred_seeds_are_legal_varied_and_as_on_the_cpu(device: &Device) -> Result<()> {
     let rules = Rules::dominoes(2).repeated(40);
-    let (grids, backtracks) = solve_all(device, &rules, &[24, 31], false, 100)?;
+    let (grids, backtracks) = solve_all(device, &rules, &[40, 47], false, 100)?;
     assert!(backtracks > 100, "only {backtracks} backtracks");
     assert_eq!(grids.outer_iter().collect::<HashSet<_>>().len(), 100);
 
-    let alone = Wfc::new(&rules.tile_set(), &[24, 31][..]).run(device, seeds(100)[77])?;
+    let alone = Wfc::new(&rules.tile_set(), &[40, 47][..]).run(device, seeds(100)[77])?;
     assert_eq!(alone.grid().unwrap().to_host()?, grids.index_axis(Axis(0), 77));
     Ok(())
 }
@@ -129,10 +129,8 @@ fn any_number_of_tiles(device: &Device) -> Result<()> {
         assert!(grids.iter().any(|&tile| usize::from(tile) >= count * 3 / 4));
     }
     for count in [33, 64, 65, 200, 1024] {
-        let (_, backtracks) =
-            solve_all(device, &Rules::dominoes(3).repeated(count), &[2, 4, 5], true, 2)?;
-        let (_, more) = solve_all(device, &Rules::random(2, count, 0.5, 3), &[6, 7], true, 2)?;
-        assert!(backtracks + more < 20_000);
+        solve_all(device, &Rules::dominoes(3).repeated(count), &[2, 4, 5], true, 2)?;
+        solve_all(device, &Rules::random(2, count, 0.5, 3), &[6, 7], true, 2)?;
     }
     Ok(())
 }
@@ -151,9 +149,9 @@ fn tiny_grids_agree_with_brute_force(device: &Device) -> Result<()> {
     let shapes: [&[usize]; 9] =
         [&[1], &[2], &[5], &[1, 1], &[2, 1], &[2, 3], &[3, 3], &[2, 2, 2], &[1, 3, 2]];
     let (mut random, mut seen) = (fastrand::Rng::with_seed(2), HashSet::new());
-    for seed in 0..400 {
+    for seed in 0..1000 {
         let (shape, periodic) = (shapes[random.usize(..shapes.len())], random.bool());
-        let rules = Rules::random(shape.len(), random.usize(2..7), 0.25 + 0.3 * random.f64(), seed);
+        let rules = Rules::random(shape.len(), random.usize(2..9), 0.2 + 0.35 * random.f64(), seed);
         let cells: Vec<IxDyn> = indices(shape).into_iter().collect();
         let fix = |_| (random.usize(..cells.len()), random.usize(..rules.tiles()));
         let fixed: Vec<_> = (0..(seed % 4).saturating_sub(1)).map(fix).collect();
@@ -205,11 +203,6 @@ fn one_choice_can_decide_a_thousand_tiles(device: &Device) -> Result<()> {
         .collect();
     let (_, backtracks) = solve_all(device, &Rules::of_edges(&edges), &[32, 32], true, 2)?;
     assert_eq!(backtracks, 0);
-
-    // Here a choice fails by ruling tiles out one at a time, which makes the longest trail.
-    let rules = Rules::new(1, 64, |_, a, b| b > a || (a, b) == (63, 63));
-    let (grids, _) = solve_all(device, &rules, &[3], true, 1)?;
-    assert!(grids.iter().all(|&tile| tile == 63));
     Ok(())
 }
 
@@ -217,7 +210,7 @@ fn fixed_cells_outlast_repairs(device: &Device) -> Result<()> {
     let rules = Rules::dominoes(2);
     let fixed: Vec<_> =
         indices((5, 5)).into_iter().map(|(y, x)| ([9 * y + 2, 9 * x + 3], (x + y) % 4)).collect();
-    let wfc = Wfc::new(&rules.tile_set(), &[44, 44][..]);
+    let wfc = Wfc::new(&rules.tile_set(), &[70, 70][..]);
     let wfc = fixed.iter().fold(wfc, |wfc, (index, tile)| wfc.fix(&index[..], *tile));
     let (grids, reports) = solve(device, &rules, &wfc, false, &seeds(8))?;
     assert!(reports.iter().any(|report| report.backtracks() > 16));

@@ -1,4 +1,4 @@
-//! The benchmarks' 40 tiles: land with roads, sea and forest. benches/peers/wfc uses them too.
+//! The benchmarks' tiles: land with roads, sea and forest. benches/peers/wfc uses them too.
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Ground {
@@ -29,34 +29,40 @@ impl Tile {
     }
 }
 
-pub fn landscape() -> Vec<Tile> {
+/// With dead ends there are 42 tiles, which almost never contradict. The peers need that, since all
+/// they can do about it is start again. Without, there are 38, and a map of 32×32 has a few.
+pub fn landscape(has_dead_ends: bool) -> Vec<Tile> {
     let bits = |mask: u32| [1, 2, 4, 8].map(|bit| mask & bit != 0);
-    let plain = |ground, weight| Tile::new([ground; 4], [false; 4], weight);
-    // Grass, flowers and rocks.
-    let mut tiles = Vec::from([24, 4, 2].map(|weight| plain(Ground::Land, weight)));
+    let mut tiles = Vec::new();
     for ground in [Ground::Sea, Ground::Forest] {
-        tiles.push(plain(ground, 30));
-        // Every border with the land but the two in which it only meets at a point.
-        for mask in (1..15).filter(|mask| ![0b0110, 0b1001].contains(mask)) {
+        // Land never meets land only at a point.
+        for mask in (1..16).filter(|mask| ![0b0110, 0b1001].contains(mask)) {
             let corners = bits(mask).map(|is_set| if is_set { ground } else { Ground::Land });
-            tiles.push(Tile::new(corners, [false; 4], if mask.count_ones() == 2 { 4 } else { 2 }));
+            let weight = match mask.count_ones() {
+                4 => 30,
+                2 => 4,
+                _ => 2,
+            };
+            tiles.push(Tile::new(corners, [false; 4], weight));
         }
     }
-    // A road has no dead end.
-    for mask in (0..16_u32).filter(|mask| mask.count_ones() >= 2) {
-        let is_straight = [0b0011, 0b1100].contains(&mask);
-        tiles.push(Tile::new([Ground::Land; 4], bits(mask), if is_straight { 6 } else { 1 }));
+    for roads in (0..16_u32).filter(|roads| has_dead_ends || roads.count_ones() != 1) {
+        let weight = match roads {
+            0b0000 => 30,
+            0b0011 | 0b1100 => 6,
+            _ => 1,
+        };
+        tiles.push(Tile::new([Ground::Land; 4], bits(roads), weight));
     }
     tiles
 }
 
-/// Whether every two neighbours fit in a row-major square of tile numbers.
-pub fn is_legal(tiles: &[Tile], side: usize, grid: &[usize]) -> bool {
-    let fit =
-        |axis, first: usize, second: usize| tiles[grid[first]].fits(axis, &tiles[grid[second]]);
-    grid.len() == side * side
-        && (0..grid.len()).all(|cell| {
-            (cell % side == 0 || fit(0, cell - 1, cell))
-                && (cell < side || fit(1, cell - side, cell))
-        })
+/// Whether every two decided neighbours fit, in a row-major square of tile numbers.
+pub fn is_legal(tiles: &[Tile], side: usize, grid: &[Option<usize>]) -> bool {
+    let fit = |axis, first: usize, second: usize| {
+        grid[first].zip(grid[second]).is_none_or(|(a, b)| tiles[a].fits(axis, &tiles[b]))
+    };
+    (0..side * side).all(|cell| {
+        (cell % side == 0 || fit(0, cell - 1, cell)) && (cell < side || fit(1, cell - side, cell))
+    })
 }

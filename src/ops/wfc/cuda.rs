@@ -27,7 +27,8 @@ const MEMORY_SHARE: usize = 4;
 struct Job {
     supports: u64,
     weights: u64,
-    neighbours: u64,
+    steps: u64,
+    borders: u64,
     start: u64,
     seeds: u64,
     grids: u64,
@@ -87,15 +88,17 @@ pub(super) unsafe fn run(
         tables.tiles,
         12 * trail_length
     );
-    let (supports, weights) =
-        (device.upload_slice(&tables.supports)?, device.upload_slice(&tables.weights)?);
-    let (neighbours, start) =
-        (device.upload_slice(&problem.neighbours)?, device.upload_slice(&problem.start)?);
+    let supports = device.upload_slice(&tables.supports)?;
+    let weights = device.upload_slice(&tables.weights)?;
+    let steps = device.upload_slice(problem.neighbours.steps.as_flattened())?;
+    let borders = device.upload_slice(&problem.neighbours.borders)?;
+    let start = device.upload_slice(&problem.start)?;
     let all_seeds = device.upload_slice(seeds)?;
     let mut job = Job {
         supports: supports.layout().start,
         weights: weights.layout().start,
-        neighbours: neighbours.layout().start,
+        steps: steps.layout().start,
+        borders: borders.layout().start,
         start: start.layout().start,
         seeds: all_seeds.layout().start,
         grids,

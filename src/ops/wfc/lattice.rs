@@ -1,8 +1,6 @@
-//! Which cells touch, and which lie near one another.
+//! Which cells lie near one another.
 
 use bytemuck::{Pod, Zeroable};
-
-use crate::{Result, host};
 
 /// Repairs are counted in districts of this many cells a side.
 const DISTRICT: usize = 4;
@@ -40,35 +38,6 @@ impl Lattice {
     fn place_of(&self, cell: usize) -> [usize; 3] {
         let [width, height, _] = self.lengths.map(|length| length as usize);
         [cell % width, cell / width % height, cell / width / height]
-    }
-
-    /// For each cell, the cell beyond each of its first `sides` sides. Beyond a border lies the
-    /// cell after the last, which holds no tiles and so never loses one.
-    pub fn neighbours(&self, sides: usize) -> Result<Vec<u32>> {
-        let cells = self.cells();
-        let mut table = host::zeroed_vec(cells * sides)?;
-        let mut place = [0; 3];
-        for (cell, row) in (0..).zip(table.chunks_exact_mut(sides)) {
-            let mut stride = 1;
-            for (axis, pair) in row.as_chunks_mut().0.iter_mut().enumerate() {
-                let (at, last) = (place[axis], self.lengths[axis] - 1);
-                let across = |to: u32| {
-                    if self.wraps(axis) { cell - at * stride + to * stride } else { cells as u32 }
-                };
-                *pair = [
-                    if at > 0 { cell - stride } else { across(last) },
-                    if at < last { cell + stride } else { across(0) },
-                ];
-                stride *= last + 1;
-            }
-            for (at, length) in place.iter_mut().zip(self.lengths) {
-                *at = if *at + 1 < length { *at + 1 } else { 0 };
-                if *at > 0 {
-                    break;
-                }
-            }
-        }
-        Ok(table)
     }
 
     /// The cells within `radius` of `centre` along every axis, each once.

@@ -21,6 +21,7 @@
 mod cpu;
 mod cuda;
 mod lattice;
+mod neighbours;
 mod problem;
 mod ranking;
 mod report;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::lattice::Lattice;
+use super::neighbours::Neighbours;
 use super::tables::{Sizes, Tables, WORD};
 use super::wave::Wave;
 use crate::{Result, host};
@@ -11,8 +12,7 @@ use crate::{Result, host};
 pub(super) struct Problem {
     pub tables: Arc<Tables>,
     pub lattice: Lattice,
-    /// From [`Lattice::neighbours`].
-    pub neighbours: Vec<u32>,
+    pub neighbours: Neighbours,
     /// The sets at the fixed point before the first choice, as a [`Wave`] holds them.
     pub start: Vec<u64>,
     /// Whether there is no such point. The sets are then all empty.
@@ -20,25 +20,26 @@ pub(super) struct Problem {
     pub budget: u64,
 }
 
-/// Evaluates `$work` with `$sizes` as a constant where it is a common one, and with SIMD.
+/// Evaluates `$work` with SIMD, and with `$sizes` as a constant where it is a common one.
 macro_rules! specialised {
-    ($problem:expr, |$sizes:ident| $work:expr) => {{
+    ($problem:expr, |$sizes:ident| $work:expr) => {
+        $crate::ops::wfc::problem::specialised!($problem, |$sizes| $work, (4, 4), (6, 4), (8, 4), (8, 6))
+    };
+    ($problem:expr, |$sizes:ident| $work:expr, $(($groups:literal, $sides:literal)),*) => {{
         use $crate::ops::wfc::tables::Sizes;
-        let sizes = $problem.tables.sizes;
-        $crate::host::vectorised(
-            #[inline(always)]
-            || match sizes {
-                Sizes { words: 1, sides: 4 } => {
-                    let $sizes = Sizes { words: 1, sides: 4 };
+        match $problem.tables.sizes {
+            $(Sizes { words: 1, groups: $groups, sides: $sides } => $crate::host::vectorised(
+                #[inline(always)]
+                || {
+                    let $sizes = Sizes { words: 1, groups: $groups, sides: $sides };
                     $work
-                }
-                Sizes { words: 1, sides: 6 } => {
-                    let $sizes = Sizes { words: 1, sides: 6 };
-                    $work
-                }
-                $sizes => $work,
-            },
-        )
+                },
+            ),)*
+            $sizes => $crate::host::vectorised(
+                #[inline(always)]
+                || $work,
+            ),
+        }
     }};
 }
 pub(super) use specialised;
@@ -52,8 +53,8 @@ impl Problem {
         budget: u64,
     ) -> Result<Self> {
         let (cells, sizes) = (lattice.cells(), tables.sizes);
-        host::expect_room_for(cells * (4 * sizes.sides + 16 * sizes.words + 8))?;
-        let neighbours = lattice.neighbours(sizes.sides)?;
+        host::expect_room_for(cells * (16 * sizes.words + 10))?;
+        let neighbours = Neighbours::new(&lattice)?;
         let mut problem =
             Self { tables, lattice, neighbours, start: Vec::new(), is_refuted: false, budget };
         let mut wave = Wave::new(cells, sizes)?;

@@ -12,11 +12,30 @@ pub(super) const MAX_TILES: usize = 1024;
 pub(super) struct Sizes {
     /// In a set of tiles.
     pub words: usize,
+    /// That a set is looked up in.
+    pub groups: usize,
     /// Of a cell: -x, +x, -y, +y, -z and +z, as far as there are axes.
     pub sides: usize,
 }
 
 impl Sizes {
+    fn new(tiles: usize, axes: usize) -> Self {
+        let words = tiles.div_ceil(WORD);
+        // Empty groups are added, so that there are few sizes to compile for.
+        let groups = match (tiles, axes) {
+            (..=32, ..=2) => 4,
+            (..=48, ..=2) => 6,
+            (..=WORD, _) => 8,
+            _ => tiles.div_ceil(4),
+        };
+        Self { words, groups, sides: 2 * axes }
+    }
+
+    #[inline(always)]
+    pub fn rows(self) -> usize {
+        self.groups << self.group()
+    }
+
     /// A set is looked up this many tiles at a time. Whole bytes would take 25 MB for 1,024 tiles.
     #[inline(always)]
     pub fn group(self) -> usize {
@@ -42,9 +61,8 @@ impl Tables {
         pairs: impl IntoIterator<Item = (usize, usize, usize)>,
     ) -> Self {
         let tiles = weights.len();
-        let sizes = Sizes { words: tiles.div_ceil(WORD), sides: 2 * axes };
-        let (rows, width) =
-            (tiles.div_ceil(sizes.group()) << sizes.group(), sizes.sides * sizes.words);
+        let sizes = Sizes::new(tiles, axes);
+        let (rows, width) = (sizes.rows(), sizes.sides * sizes.words);
         let mut tables =
             Self { sizes, tiles, supports: vec![0; rows * width], weights: Vec::new() };
         for (axis, first, second) in pairs {
@@ -69,7 +87,7 @@ impl Tables {
     }
 
     fn weight_rows(&self, weights: &[u32]) -> Vec<u32> {
-        let mut rows = vec![0; self.groups(self.sizes) << self.sizes.group()];
+        let mut rows = vec![0; self.sizes.rows()];
         for (tile, &weight) in weights.iter().enumerate() {
             rows[row_of_tile(self.sizes, tile)] = weight;
         }
@@ -82,12 +100,10 @@ impl Tables {
     /// Each row with a tile in it, then two rows no later than it that it is the union of.
     fn unions(&self) -> impl Iterator<Item = (usize, usize, usize)> + use<> {
         let subsets = 1 << self.sizes.group();
-        (0..self.groups(self.sizes) * subsets).filter(move |row| row % subsets != 0).map(
-            move |row| {
-                let lowest = 1 << row.trailing_zeros();
-                (row, row - row % subsets + lowest, row - lowest)
-            },
-        )
+        (0..self.sizes.rows()).filter(move |row| row % subsets != 0).map(move |row| {
+            let lowest = 1 << row.trailing_zeros();
+            (row, row - row % subsets + lowest, row - lowest)
+        })
     }
 
     fn support_word(&self, tile: usize, side: usize, other: usize) -> usize {
@@ -99,18 +115,13 @@ impl Tables {
         self.supports[self.support_word(first, 2 * axis + 1, second)] >> (second % WORD) & 1 == 1
     }
 
-    #[inline(always)]
-    pub fn groups(&self, sizes: Sizes) -> usize {
-        self.tiles.div_ceil(sizes.group())
-    }
-
     /// Calls `visit` with rows whose subsets make up `set`.
     #[inline(always)]
     pub fn for_rows(&self, sizes: Sizes, set: &[u64], mut visit: impl FnMut(usize)) {
         let (group, subsets) = (sizes.group(), 1 << sizes.group());
         if sizes.words == 1 {
             // Skipping the empty groups would cost more in missed branches.
-            for index in 0..self.groups(sizes).min(WORD / group) {
+            for index in 0..sizes.groups {
                 visit(index * subsets + (set[0] >> (index * group)) as usize % subsets);
             }
             return;
@@ -127,12 +138,12 @@ impl Tables {
 
     #[inline(always)]
     pub fn weight(&self, sizes: Sizes, set: &[u64]) -> u32 {
-        let mut sum = 0;
+        let (weights, mut sum) = (&self.weights[..sizes.rows()], 0);
         self.for_rows(
             sizes,
             set,
             #[inline(always)]
-            |row| sum += self.weights[row],
+            |row| sum += weights[row],
         );
         sum
     }

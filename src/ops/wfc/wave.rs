@@ -2,6 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::neighbours::{Neighbours, SIDES};
 use super::tables::{MAX_TILES, Sizes, Tables, WORD};
 use crate::{Result, host};
 
@@ -87,11 +88,11 @@ impl Wave {
         &mut self,
         sizes: Sizes,
         tables: &Tables,
-        neighbours: &[u32],
+        neighbours: &Neighbours,
         start: usize,
     ) -> Result<bool> {
-        let (Sizes { words, sides }, width) = (sizes, sizes.words * sizes.sides);
-        let mut next = start;
+        let (Sizes { words, sides, .. }, width) = (sizes, sizes.words * sizes.sides);
+        let (rows, mut next) = (&tables.supports[..sizes.rows() * width], start);
         while next < self.end {
             let cell = self.trail[next].cell as usize;
             next += 1;
@@ -102,14 +103,14 @@ impl Wave {
             if set.iter().all(|&word| word == 0) {
                 return Ok(false);
             }
-            let mut supports = [0; 6 * MAX_TILES / WORD];
+            let mut supports = [0; SIDES * MAX_TILES / WORD];
             let supports = &mut supports[..width];
             tables.for_rows(
                 sizes,
                 set,
                 #[inline(always)]
                 |row| {
-                    let row = &tables.supports[row * width..][..width];
+                    let row = &rows[row * width..(row + 1) * width];
                     supports.iter_mut().zip(row).for_each(|(all, more)| *all |= more);
                 },
             );
@@ -117,7 +118,7 @@ impl Wave {
             self.reserve(width)?;
             let (sets, room, mut pushed) =
                 (&mut self.sets[..], &mut self.trail[self.end..][..width], 0);
-            for (side, &cell) in neighbours[cell * sides..][..sides].iter().enumerate() {
+            for (side, &cell) in neighbours.of(cell as u32)[..sides].iter().enumerate() {
                 for (word, set) in sets[cell as usize * words..][..words].iter_mut().enumerate() {
                     let tiles = *set & !supports[side * words + word];
                     *set ^= tiles;

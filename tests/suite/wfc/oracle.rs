@@ -51,13 +51,16 @@ impl Rules {
         Self::new(axes, count, |_, a, b| a != b)
     }
 
-    /// This many tiles, each a copy of one of these, with weights of 1 to 7.
+    /// This many tiles, each a copy of one of these, and each round of copies with its own weight.
     pub fn repeated(&self, tiles: usize) -> Self {
         let kinds = self.tiles();
         let copies = Self::new(self.allowed.len(), tiles, |axis, a, b| {
             self.allowed[axis][a % kinds][b % kinds]
         });
-        Self { weights: (0..tiles).map(|tile| (1 + tile * 5 % 7) as f64).collect(), ..copies }
+        Self {
+            weights: (0..tiles).map(|tile| (1 + tile / kinds * 5 % 7) as f64).collect(),
+            ..copies
+        }
     }
 
     pub fn tiles(&self) -> usize {
