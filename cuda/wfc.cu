@@ -11,7 +11,7 @@
 constexpr int SOLVES = 4;
 
 constexpr u64 PATIENCE = 16;
-constexpr u32 FLAT_RADIUS = 6, SOLID_RADIUS = 3;
+constexpr u32 RADIUS = 3;
 constexpr u64 TIES = 0, TILES = 1;
 
 template <bool ONE_WORD>
@@ -150,9 +150,9 @@ struct Search : State {
     const Place place = lattice.place_of(choice.cell);
     u32 repairs = 0;
     if (lane == 0) repairs = ++job.repairs[u64(number) * job.districts + lattice.district_of(place)];
-    repairs = __shfl_sync(ALL_LANES, repairs, 0);
-    radius = (lattice.lengths[2] > 1 ? SOLID_RADIUS : FLAT_RADIUS) << __clz(__brev(repairs)) / 3;
-    const Place centre = lattice.outwards(place, radius);
+    const u32 rung = __clz(__brev(__shfl_sync(ALL_LANES, repairs, 0)));
+    radius = RADIUS + rung * rung / (lattice.lengths[2] > 1 ? 6 : 3);
+    const Place centre = lattice.outwards(place, radius, job.exits);
     choice.cell = lattice.cell_at(centre), choice.mark = end = 0;
     const bool is_covered = lattice.around(centre, radius).cells() == job.cells;
     if (is_covered) restarts = min(restarts + 1, 32u);

@@ -44,4 +44,5 @@ struct Job {
   u64 budget;
   Lattice lattice;
   u32 cells, tiles, words, sides, key_count, trail_length, districts, depth, solves, fuel;
+  u64 exits;
 };

@@ -2,6 +2,7 @@
 #pragma once
 #include "common.cuh"
 
+constexpr int SIDES = 6;
 constexpr u32 DISTRICT = 4;
 
 // Along x, y and z.
@@ -38,15 +39,16 @@ struct Lattice {
     return district;
   }
 
-  DEVICE Place outwards(const Place& place, u32 radius) const {
+  DEVICE Place outwards(const Place& place, u32 radius, u32 exits) const {
     Place moved = place;
     u32 nearest = ~0u;
 #pragma unroll
-    for (int axis = 0; axis < 3; ++axis) {
-      const u32 at = place.at[axis], last = lengths[axis] - 1, steps = 3 * radius / 4;
-      if (wraps(axis) || last <= 2 * radius || min(at, last - at) >= nearest) continue;
-      nearest = min(at, last - at), moved = place;
-      moved.at[axis] = at < last - at ? at - min(at, steps) : min(last, at + steps);
+    for (int side = 0; side < SIDES; ++side) {
+      const u32 at = place.at[side / 2], last = lengths[side / 2] - 1, distance = side % 2 ? last - at : at;
+      if (!(exits >> side & 1) || last <= 2 * radius || distance >= nearest) continue;
+      const u32 steps = min(distance, 3 * radius / 4);
+      nearest = distance, moved = place;
+      moved.at[side / 2] = side % 2 ? at + steps : at - steps;
     }
     return moved;
   }

@@ -3,7 +3,7 @@
 #pragma once
 #include "wfc_job.cuh"
 
-constexpr u32 WORD = 64, SIDES = 6;
+constexpr u32 WORD = 64;
 
 template <bool ONE_WORD>
 struct Wave {

@@ -21,6 +21,7 @@ cases![
     hard_sets_are_repaired_within_the_default_budget,
     one_choice_can_decide_a_thousand_tiles,
     fixed_cells_outlast_repairs,
+    faults_are_mended_inside_a_fixed_rim,
     the_budget_only_decides_when_to_give_up,
     weights_set_the_shares,
     steps_go_from_fixed_point_to_fixed_point,
@@ -220,6 +221,21 @@ fn fixed_cells_outlast_repairs(device: &Device) -> Result<()> {
 
     let (_, reports) = solve(device, &rules, &wfc.fix(&[2, 3][..], 1), false, &seeds(2))?;
     assert!(reports.iter().all(|report| report.outcome() == Outcome::Unsatisfiable));
+    Ok(())
+}
+
+fn faults_are_mended_inside_a_fixed_rim(device: &Device) -> Result<()> {
+    let rules = Rules::colours(2, 3);
+    // With all of the rim fixed a fault cannot leave, and with part of it there is one way out.
+    for open_columns in [0, 1] {
+        let is_fixed = |&(y, x): &_| (y % 39 == 0 || x % 39 == 0) && x < 40 - open_columns;
+        let rim = indices((40, 40)).into_iter().filter(is_fixed);
+        let wfc = Wfc::new(&rules.tile_set(), &[40, 40][..]);
+        let wfc = rim.fold(wfc, |wfc, (y, x)| wfc.fix(&[y, x][..], (x + y) % 2));
+        let (_, reports) = solve(device, &rules, &wfc, false, &seeds(6))?;
+        assert!(reports.iter().all(Report::is_solved), "{reports:?}");
+        assert!(reports.iter().any(|report| report.backtracks() > 16));
+    }
     Ok(())
 }
 

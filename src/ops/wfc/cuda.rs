@@ -5,6 +5,7 @@ use super::problem::Problem;
 use super::ranking::level_starts;
 use super::report::{Outcome, Report};
 use super::search::DEPTH;
+use super::tables::Sizes;
 use crate::driver::embedded::WFC;
 use crate::driver::{Grid, Stream};
 use crate::error::{Result, ensure};
@@ -15,7 +16,7 @@ use crate::{Device, ErrorKind, host};
 const SOLVES: usize = 4;
 const WARP: usize = 32;
 
-/// Passes that a warp makes in one launch, over sets of one word. A pass takes about a microsecond.
+/// Passes that a warp makes in one launch, over sets of one word. It makes fewer over longer ones.
 const FUEL: usize = 1 << 13;
 
 /// The solves in flight take at most this part of the card's memory, unless one alone needs more.
@@ -45,6 +46,7 @@ struct Job {
     depth: u32,
     solves: u32,
     fuel: u32,
+    exits: u64,
 }
 
 /// A value for each array that a solve has: its state, the repairs in each district, the keys, the
@@ -79,6 +81,7 @@ pub(super) unsafe fn run(
     grids: u64,
 ) -> Result<Vec<Report>> {
     let (tables, cells) = (&problem.tables, problem.lattice.cells());
+    let Sizes { words, sides, .. } = tables.sizes;
     // An entry rules out at least one tile, but for one visit to each cell.
     let trail_length = cells as u64 * (tables.tiles as u64 + 1);
     ensure!(
@@ -107,14 +110,15 @@ pub(super) unsafe fn run(
         lattice: problem.lattice,
         cells: cells as u32,
         tiles: tables.tiles as u32,
-        words: tables.sizes.words as u32,
-        sides: tables.sizes.sides as u32,
+        words: words as u32,
+        sides: sides as u32,
         key_count: level_starts(cells).pop().unwrap_or_default() as u32,
         trail_length: trail_length as u32,
         districts: problem.lattice.districts() as u32,
         depth: DEPTH.min(cells) as u32,
+        exits: problem.exits.into(),
         solves: 0,
-        fuel: (FUEL / tables.sizes.words) as u32,
+        fuel: (FUEL / words / (words * sides).div_ceil(WARP)) as u32,
     };
 
     let (room, _lease) = job.lease_room(stream, seeds.len())?;

@@ -2,6 +2,9 @@
 
 use bytemuck::{Pod, Zeroable};
 
+/// The most sides that a cell has: -x, +x, -y, +y, -z and +z.
+pub(super) const SIDES: usize = 6;
+
 /// Repairs are counted in districts of this many cells a side.
 const DISTRICT: usize = 4;
 
@@ -51,18 +54,20 @@ impl Lattice {
         .flat_map(move |row| xs.clone().map(move |x| row * width + wrapped(x, width)))
     }
 
-    /// The cell `3 * radius / 4` nearer to the nearest border, of those between which a patch of
-    /// that radius has room to move.
-    pub fn outwards(&self, cell: usize, radius: usize) -> usize {
+    /// The cell `3 * radius / 4` nearer to the nearest of the `exits`, a bit for each border. Those of
+    /// an axis too short for a patch of that radius to move along do not count.
+    pub fn outwards(&self, cell: usize, radius: usize, exits: u8) -> usize {
         let (mut place, lengths) =
             (self.place_of(cell), self.lengths.map(|length| length as usize));
-        let axes = (0..3).filter(|&axis| !self.wraps(axis) && lengths[axis] > 2 * radius + 1);
-        if let Some(axis) =
-            axes.min_by_key(|&axis| place[axis].min(lengths[axis] - 1 - place[axis]))
-        {
-            let (at, last, steps) = (place[axis], lengths[axis] - 1, 3 * radius / 4);
-            place[axis] =
-                if at < last - at { at.saturating_sub(steps) } else { last.min(at + steps) };
+        let distance = |side: usize| match side % 2 {
+            0 => place[side / 2],
+            _ => lengths[side / 2] - 1 - place[side / 2],
+        };
+        let sides =
+            (0..SIDES).filter(|side| exits >> side & 1 == 1 && lengths[side / 2] > 2 * radius + 1);
+        if let Some(side) = sides.min_by_key(|&side| distance(side)) {
+            let (at, steps) = (place[side / 2], distance(side).min(3 * radius / 4));
+            place[side / 2] = if side % 2 == 0 { at - steps } else { at + steps };
         }
         (place[2] * lengths[1] + place[1]) * lengths[0] + place[0]
     }

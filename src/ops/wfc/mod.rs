@@ -16,7 +16,7 @@
 //! ```
 //!
 //! A seed gives the same grid on every device. One solve is a chain of small steps, which the CPU
-//! runs faster than any GPU; a GPU wins when it has hundreds of seeds or more to solve at once.
+//! runs faster than any GPU; a GPU wins when it has many hundreds of seeds to solve at once.
 
 mod cpu;
 mod cuda;
@@ -45,8 +45,9 @@ use crate::error::{Result, during, ensure};
 use crate::layout::{Layout, Scratch};
 use crate::{Device, DeviceArray, StorageMut};
 
-/// The default budget is this, and one more for each cell.
+/// The parts of the default budget.
 const BASE_BUDGET: u64 = 10_000;
+const BUDGET_PER_CELL: u64 = 4;
 
 /// Cells are numbered in 32 bits, with room to spare for sums of two coordinates.
 const MAX_CELLS: usize = 1 << 30;
@@ -104,7 +105,7 @@ impl<D: Dimension> Wfc<D> {
         self
     }
 
-    /// How often one solve may backtrack. The default is 10,000, and once more for each cell.
+    /// How often one solve may backtrack. The default is 10,000, and 4 more for each cell.
     ///
     /// The budget only decides when to give up: a larger one never changes a grid that was found.
     pub fn budget(mut self, backtracks: u64) -> Self {
@@ -233,7 +234,7 @@ impl<D: Dimension> Wfc<D> {
             Ok((cell_at(index.slice(), shape)?, *tile))
         });
         let fixed = fixed.collect::<Result<Vec<_>>>()?;
-        let budget = self.budget.unwrap_or(BASE_BUDGET + cells as u64);
+        let budget = self.budget.unwrap_or(BASE_BUDGET + BUDGET_PER_CELL * cells as u64);
         let lattice = Lattice::new(shape, self.is_periodic);
         Problem::new(self.tiles.tables.clone(), lattice, &fixed, budget)
     }

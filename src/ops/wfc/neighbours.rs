@@ -1,10 +1,7 @@
 //! Which cells touch, by look-up and without a branch.
 
-use super::lattice::Lattice;
+use super::lattice::{Lattice, SIDES};
 use crate::{Result, host};
-
-/// The most sides that a cell has.
-pub(super) const SIDES: usize = 6;
 
 /// A step that leaves any grid.
 const OUT: u32 = 1 << 30;

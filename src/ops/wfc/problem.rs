@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::lattice::Lattice;
+use super::lattice::{Lattice, SIDES};
 use super::neighbours::Neighbours;
-use super::tables::{Sizes, Tables, WORD};
+use super::tables::{Sizes, Tables, WORD, count};
 use super::wave::Wave;
 use crate::{Result, host};
 
@@ -17,6 +17,8 @@ pub(super) struct Problem {
     pub start: Vec<u64>,
     /// Whether there is no such point. The sets are then all empty.
     pub is_refuted: bool,
+    /// A bit for each border that a line can run out of: it neither wraps nor is mostly decided.
+    pub exits: u8,
     pub budget: u64,
 }
 
@@ -55,14 +57,21 @@ impl Problem {
         let (cells, sizes) = (lattice.cells(), tables.sizes);
         host::expect_room_for(cells * (16 * sizes.words + 10))?;
         let neighbours = Neighbours::new(&lattice)?;
-        let mut problem =
-            Self { tables, lattice, neighbours, start: Vec::new(), is_refuted: false, budget };
+        let mut problem = Self {
+            tables,
+            lattice,
+            neighbours,
+            start: Vec::new(),
+            is_refuted: false,
+            exits: 0,
+            budget,
+        };
         let mut wave = Wave::new(cells, sizes)?;
         if !specialised!(problem, |sizes| problem.settle(sizes, &mut wave, fixed))? {
             problem.is_refuted = true;
             wave.sets.fill(0);
         }
-        Ok(Self { start: wave.sets, ..problem })
+        Ok(Self { exits: problem.exits_of(&wave), start: wave.sets, ..problem })
     }
 
     /// Brings an empty wave to the first fixed point, if there is one.
@@ -83,6 +92,19 @@ impl Problem {
             }
         }
         Ok(true)
+    }
+
+    fn exits_of(&self, wave: &Wave) -> u8 {
+        let mut leads = [0_i64; SIDES];
+        let sets = wave.sets.chunks_exact(self.tables.sizes.words);
+        for (set, borders) in sets.zip(&self.neighbours.borders) {
+            let vote = if count(set) > 1 { 1 } else { -1 };
+            for (side, lead) in leads.iter_mut().enumerate() {
+                *lead += vote * i64::from(borders >> side & 1);
+            }
+        }
+        let exits = (0..SIDES).filter(|&side| !self.lattice.wraps(side / 2) && leads[side] > 0);
+        exits.map(|side| 1 << side).sum()
     }
 
     /// Along a wrapping axis of length 1, a tile is its own neighbour.

@@ -19,8 +19,8 @@ pub(super) const DEPTH: usize = 256;
 /// gets to the end in a small grid.
 const PATIENCE: u64 = 16;
 
-/// The least radius of a repair, in a flat grid and in a solid one.
-const RADII: [usize; 2] = [6, 3];
+/// The least radius of a repair.
+const RADIUS: usize = 3;
 
 /// Philox's draws: one for the order of tied cells, and one for the tiles.
 const TIES: u64 = 0;
@@ -176,14 +176,16 @@ impl Search {
     /// Gives a patch around a dead end all its tiles back.
     ///
     /// Some faults, such as a line that enters a hole and cannot leave, can be moved but not mended.
-    /// So the patch leans towards a border, and the fault drifts out of the grid.
+    /// So the patch leans towards an open border, and the fault drifts out of the grid.
     fn repair(&mut self, sizes: Sizes, problem: &Problem, cell: usize) -> Result<()> {
         let lattice = &problem.lattice;
         let repairs = &mut self.repairs[lattice.district_of(cell)];
         *repairs = repairs.wrapping_add(1);
-        // Each doubling is eight times as rare, so the large patches take a bounded share of the time.
-        let radius = RADII[usize::from(lattice.lengths[2] > 1)] << (repairs.trailing_zeros() / 3);
-        let centre = lattice.outwards(cell, radius);
+        // Each rung is twice as rare as the last. Large patches must be rare, because filling one
+        // in again can leave more faults than it mends.
+        let rung = repairs.trailing_zeros() as usize;
+        let radius = RADIUS + rung * rung / if lattice.lengths[2] > 1 { 6 } else { 3 };
+        let centre = lattice.outwards(cell, radius, problem.exits);
         if lattice.is_covered(centre, radius) {
             self.counts.restarts = self.counts.restarts.saturating_add(1);
             self.restart(sizes, problem);

@@ -2,7 +2,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::neighbours::{Neighbours, SIDES};
+use super::lattice::SIDES;
+use super::neighbours::Neighbours;
 use super::tables::{MAX_TILES, Sizes, Tables, WORD};
 use crate::{Result, host};
 

@@ -15,9 +15,8 @@ use rayon::prelude::*;
 use crate::solvers::{Ghx, Gridbugs, Solver};
 use crate::tiles::{is_legal, landscape};
 
-/// A row takes at least `FEWEST_RUNS`, and more while this time lasts.
+/// A row is repeated until it has taken this long.
 const TIME: Duration = Duration::from_secs(1);
-const FEWEST_RUNS: usize = 3;
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -53,7 +52,7 @@ fn row<S: Solver>(work: &str, count: usize, side: usize) -> String {
     let undecided = grid.iter().filter(|tile| tile.is_none()).count();
 
     let (mut times, mut tries) = (Vec::new(), 0);
-    while times.len() < FEWEST_RUNS || times.iter().sum::<Duration>() < TIME {
+    while times.iter().sum::<Duration>() < TIME {
         let start = Instant::now();
         let shares = solvers.par_iter_mut().enumerate().map(|(thread, solver)| {
             (thread..count).step_by(threads).map(|_| solver.solve()).sum::<usize>()
