@@ -2,7 +2,7 @@ mod oracle;
 
 use std::collections::HashSet;
 
-use ndarray::{ArrayD, Axis, Dimension, IxDyn, array, indices};
+use ndarray::{ArrayD, Axis, IxDyn, array, indices};
 use proptest::prelude::*;
 use warpline::wfc::{NO_TILE, Outcome, Report, Solver, TileSet, Wfc};
 use warpline::{Device, ErrorKind};

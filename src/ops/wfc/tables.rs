@@ -168,7 +168,7 @@ impl Tables {
 
 #[inline(always)]
 fn row_of_tile(sizes: Sizes, tile: usize) -> usize {
-    (tile / sizes.group() << sizes.group()) + (1 << (tile % sizes.group()))
+    ((tile / sizes.group()) << sizes.group()) + (1 << (tile % sizes.group()))
 }
 
 /// The tiles of a set, in order.
