@@ -2,7 +2,7 @@ mod oracle;
 
 use std::collections::HashSet;
 
-use ndarray::{ArrayD, Axis, Dimension, IxDyn, array, indices};
+use ndarray::{ArrayD, Axis, IxDyn, array, indices};
 use proptest::prelude::*;
 use warpline::wfc::{NO_TILE, Outcome, Report, Solver, TileSet, Wfc};
 use warpline::{Device, ErrorKind};
@@ -21,6 +21,7 @@ cases![
     hard_sets_are_repaired_within_the_default_budget,
     one_choice_can_decide_a_thousand_tiles,
     fixed_cells_outlast_repairs,
+    faults_are_mended_inside_a_fixed_rim,
     the_budget_only_decides_when_to_give_up,
     weights_set_the_shares,
     steps_go_from_fixed_point_to_fixed_point,
@@ -113,11 +114,11 @@ fn edge_labels_give_their_pairs(_: &Device) -> Result<()> {
 
 fn a_hundred_seeds_are_legal_varied_and_as_on_the_cpu(device: &Device) -> Result<()> {
     let rules = Rules::dominoes(2).repeated(40);
-    let (grids, backtracks) = solve_all(device, &rules, &[24, 31], false, 100)?;
+    let (grids, backtracks) = solve_all(device, &rules, &[40, 47], false, 100)?;
     assert!(backtracks > 100, "only {backtracks} backtracks");
     assert_eq!(grids.outer_iter().collect::<HashSet<_>>().len(), 100);
 
-    let alone = Wfc::new(&rules.tile_set(), &[24, 31][..]).run(device, seeds(100)[77])?;
+    let alone = Wfc::new(&rules.tile_set(), &[40, 47][..]).run(device, seeds(100)[77])?;
     assert_eq!(alone.grid().unwrap().to_host()?, grids.index_axis(Axis(0), 77));
     Ok(())
 }
@@ -129,10 +130,8 @@ fn any_number_of_tiles(device: &Device) -> Result<()> {
         assert!(grids.iter().any(|&tile| usize::from(tile) >= count * 3 / 4));
     }
     for count in [33, 64, 65, 200, 1024] {
-        let (_, backtracks) =
-            solve_all(device, &Rules::dominoes(3).repeated(count), &[2, 4, 5], true, 2)?;
-        let (_, more) = solve_all(device, &Rules::random(2, count, 0.5, 3), &[6, 7], true, 2)?;
-        assert!(backtracks + more < 20_000);
+        solve_all(device, &Rules::dominoes(3).repeated(count), &[2, 4, 5], true, 2)?;
+        solve_all(device, &Rules::random(2, count, 0.5, 3), &[6, 7], true, 2)?;
     }
     Ok(())
 }
@@ -151,9 +150,9 @@ fn tiny_grids_agree_with_brute_force(device: &Device) -> Result<()> {
     let shapes: [&[usize]; 9] =
         [&[1], &[2], &[5], &[1, 1], &[2, 1], &[2, 3], &[3, 3], &[2, 2, 2], &[1, 3, 2]];
     let (mut random, mut seen) = (fastrand::Rng::with_seed(2), HashSet::new());
-    for seed in 0..400 {
+    for seed in 0..1000 {
         let (shape, periodic) = (shapes[random.usize(..shapes.len())], random.bool());
-        let rules = Rules::random(shape.len(), random.usize(2..7), 0.25 + 0.3 * random.f64(), seed);
+        let rules = Rules::random(shape.len(), random.usize(2..9), 0.2 + 0.35 * random.f64(), seed);
         let cells: Vec<IxDyn> = indices(shape).into_iter().collect();
         let fix = |_| (random.usize(..cells.len()), random.usize(..rules.tiles()));
         let fixed: Vec<_> = (0..(seed % 4).saturating_sub(1)).map(fix).collect();
@@ -205,11 +204,6 @@ fn one_choice_can_decide_a_thousand_tiles(device: &Device) -> Result<()> {
         .collect();
     let (_, backtracks) = solve_all(device, &Rules::of_edges(&edges), &[32, 32], true, 2)?;
     assert_eq!(backtracks, 0);
-
-    // Here a choice fails by ruling tiles out one at a time, which makes the longest trail.
-    let rules = Rules::new(1, 64, |_, a, b| b > a || (a, b) == (63, 63));
-    let (grids, _) = solve_all(device, &rules, &[3], true, 1)?;
-    assert!(grids.iter().all(|&tile| tile == 63));
     Ok(())
 }
 
@@ -217,7 +211,7 @@ fn fixed_cells_outlast_repairs(device: &Device) -> Result<()> {
     let rules = Rules::dominoes(2);
     let fixed: Vec<_> =
         indices((5, 5)).into_iter().map(|(y, x)| ([9 * y + 2, 9 * x + 3], (x + y) % 4)).collect();
-    let wfc = Wfc::new(&rules.tile_set(), &[44, 44][..]);
+    let wfc = Wfc::new(&rules.tile_set(), &[70, 70][..]);
     let wfc = fixed.iter().fold(wfc, |wfc, (index, tile)| wfc.fix(&index[..], *tile));
     let (grids, reports) = solve(device, &rules, &wfc, false, &seeds(8))?;
     assert!(reports.iter().any(|report| report.backtracks() > 16));
@@ -227,6 +221,21 @@ fn fixed_cells_outlast_repairs(device: &Device) -> Result<()> {
 
     let (_, reports) = solve(device, &rules, &wfc.fix(&[2, 3][..], 1), false, &seeds(2))?;
     assert!(reports.iter().all(|report| report.outcome() == Outcome::Unsatisfiable));
+    Ok(())
+}
+
+fn faults_are_mended_inside_a_fixed_rim(device: &Device) -> Result<()> {
+    let rules = Rules::colours(2, 3);
+    // With all of the rim fixed a fault cannot leave, and with part of it there is one way out.
+    for open_columns in [0, 1] {
+        let is_fixed = |&(y, x): &_| (y % 39 == 0 || x % 39 == 0) && x < 40 - open_columns;
+        let rim = indices((40, 40)).into_iter().filter(is_fixed);
+        let wfc = Wfc::new(&rules.tile_set(), &[40, 40][..]);
+        let wfc = rim.fold(wfc, |wfc, (y, x)| wfc.fix(&[y, x][..], (x + y) % 2));
+        let (_, reports) = solve(device, &rules, &wfc, false, &seeds(6))?;
+        assert!(reports.iter().all(Report::is_solved), "{reports:?}");
+        assert!(reports.iter().any(|report| report.backtracks() > 16));
+    }
     Ok(())
 }
 

@@ -1,8 +1,9 @@
-//! Which cells touch, and which lie near one another.
+//! Which cells lie near one another.
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::{Result, host};
+/// The most sides that a cell has: -x, +x, -y, +y, -z and +z.
+pub(super) const SIDES: usize = 6;
 
 /// Repairs are counted in districts of this many cells a side.
 const DISTRICT: usize = 4;
@@ -42,35 +43,6 @@ impl Lattice {
         [cell % width, cell / width % height, cell / width / height]
     }
 
-    /// For each cell, the cell beyond each of its first `sides` sides. Beyond a border lies the
-    /// cell after the last, which holds no tiles and so never loses one.
-    pub fn neighbours(&self, sides: usize) -> Result<Vec<u32>> {
-        let cells = self.cells();
-        let mut table = host::zeroed_vec(cells * sides)?;
-        let mut place = [0; 3];
-        for (cell, row) in (0..).zip(table.chunks_exact_mut(sides)) {
-            let mut stride = 1;
-            for (axis, pair) in row.as_chunks_mut().0.iter_mut().enumerate() {
-                let (at, last) = (place[axis], self.lengths[axis] - 1);
-                let across = |to: u32| {
-                    if self.wraps(axis) { cell - at * stride + to * stride } else { cells as u32 }
-                };
-                *pair = [
-                    if at > 0 { cell - stride } else { across(last) },
-                    if at < last { cell + stride } else { across(0) },
-                ];
-                stride *= last + 1;
-            }
-            for (at, length) in place.iter_mut().zip(self.lengths) {
-                *at = if *at + 1 < length { *at + 1 } else { 0 };
-                if *at > 0 {
-                    break;
-                }
-            }
-        }
-        Ok(table)
-    }
-
     /// The cells within `radius` of `centre` along every axis, each once.
     pub fn around(&self, centre: usize, radius: usize) -> impl Iterator<Item = usize> + use<> {
         let [xs, ys, zs] = self.spans(centre, radius);
@@ -82,18 +54,20 @@ impl Lattice {
         .flat_map(move |row| xs.clone().map(move |x| row * width + wrapped(x, width)))
     }
 
-    /// The cell `3 * radius / 4` nearer to the nearest border, of those between which a patch of
-    /// that radius has room to move.
-    pub fn outwards(&self, cell: usize, radius: usize) -> usize {
+    /// The cell `3 * radius / 4` nearer to the nearest of the `exits`, a bit for each border. Those of
+    /// an axis too short for a patch of that radius to move along do not count.
+    pub fn outwards(&self, cell: usize, radius: usize, exits: u8) -> usize {
         let (mut place, lengths) =
             (self.place_of(cell), self.lengths.map(|length| length as usize));
-        let axes = (0..3).filter(|&axis| !self.wraps(axis) && lengths[axis] > 2 * radius + 1);
-        if let Some(axis) =
-            axes.min_by_key(|&axis| place[axis].min(lengths[axis] - 1 - place[axis]))
-        {
-            let (at, last, steps) = (place[axis], lengths[axis] - 1, 3 * radius / 4);
-            place[axis] =
-                if at < last - at { at.saturating_sub(steps) } else { last.min(at + steps) };
+        let distance = |side: usize| match side % 2 {
+            0 => place[side / 2],
+            _ => lengths[side / 2] - 1 - place[side / 2],
+        };
+        let sides =
+            (0..SIDES).filter(|side| exits >> side & 1 == 1 && lengths[side / 2] > 2 * radius + 1);
+        if let Some(side) = sides.min_by_key(|&side| distance(side)) {
+            let (at, steps) = (place[side / 2], distance(side).min(3 * radius / 4));
+            place[side / 2] = if side % 2 == 0 { at - steps } else { at + steps };
         }
         (place[2] * lengths[1] + place[1]) * lengths[0] + place[0]
     }

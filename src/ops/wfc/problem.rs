@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::lattice::Lattice;
-use super::tables::{Sizes, Tables, WORD};
+use super::lattice::{Lattice, SIDES};
+use super::neighbours::Neighbours;
+use super::tables::{Sizes, Tables, WORD, count};
 use super::wave::Wave;
 use crate::{Result, host};
 
@@ -11,34 +12,36 @@ use crate::{Result, host};
 pub(super) struct Problem {
     pub tables: Arc<Tables>,
     pub lattice: Lattice,
-    /// From [`Lattice::neighbours`].
-    pub neighbours: Vec<u32>,
+    pub neighbours: Neighbours,
     /// The sets at the fixed point before the first choice, as a [`Wave`] holds them.
     pub start: Vec<u64>,
     /// Whether there is no such point. The sets are then all empty.
     pub is_refuted: bool,
+    /// A bit for each border that a line can run out of: it neither wraps nor is mostly decided.
+    pub exits: u8,
     pub budget: u64,
 }
 
-/// Evaluates `$work` with `$sizes` as a constant where it is a common one, and with SIMD.
+/// Evaluates `$work` with SIMD, and with `$sizes` as a constant where it is a common one.
 macro_rules! specialised {
-    ($problem:expr, |$sizes:ident| $work:expr) => {{
+    ($problem:expr, |$sizes:ident| $work:expr) => {
+        $crate::ops::wfc::problem::specialised!($problem, |$sizes| $work, (4, 4), (6, 4), (8, 4), (8, 6))
+    };
+    ($problem:expr, |$sizes:ident| $work:expr, $(($groups:literal, $sides:literal)),*) => {{
         use $crate::ops::wfc::tables::Sizes;
-        let sizes = $problem.tables.sizes;
-        $crate::host::vectorised(
-            #[inline(always)]
-            || match sizes {
-                Sizes { words: 1, sides: 4 } => {
-                    let $sizes = Sizes { words: 1, sides: 4 };
+        match $problem.tables.sizes {
+            $(Sizes { words: 1, groups: $groups, sides: $sides } => $crate::host::vectorised(
+                #[inline(always)]
+                || {
+                    let $sizes = Sizes { words: 1, groups: $groups, sides: $sides };
                     $work
-                }
-                Sizes { words: 1, sides: 6 } => {
-                    let $sizes = Sizes { words: 1, sides: 6 };
-                    $work
-                }
-                $sizes => $work,
-            },
-        )
+                },
+            ),)*
+            $sizes => $crate::host::vectorised(
+                #[inline(always)]
+                || $work,
+            ),
+        }
     }};
 }
 pub(super) use specialised;
@@ -52,16 +55,23 @@ impl Problem {
         budget: u64,
     ) -> Result<Self> {
         let (cells, sizes) = (lattice.cells(), tables.sizes);
-        host::expect_room_for(cells * (4 * sizes.sides + 16 * sizes.words + 8))?;
-        let neighbours = lattice.neighbours(sizes.sides)?;
-        let mut problem =
-            Self { tables, lattice, neighbours, start: Vec::new(), is_refuted: false, budget };
+        host::expect_room_for(cells * (16 * sizes.words + 10))?;
+        let neighbours = Neighbours::new(&lattice)?;
+        let mut problem = Self {
+            tables,
+            lattice,
+            neighbours,
+            start: Vec::new(),
+            is_refuted: false,
+            exits: 0,
+            budget,
+        };
         let mut wave = Wave::new(cells, sizes)?;
         if !specialised!(problem, |sizes| problem.settle(sizes, &mut wave, fixed))? {
             problem.is_refuted = true;
             wave.sets.fill(0);
         }
-        Ok(Self { start: wave.sets, ..problem })
+        Ok(Self { exits: problem.exits_of(&wave), start: wave.sets, ..problem })
     }
 
     /// Brings an empty wave to the first fixed point, if there is one.
@@ -82,6 +92,19 @@ impl Problem {
             }
         }
         Ok(true)
+    }
+
+    fn exits_of(&self, wave: &Wave) -> u8 {
+        let mut leads = [0_i64; SIDES];
+        let sets = wave.sets.chunks_exact(self.tables.sizes.words);
+        for (set, borders) in sets.zip(&self.neighbours.borders) {
+            let vote = if count(set) > 1 { 1 } else { -1 };
+            for (side, lead) in leads.iter_mut().enumerate() {
+                *lead += vote * i64::from(borders >> side & 1);
+            }
+        }
+        let exits = (0..SIDES).filter(|&side| !self.lattice.wraps(side / 2) && leads[side] > 0);
+        exits.map(|side| 1 << side).sum()
     }
 
     /// Along a wrapping axis of length 1, a tile is its own neighbour.
