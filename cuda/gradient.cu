@@ -46,6 +46,22 @@ struct Job {
   i64 first_row, rows;
 };
 
+// Keeps a value in a register, which the compiler would otherwise work out again at every use.
+DEVICE u32 held(u32 value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
+DEVICE uint4* held(uint4* address) {
+  return (uint4*)(u64(held(u32(u64(address) >> 32))) << 32 | held(u32(u64(address))));
+}
+
+// `Plan` in src/ops/gradient/cuda.rs.
+struct Plan {
+  u32 per_row, per_block;  // segments
+  u32 halves;              // 1 if a segment's Dx and Dy go to different warps, else 0
+};
+
 // COUNT pixels from any address. All of a segment's windows load before the first is aligned, so
 // that their loads are in flight together.
 template <class T, int COUNT>
@@ -59,9 +75,9 @@ struct Window {
     for (int k = 0; k < WORDS + SPARE; ++k) words[k] = present ? __ldg(aligned + k) : 0;
   }
 
-  DEVICE void align(const T* pixels) {
+  DEVICE void align(u32 shift) {
 #pragma unroll
-    for (int k = 0; k < SPARE * WORDS; ++k) words[k] = __funnelshift_r(words[k], words[k + 1], 8 * u32(u64(pixels)));
+    for (int k = 0; k < SPARE * WORDS; ++k) words[k] = __funnelshift_r(words[k], words[k + 1], shift);
   }
 };
 
@@ -84,21 +100,25 @@ struct Row {
     constexpr int STEP = WARP * PER_VECTOR, SHIFT_WORDS = SHIFT * sizeof(Out) / 4;
     // Starting early makes every store of the warp cover whole cache lines.
     const int early = u32(u64(out + head())) % CACHE_LINE / VECTOR;
-    const int first = segment * (STEPS * WARP) + threadIdx.x - early;
+    const int first = held(segment * (STEPS * WARP) + threadIdx.x - early);
     const int x = head() + first * PER_VECTOR;
+
+    uint4* const to = held((uint4*)(out + x));
+    const u32 count = held(vectors());
+    const u32 shifts[2] = {held(8 * u32(u64(behind + x - SHIFT))), ACROSS ? 0 : held(8 * u32(u64(here + x)))};
 
     Window<T, PER_VECTOR + SHIFT> a[STEPS], b[STEPS];
 #pragma unroll
     for (int step = 0; step < STEPS; ++step) {
-      const bool inside = u32(first + step * WARP) < vectors();
+      const bool inside = u32(first + step * WARP) < count;
       a[step].load(behind + x - SHIFT, step * STEP, inside && has_behind);
       if (!ACROSS) b[step].load(here + x, step * STEP, inside && has_here);
     }
 #pragma unroll
     for (int step = 0; step < STEPS; ++step) {
-      if (u32(first + step * WARP) >= vectors()) continue;
-      a[step].align(behind + x - SHIFT);
-      if (!ACROSS) b[step].align(here + x);
+      if (u32(first + step * WARP) >= count) continue;
+      a[step].align(shifts[0]);
+      if (!ACROSS) b[step].align(shifts[1]);
       u32 words[4];
 #pragma unroll
       for (int k = 0; k < 4; ++k)
@@ -106,7 +126,7 @@ struct Row {
                                       Pixel<T>::widen((ACROSS ? a : b)[step].words, k + SHIFT_WORDS));
       const uint4 vector = make_uint4(words[0], words[1], words[2], words[3]);
       // Streaming stores leave the cache to the pixels, which are read again.
-      if (stores) __stcs((uint4*)(out + x + step * STEP), vector);
+      if (stores) __stcs(to + step * WARP, vector);
       range.add_vector(vector);
     }
   }
@@ -126,22 +146,26 @@ struct Row {
 
 // For rows of at least 32 adjacent pixels, in fewer than 2^30 segments.
 template <class T>
-DEVICE void by_segment(const Job<T>& job, u32 segments_per_row, u32 segments_per_block, u64* result) {
+DEVICE void by_segment(const Job<T>& job, Plan plan, u64* result) {
   Extremes<typename Job<T>::Out> ranges[2];
-  const u32 end = min(u32(job.rows) * segments_per_row, (blockIdx.x + 1) * segments_per_block);
+  const u32 end = min(u32(job.rows) * plan.per_row, (blockIdx.x + 1) * plan.per_block);
   const bool stores = job.dy.start;
-  for (u32 at = blockIdx.x * segments_per_block + threadIdx.y; at < end; at += WARP) {
-    const int row = at / segments_per_row, y = int(job.first_row) + row, width = job.width;
-    const u32 segment = at % segments_per_row;
+  const u32 first = blockIdx.x * plan.per_block;
+  for (u32 part = threadIdx.y; first + (part >> plan.halves) < end; part += WARP) {
+    const u32 at = first + (part >> plan.halves);
+    // Dy is the larger half, so a warp takes each in turn.
+    const bool is_odd = (part ^ part / WARP) % 2, does_dx = !plan.halves || is_odd, does_dy = !plan.halves || !is_odd;
+    const int row = at / plan.per_row, y = int(job.first_row) + row, width = job.width;
+    const u32 segment = at % plan.per_row;
     const bool in_image = y < int(job.height);
     const T* here = job.image.row(y);
     const Row<T, true> dx{here, here, true, true, job.dx.row(row), stores, width};
     const Row<T, false> dy{job.image.row(y - LAG), here, y >= LAG, in_image, job.dy.row(row), stores, width};
-    if (in_image) dx.do_segment(segment, ranges[0]);
-    dy.do_segment(segment, ranges[1]);
-    if (segment + 1 == segments_per_row) {
-      if (in_image) dx.do_ends(ranges[0]);
-      dy.do_ends(ranges[1]);
+    if (in_image && does_dx) dx.do_segment(segment, ranges[0]);
+    if (does_dy) dy.do_segment(segment, ranges[1]);
+    if (segment + 1 == plan.per_row) {
+      if (in_image && does_dx) dx.do_ends(ranges[0]);
+      if (does_dy) dy.do_ends(ranges[1]);
     }
   }
   publish(ranges, result);
@@ -172,10 +196,8 @@ DEVICE void by_pixel(const Job<T>& job, u64* result) {
   publish(ranges, result);
 }
 
-#define KERNELS(T)                                                                             \
-  KERNEL(WARP * WARP, 1) by_segment_##T(Job<T> job, u32 per_row, u32 per_block, u64* result) { \
-    by_segment(job, per_row, per_block, result);                                               \
-  }                                                                                            \
+#define KERNELS(T)                                                                                             \
+  KERNEL(WARP * WARP, 1) by_segment_##T(Job<T> job, Plan plan, u64* result) { by_segment(job, plan, result); } \
   KERNEL(WARP * WARP) by_pixel_##T(Job<T> job, u64* result) { by_pixel(job, result); }
 
 KERNELS(u8)

@@ -72,12 +72,11 @@ struct Tile {
     rows = threadIdx.x < tiling.span && x < target.width ? min(i64(ROWS), target.height - y) : 0;
   }
 
-  // Loads `count` rows, from this far down and right of where the thread's first window starts.
+  // Loads `count` rows, at least ROWS, from where the thread's first window starts.
   template <int MOST, class Cell, class T, class Out, class Convert>
-  DEVICE void load(Cell (&cells)[MOST][BLOCK], const Window<T, Out>& window, int count, int down, int right,
-                   Convert convert) const {
-    const T* column = window.column(x + right, channel);
-    const i64 first = y + down + window.top;
+  DEVICE void load(Cell (&cells)[MOST][BLOCK], const Window<T, Out>& window, int count, Convert convert) const {
+    const T* column = window.column(x, channel);
+    const i64 first = y + window.top;
     if (column && first >= 0 && first + count <= window.source.height) {
       column += first * window.source.row_stride;
       T samples[MOST];
@@ -89,7 +88,7 @@ struct Tile {
         if (row < ROWS || row < count) cells[row][threadIdx.x] = convert(samples[row]);
     } else {
 #pragma unroll 1
-      for (int row = 0; row < count; ++row) cells[row][threadIdx.x] = convert(window.sample(column, y + down + row));
+      for (int row = 0; row < count; ++row) cells[row][threadIdx.x] = convert(window.sample(column, y + row));
     }
   }
 

@@ -7,16 +7,10 @@
 constexpr int TILE_WIDTH = 32, TILE_HEIGHT = 32;
 
 // Most points escape within this many updates, which are checked one by one.
-#ifndef MANDEL_FIRST
-#define MANDEL_FIRST 8
-#endif
-constexpr u32 FIRST = MANDEL_FIRST;
+constexpr u32 FIRST = 8;
 
 // Later updates are checked this many at a time.
-#ifndef MANDEL_BATCH
-#define MANDEL_BATCH 8
-#endif
-constexpr u32 BATCH = MANDEL_BATCH;
+constexpr u32 BATCH = 8;
 
 // `Job` in src/ops/mandelbrot/job.rs.
 struct Job {
@@ -66,12 +60,10 @@ DEVICE u32 count_of(f64 cr, f64 ci, u32 limit) {
       for (u32 k = 0; k < BATCH; ++k) later.update(cr, ci);
       if (!(later.norm() <= 4)) break;
       z = later;
-#ifndef MANDEL_NO_CYCLES
       if (__double_as_longlong(z.re) == __double_as_longlong(seen.re) &&
           __double_as_longlong(z.im) == __double_as_longlong(seen.im))
         return limit;
       if ((batches & (batches - 1)) == 0) seen = z;
-#endif
     }
   }
 #pragma unroll 1

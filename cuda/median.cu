@@ -4,10 +4,7 @@
 #include "pack.cuh"
 
 // Target rows of a block; `ROWS` in src/ops/median/cuda.rs.
-#ifndef MEDIAN_ROWS
-#define MEDIAN_ROWS 32
-#endif
-constexpr int ROWS = MEDIAN_ROWS;
+constexpr int ROWS = 24;
 
 constexpr int LARGEST = 31;
 
@@ -30,9 +27,6 @@ struct Order<f32> {
 // one for each type would treble the time that they take to compile.
 template <class Work>
 DEVICE void with_sample(int bytes, Work work) {
-#ifdef MEDIAN_BYTES
-  bytes = MEDIAN_BYTES;
-#endif
   if (bytes == 1) work(u8());
   else if (bytes == 2) work(u16());
   else work(f32());
@@ -49,7 +43,7 @@ DEVICE void by_network(const Window<u8, u8>& window, Tiling tiling, int bytes) {
   with_sample(bytes, [&](auto zero) {
     using T = decltype(zero);
     const auto typed = bit_cast<Window<T, T>>(window);
-    tile.load(keys, typed, ROWS + SIZE - 1, 0, 0, [](T sample) { return Order<T>::key(sample); });
+    tile.load(keys, typed, ROWS + SIZE - 1, [](T sample) { return Order<T>::key(sample); });
     out = (u8*)tile.first_output(typed.target);
   });
   __syncthreads();
@@ -80,9 +74,10 @@ DEVICE void by_network(const Window<u8, u8>& window, Tiling tiling, int bytes) {
     const u32 upper = select<MIDDLE>(common, even[0]), lower = select<MIDDLE>(common, odd);
     with_sample(bytes, [&](auto zero) {
       using T = decltype(zero);
-      if (y < tile.rows) *(T*)out = Order<T>::sample(upper);
+      *(T*)out = Order<T>::sample(upper);
       if (y + 1 < tile.rows) *(T*)(out + row_bytes) = Order<T>::sample(lower);
     });
+    if (y + 2 >= tile.rows) return;
     out += 2 * row_bytes;
 
 #pragma unroll
@@ -142,16 +137,16 @@ DEVICE void by_bits(const Window<T, T>& window, u32 across, int size) {
   }
 }
 
-#define BY_NETWORK(SIZE)                                                                    \
-  KERNEL(BLOCK) by_network_##SIZE(Window<u8, u8> window, Tiling tiling, int bytes) { \
-    by_network<SIZE>(window, tiling, bytes);                                             \
+#define BY_NETWORK(SIZE, BLOCKS)                                                             \
+  KERNEL(BLOCK, BLOCKS) by_network_##SIZE(Window<u8, u8> window, Tiling tiling, int bytes) { \
+    by_network<SIZE>(window, tiling, bytes);                                                 \
   }
 #define BY_BITS(BYTES, T) \
   KERNEL(BLOCK) by_bits_##BYTES(Window<T, T> window, u32 across, int size) { by_bits(window, across, size); }
 
-BY_NETWORK(3)
-BY_NETWORK(5)
-BY_NETWORK(7)
+BY_NETWORK(3, 6)
+BY_NETWORK(5, 4)
+BY_NETWORK(7, 2)
 BY_BITS(1, u8)
 BY_BITS(2, u16)
 BY_BITS(4, f32)

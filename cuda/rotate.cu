@@ -4,9 +4,14 @@
 #include "image.cuh"
 #include "pack.cuh"
 
-// The side of a tile, the side of the square that holds it at any angle, and the threads of a
-// block; all three are in src/ops/rotate/cuda.rs.
-constexpr int SIDE = 32, SQUARE = 48, THREADS = 128;
+// The side of a tile and the threads of a block; `SIDE` and `THREADS` in src/ops/rotate/cuda.rs.
+constexpr int SIDE = 32, THREADS = 128;
+
+// The side of a square that holds a tile's source at any angle.
+constexpr int SQUARE = 48;
+
+// Words in a row of the square. An odd number spreads a column over all banks.
+constexpr int PITCH = SQUARE + 1;
 
 // Bits after the point of a position in the square.
 constexpr int FRACTION = 23;
@@ -25,7 +30,8 @@ struct Job {
 struct Plan {
   f64 least_x, least_y;
   i32 step_x, step_y;
-  u32 across, pitch, source_is_packed, target_is_packed;
+  u32 across;
+  u16 source_is_packed, target_is_packed;
 };
 
 // An integer's bits, read as a float, are a subnormal: its value times 2^-149. With weights that
@@ -61,9 +67,23 @@ struct Pixel {
     return pixel;
   }
 
-  static DEVICE Pixel read(const T* first) {
-    if constexpr (CHANNELS % 2) return gather(first, 1);
-    else return bit_cast<Pixel>(load((const Packed*)first));
+  // The pixel `offset` on, a multiple of 4, in a packed row that has two more on either side.
+  // `first` lies `skew` bytes into a word.
+  static DEVICE Pixel read(const T* first, int offset, u32 skew) {
+    if constexpr (sizeof(Packed) == 3) {
+      const u32* words = (const u32*)(first - skew) + offset * 3 / 4;
+      return {__funnelshift_r(__ldg(words), __ldg(words + 1), 8 * skew)};
+    } else if constexpr (CHANNELS % 2) {
+      return gather(first + offset * CHANNELS, 1);
+    } else {
+      return bit_cast<Pixel>(load((const Packed*)first + offset));
+    }
+  }
+
+  // The lanes of a warp write adjacent pixels of three bytes as words, from an aligned start.
+  DEVICE void write_as_words(T* first, u32 lane) const {
+    const u32 next = __shfl_down_sync(ALL_LANES, word[0], 1), skipped = lane % 4;
+    if (skipped < 3) *(u32*)(first + skipped) = __byte_perm(word[0], next, 0x654210 >> 4 * skipped);
   }
 
   DEVICE void write(T* first, i64 stride, bool is_packed) const {
@@ -77,18 +97,17 @@ struct Pixel {
 // Each word of the pixels has a plane of its own.
 template <class P>
 struct Square {
-  u32* words;
-  u32 pitch;
+  u32 words[P::WORDS][SQUARE * PITCH];
 
-  DEVICE void put(u32 at, const P& pixel) const {
+  DEVICE void put(u32 at, const P& pixel) {
 #pragma unroll
-    for (int k = 0; k < P::WORDS; ++k) words[k * SQUARE * pitch + at] = pixel.word[k];
+    for (int k = 0; k < P::WORDS; ++k) words[k][at] = pixel.word[k];
   }
 
   DEVICE P get(u32 at) const {
     P pixel;
 #pragma unroll
-    for (int k = 0; k < P::WORDS; ++k) pixel.word[k] = words[k * SQUARE * pitch + at];
+    for (int k = 0; k < P::WORDS; ++k) pixel.word[k] = words[k][at];
     return pixel;
   }
 };
@@ -120,8 +139,7 @@ DEVICE void rotate(const Job<T>& job, const Plan& plan) {
   using P = Pixel<T, CHANNELS>;
   constexpr int LOAD_COLUMNS = 16, LOAD_ROWS = THREADS / LOAD_COLUMNS, EACH = SIDE * SIDE / THREADS;
   constexpr int ACROSS = SQUARE / LOAD_COLUMNS, DOWN = SQUARE / LOAD_ROWS, BATCH = P::WORDS == 1 ? DOWN : 2;
-  extern __shared__ u32 shared[];
-  const Square<P> square{shared, plan.pitch};
+  __shared__ Square<P> square;
   const Image<const T>& source = job.source;
   const P fill = bit_cast<P>(job.fill);
 
@@ -131,21 +149,22 @@ DEVICE void rotate(const Job<T>& job, const Plan& plan) {
   const f64 square_x = floor(from_x + plan.least_x), square_y = floor(from_y + plan.least_y);
   const i64 left = square_x, top = square_y;
   const bool is_outside = left <= -SQUARE || top <= -SQUARE || left >= source.width || top >= source.height;
-  const bool is_inside = left >= 0 && top >= 0 && left + SQUARE <= source.width && top + SQUARE <= source.height;
+  const bool is_inside = left >= 2 && top >= 0 && left + SQUARE + 2 <= source.width && top + SQUARE <= source.height;
 
   if (is_inside && plan.source_is_packed) {
     const u32 column = threadIdx.x % LOAD_COLUMNS, row = threadIdx.x / LOAD_COLUMNS;
     const T* from = source.start + (top + row) * source.row_stride + (left + column) * CHANNELS;
-    u32 to = row * plan.pitch + column;
+    const u32 skew = u64(from) % 4;
+    u32 to = row * PITCH + column;
 #pragma unroll 1
     for (int done = 0; done < DOWN; done += BATCH) {
       P pixels[BATCH][ACROSS];
 #pragma unroll
       for (int i = 0; i < BATCH; ++i, from += LOAD_ROWS * source.row_stride)
 #pragma unroll
-        for (int j = 0; j < ACROSS; ++j) pixels[i][j] = P::read(from + j * LOAD_COLUMNS * CHANNELS);
+        for (int j = 0; j < ACROSS; ++j) pixels[i][j] = P::read(from, j * LOAD_COLUMNS, skew);
 #pragma unroll
-      for (int i = 0; i < BATCH; ++i, to += LOAD_ROWS * plan.pitch)
+      for (int i = 0; i < BATCH; ++i, to += LOAD_ROWS * PITCH)
 #pragma unroll
         for (int j = 0; j < ACROSS; ++j) square.put(to + j * LOAD_COLUMNS, pixels[i][j]);
     }
@@ -154,7 +173,7 @@ DEVICE void rotate(const Job<T>& job, const Plan& plan) {
     for (u32 at = threadIdx.x; at < SQUARE * SQUARE; at += THREADS) {
       const i64 column = left + at % SQUARE, row = top + at / SQUARE;
       const bool has = u64(column) < u64(source.width) && u64(row) < u64(source.height);
-      square.put(at / SQUARE * plan.pitch + at % SQUARE,
+      square.put(at / SQUARE * PITCH + at % SQUARE,
                  has ? P::gather(source.column(column, 0) + row * source.row_stride, source.channel_stride) : fill);
     }
   }
@@ -168,16 +187,21 @@ DEVICE void rotate(const Job<T>& job, const Plan& plan) {
   u32 at_y = __double2int_rn((from_y - square_y + lane * job.sin + first * job.cos) * (1 << FRACTION));
   const auto fraction = [](u32 position) { return __uint_as_float(position % (1 << FRACTION)) * 0x1p126f; };
   const auto bilinear = [&](u32 at, bool by_alpha) {
-    const P corners[4] = {square.get(at), square.get(at + 1), square.get(at + plan.pitch), square.get(at + plan.pitch + 1)};
+    const P corners[4] = {square.get(at), square.get(at + 1), square.get(at + PITCH), square.get(at + PITCH + 1)};
     return blend(corners, fraction(at_x), fraction(at_y), by_alpha);
   };
-  const auto index = [&] { return (at_y >> FRACTION) * plan.pitch + (at_x >> FRACTION); };
+  const auto index = [&] { return (at_y >> FRACTION) * PITCH + (at_x >> FRACTION); };
   const auto advance = [&] { at_x += plan.step_x, at_y += plan.step_y, out += job.target.row_stride; };
 
-  if (rows == EACH && !is_outside && !job.is_nearest && !job.weights_by_alpha && plan.target_is_packed) {
+  if (__all_sync(ALL_LANES, rows == EACH) && !is_outside && !job.is_nearest && !job.weights_by_alpha && plan.target_is_packed) {
     constexpr int UNROLLED = P::WORDS == 1 ? 4 : 1;
+    if (sizeof(T) * CHANNELS == 3 && (u64(job.target.start) | job.target.row_stride) % 4 == 0) {
 #pragma unroll UNROLLED
-    for (int k = 0; k < EACH; ++k, advance()) bilinear(index(), false).write(out, 1, true);
+      for (int k = 0; k < EACH; ++k, advance()) bilinear(index(), false).write_as_words(out, lane);
+    } else {
+#pragma unroll UNROLLED
+      for (int k = 0; k < EACH; ++k, advance()) bilinear(index(), false).write(out, 1, true);
+    }
   } else {
 #pragma unroll 1
     for (int k = 0; k < rows; ++k, advance()) {
@@ -188,7 +212,7 @@ DEVICE void rotate(const Job<T>& job, const Plan& plan) {
 }
 
 #define ROTATE(T, CHANNELS) \
-  KERNEL(THREADS) rotate_##CHANNELS##_##T(Job<T> job, Plan plan) { rotate<T, CHANNELS>(job, plan); }
+  KERNEL(THREADS, sizeof(T) * CHANNELS <= 4 ? 12 : 4) rotate_##CHANNELS##_##T(Job<T> job, Plan plan) { rotate<T, CHANNELS>(job, plan); }
 #define KERNELS(T) ROTATE(T, 1) ROTATE(T, 2) ROTATE(T, 3) ROTATE(T, 4)
 
 KERNELS(u8)

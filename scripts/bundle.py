@@ -17,7 +17,7 @@ ROOT = Path(__file__).resolve().parent.parent
 
 def build(arguments: list[str], settings: dict[str, str]) -> list[tuple[str, Path]]:
     """Runs cargo, and returns the kind and the path of each executable."""
-    command = ["cargo", *arguments, "--features=cli", "--message-format=json-render-diagnostics"]
+    command = ["cargo", *arguments, "--message-format=json-render-diagnostics"]
     done = subprocess.run(
         command, cwd=ROOT, env=os.environ | settings, stdout=subprocess.PIPE, text=True, check=True
     )
@@ -43,13 +43,24 @@ def main(folder: Path, compilers: list[Path]) -> None:
         suites[f"nvcc{number}"] = {"WARPLINE_KERNELS": "embedded", "WARPLINE_NVCC": str(nvcc)}
     suites["default"] = {}
     for name, settings in suites.items():
-        built = dict(build(["test", "--no-run", "--test=suite"], settings))
+        built = dict(build(["test", "--no-run", "--features=cli", "--test=suite"], settings))
         install(built["test"], folder / "tests" / name)
 
-    for kind, path in build(["build", "--release", "--bins", "--examples", "--bench=suite"], {}):
+    built = dict(build(["test", "--no-run", "--features=cli", "--test=compat"], {}))
+    install(built["test"], folder / "compat")
+
+    peer = ["--manifest-path=benches/peers/wfc/Cargo.toml", "--target-dir=target/wfc-peer"]
+    install(dict(build(["build", "--release", *peer], {}))["bin"], folder / "wfc-peer")
+    targets = ["--features=cli", "--bins", "--examples", "--bench=suite"]
+    for kind, path in build(["build", "--release", *targets], {}):
         names = {"bin": path.stem, "example": f"examples/{path.stem}", "bench": "bench"}
         install(path, folder / names[kind])
-    shutil.copytree(ROOT / "benches/peers", folder / "peers", dirs_exist_ok=True)
+    shutil.copytree(
+        ROOT / "benches/peers",
+        folder / "peers",
+        ignore=shutil.ignore_patterns("wfc"),
+        dirs_exist_ok=True,
+    )
     for part in ("examples/data", "examples/kernels"):
         shutil.copytree(ROOT / part, folder / part, dirs_exist_ok=True)
     shutil.copy(ROOT / "scripts/check.sh", folder)

@@ -1,10 +1,13 @@
 #!/usr/bin/env bash
 # Checks warpline on a GPU host. Run it from the folder that bundle.py made; logs go to run/.
 #
+#   check.sh all              all that follows, in turn
 #   check.sh tests            every build of the suite, also with a K80's 48 KiB of shared memory
-#                             and without cuBLAS and cuFFT
-#   check.sh sanitize         the suite under compute-sanitizer's memcheck and racecheck
-#   check.sh speed [GROUP...] the benchmarks, and these groups of peers/gpu.py (default: all)
+#                             and without cuBLAS and cuFFT; also the examples
+#   check.sh sanitize [TOOL...]
+#                             the suite under these of compute-sanitizer's tools
+#                             (default: memcheck initcheck synccheck racecheck)
+#   check.sh speed            the benchmarks beside their peers, and the score
 set -euo pipefail
 cd "$(dirname "$0")"
 mkdir -p run
@@ -35,16 +38,31 @@ sanitizer=(compute-sanitizer --report-api-errors no --error-exitcode 1)
 # It checks only shared memory, and loses track of launches from several threads. So each case of the
 # kernels that use shared memory gets a process.
 racecheck() {
-  local modules='gradient|kernels|matmul|min_max|reductions|shapes|snippets|sparse|twist'
+  local modules='box_count|convolve|gradient|kernels|matmul|median|min_max|reductions|rotate'
+  modules+='|shapes|snippets|sparse|twist'
   tests/default --list cuda:: | sed 's/: test$//' | grep -E "^cuda::($modules)::" |
     grep -vE '::(huge_|a_fault)' |
     xargs -P "$(nproc)" -n 1 "${sanitizer[@]}" --tool racecheck tests/default --exact
 }
 
+run_examples() {
+  for example in examples/*; do
+    [ -d "$example" ] || "$example" || return
+  done
+  echo "test result: every example ran"
+}
+
 case ${1:-} in
+  all)
+    for part in tests sanitize speed; do
+      "./$(basename "$0")" $part
+    done
+    ;;
   tests)
     start huge env WARPLINE_HUGE=1 tests/default --test-threads 1 ::huge_
     start no-libraries env WARPLINE_CUBLAS=absent WARPLINE_CUFFT=absent tests/default cuda::
+    start examples run_examples
+    start compat ./compat --include-ignored
     for suite in tests/*; do
       start "${suite#*/}" "$suite"
       start "${suite#*/}-48k" env WARPLINE_TEST_SHARED_MEMORY=49152 "$suite" cuda::
@@ -53,16 +71,26 @@ case ${1:-} in
   sanitize)
     # The sanitizer takes many minutes to load NVIDIA's own libraries, so they stay out.
     export WARPLINE_CUBLAS=absent WARPLINE_CUFFT=absent
-    start memcheck "${sanitizer[@]}" --tool memcheck tests/default cuda:: --skip a_fault
-    start racecheck racecheck
+    tools=${*:2}
+    for tool in ${tools:-memcheck initcheck synccheck racecheck}; do
+      if [ "$tool" = racecheck ]; then
+        start racecheck racecheck
+      else
+        start "$tool" "${sanitizer[@]}" --tool "$tool" tests/default cuda:: --skip a_fault
+      fi
+    done
     ;;
   speed)
-    python3 peers/gpu.py --json run/gpu.json "${@:2}"
+    nvcc -O2 peers/npp.cu -o run/npp -lnppc -lnppif -lnppig -lnppist
+    run/npp run/npp.json
+    python3 peers/gpu.py --json run/gpu.json
     python3 peers/cpu.py --json run/cpu.json
+    ./wfc-peer --json run/wfc.json
     CRITERION_HOME=run ./bench --bench --noplot
+    python3 peers/score.py run
     ;;
   *)
-    sed -n '2,7s/^# \?//p' "$(basename "$0")" >&2
+    sed -n '2,10s/^# \?//p' "$(basename "$0")" >&2
     exit 2
     ;;
 esac

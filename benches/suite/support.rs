@@ -58,8 +58,10 @@ impl Bench<'_> {
         // Criterion cannot abandon a benchmark, so a failure unwinds out of it, unrecorded.
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
             group.bench_function(BenchmarkId::new(backend, case), |bencher| {
+                // Prepared here, so that its time is not taken for the warm-up's.
+                let call = &mut *call;
                 bencher.iter_custom(|count| {
-                    let total = match &mut *call {
+                    let total = match call {
                         Ok(call) => (0..count).map(|_| time(device, clock, call)).sum(),
                         Err(error) => Err(std::mem::replace(error, anyhow::anyhow!("reported"))),
                     };

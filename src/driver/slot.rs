@@ -8,7 +8,7 @@ use super::stream::Stream;
 use crate::Result;
 use crate::pool::{Lease, lock};
 
-type Words = [u64; 4];
+type Words = [u64; 8];
 
 const SLAB_BYTES: usize = 512 * size_of::<Words>();
 

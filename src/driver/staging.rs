@@ -1,21 +1,20 @@
 //! Moves ordinary host memory at the speed of the bus, through a ring of pinned buffers.
 //!
 //! The driver copies such memory through buffers of its own, on one thread. Here several threads
-//! share the copy between it and one buffer, while the card moves the other buffers. Only the first
-//! and the last thread at a buffer call the driver, where threads that meet lose about 100 µs.
+//! share the copy between it and one buffer, while the card moves the other buffers. Only the
+//! caller's thread uses the driver, where threads that meet lose about 100 µs.
 
 use std::ops::Range;
+use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::{Mutex, OnceLock};
-
-use rayon::prelude::*;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::event::Event;
 use super::pinned::PinnedBlock;
 use super::stream::Stream;
+use crate::Result;
+use crate::host::crew;
 use crate::pool::lock;
-use crate::{Error, Result};
 
 const MIB: usize = 1 << 20;
 
@@ -27,13 +26,10 @@ const SMALLEST_BUFFER: usize = MIB;
 const BUFFERS: usize = 4;
 
 /// Each chunk costs calls of the driver, which outweigh the overlap that shorter ones give.
-const SHORTEST_CHUNK: usize = 4 * MIB;
+const SHORTEST_CHUNK: usize = 2 * MIB;
 
-/// The pieces of a chunk, each of which one thread copies.
-const PIECES: usize = 16;
-
-/// More threads than this only wait for the bus.
-const THREADS: usize = 16;
+/// What one thread copies at a time.
+const PIECE: usize = 64 << 10;
 
 /// The most rings of one card, and the most bytes that all cards' rings pin together.
 const MOST_RINGS: usize = 4;
@@ -66,6 +62,8 @@ struct Ring {
     block: PinnedBlock,
     /// For each buffer, the end of the card's last copy of it.
     copied: Vec<Event>,
+    /// How often transfers have gone round it, up to a multiple of any buffer's chunks.
+    laps: usize,
 }
 
 impl Rings {
@@ -86,7 +84,7 @@ impl Rings {
                 > BYTES_BEFORE_PINNING
     }
 
-    /// It never waits for one, because rayon may have put their holder below this on one stack.
+    /// Copying directly is faster than waiting for one.
     fn take(&self, stream: &Stream) -> Option<Ring> {
         let mut stock = lock(&self.stock);
         if let Some(ring) = stock.idle.pop() {
@@ -96,7 +94,7 @@ impl Rings {
         drop(stock);
         let ring = PinnedBlock::new(stream.gpu, BUFFERS * self.buffer_bytes).and_then(|block| {
             let copied = (0..BUFFERS).map(|_| Event::for_ordering(stream.gpu));
-            Ok(Ring { block, copied: copied.collect::<Result<_>>()? })
+            Ok(Ring { block, copied: copied.collect::<Result<_>>()?, laps: 0 })
         });
         ring.inspect_err(|error| log::debug!("{error}; copying directly")).ok()
     }
@@ -127,9 +125,11 @@ impl Staging<'_> {
     /// Uploads the bytes that `pack` puts into the buffers, and returns once it has packed all.
     ///
     /// # Safety
-    /// `to` starts the transfer's bytes, writable on this queue.
+    /// `to` starts the transfer's bytes, writable on this queue, and `pack` does not panic.
     pub unsafe fn write(self, to: u64, pack: CopyPiece<'_>) -> Result<()> {
-        let outcome = self.copy_chunks(pack, |chunk| {
+        let outcome = self.chunks().try_for_each(|chunk| {
+            // SAFETY: the caller vouches for `pack`.
+            unsafe { self.copy(chunk, pack) }?;
             // SAFETY: the chunk lies within `to`, and its mark guards the buffer until it is read.
             self.start(chunk, |buffer, at, bytes| unsafe {
                 self.stream.start_write(to + at, buffer, bytes)
@@ -141,7 +141,7 @@ impl Staging<'_> {
     /// Downloads, and has `unpack` empty the buffers. It waits for the queue.
     ///
     /// # Safety
-    /// `from` starts the transfer's bytes, readable on this queue.
+    /// `from` starts the transfer's bytes, readable on this queue, and `unpack` does not panic.
     pub unsafe fn read(self, from: u64, unpack: CopyPiece<'_>) -> Result<()> {
         let fetch = |chunk| {
             // SAFETY: the chunk lies within `from`, and its mark guards the buffer until it is full.
@@ -149,17 +149,32 @@ impl Staging<'_> {
                 self.stream.start_read(buffer, from + at, bytes)
             })
         };
-        // Another queue's upload may still be reading the buffers.
-        let outcome = (self.ring.copied.iter().try_for_each(Event::synchronize))
-            .and_then(|()| (0..BUFFERS).try_for_each(fetch))
-            // One thread waits for the work before, where otherwise all would.
-            .and_then(|()| self.ring.copied[0].synchronize())
-            .and_then(|()| self.copy_chunks(unpack, |chunk| fetch(chunk + BUFFERS)));
+        let transfer = || {
+            for (chunk, copied) in self.chunks().zip(&self.ring.copied) {
+                // Another queue's upload may still be reading the buffer.
+                copied.synchronize()?;
+                fetch(chunk)?;
+            }
+            self.chunks().try_for_each(|chunk| {
+                // SAFETY: the caller vouches for `unpack`.
+                unsafe { self.copy(chunk, unpack) }.and_then(|()| fetch(chunk + BUFFERS))
+            })
+        };
+        let outcome = transfer();
         self.finish(outcome)
     }
 
+    fn chunks(&self) -> Range<usize> {
+        0..self.bytes.div_ceil(self.chunk_bytes)
+    }
+
+    /// The card is slow to reach memory that a core still has in its cache, so short chunks move
+    /// through their buffer from one lap to the next.
     fn buffer_of(&self, chunk: usize) -> u64 {
-        self.ring.block.address() + (chunk % BUFFERS * self.stream.gpu.rings.buffer_bytes) as u64
+        let buffer_bytes = self.stream.gpu.rings.buffer_bytes;
+        let place = (self.ring.laps + chunk / BUFFERS) % (buffer_bytes / self.chunk_bytes);
+        self.ring.block.address()
+            + (chunk % BUFFERS * buffer_bytes + place * self.chunk_bytes) as u64
     }
 
     /// Has `enqueue` copy a chunk, given its buffer, offset and length, and marks that copy's end.
@@ -172,73 +187,31 @@ impl Staging<'_> {
         self.ring.copied[chunk % BUFFERS].move_to_end_of(self.stream)
     }
 
-    /// Shares the host's side between threads. Each chunk waits for the card's last copy of its
-    /// buffer, and is given to `hand_over` once it is done.
+    /// Does the host's side of a chunk, once the card has finished with its buffer.
     ///
-    /// Pieces are taken in order, so a thread only ever waits for threads that are running.
-    fn copy_chunks(
-        &self,
-        copy: CopyPiece<'_>,
-        hand_over: impl Fn(usize) -> Result<()> + Sync,
-    ) -> Result<()> {
-        let turns: Vec<Turn> = (0..BUFFERS).map(|_| Turn::default()).collect();
-        let piece_bytes = self.chunk_bytes / PIECES;
-        let (next, failure) = (AtomicUsize::new(0), OnceLock::<Error>::new());
-        let wait_until = |count: &AtomicUsize, wanted| {
-            while count.load(Acquire) < wanted {
-                failure.get().cloned().map_or(Ok(()), Err)?;
-                std::thread::yield_now();
-            }
-            Ok(())
+    /// # Safety
+    /// `copy` does not panic.
+    unsafe fn copy(&self, chunk: usize, copy: CopyPiece<'_>) -> Result<()> {
+        self.ring.copied[chunk % BUFFERS].synchronize()?;
+        let (first, buffer) = (chunk * self.chunk_bytes, self.buffer_of(chunk));
+        let end = self.bytes.min(first + self.chunk_bytes);
+        let copy_piece = |piece: usize| {
+            let start = first + piece * PIECE;
+            copy(start..end.min(start + PIECE), buffer + (piece * PIECE) as u64);
         };
-        let copy_piece = |start: usize| -> Result<()> {
-            let (chunk, offset) = (start / self.chunk_bytes, start % self.chunk_bytes);
-            let (turn, lap) = (&turns[chunk % BUFFERS], chunk / BUFFERS);
-            if offset == 0 {
-                wait_until(&turn.handed_over, lap)?;
-                self.ring.copied[chunk % BUFFERS].synchronize()?;
-                turn.opened.store(lap + 1, Release);
-            }
-            wait_until(&turn.opened, lap + 1)?;
-
-            let piece = start..self.bytes.min(start + piece_bytes);
-            copy(piece.clone(), self.buffer_of(chunk) + offset as u64);
-            let whole =
-                lap * self.chunk_bytes + self.chunk_bytes.min(self.bytes - (start - offset));
-            if turn.bytes_done.fetch_add(piece.len(), AcqRel) + piece.len() == whole {
-                hand_over(chunk)?;
-                turn.handed_over.store(lap + 1, Release);
-            }
-            Ok(())
-        };
-        let threads = rayon::current_num_threads().min(THREADS).min(self.bytes / piece_bytes);
-        (0..threads).into_par_iter().with_max_len(1).for_each(|_| {
-            let starts = std::iter::repeat_with(|| next.fetch_add(piece_bytes, Relaxed));
-            if let Err(error) =
-                starts.take_while(|&start| start < self.bytes).try_for_each(copy_piece)
-            {
-                failure.get_or_init(|| error);
-            }
-        });
-        failure.into_inner().map_or(Ok(()), Err)
+        // SAFETY: the caller vouches for `copy`.
+        unsafe { crew::share((end - first).div_ceil(PIECE), &copy_piece) };
+        Ok(())
     }
 
-    fn finish(self, outcome: Result<()>) -> Result<()> {
+    fn finish(mut self, outcome: Result<()>) -> Result<()> {
+        self.ring.laps = (self.ring.laps + self.chunks().len().div_ceil(BUFFERS))
+            % (LARGEST_BUFFER / SMALLEST_BUFFER);
         // After a failure a copy may be running that no event marks.
         let outcome = outcome.or_else(|error| self.stream.synchronize().and(Err(error)));
         lock(&self.stream.gpu.rings.stock).idle.push(self.ring);
         outcome
     }
-}
-
-/// How far one buffer has come in a transfer.
-#[derive(Default)]
-struct Turn {
-    /// Chunks whose host side may start.
-    opened: AtomicUsize,
-    bytes_done: AtomicUsize,
-    /// Chunks whose host side has ended, with the card's next copy enqueued.
-    handed_over: AtomicUsize,
 }
 
 #[cfg(test)]

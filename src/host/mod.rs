@@ -1,11 +1,14 @@
 //! The CPU's memory, threads and SIMD dispatch. Work is synchronous, on the caller's rayon pool.
 
+mod cache;
+pub(crate) mod crew;
 mod memory;
 
 use std::ops::Range;
 
 use rayon::prelude::*;
 
+pub(crate) use cache::{copy_past_cache, prefetch};
 pub(crate) use memory::{
     expect_room_for, free_memory, mapped_zeroed_vec, new_pool, total_memory, zeroed_vec,
 };

@@ -58,7 +58,7 @@ impl<P: Signature> Kernel<P> {
             let (stream, geometry) = (stream_on(self.module.gpu, on)?, self.geometry(grid)?);
             let mut pointers = SmallVec::<[_; MOST_PARAMETERS]>::new();
             for (index, operand) in args.operands().iter().enumerate() {
-                pointers.push(match operand.0 {
+                pointers.push(match *operand {
                     Passed::Value(bytes) => pointer_to_argument(bytes),
                     Passed::Array(layout, device) => {
                         expect_plain(format_args!("argument {}", index + 1), layout, device, on)?;

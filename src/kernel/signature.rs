@@ -5,7 +5,6 @@ use std::marker::PhantomData;
 use ndarray::Dimension;
 use smallvec::{SmallVec, smallvec};
 
-use self::sealed::Operand;
 use super::CType;
 use super::description::{Access, Description, Form, Kind};
 use crate::layout::Layout;
@@ -59,18 +58,15 @@ pub trait Arg<P>: sealed::Arg<P> {}
 pub trait Args<P>: sealed::Args<P> {}
 
 #[derive(Debug)]
-pub(super) enum Passed<'a> {
+pub(crate) enum Passed<'a> {
     Value(&'a [u8]),
     Array(&'a Layout, &'a Device),
 }
 
-pub(super) type Operands<'a> = SmallVec<[Operand<'a>; MOST_PARAMETERS]>;
+pub(super) type Operands<'a> = SmallVec<[Passed<'a>; MOST_PARAMETERS]>;
 
 pub(super) mod sealed {
     use super::{Description, Operands, Passed};
-
-    #[derive(Debug)]
-    pub struct Operand<'a>(pub(in crate::kernel) Passed<'a>);
 
     pub(crate) trait Parameter {
         fn parameter() -> Description;
@@ -81,7 +77,7 @@ pub(super) mod sealed {
     }
 
     pub(crate) trait Arg<P> {
-        fn operand(&self) -> Operand<'_>;
+        fn operand(&self) -> Passed<'_>;
     }
 
     pub(crate) trait Args<P> {
@@ -100,8 +96,8 @@ impl<T: CType> sealed::Parameter for T {
 impl<T: CType> Arg<T> for T {}
 
 impl<T: CType> sealed::Arg<T> for T {
-    fn operand(&self) -> Operand<'_> {
-        Operand(Passed::Value(bytemuck::bytes_of(self)))
+    fn operand(&self) -> Passed<'_> {
+        Passed::Value(bytemuck::bytes_of(self))
     }
 }
 
@@ -116,8 +112,8 @@ impl sealed::Parameter for bool {
 impl Arg<bool> for bool {}
 
 impl sealed::Arg<bool> for bool {
-    fn operand(&self) -> Operand<'_> {
-        Operand(Passed::Value(bytemuck::bytes_of(self)))
+    fn operand(&self) -> Passed<'_> {
+        Passed::Value(bytemuck::bytes_of(self))
     }
 }
 
@@ -134,8 +130,8 @@ macro_rules! arrays {
         impl<T: CType, D: Dimension, S: $storage> Arg<$access<T>> for $array {}
 
         impl<T: CType, D: Dimension, S: $storage> sealed::Arg<$access<T>> for $array {
-            fn operand(&self) -> Operand<'_> {
-                Operand(Passed::Array(self.layout(), self.device()))
+            fn operand(&self) -> Passed<'_> {
+                Passed::Array(self.layout(), self.device())
             }
         }
     )*};

@@ -8,6 +8,10 @@ use crate::device::{Backend, Device};
 use crate::driver::Stream;
 use crate::{Result, host};
 
+/// Up to this many bytes would still be in the cores' own caches when the card comes for them,
+/// which halves its speed. Larger uploads evict themselves, and a plain copy is faster for them.
+const FITS_IN_CACHES: usize = 16 << 20;
+
 /// Returns once `from` has been read.
 ///
 /// # Safety
@@ -18,10 +22,17 @@ pub(crate) unsafe fn upload(device: &Device, to: &Layout, from: &Layout) -> Resu
         // SAFETY: the caller vouches for both, and they are in host memory.
         return unsafe { super::copy(device, to, from) };
     };
-    // SAFETY: the caller vouches for both, and each buffer or scratch has room for what it is given.
+    // SAFETY: the caller vouches for both, and each buffer or scratch is aligned and has room for
+    // what it is given. The copies do not panic.
     unsafe {
         write_packed(stream, to, |start| {
             if let Some(staging) = stream.staging(bytes) {
+                if bytes <= FITS_IN_CACHES && from.is_contiguous() {
+                    return staging.write(start, &|piece, buffer| {
+                        let first = host::pointer_to(from.start + piece.start as u64);
+                        host::copy_past_cache(host::pointer_to(buffer), first, piece.len());
+                    });
+                }
                 let walk = Walk::by_unit([&from.packed_at(0), from]);
                 staging.write(start, &|piece, buffer| copy_piece(&walk, 0, piece, buffer))
             } else if from.is_contiguous() {

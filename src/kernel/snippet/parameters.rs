@@ -106,7 +106,7 @@ impl Parameters {
 
     /// The device and the shape of the first array that is visited.
     pub fn first_array<'a>(&self, operands: &Operands<'a>) -> Option<(&'a Device, &'a [usize])> {
-        self.types.iter().zip(operands).find_map(|(parameter, operand)| match operand.0 {
+        self.types.iter().zip(operands).find_map(|(parameter, operand)| match *operand {
             Passed::Array(layout, device) => walked(parameter).map(|_| (device, &layout.shape[..])),
             Passed::Value(_) => None,
         })
@@ -122,7 +122,7 @@ impl Parameters {
         let mut call = Call::default();
         for ((parameter, name), operand) in self.types.iter().zip(&self.names).zip(operands) {
             let name = format_args!("`{name}`");
-            match (&operand.0, walked(parameter)) {
+            match (operand, walked(parameter)) {
                 (&Passed::Value(bytes), _) => call.values.push(Value::Bytes(bytes)),
                 (&Passed::Array(layout, its_device), None) => {
                     expect_plain(name, layout, its_device, device)?;

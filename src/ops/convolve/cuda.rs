@@ -1,3 +1,8 @@
+//! A launch for each piece of the filter. That bounds the halo, the rounding and the length of a
+//! launch, and lets the taps travel as arguments.
+
+use bytemuck::{Pod, Zeroable};
+
 use super::{Convolvable, Taps};
 use crate::Result;
 use crate::driver::Stream;
@@ -5,11 +10,18 @@ use crate::driver::embedded::CONVOLVE;
 use crate::ops::image::Window;
 use crate::ops::image::cuda::Tiling;
 
-/// Target rows of a block; `ROWS` in cuda/convolve.cu.
-const ROWS: usize = 16;
-
-/// The most columns of the filter that a block takes at once; `PIECE` in cuda/convolve.cu.
+/// `PIECE` and `COLUMN_BYTES` in cuda/convolve.cu.
 const PIECE: usize = 9;
+const COLUMN_BYTES: usize = 96;
+
+/// `Piece` in cuda/convolve.cu.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Piece {
+    height: u32,
+    width: u32,
+    is_added: u32,
+}
 
 /// # Safety
 /// As for [`super::cpu::run`], on this queue.
@@ -18,15 +30,23 @@ pub(super) unsafe fn run<T: Convolvable>(
     window: &Window,
     taps: &Taps<T::Output>,
 ) -> Result<()> {
-    let values = bytemuck::cast_slice(&taps.values);
-    let on_card = stream.lease(values.len())?;
-    let (tiling, grid) = Tiling::new(&window.target, ROWS, taps.width.min(PIECE));
-    let (name, address) = (format!("convolve_{}", T::NAME), on_card.address());
-    let (height, width) = (taps.height as u32, taps.width as u32);
-    // SAFETY: the caller vouches for the window. The lease has room for the taps, and its next
-    // user comes later in this queue.
-    unsafe {
-        stream.write(address, values)?;
-        stream.launch(&CONVOLVE, &name, grid, [window, &tiling, &address, &height, &width])
+    let (name, rows) = (format!("convolve_{}", T::NAME), COLUMN_BYTES / size_of::<T::Output>());
+    let (columns, mut window) = (taps.values.chunks(PIECE * taps.height), *window);
+    let (top, left) = (window.top, window.left);
+    for (right, columns) in (0..).step_by(PIECE).zip(columns) {
+        for down in (0..taps.height).step_by(PIECE) {
+            let (height, width) = (PIECE.min(taps.height - down), columns.len() / taps.height);
+            let mut values = [[T::Output::zeroed(); PIECE]; PIECE];
+            for (part, column) in values.iter_mut().zip(columns.chunks(taps.height)) {
+                part[..height].copy_from_slice(&column[down..][..height]);
+            }
+            let is_added = u32::from(down > 0 || right > 0);
+            let piece = Piece { height: height as u32, width: width as u32, is_added };
+            (window.top, window.left) = (top + down as i64, left + right);
+            let (tiling, grid) = Tiling::new(&window.target, rows, width);
+            // SAFETY: the caller vouches for the window, and the tiling suits this piece.
+            unsafe { stream.launch(&CONVOLVE, &name, grid, [&window, &tiling, &values, &piece]) }?;
+        }
     }
+    Ok(())
 }

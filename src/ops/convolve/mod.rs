@@ -117,7 +117,7 @@ impl Convolve {
         Ok(output)
     }
 
-    /// [`run`](Self::run), into an array or view of yours. Once warm it allocates no device memory.
+    /// [`run`](Self::run), into an array or view of yours. It allocates no device memory.
     ///
     /// # Errors
     /// As for `run`, or if the output has the wrong shape or device. It is then not written.

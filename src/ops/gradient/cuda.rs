@@ -1,3 +1,5 @@
+use bytemuck::{Pod, Zeroable};
+
 use super::job::Job;
 use crate::driver::embedded::GRADIENT;
 use crate::driver::{Grid, Slot, Stream};
@@ -19,6 +21,15 @@ const SEGMENTS_PER_BLOCK: usize = 2 * SIDE;
 /// With fewer blocks than this per multiprocessor, a part-filled last wave costs more than that.
 const FEWEST_WAVES: usize = 3;
 
+/// `Plan` in cuda/gradient.cu.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Plan {
+    per_row: u32,
+    per_block: u32,
+    halves: u32,
+}
+
 /// # Safety
 /// As for [`super::dispatch`].
 pub(super) unsafe fn run<T: Sample>(stream: &Stream, job: &Job) -> Result<Slot> {
@@ -36,20 +47,18 @@ pub(super) unsafe fn run<T: Sample>(stream: &Stream, job: &Job) -> Result<Slot> 
     let counts_fit = [segments, width, job.height as usize].iter().all(|&count| count < 1 << 30);
 
     if adjacent && width >= SIDE && counts_fit {
-        let per_block = match segments.div_ceil(stream.gpu.card.multiprocessors) {
-            share if share <= FEWEST_WAVES * SEGMENTS_PER_BLOCK => share,
-            _ => SEGMENTS_PER_BLOCK,
+        let share = segments.div_ceil(stream.gpu.card.multiprocessors);
+        let is_one_wave = share <= FEWEST_WAVES * SEGMENTS_PER_BLOCK;
+        let per_block = if is_one_wave { share } else { SEGMENTS_PER_BLOCK };
+        // Halves shorten a part-filled last round, which counts when there is only one wave.
+        let plan = Plan {
+            per_row: per_row as u32,
+            per_block: per_block as u32,
+            halves: is_one_wave.into(),
         };
         let (name, grid) = (format!("by_segment_{}", T::NAME), grid(segments.div_ceil(per_block)));
         // SAFETY: the caller vouches for the job, which meets this kernel's conditions.
-        unsafe {
-            stream.launch(
-                &GRADIENT,
-                &name,
-                grid,
-                [job, &(per_row as u32), &(per_block as u32), &ranges],
-            )
-        }?;
+        unsafe { stream.launch(&GRADIENT, &name, grid, [job, &plan, &ranges]) }?;
     } else {
         let grid = grid((rows * width).div_ceil(SIDE * SIDE)).capped(stream, 4);
         // SAFETY: the caller vouches for the job, and this kernel takes any.

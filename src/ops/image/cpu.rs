@@ -70,6 +70,13 @@ impl Window {
 }
 
 impl Image {
+    /// Asks for these pixels of a packed row in the cache. They need not exist.
+    #[inline(always)]
+    pub fn prefetch<T>(&self, y: i64, columns: Range<i64>) {
+        let bytes = (columns.end - columns.start) * self.channels * size_of::<T>() as i64;
+        host::prefetch(self.at::<T>(y, columns.start, 0).cast(), bytes as usize);
+    }
+
     /// Writes `cells` from this sample on.
     ///
     /// # Safety

@@ -5,7 +5,7 @@ use crate::ops::image::Window;
 use crate::ops::image::cuda::Tiling;
 
 /// Target rows of a block; `ROWS` in cuda/median.cu.
-const ROWS: usize = 32;
+const ROWS: usize = 24;
 
 /// A larger window's network would not fit in registers.
 const LARGEST_NETWORK: usize = 7;

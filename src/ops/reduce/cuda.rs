@@ -1,5 +1,5 @@
 use super::pass::{Pass, Steps};
-use super::reducers::Program;
+use super::reducers::{Method, Program};
 use crate::Result;
 use crate::driver::{BLOCK, Grid, Stream};
 use crate::layout::{Walk, for_kernel_walks};
@@ -24,7 +24,7 @@ pub(super) fn team_and_chunk(
     let length = steps.length as usize;
     let team = match (length / SHARE.0).next_power_of_two() {
         _ if is_across => 1,
-        BLOCK.. if program.family != "cumsum" => BLOCK,
+        BLOCK.. if program.method != Method::Scan => BLOCK,
         fitting => (2 * fitting).min(length.next_power_of_two() / 4).clamp(1, WARP),
     };
     // Lines side by side have a total for each share, so there they are fewer.
@@ -39,7 +39,7 @@ fn lines_in_vector(program: &Program, pass: &Pass) -> Option<usize> {
     let vector = (16 / size).min(4);
     let alignment = pass.lines.row_alignment(0) as i64 | pass.steps.byte_strides[0];
     let fits = pass.is_across
-        && matches!(program.family, "sum" | "mean" | "count")
+        && program.method == Method::Add
         && apart == size as isize
         && neighbours.is_multiple_of(vector)
         && alignment % (vector * size) as i64 == 0;

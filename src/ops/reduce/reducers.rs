@@ -15,7 +15,19 @@ pub(super) struct Program {
     pub module: &'static Embedded,
     pub family: &'static str,
     pub element: &'static str,
+    pub method: Method,
     pub on_host: unsafe fn(&Pass),
+}
+
+/// How a kernel's threads can share its lines.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Method {
+    /// As for `Fold`, and a thread can take neighbouring lines as one vector.
+    Add,
+    /// A warp or a block can share a line.
+    Fold,
+    /// At most a warp can.
+    Scan,
 }
 
 pub(super) struct Reducer {
@@ -29,40 +41,52 @@ fn reducer<R: Terms>(
     module: &'static Embedded,
     family: &'static str,
     element: &'static str,
+    method: Method,
 ) -> Reducer {
     Reducer {
-        program: Program { module, family, element, on_host: cpu::reduce::<R> },
+        program: Program { module, family, element, method, on_host: cpu::reduce::<R> },
         total_size: size_of::<R::Total>(),
         of_totals: R::Total::reducer,
     }
 }
 
 pub(super) fn sum<T: Number>() -> Reducer {
-    reducer::<Adding<T, T::Wide>>(&SUM, "sum", T::NAME)
+    reducer::<Adding<T, T::Wide>>(&SUM, "sum", T::NAME, Method::Add)
 }
 
 /// A sum that cannot wrap.
 pub(super) fn mean<T: Number>() -> Reducer {
     let family = if T::NAME == T::Mean::NAME { "sum" } else { "mean" };
-    reducer::<Adding<T, <T::Mean as crate::number::sealed::Number>::Wide>>(&SUM, family, T::NAME)
+    reducer::<Adding<T, <T::Mean as crate::number::sealed::Number>::Wide>>(
+        &SUM,
+        family,
+        T::NAME,
+        Method::Add,
+    )
 }
 
 pub(super) fn dot<T: Number>() -> Reducer {
-    reducer::<Multiplying<T>>(&DOT, "dot", T::NAME)
+    reducer::<Multiplying<T>>(&DOT, "dot", T::NAME, Method::Fold)
 }
 
 pub(super) fn count<T: Number>() -> Reducer {
     let unsigned = || ["u8", "u16", "u32", "u64"][size_of::<T>().ilog2() as usize];
     let element = if T::NAME.starts_with('i') { unsigned() } else { T::NAME };
-    reducer::<Counting<T>>(&COUNT, "count", element)
+    reducer::<Counting<T>>(&COUNT, "count", element, Method::Add)
 }
 
 pub(super) fn best<T: Real>() -> Reducer {
-    reducer::<Seeking<T>>(&BEST, "best", T::NAME)
+    reducer::<Seeking<T>>(&BEST, "best", T::NAME, Method::Fold)
 }
 
 pub(super) fn cumsum<T: Number>() -> Program {
-    Program { module: &CUMSUM, family: "cumsum", element: T::NAME, on_host: cpu::scan::<T> }
+    Program {
+        module: &CUMSUM,
+        family: "cumsum",
+        element: T::NAME,
+        method: Method::Scan,
+        on_host: cpu::scan::<T>,
+    }
 }
 
 /// Makes a total from each input.
@@ -199,7 +223,7 @@ impl Total for Best {
     }
 
     fn reducer() -> Reducer {
-        reducer::<Self>(&BEST, "best", "of_best")
+        reducer::<Self>(&BEST, "best", "of_best", Method::Fold)
     }
 
     unsafe fn finish(self, to: u64, steps: &Steps) {

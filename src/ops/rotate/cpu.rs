@@ -1,18 +1,26 @@
-//! Each row of a tile takes three loops: its positions, the pixels around them, and their blends.
-//! The first and the last are vectorised across pixels, which are held as whole words for that.
+//! A slanted row of reads would miss the cache at almost every pixel. So the source of a tile is
+//! first copied, row by row and fill included, into a square of whole words.
 
 use std::marker::PhantomData;
-use std::{array, ptr};
+use std::ops::Range;
+use std::{array, slice};
 
-use super::job::{FRACTION, Job, fixed};
-use crate::ops::image::cpu::for_tiles;
+use super::job::{FRACTION, Job, MARGIN, fixed};
+use crate::ops::image::cpu::{Tile, for_tiles};
 use crate::{Real, host};
 
-/// The side of a tile, whose slanted source then stays in the nearest cache.
-const SIDE: usize = 64;
+/// The side of a tile, and that of the square that holds its source at any angle.
+const SIDE: usize = 128;
+const SQUARE: usize = 184;
+
+/// Pixels that are interpolated together.
+const RUN: usize = 64;
 
 /// Pixels for one thread at a time.
-const PART: usize = 1 << 16;
+const PART: usize = 1 << 17;
+
+/// How many rows ahead memory is asked for.
+const LOOKAHEAD: i64 = 4;
 
 /// Adding this to a float leaves its nearest integer in the low bits, which is faster than `as`.
 const ROUNDER: f32 = (1 << 23) as f32;
@@ -39,19 +47,50 @@ pub(super) unsafe fn run(job: &Job, bytes: usize) {
     unsafe { rotate(job) }
 }
 
-/// Pixels of `CHANNELS` samples, whose bytes are held at the start of `WORDS` words.
-struct Format<T, const CHANNELS: usize, const WORDS: usize>(PhantomData<T>);
-
-/// Where a row of a tile comes from: a source pixel, and fixed-point offsets from it.
-struct Positions {
+/// Where a tile's square lies in the source.
+struct Place {
     top: i64,
     left: i64,
-    down: [i32; SIDE],
-    right: [i32; SIDE],
+    /// The position of the tile's first pixel in the square.
+    y: f64,
+    x: f64,
 }
 
-/// For each position, the pair of pixels above it or below it.
-type Pairs<const WORDS: usize> = [[[u32; WORDS]; 2]; SIDE];
+impl Place {
+    fn of(job: &Job, tile: &Tile) -> Self {
+        let (x, y) = (tile.columns.start as f64, tile.rows.start as f64);
+        let (x, y) = (job.x0 + x * job.cos - y * job.sin, job.y0 + x * job.sin + y * job.cos);
+        let [least_x, least_y] = job.least_offsets(SIDE);
+        let (left, top) = ((x + least_x).floor(), (y + least_y).floor());
+        Self { top: top as i64, left: left as i64, y: y - top, x: x - left }
+    }
+
+    /// The y and x in the square of a pixel of the tile.
+    #[inline(always)]
+    fn position(&self, job: &Job, down: usize, right: usize) -> [f64; 2] {
+        let (down, right) = (down as f64, right as f64);
+        [self.y + right * job.sin + down * job.cos, self.x + right * job.cos - down * job.sin]
+    }
+
+    /// The columns of a row of the square that the tile may read.
+    #[inline(always)]
+    fn chord(&self, job: &Job, tile: &Tile, row: usize) -> Range<i64> {
+        let (mut first, mut last, down) = (0.0_f64, SQUARE as f64 - 1.0, row as f64 - self.y);
+        let sides = [(job.cos, job.sin, &tile.columns), (-job.sin, job.cos, &tile.rows)];
+        for (by_x, by_y, side) in sides {
+            // Along each side of the tile, a pixel that is read lies at most this far outside.
+            let reach = by_x.abs() + by_y.abs() + MARGIN;
+            let at = |along: f64| self.x + (along - by_y * down) / by_x;
+            let (a, b) = (at(-reach), at((side.len() - 1) as f64 + reach));
+            (first, last) = (first.max(a.min(b)), last.min(a.max(b)));
+        }
+        if first <= last { first as i64..last as i64 + 1 } else { 0..0 }
+    }
+}
+
+/// Pixels of `CHANNELS` samples, whose bytes are held at the start of `WORDS` words. Whole words
+/// let the blend be vectorised across pixels.
+struct Format<T, const CHANNELS: usize, const WORDS: usize>(PhantomData<T>);
 
 impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WORDS> {
     const BITS: usize = 8 * size_of::<T>();
@@ -59,27 +98,29 @@ impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WOR
     /// # Safety
     /// As for [`run`].
     unsafe fn rotate(job: &Job) {
-        let along = |step: f64| -> [i32; SIDE] { array::from_fn(|x| fixed(x as f64 * step)) };
-        let (down, right) = (along(job.sin), along(job.cos));
+        let steps = [job.sin, job.cos].map(|step| array::from_fn(|x| fixed(x as f64 * step)));
         let area = (job.target.height as usize, job.target.width as usize);
         for_tiles(area, (SIDE, SIDE), PART, |tiles| {
-            let mut around = [[[[0; WORDS]; 2]; SIDE]; 2];
-            let mut pixels = [[0; WORDS]; SIDE];
+            let mut square = vec![[0; WORDS]; SQUARE * SQUARE];
             host::vectorised(
                 #[inline(always)]
                 || {
                     for tile in tiles {
-                        for row in tile.rows {
-                            let (x, y) = (tile.columns.start as f64, row as f64);
-                            let (top, down) = split(job.y0 + x * job.sin + y * job.cos, &down);
-                            let (left, right) = split(job.x0 + x * job.cos - y * job.sin, &right);
-                            let at = Positions { top, left, down, right };
-                            // SAFETY: the caller vouches for the job, and no two tiles overlap.
-                            unsafe {
-                                Self::make_row(job, &at, &mut around, &mut pixels);
-                                let pixels = &pixels[..tile.columns.len()];
-                                Self::write(job, (row as i64, tile.columns.start as i64), pixels);
+                        let (place, left) = (Place::of(job, &tile), tile.columns.start as i64);
+                        let (mut pixels, count) = ([Self::fill(job); SIDE], tile.columns.len());
+                        // SAFETY: the caller vouches for the source.
+                        let meets_source = unsafe { Self::load(job, &tile, &place, &mut square) };
+                        let runs = if meets_source { count.div_ceil(RUN) } else { 0 };
+                        for (down, y) in tile.rows.map(|y| y as i64).enumerate() {
+                            job.target.prefetch::<T>(y + LOOKAHEAD, left..left + SIDE as i64);
+                            for (run, pixels) in
+                                pixels.as_chunks_mut().0[..runs].iter_mut().enumerate()
+                            {
+                                let first = place.position(job, down, run * RUN);
+                                Self::interpolate(job, &square, first, &steps, pixels);
                             }
+                            // SAFETY: the caller vouches for the target, and no two tiles overlap.
+                            unsafe { Self::write(job, (y, left), &pixels[..count]) };
                         }
                     }
                 },
@@ -87,83 +128,101 @@ impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WOR
         });
     }
 
+    #[inline(always)]
+    fn fill(job: &Job) -> [u32; WORDS] {
+        array::from_fn(|word| job.fill[word])
+    }
+
+    /// Copies what the tile reads of its square, unless that lies wholly outside the source.
+    ///
     /// # Safety
     /// The job's source is readable.
     #[inline(always)]
-    unsafe fn make_row(
+    unsafe fn load(job: &Job, tile: &Tile, place: &Place, square: &mut [[u32; WORDS]]) -> bool {
+        let (source, &Place { top, left, .. }) = (&job.source, place);
+        if top.min(left) <= -(SQUARE as i64) || top >= source.height || left >= source.width {
+            return false;
+        }
+        let mut chords = [const { 0..0 }; SQUARE + LOOKAHEAD as usize];
+        for (row, chord) in chords[..SQUARE].iter_mut().enumerate() {
+            *chord = place.chord(job, tile, row);
+        }
+        for (row, cells) in square.as_chunks_mut::<SQUARE>().0.iter_mut().enumerate() {
+            let (y, chord, later) =
+                (top + row as i64, &chords[row], &chords[row + LOOKAHEAD as usize]);
+            source.prefetch::<T>(y + LOOKAHEAD, left + later.start..left + later.end);
+            let width = if (0..source.height).contains(&y) { source.width } else { 0 };
+            let [first, end] =
+                [0, width].map(|x| (x - left).clamp(chord.start, chord.end) as usize);
+            cells[chord.start as usize..first].fill(Self::fill(job));
+            cells[end..chord.end as usize].fill(Self::fill(job));
+            let (cells, x) = (&mut cells[first..end], left + first as i64);
+            // SAFETY: these pixels lie within the source, and are read whole only from packed rows.
+            unsafe {
+                if source.has_packed_rows() && !cells.is_empty() {
+                    let pixels = slice::from_raw_parts(source.at::<T>(y, x, 0).cast(), cells.len());
+                    cells
+                        .iter_mut()
+                        .zip(pixels)
+                        .for_each(|(cell, pixel)| *cell = Self::words(pixel));
+                } else {
+                    for (x, cell) in (x..).zip(cells) {
+                        *cell = Self::words(&array::from_fn(|it| *source.at(y, x, it as i64)));
+                    }
+                }
+            }
+        }
+        true
+    }
+
+    /// Pixels along a row of the tile, of which the first lies at this y and x of the square.
+    #[inline(always)]
+    fn interpolate(
         job: &Job,
-        at: &Positions,
-        around: &mut [Pairs<WORDS>; 2],
-        pixels: &mut [[u32; WORDS]; SIDE],
+        square: &[[u32; WORDS]],
+        first: [f64; 2],
+        steps: &[[i32; RUN]; 2],
+        pixels: &mut [[u32; WORDS]; RUN],
     ) {
-        let (source, fill) = (&job.source, array::from_fn(|word| job.fill[word]));
-        // Positions run one way, so the ends of the row bound all that it reads.
-        let reach = |first: i64, offsets: &[i32; SIDE]| {
-            let (a, b) = (offsets[0] >> FRACTION, offsets[SIDE - 1] >> FRACTION);
-            (first + i64::from(a.min(b)), first + i64::from(a.max(b)) + 1)
-        };
-        let ((top, bottom), (left, right)) = (reach(at.top, &at.down), reach(at.left, &at.right));
-        if bottom < 0 || right < 0 || top >= source.height || left >= source.width {
-            return pixels.fill(fill);
-        }
-        let is_inside = top >= 0 && left >= 0 && bottom < source.height && right < source.width;
-        let offsets_fit = source.row_stride.unsigned_abs() < 1 << 24;
-        if is_inside && source.has_packed_rows() && offsets_fit {
-            let (first, stride) = (source.at::<T>(at.top, at.left, 0), source.row_stride as i32);
-            let mut offsets = [0; SIDE];
-            for (x, offset) in offsets.iter_mut().enumerate() {
-                *offset =
-                    (at.down[x] >> FRACTION) * stride + (at.right[x] >> FRACTION) * CHANNELS as i32;
-            }
-            for (x, &offset) in offsets.iter().enumerate() {
-                for (pairs, below) in around.iter_mut().zip([0, stride as isize]) {
-                    // SAFETY: both pixels lie within the source, whose rows are packed.
-                    pairs[x] =
-                        unsafe { Self::pair(first.wrapping_offset(offset as isize + below)) };
-                }
-            }
-        } else {
-            for (x, (down, right)) in at.down.iter().zip(at.right).enumerate() {
-                for corner in 0..4 {
-                    let row = at.top + i64::from(down >> FRACTION) + corner as i64 / 2;
-                    let column = at.left + i64::from(right >> FRACTION) + corner as i64 % 2;
-                    let has =
-                        (0..source.height).contains(&row) && (0..source.width).contains(&column);
-                    // SAFETY: it is only called for a pixel within the source.
-                    let sample = |channel| unsafe { *source.at(row, column, channel as i64) };
-                    around[corner / 2][x][corner % 2] =
-                        if has { Self::words(array::from_fn(sample)) } else { fill };
-                }
+        let [top, left] = first.map(fixed);
+        let (mut corners, mut fractions) = ([0; RUN], [[0.0; RUN]; 2]);
+        for x in 0..RUN {
+            let at = [top + steps[0][x], left + steps[1][x]];
+            let corner = (at[0] >> FRACTION) * SQUARE as i32 + (at[1] >> FRACTION);
+            corners[x] = (corner as u32).min((SQUARE * (SQUARE - 1) - 2) as u32);
+            for (fractions, at) in fractions.iter_mut().zip(at) {
+                fractions[x] = (at & ((1 << FRACTION) - 1)) as f32 / (1 << FRACTION) as f32;
             }
         }
-
+        assert_eq!(square.len(), SQUARE * SQUARE);
+        let mut pairs = [[[[0; WORDS]; 2]; RUN]; 2];
+        for (x, &corner) in corners.iter().enumerate() {
+            for (pairs, below) in pairs.iter_mut().zip([0, SQUARE]) {
+                // SAFETY: each corner has been limited to leave room for a pair in the next row.
+                pairs[x] = unsafe { *square.as_ptr().add(corner as usize + below).cast() };
+            }
+        }
+        let [upper, lower] = &pairs;
+        let around = |x: usize| [upper[x][0], upper[x][1], lower[x][0], lower[x][1]];
+        let pixels = pixels.iter_mut().enumerate();
         if job.is_nearest != 0 {
-            pixels.iter_mut().zip(&around[0]).for_each(|(pixel, pair)| *pixel = pair[0]);
+            pixels.for_each(|(x, pixel)| *pixel = upper[x][0]);
         } else if CHANNELS.is_multiple_of(2) && job.weights_by_alpha != 0 {
-            Self::blend::<true>(at, around, pixels);
-        } else {
-            Self::blend::<false>(at, around, pixels);
-        }
-    }
-
-    #[inline(always)]
-    fn words(samples: [T; CHANNELS]) -> [u32; WORDS] {
-        let mut words = [0; WORDS];
-        bytemuck::cast_slice_mut(&mut words)[..CHANNELS].copy_from_slice(&samples);
-        words
-    }
-
-    /// # Safety
-    /// Two adjacent pixels start at `first`.
-    #[inline(always)]
-    unsafe fn pair(first: *const T) -> [[u32; WORDS]; 2] {
-        // SAFETY: the caller vouches for the pixels, and they are read as words only if they fill them.
-        unsafe {
-            if CHANNELS * size_of::<T>() == 4 * WORDS {
-                return first.cast::<[[u32; WORDS]; 2]>().read_unaligned();
+            for (x, pixel) in pixels {
+                *pixel = Self::blend(around(x), fractions[0][x], fractions[1][x], true);
             }
-            [Self::words(*first.cast()), Self::words(*first.add(CHANNELS).cast())]
+        } else {
+            for (x, pixel) in pixels {
+                *pixel = Self::blend(around(x), fractions[0][x], fractions[1][x], false);
+            }
         }
+    }
+
+    #[inline(always)]
+    fn words(samples: &[T; CHANNELS]) -> [u32; WORDS] {
+        let mut words = [0; WORDS];
+        bytemuck::cast_slice_mut(&mut words)[..CHANNELS].copy_from_slice(samples);
+        words
     }
 
     /// The word that holds a channel, and how far up in it.
@@ -183,44 +242,36 @@ impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WOR
     }
 
     #[inline(always)]
-    fn blend<const BY_ALPHA: bool>(
-        at: &Positions,
-        [upper, lower]: &[Pairs<WORDS>; 2],
-        pixels: &mut [[u32; WORDS]; SIDE],
-    ) {
-        for x in 0..SIDE {
-            let fraction =
-                |offset: i32| (offset & ((1 << FRACTION) - 1)) as f32 / (1 << FRACTION) as f32;
-            let (down, right) = (fraction(at.down[x]), fraction(at.right[x]));
-            let (up, left) = (1.0 - down, 1.0 - right);
-            let corners = [upper[x][0], upper[x][1], lower[x][0], lower[x][1]];
-            let mut weights = [up * left, up * right, down * left, down * right];
-
-            let last = Self::mix(&corners, &weights, CHANNELS - 1);
-            if BY_ALPHA {
-                for (weight, corner) in weights.iter_mut().zip(&corners) {
-                    let visible = *weight * Self::level(corner, CHANNELS - 1) / last;
-                    *weight = if last == 0.0 { *weight } else { visible };
-                }
+    fn blend(corners: [[u32; WORDS]; 4], down: f32, right: f32, by_alpha: bool) -> [u32; WORDS] {
+        let (up, left) = (1.0 - down, 1.0 - right);
+        let mut weights = [up * left, up * right, down * left, down * right];
+        let last = Self::mix(&corners, &weights, CHANNELS - 1);
+        if by_alpha {
+            for (weight, corner) in weights.iter_mut().zip(&corners) {
+                let visible = *weight * Self::level(corner, CHANNELS - 1) / last;
+                *weight = if last == 0.0 { *weight } else { visible };
             }
-            let mut pixel = [0; WORDS];
-            for channel in 0..CHANNELS {
-                let is_last = channel + 1 == CHANNELS;
-                let level = if is_last { last } else { Self::mix(&corners, &weights, channel) };
-                let (word, shift) = Self::place(channel);
-                pixel[word] |= match Self::BITS {
-                    32 => level.to_bits(),
-                    bits => ((level + ROUNDER).to_bits() & u32::MAX >> (32 - bits)) << shift,
-                };
-            }
-            pixels[x] = pixel;
         }
+        let mut pixel = [0; WORDS];
+        for channel in 0..CHANNELS {
+            let is_last = channel + 1 == CHANNELS;
+            let level = if is_last { last } else { Self::mix(&corners, &weights, channel) };
+            let (word, shift) = Self::place(channel);
+            pixel[word] |= match Self::BITS {
+                32 => level.to_bits(),
+                bits => ((level + ROUNDER).to_bits() & u32::MAX >> (32 - bits)) << shift,
+            };
+        }
+        pixel
     }
 
     #[inline(always)]
     fn mix(corners: &[[u32; WORDS]; 4], weights: &[f32; 4], channel: usize) -> f32 {
-        let part = |corner: usize| weights[corner] * Self::level(&corners[corner], channel);
-        (part(0) + part(1)) + (part(2) + part(3))
+        let mut sum = weights[0] * Self::level(&corners[0], channel);
+        for corner in 1..4 {
+            sum = weights[corner].mul_add(Self::level(&corners[corner], channel), sum);
+        }
+        sum
     }
 
     /// # Safety
@@ -228,35 +279,24 @@ impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WOR
     #[inline(always)]
     unsafe fn write(job: &Job, (y, x): (i64, i64), pixels: &[[u32; WORDS]]) {
         let target = &job.target;
-        // SAFETY: the caller vouches for the pixels, which are copied whole only into packed rows.
+        // SAFETY: the caller vouches for the pixels, which are written whole only to packed rows.
         unsafe {
             if target.has_packed_rows() {
-                let first = target.at::<T>(y, x, 0);
-                for (index, pixel) in pixels.iter().enumerate() {
-                    ptr::copy_nonoverlapping(
-                        pixel.as_ptr().cast(),
-                        first.add(index * CHANNELS),
-                        CHANNELS,
-                    );
+                let row = slice::from_raw_parts_mut::<[T; CHANNELS]>(
+                    target.at::<T>(y, x, 0).cast(),
+                    pixels.len(),
+                );
+                for (samples, pixel) in row.iter_mut().zip(pixels) {
+                    samples.copy_from_slice(&bytemuck::cast_slice(pixel)[..CHANNELS]);
                 }
                 return;
             }
             for (x, pixel) in (x..).zip(pixels) {
-                for (channel, &sample) in
-                    (0..).zip(&bytemuck::cast_slice::<_, T>(pixel)[..CHANNELS])
-                {
-                    *target.at(y, x, channel) = sample;
-                }
+                let samples = &bytemuck::cast_slice::<_, T>(pixel)[..CHANNELS];
+                (0..)
+                    .zip(samples)
+                    .for_each(|(channel, &sample)| *target.at(y, x, channel) = sample);
             }
         }
     }
-}
-
-/// The whole part of `first`, and its fraction added to each of the `steps`.
-#[inline(always)]
-fn split(first: f64, steps: &[i32; SIDE]) -> (i64, [i32; SIDE]) {
-    let (whole, mut offsets) = (first.floor(), *steps);
-    let fraction = fixed(first - whole);
-    offsets.iter_mut().for_each(|offset| *offset += fraction);
-    (whole as i64, offsets)
 }
