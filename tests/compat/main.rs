@@ -1,0 +1,9 @@
+//! Programs as users write them, from the documentation and with only warpline and std.
+//!
+//! They must compile unchanged in every later release. If one stops compiling, the library has
+//! broken its callers: mend the library. Add new programs beside these, and never edit these.
+
+mod particles;
+mod photos;
+mod traits;
+mod twist;
