@@ -1,6 +1,7 @@
 //! The types that arrays hold and that operations accept.
 
 use std::fmt::Display;
+use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use bytemuck::Pod;
 
@@ -24,7 +25,17 @@ pub trait Real: Number<Part = Self> + PartialOrd + Display + sealed::Real {
 
 /// `f32` or `f64`. Sealed.
 #[diagnostic::on_unimplemented(message = "this takes `f32` or `f64`, not `{Self}`")]
-pub trait Float: Real + Inexact + sealed::Float {}
+pub trait Float:
+    Real
+    + Inexact
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Div<Output = Self>
+    + Neg<Output = Self>
+    + sealed::Float
+{
+}
 
 /// The value of one channel of a pixel: `u8`, `u16` or `f32`. Sealed.
 #[diagnostic::on_unimplemented(message = "images hold `u8`, `u16` or `f32`, not `{Self}`")]
@@ -59,9 +70,7 @@ pub(crate) mod sealed {
         fn nan_among(values: [Self; 2]) -> Option<Self>;
     }
 
-    pub(crate) trait Float:
-        Sized + std::ops::Add<Output = Self> + std::ops::Mul<Output = Self>
-    {
+    pub(crate) trait Float {
         fn nearest(value: f64) -> Self;
     }
 

@@ -122,8 +122,8 @@ fn box_count(bench: &mut Bench<'_>, (height, width): (usize, usize)) -> Result<(
         let host = random((height, width), |random| u8::from(random.u8(..) > 250));
         let mask = device.upload(&host)?;
         let boxes = BoxCount::new().run(&mask)?;
-        ensure!(boxes.counts()[0] == host.fold(0, |sum, &pixel| sum + u64::from(pixel)));
-        ensure!(boxes.counts()[7] == (height.div_ceil(128) * width.div_ceil(128)) as u64);
+        ensure!(boxes.counts()[0] == host.fold(0, |sum, &pixel| sum + usize::from(pixel)));
+        ensure!(boxes.counts()[7] == height.div_ceil(128) * width.div_ceil(128));
         Ok(Box::new(move || Ok(BoxCount::new().run(&mask).map(drop)?)))
     })
 }

@@ -9,7 +9,7 @@ use super::built_in::BuiltIn;
 use super::card::Card;
 use super::compiler::UserCompiler;
 use super::library::{CUBLAS, CUFFT, Opened};
-use super::mailbox::Mailbox;
+use super::pinned::PinnedBlock;
 use super::probe::{card_count, card_handle, check, retain_context};
 use super::staging::Rings;
 use crate::ErrorKind;
@@ -41,7 +41,7 @@ pub(crate) struct Gpu {
     cublas: OnceLock<Result<Opened>>,
     cufft: OnceLock<Result<Opened>>,
     pub(super) rings: Rings,
-    pub(super) idle_mailboxes: Mutex<Vec<Mailbox>>,
+    pub(super) idle_mailboxes: Mutex<Vec<PinnedBlock>>,
     pools: Mutex<Vec<Weak<Pool>>>,
 }
 

@@ -2,7 +2,6 @@
 
 use bytemuck::Pod;
 
-use super::gpu::Gpu;
 use super::pinned::PinnedBlock;
 use super::stream::Stream;
 use crate::pool::lock;
@@ -10,26 +9,41 @@ use crate::{Result, host};
 
 const BYTES: usize = 8192;
 
-/// The card has it at the same address as the host. One that is dropped unread is freed.
-pub(crate) struct Mailbox(PinnedBlock);
+/// The card has it at the same address as the host. Only kernels of its queue may write it.
+pub(crate) struct Mailbox<'a> {
+    stream: &'a Stream,
+    address: u64,
+    /// Until it has been read.
+    block: Option<PinnedBlock>,
+}
 
-impl Mailbox {
-    pub fn new(gpu: &'static Gpu) -> Result<Self> {
-        let idle = lock(&gpu.idle_mailboxes).pop();
-        idle.map_or_else(|| PinnedBlock::new(gpu, BYTES).map(Self), Ok)
+impl<'a> Mailbox<'a> {
+    pub fn new(stream: &'a Stream) -> Result<Self> {
+        let idle = lock(&stream.gpu.idle_mailboxes).pop();
+        let block = idle.map_or_else(|| PinnedBlock::new(stream.gpu, BYTES), Ok)?;
+        Ok(Self { stream, address: block.address(), block: Some(block) })
     }
 
     pub fn address(&self) -> u64 {
-        self.0.address()
+        self.address
     }
 
-    /// Waits for the queue, which must be the only one that writes it.
-    pub fn read<T: Pod>(self, stream: &Stream) -> Result<T> {
+    /// Waits for the queue.
+    pub fn read<T: Pod>(mut self) -> Result<T> {
         const { assert!(size_of::<T>() <= BYTES) };
-        stream.synchronize()?;
+        self.stream.synchronize()?;
         // SAFETY: the block is aligned and initialised, and the queue has finished with it.
-        let contents = unsafe { host::pointer_to::<T>(self.address()).read() };
-        lock(&stream.gpu.idle_mailboxes).push(self);
+        let contents = unsafe { host::pointer_to::<T>(self.address).read() };
+        lock(&self.stream.gpu.idle_mailboxes).extend(self.block.take());
         Ok(contents)
+    }
+}
+
+impl Drop for Mailbox<'_> {
+    fn drop(&mut self) {
+        // After a failure, a kernel that writes it may still be running.
+        if self.block.is_some() {
+            let _ = self.stream.synchronize();
+        }
     }
 }

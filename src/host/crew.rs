@@ -59,12 +59,17 @@ static ALARM: (Mutex<()>, Condvar) = (Mutex::new(()), Condvar::new());
 /// # Safety
 /// `work` must not unwind.
 pub(crate) unsafe fn share(pieces: usize, work: &Work<'_>) {
+    // The caller's rayon pool says whether the program may use more threads.
+    let helpers = MOST_HELPERS.min(rayon::current_num_threads() - 1);
+    if helpers == 0 {
+        return (0..pieces).for_each(work);
+    }
+    hire(helpers);
     // SAFETY: only the lifetime changes, and the last wait here outlasts every call.
     let work = unsafe { mem::transmute::<*const Work<'_>, *const Work<'static>>(work) };
     let task = Arc::new(Task { work, pieces, claimed: 0.into(), finished: 0.into() });
     promptly(&TASKS).push(Arc::clone(&task));
     POSTED.fetch_add(1, SeqCst);
-    hire();
     wake(Condvar::notify_one);
     task.help();
     promptly(&TASKS).retain(|other| !Arc::ptr_eq(other, &task));
@@ -93,9 +98,7 @@ fn watch<T>(look: impl Fn() -> Option<T>) -> T {
     }
 }
 
-/// The caller's rayon pool says how many threads the program may use.
-fn hire() {
-    let wanted = MOST_HELPERS.min(rayon::current_num_threads() - 1);
+fn hire(wanted: usize) {
     while HIRED.try_update(Relaxed, Relaxed, |hired| (hired < wanted).then_some(hired + 1)).is_ok()
     {
         // Without a helper, the others do its share.

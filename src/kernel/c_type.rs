@@ -17,19 +17,21 @@ use crate::{Element, Float};
 /// | `[f32; 4]` | `float[4]`, `warpline::Array<float, 4>`, `float4` |
 /// | A struct of [`c_struct!`](crate::c_struct) | A struct of that size, with those fields at those offsets |
 ///
-/// Implement it only with `c_struct!`.
+/// # Safety
+/// Kernels are checked against what it says of the type, so implement it only with `c_struct!`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` has no counterpart in C",
     note = "define a struct inside `warpline::c_struct!`"
 )]
-pub trait CType: Element {
+pub unsafe trait CType: Element {
     #[doc(hidden)]
     fn description() -> Description;
 }
 
 macro_rules! scalars {
     ($($kind:ident: $($type:ident)*;)*) => {$($(
-        impl CType for $type {
+        // SAFETY: the description has this type's size and kind.
+        unsafe impl CType for $type {
             fn description() -> Description {
                 Description::new::<Self>(Form::Scalar { kind: Kind::$kind, name: stringify!($type) })
             }
@@ -43,13 +45,15 @@ scalars! {
     Float: f32 f64;
 }
 
-impl<T: Float + CType> CType for Complex<T> {
+// SAFETY: `Complex` is `repr(C)`, with two parts of `T`.
+unsafe impl<T: Float + CType> CType for Complex<T> {
     fn description() -> Description {
         Description::new::<Self>(Form::Complex(T::description().into()))
     }
 }
 
-impl<T: CType, const N: usize> CType for [T; N] {
+// SAFETY: arrays have C's layout.
+unsafe impl<T: CType, const N: usize> CType for [T; N] {
     fn description() -> Description {
         Description::new::<Self>(Form::Array(T::description().into(), N))
     }
@@ -89,7 +93,8 @@ impl<T: CType, const N: usize> CType for [T; N] {
 #[macro_export]
 macro_rules! c_struct {
     (impl $name:ident { $($field:ident),+ $(,)? }) => {
-        impl $crate::kernel::CType for $name {
+        // SAFETY: the compiler gives the size, and each field's type and offset.
+        unsafe impl $crate::kernel::CType for $name {
             fn description() -> $crate::kernel::Description {
                 let _lists_every_field = |$name { $($field: _),+ }: $name| ();
                 let fields = ::std::vec![$($crate::kernel::Field::new(

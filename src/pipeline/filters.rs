@@ -62,11 +62,21 @@ impl Pipeline {
     }
 
     /// The convolved image, as a new host array.
+    ///
+    /// ```
+    /// use warpline::ndarray::Array2;
+    /// use warpline::{Convolve, Device, Pipeline};
+    ///
+    /// let (image, ones) = (Array2::from_elem((900, 700), 2_u8), Array2::<f32>::ones((3, 3)));
+    /// let sums = Pipeline::new([Device::best()]).convolve(&Convolve::new(&ones), &image)?;
+    /// assert_eq!((sums[[0, 0]], sums[[450, 10]]), (8.0, 18.0));
+    /// # Ok::<(), warpline::Error>(())
+    /// ```
     pub fn convolve<T: Convolvable, D: ImageDim>(
         &mut self,
         convolve: &Convolve,
         image: &ArrayRef<T, D>,
-    ) -> Result<Array<T::Output, D>> {
+    ) -> Result<Array<T::Convolved, D>> {
         let mut output = during("convolve", || {
             array::host_zeros(convolve.output_dim::<T, D>(image.raw_dim())?)
         })?;
@@ -79,7 +89,7 @@ impl Pipeline {
         &mut self,
         convolve: &Convolve,
         image: &ArrayRef<T, D>,
-        output: &mut ArrayRef<T::Output, D>,
+        output: &mut ArrayRef<T::Convolved, D>,
     ) -> Result<()> {
         let (banding, bands) = during("convolve", || {
             let dim = convolve.output_dim::<T, D>(image.raw_dim())?;

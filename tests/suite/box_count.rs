@@ -19,13 +19,13 @@ cases![
     huge_mask_counts_its_last_pixel,
 ];
 
-fn oracle<T: Number>(mask: &ArrayRef2<T>) -> (Vec<usize>, Vec<u64>) {
+fn oracle<T: Number>(mask: &ArrayRef2<T>) -> (Vec<usize>, Vec<usize>) {
     let occupied = Vec::from_iter(mask.indexed_iter().filter(|(_, value)| value.to_f64() != 0.0));
     let sides =
         (0..32).map(|level| 1 << level).filter(|side| 2 * side <= mask.nrows().min(mask.ncols()));
     let count = |side| {
         let boxes = occupied.iter().map(|((y, x), _)| (y / side, x / side));
-        (side, HashSet::<_>::from_iter(boxes).len() as u64)
+        (side, HashSet::<_>::from_iter(boxes).len())
     };
     sides.map(count).unzip()
 }
@@ -109,7 +109,7 @@ fn too_thin_for_a_dimension(device: &Device) -> Result<()> {
 fn huge_mask_counts_its_last_pixel(device: &Device) -> Result<()> {
     let mut mask = device.full((65_600, 65_537), 1_u8)?;
     let boxes = BoxCount::new().run(&mask)?;
-    let all = |side: &usize| (65_600_usize.div_ceil(*side) * 65_537_usize.div_ceil(*side)) as u64;
+    let all = |side: &usize| 65_600_usize.div_ceil(*side) * 65_537_usize.div_ceil(*side);
     assert_eq!(boxes.counts(), Vec::from_iter(boxes.sides().iter().map(all)));
     mask.fill(0)?;
     mask.slice_mut(s![-1, -1])?.fill(1)?;

@@ -25,7 +25,7 @@ fn products(device: &Device) -> Vec<Matmul> {
     all.into_iter().filter(|product| product.engine(device).is_ok()).collect()
 }
 
-fn check<T: Value + Times<U, Output: Value>, U: Value + Inexact>(device: &Device) -> Result<()> {
+fn check<T: Value + Times<U, Product: Value>, U: Value + Inexact>(device: &Device) -> Result<()> {
     let side =
         || prop_oneof![4 => 0..20_usize, 1 => Just(1), 1 => 60..70_usize, 1 => 127..140_usize];
     property(

@@ -187,7 +187,7 @@ fn naive_scan<T: Copy>(values: &Array2<T>, neutral: T, combine: fn(T, T) -> T) -
 fn a_scan_keeps_the_order(device: &Device) -> Result<()> {
     // SAFETY: the snippets touch no memory.
     let make = || unsafe { Scan::<Affine>::new(device, COMPOSE, "{1, 0}") };
-    let scans = [make()?, make()?.exclusive()];
+    let scans = [make()?, make()?.exclusive(true)];
     let check = |(shape, [from, to], seed): (_, [Placement; 2], _)| {
         let host = maps(shape, seed);
         for (scan, want) in scans.iter().zip(naive_scan(&host, IDENTITY, compose)) {

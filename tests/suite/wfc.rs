@@ -103,7 +103,7 @@ fn edge_labels_give_their_pairs(_: &Device) -> Result<()> {
         let labels = |_| (0..2 * axes).map(|_| random.usize(..3)).collect();
         let edges: Vec<Vec<usize>> = (0..count).map(labels).collect();
         let (tiles, rules) = (TileSet::from_edges(&edges)?, Rules::of_edges(&edges));
-        assert_eq!((tiles.axes(), tiles.tile_count()), (axes, count));
+        assert_eq!((tiles.axis_count(), tiles.tile_count()), (axes, count));
         for (axis, a, b) in indices((axes + 1, count + 1, count + 1)) {
             let is_allowed = axis < axes && a.max(b) < count && rules.allowed[axis][a][b];
             assert_eq!(tiles.allows(axis, a, b), is_allowed);

@@ -23,7 +23,7 @@ use crate::{Device, DeviceArray, Storage, StorageMut};
 /// let sums = unsafe { warpline::kernel::Scan::<i32>::new(&device, "a + b", "0") }?;
 /// let counts = device.upload_slice(&[3, 1, 4])?;
 /// assert_eq!(sums.run(&counts)?.to_vec()?, [3, 4, 8]);
-/// assert_eq!(sums.exclusive().run(&counts)?.to_vec()?, [0, 3, 4]);
+/// assert_eq!(sums.exclusive(true).run(&counts)?.to_vec()?, [0, 3, 4]);
 /// # Ok::<(), warpline::Error>(())
 /// ```
 pub struct Scan<T> {
@@ -83,10 +83,11 @@ impl<T: CType> Scan<T> {
         })
     }
 
-    /// Leaves each element out of its own total, so that the first total is the neutral value.
+    /// Whether each element is left out of its own total, so that the first total is the neutral
+    /// value. By default it is not.
     #[must_use]
-    pub fn exclusive(self) -> Self {
-        Self { is_exclusive: true, ..self }
+    pub fn exclusive(self, is_exclusive: bool) -> Self {
+        Self { is_exclusive, ..self }
     }
 
     /// The totals, in a new array of the same shape.

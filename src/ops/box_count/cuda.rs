@@ -43,7 +43,7 @@ pub(super) unsafe fn run(
     mut bytes: usize,
     passes: usize,
 ) -> Result<Vec<u64>> {
-    let (mailbox, mut masks, mut done) = (Mailbox::new(stream.gpu)?, Vec::new(), 0);
+    let (mailbox, mut masks, mut done) = (Mailbox::new(stream)?, Vec::new(), 0);
     loop {
         let is_small = pass.coarse_bytes() <= FEW_BOXES;
         pass.coarse = match is_small {
@@ -60,7 +60,7 @@ pub(super) unsafe fn run(
         }
         (pass, bytes) = (pass.next(), 1);
     }
-    let posted: Posted = mailbox.read(stream)?;
+    let posted: Posted = mailbox.read()?;
     pass.coarse = crate::host::address_of(posted.coarse.as_ptr());
     // SAFETY: passes are only left where the last coarse mask was posted.
     let rest = unsafe { cpu::run(pass.next(), 1, passes - done) }?;

@@ -46,14 +46,14 @@ impl BoxCount {
             let passes = levels.div_ceil(LEVELS);
             let pass = Pass::over::<T>(mask.layout());
             // SAFETY: the mask is borrowed, and is not empty if there is any pass.
-            let mut counts = unsafe {
+            let counts = unsafe {
                 match mask.device().backend() {
                     _ if passes == 0 => Vec::new(),
                     Backend::Cpu(_) => cpu::run(pass, size_of::<T>(), passes)?,
                     Backend::Cuda(stream) => cuda::run(stream, pass, size_of::<T>(), passes)?,
                 }
             };
-            counts.truncate(levels);
+            let counts = counts[..levels].iter().map(|&count| count as usize).collect();
             Ok(BoxCounts { sides: (0..levels).map(|level| 1 << level).collect(), counts })
         })
     }
@@ -63,7 +63,7 @@ impl BoxCount {
 #[derive(Clone, Debug, PartialEq)]
 pub struct BoxCounts {
     sides: Vec<usize>,
-    counts: Vec<u64>,
+    counts: Vec<usize>,
 }
 
 impl BoxCounts {
@@ -73,7 +73,7 @@ impl BoxCounts {
     }
 
     /// For each side, the boxes that hold an occupied pixel.
-    pub fn counts(&self) -> &[u64] {
+    pub fn counts(&self) -> &[usize] {
         &self.counts
     }
 

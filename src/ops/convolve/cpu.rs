@@ -18,13 +18,14 @@ const PART: usize = 1 << 21;
 
 /// # Safety
 /// The window's source is readable `T`s, and its target is writable outputs that overlap nothing.
-pub(super) unsafe fn run<T: Convolvable>(window: &Window, taps: &Taps<T::Output>) {
+pub(super) unsafe fn run<T: Convolvable>(window: &Window, taps: &Taps<T::Convolved>) {
     let (target, channels) = (&window.target, window.target.channels as usize);
     let area = (target.height as usize, target.samples_per_row());
     let halo = (taps.width - 1) * channels;
     let pitch = area.1.min(TILE.1).next_multiple_of(STRETCH) + halo;
     for_tiles(area, TILE, PART / taps.values.len().max(16), |tiles| {
-        let mut samples = vec![T::Output::zeroed(); (area.0.min(TILE.0) + taps.height - 1) * pitch];
+        let mut samples =
+            vec![T::Convolved::zeroed(); (area.0.min(TILE.0) + taps.height - 1) * pitch];
         host::vectorised(
             #[inline(always)]
             || {

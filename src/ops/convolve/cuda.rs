@@ -28,15 +28,15 @@ struct Piece {
 pub(super) unsafe fn run<T: Convolvable>(
     stream: &Stream,
     window: &Window,
-    taps: &Taps<T::Output>,
+    taps: &Taps<T::Convolved>,
 ) -> Result<()> {
-    let (name, rows) = (format!("convolve_{}", T::NAME), COLUMN_BYTES / size_of::<T::Output>());
+    let (name, rows) = (format!("convolve_{}", T::NAME), COLUMN_BYTES / size_of::<T::Convolved>());
     let (columns, mut window) = (taps.values.chunks(PIECE * taps.height), *window);
     let (top, left) = (window.top, window.left);
     for (right, columns) in (0..).step_by(PIECE).zip(columns) {
         for down in (0..taps.height).step_by(PIECE) {
             let (height, width) = (PIECE.min(taps.height - down), columns.len() / taps.height);
-            let mut values = [[T::Output::zeroed(); PIECE]; PIECE];
+            let mut values = [[T::Convolved::zeroed(); PIECE]; PIECE];
             for (part, column) in values.iter_mut().zip(columns.chunks(taps.height)) {
                 part[..height].copy_from_slice(&column[down..][..height]);
             }

@@ -23,13 +23,13 @@ const LARGEST: usize = 63;
 )]
 pub trait Convolvable: Real {
     /// The type of the result: `f64` for `f64`, else `f32`.
-    type Output: Float;
+    type Convolved: Float;
 }
 
 macro_rules! convolvable {
     ($($type:ident gives $output:ident),*) => {$(
         impl Convolvable for $type {
-            type Output = $output;
+            type Convolved = $output;
         }
     )*};
 }
@@ -109,7 +109,7 @@ impl Convolve {
     pub fn run<T: Convolvable, D: ImageDim>(
         &self,
         image: &DeviceArray<T, D, impl Storage>,
-    ) -> Result<DeviceArray<T::Output, D>> {
+    ) -> Result<DeviceArray<T::Convolved, D>> {
         let mut output = during("convolve", || {
             image.device().unwritten(self.output_dim::<T, D>(image.raw_dim())?)
         })?;
@@ -124,7 +124,7 @@ impl Convolve {
     pub fn run_into<T: Convolvable, D: ImageDim>(
         &self,
         image: &DeviceArray<T, D, impl Storage>,
-        output: &mut DeviceArray<T::Output, D, impl StorageMut>,
+        output: &mut DeviceArray<T::Convolved, D, impl StorageMut>,
     ) -> Result<()> {
         during("convolve", || {
             let dim = self.output_dim::<T, D>(image.raw_dim())?;
@@ -139,7 +139,7 @@ impl Convolve {
         &self,
         image: &DeviceArray<T, D, impl Storage>,
         first: usize,
-        output: &mut DeviceArray<T::Output, D, impl StorageMut>,
+        output: &mut DeviceArray<T::Convolved, D, impl StorageMut>,
     ) -> Result<()> {
         during("convolve", || {
             let [above, before] = [self.size.0, self.size.1].map(|side| self.lead(side) as i64);
@@ -164,10 +164,10 @@ impl Convolve {
         for (index, &weight) in self.weights.iter().enumerate() {
             let (row, column) = (index / self.size.1, index % self.size.1);
             ensure!(
-                weight.converted::<T::Output>().to_f64().is_finite(),
+                weight.converted::<T::Convolved>().to_f64().is_finite(),
                 InvalidArgument,
                 "the weight at [{row}, {column}] is {weight:?}, but must be a finite {}",
-                T::Output::NAME
+                T::Convolved::NAME
             );
         }
         Ok(resized(image, size))

@@ -27,7 +27,8 @@ use crate::{Device, DeviceArray, Sample, Storage, StorageMut};
 ///
 /// That is `scipy.signal.convolve2d(M, [[-1, 0, 1]])`, whose **sign is opposite to Sobel's**: it is
 /// negative where the image grows brighter. `u8` gives `i16`, `u16` gives `i32` and `f32` gives
-/// `f32`. Every device gives the same values.
+/// `f32`. Every device gives the same values. Of an H×W×C image, give it one channel at a time, with
+/// `slice(s![.., .., channel])`.
 ///
 /// ```
 /// use warpline::{Device, Gradient, ndarray::array};

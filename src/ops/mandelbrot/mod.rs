@@ -4,7 +4,7 @@ mod cpu;
 mod cuda;
 mod job;
 
-use ndarray::Ix2;
+use ndarray::{IntoDimension, Ix2};
 
 use self::job::Job;
 use crate::device::Backend;
@@ -68,8 +68,12 @@ impl Mandelbrot {
     ///
     /// # Errors
     /// If the origin or a step is not finite.
-    pub fn run(&self, device: &Device, size: (usize, usize)) -> Result<DeviceArray<u32, Ix2>> {
-        let mut counts = during("mandelbrot", || device.unwritten(size))?;
+    pub fn run(
+        &self,
+        device: &Device,
+        shape: impl IntoDimension<Dim = Ix2>,
+    ) -> Result<DeviceArray<u32, Ix2>> {
+        let mut counts = during("mandelbrot", || device.unwritten(shape))?;
         self.run_into(&mut counts)?;
         Ok(counts)
     }

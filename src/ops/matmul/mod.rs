@@ -20,7 +20,7 @@ use crate::{Device, DeviceArray, Engine, Float, Inexact, MatrixDim, Storage, Sto
 )]
 pub trait Times<U>: Inexact + sealed::Times<U> {
     /// Complex if either is.
-    type Output: Inexact;
+    type Product: Inexact;
 }
 
 mod sealed {
@@ -32,7 +32,7 @@ macro_rules! products {
         impl<T: $bound> sealed::Times<$right> for $left {}
 
         impl<T: $bound> Times<$right> for $left {
-            type Output = $output;
+            type Product = $output;
         }
     )*};
 }
@@ -91,7 +91,7 @@ impl Matmul {
         &self,
         left: &DeviceArray<T, Ix2, impl Storage>,
         right: &DeviceArray<U, D, impl Storage>,
-    ) -> Result<DeviceArray<T::Output, D>> {
+    ) -> Result<DeviceArray<T::Product, D>> {
         let mut out = during("matmul", || {
             left.device().unwritten(product_shape::<D>(left.shape(), right.shape())?)
         })?;
@@ -104,7 +104,7 @@ impl Matmul {
         &self,
         left: &DeviceArray<T, Ix2, impl Storage>,
         right: &DeviceArray<U, D, impl Storage>,
-        out: &mut DeviceArray<T::Output, D, impl StorageMut>,
+        out: &mut DeviceArray<T::Product, D, impl StorageMut>,
     ) -> Result<Engine> {
         during("matmul", || {
             let (device, shape) = (left.device(), product_shape::<D>(left.shape(), right.shape())?);
@@ -176,7 +176,7 @@ impl<T: Inexact, S: Storage> DeviceArray<T, Ix2, S> {
     pub fn matmul<U: Inexact, D: MatrixDim>(
         &self,
         right: &DeviceArray<U, D, impl Storage>,
-    ) -> Result<DeviceArray<T::Output, D>>
+    ) -> Result<DeviceArray<T::Product, D>>
     where
         T: Times<U>,
     {
@@ -187,7 +187,7 @@ impl<T: Inexact, S: Storage> DeviceArray<T, Ix2, S> {
     pub fn matmul_into<U: Inexact, D: MatrixDim>(
         &self,
         right: &DeviceArray<U, D, impl Storage>,
-        out: &mut DeviceArray<T::Output, D, impl StorageMut>,
+        out: &mut DeviceArray<T::Product, D, impl StorageMut>,
     ) -> Result<()>
     where
         T: Times<U>,

@@ -13,7 +13,7 @@ pub(super) unsafe fn extremes<T: Real>(stream: &Stream, layout: &Layout) -> Resu
     if layout.len() == 0 {
         return Ok(Extremes::default());
     }
-    let (slot, mailbox) = (Slot::new(stream)?, Mailbox::new(stream.gpu)?);
+    let (slot, mailbox) = (Slot::new(stream)?, Mailbox::new(stream)?);
     let result = [slot.address(), mailbox.address()];
     if layout.is_contiguous() {
         let grid = Grid::of(layout.bytes().div_ceil(BLOCK * LOADS * 16)).capped(stream, 1);
@@ -27,6 +27,6 @@ pub(super) unsafe fn extremes<T: Real>(stream: &Stream, layout: &Layout) -> Resu
             stream.launch(&MIN_MAX, &name, grid.capped(stream, 1), [part, &result])
         })?;
     }
-    let [least, greatest] = mailbox.read(stream)?;
+    let [least, greatest] = mailbox.read()?;
     Ok(Extremes::published(least, greatest))
 }

@@ -40,7 +40,7 @@ mod sealed {
         fn per_point(&self) -> Option<View<'_, T, Ix1>>;
     }
 
-    impl<T> Weights<T> for () {
+    impl<T: Float> Weights<T> for () {
         fn per_point(&self) -> Option<View<'_, T, Ix1>> {
             None
         }

@@ -86,7 +86,7 @@ pub(super) unsafe fn run(
     let trail_length = cells as u64 * (tables.tiles as u64 + 1);
     ensure!(
         trail_length < 1 << 31,
-        OutOfMemory,
+        Unsupported,
         "{cells} cells of {} tiles would take {} bytes to backtrack in; solve it on the CPU",
         tables.tiles,
         12 * trail_length

@@ -15,8 +15,11 @@
 //! # Ok::<(), warpline::Error>(())
 //! ```
 //!
-//! A seed gives the same grid on every device. One solve is a chain of small steps, which the CPU
-//! runs faster than any GPU; a GPU wins when it has many hundreds of seeds to solve at once.
+//! A seed gives the same grid on every device. Another release may give another grid, report or
+//! default budget, so store the grids that you need to keep.
+//!
+//! One solve is a chain of small steps, which the CPU runs faster than any GPU; a GPU wins when it
+//! has many hundreds of seeds to solve at once.
 
 mod cpu;
 mod cuda;
@@ -117,7 +120,8 @@ impl<D: Dimension> Wfc<D> {
     ///
     /// # Errors
     /// If the shape has no axis, more axes than the tile set or over 2³⁰ cells, a fixed cell or its
-    /// tile does not exist, or memory is short. To find no grid is an [`Outcome`], not an error.
+    /// tile does not exist, or memory is short. On a GPU, cells × (tiles + 1) must be below 2³¹. To
+    /// find no grid is an [`Outcome`], not an error.
     pub fn run(&self, device: &Device, seed: u64) -> Result<Solution<D>> {
         during("wfc", || {
             let (problem, mut grid) = (self.problem()?, device.unwritten(self.shape.clone())?);
@@ -209,7 +213,7 @@ impl<D: Dimension> Wfc<D> {
     }
 
     fn problem(&self) -> Result<Problem> {
-        let (shape, axes) = (self.shape.slice(), self.tiles.axes());
+        let (shape, axes) = (self.shape.slice(), self.tiles.axis_count());
         ensure!(
             (1..=axes).contains(&shape.len()),
             ShapeMismatch,

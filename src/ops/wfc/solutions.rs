@@ -7,6 +7,7 @@ use crate::DeviceArray;
 
 /// The result of [`Wfc::run`](super::Wfc::run).
 #[derive(Debug)]
+#[must_use]
 pub struct Solution<D> {
     grid: Option<DeviceArray<u16, D>>,
     report: Report,
@@ -35,6 +36,7 @@ impl<D: Dimension> Solution<D> {
 
 /// The results of [`Wfc::run_many`](super::Wfc::run_many), in the order of its seeds.
 #[derive(Debug)]
+#[must_use]
 pub struct Solutions<D> {
     grids: DeviceArray<u16, D>,
     reports: Vec<Report>,

@@ -79,7 +79,7 @@ impl TileSet {
     /// use warpline::wfc::TileSet;
     ///
     /// let stripes = TileSet::from_pairs(2, &[vec![(0, 1), (1, 0)], vec![(0, 0), (1, 1)]])?;
-    /// assert_eq!((stripes.tile_count(), stripes.axes()), (2, 2));
+    /// assert_eq!((stripes.tile_count(), stripes.axis_count()), (2, 2));
     /// # Ok::<(), warpline::Error>(())
     /// ```
     ///
@@ -149,16 +149,16 @@ impl TileSet {
     }
 
     /// The number of axes that it has rules for.
-    pub fn axes(&self) -> usize {
+    pub fn axis_count(&self) -> usize {
         self.tables.sizes.sides / 2
     }
 
-    /// Whether `second` may come straight after `first` along x (axis 0), y (1) or z (2). It is
-    /// false for an axis or a tile that the set lacks.
-    pub fn allows(&self, axis: usize, first: usize, second: usize) -> bool {
-        axis < self.axes()
+    /// Whether `second` may come straight after `first` along x (`xyz` is 0), y (1) or z (2). It
+    /// is false for an axis or a tile that the set lacks.
+    pub fn allows(&self, xyz: usize, first: usize, second: usize) -> bool {
+        xyz < self.axis_count()
             && first.max(second) < self.tile_count()
-            && self.tables.allows(axis, first, second)
+            && self.tables.allows(xyz, first, second)
     }
 }
 
@@ -175,7 +175,7 @@ impl fmt::Debug for TileSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("TileSet")
             .field("tiles", &self.tile_count())
-            .field("axes", &self.axes())
+            .field("axes", &self.axis_count())
             .finish_non_exhaustive()
     }
 }

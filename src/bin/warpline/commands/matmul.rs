@@ -95,7 +95,7 @@ impl Arguments {
         shape: &[usize],
     ) -> Result<()>
     where
-        A: Inexact + Times<T, Output: npy::Element> + Times<Complex<T>, Output: npy::Element>,
+        A: Inexact + Times<T, Product: npy::Element> + Times<Complex<T>, Product: npy::Element>,
     {
         if b.is_complex() {
             let b = upload(job, &self.b, || b.to_complex::<T>())?;

@@ -130,7 +130,7 @@ impl Arguments {
             solver = solver.budget(budget);
         }
         let solutions = job.step(&self.input, Phase::Run, || {
-            ensure!(sides.len() <= set.axes(), "the tiles have no rules for a depth");
+            ensure!(sides.len() <= set.axis_count(), "the tiles have no rules for a depth");
             let solutions = solver.run_many(device, &seeds)?;
             ensure_solved(solutions.reports(), &seeds)?;
             Ok(solutions)
