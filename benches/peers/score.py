@@ -114,17 +114,27 @@ TARGETS: dict[str, list[tuple[str, Reference, float]]] = {
 }
 
 
-def main(folder: Path, areas: list[str]) -> bool:
+def read_peers(folder: Path) -> dict[str, float]:
+    """The milliseconds of the fastest peer at each work."""
     peers: dict[str, float] = {}
     for path in folder.glob("*.json"):
         for row in json.loads(path.read_text()):
             peers[row["work"]] = min(row["ms"], peers.get(row["work"], row["ms"]))
+    return peers
+
+
+def read_ours(folder: Path) -> dict[str, float]:
+    """The median milliseconds of each benchmark."""
     ours: dict[str, float] = {}
     for path in folder.glob("**/new/benchmark.json"):
         estimates = json.loads(path.with_name("estimates.json").read_text())
         ours[json.loads(path.read_text())["full_id"]] = estimates["median"]["point_estimate"] / 1e6
+    return ours
 
-    references = peers | ours
+
+def main(folder: Path, areas: list[str]) -> bool:
+    ours = read_ours(folder)
+    references = read_peers(folder) | ours
     rows = [row for area in areas or TARGETS for row in TARGETS[area]]
     met = 0
     for name, (label, work, scale), target in rows:

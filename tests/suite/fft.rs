@@ -21,6 +21,7 @@ cases![
     empty_arrays,
     engines_can_be_asked_for_and_required,
     misfits_leave_the_output_alone,
+    huge_batch_transforms_its_last_row,
 ];
 
 fn naive<D: Dimension>(mut array: Array<c64, D>, axes: &[usize]) -> Array<c64, D> {
@@ -170,5 +171,13 @@ fn misfits_leave_the_output_alone(device: &Device) -> Result<()> {
         &["stream"],
     );
     assert_eq!(out.to_vec()?, [c64::ONE; 6]);
+    Ok(())
+}
+
+fn huge_batch_transforms_its_last_row(device: &Device) -> Result<()> {
+    let mut rows = device.zeros::<Complex<f32>, _>((524_289, 4096))?;
+    rows.slice_mut(s![-1, 0])?.fill(Complex::new(3.0, 0.0))?;
+    Fft::new().forward_in_place(&mut rows)?;
+    assert_eq!(rows.slice(s![-2.., -1])?.real().to_vec()?, [0.0, 3.0]);
     Ok(())
 }

@@ -17,6 +17,7 @@ cases![
     integers<i64>,
     integers<u64>,
     ranges_are_covered_evenly,
+    huge_draw_reaches_its_last_element,
 ];
 
 fn ramps(device: &Device) -> Result<()> {
@@ -119,5 +120,15 @@ fn ranges_are_covered_evenly(device: &Device) -> Result<()> {
         ErrorKind::InvalidArgument,
         &["integers", "empty"],
     );
+    Ok(())
+}
+
+fn huge_draw_reaches_its_last_element(device: &Device) -> Result<()> {
+    let draws = Random::new(1).uniform::<f32, _>(device, (1 << 32) + 5)?;
+    let [head, tail] =
+        [ndarray::s![..5], ndarray::s![-5..]].map(|part| draws.slice(part)?.to_vec());
+    // A counter that wrapped would repeat the first values.
+    let (head, tail) = (head?, tail?);
+    assert!(tail.iter().all(|value| *value > 0.0 && *value < 1.0 && !head.contains(value)));
     Ok(())
 }

@@ -17,6 +17,7 @@ cases![
     long_sides,
     engines_can_be_asked_for_and_required,
     misfits_leave_the_output_alone,
+    huge_product_has_its_last_element,
 ];
 
 /// The usual product, and on a GPU also the built-in one.
@@ -111,5 +112,15 @@ fn misfits_leave_the_output_alone(device: &Device) -> Result<()> {
     let elsewhere = a.t().to_device(&device.new_stream()?)?;
     assert_error(a.matmul_into(&elsewhere, &mut out), ErrorKind::DeviceMismatch, &["stream"]);
     assert_eq!(out.to_vec()?, [7.0; 4]);
+    Ok(())
+}
+
+fn huge_product_has_its_last_element(device: &Device) -> Result<()> {
+    let mut column = device.full((46_341, 1), 1.0_f32)?;
+    column.slice_mut(s![-1, ..])?.fill(3.0)?;
+    for product in products(device) {
+        let outer = product.run(&column, &column.t())?;
+        assert_eq!(outer.slice(s![-2.., -2..])?.to_vec()?, [1.0, 3.0, 3.0, 9.0]);
+    }
     Ok(())
 }
