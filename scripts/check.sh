@@ -59,12 +59,14 @@ case ${1:-} in
     done
     ;;
   tests)
-    start huge env WARPLINE_HUGE=1 tests/default --test-threads 1 ::huge_
+    start cpu tests/default cpu::
+    start huge-cpu env WARPLINE_HUGE=1 tests/default --test-threads 1 ::huge_ --skip cuda::
+    start huge-cuda env WARPLINE_HUGE=1 tests/default --test-threads 1 ::huge_ --skip cpu::
     start no-libraries env WARPLINE_CUBLAS=absent WARPLINE_CUFFT=absent tests/default cuda::
     start examples run_examples
     start compat ./compat --include-ignored
     for suite in tests/*; do
-      start "${suite#*/}" "$suite"
+      start "${suite#*/}" "$suite" cuda::
       start "${suite#*/}-48k" env WARPLINE_TEST_SHARED_MEMORY=49152 "$suite" cuda::
     done
     ;;

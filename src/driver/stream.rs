@@ -80,7 +80,14 @@ impl Stream {
     }
 
     pub fn lease(&self, bytes: usize) -> Result<Lease> {
-        self.gpu.with_all_memory(|| self.pool.lease(bytes))
+        self.pool.lease(bytes).or_else(|error| {
+            // Other queues keep their caches where those are not what stands in the way.
+            let room = self.pool.limit().unwrap_or(usize::MAX).min(self.gpu.card.memory);
+            match bytes <= room.saturating_sub(self.pool.stats().in_use()) {
+                true => self.gpu.with_all_memory(|| self.pool.lease(bytes)),
+                false => Err(error),
+            }
+        })
     }
 
     pub fn synchronize(&self) -> Result<()> {

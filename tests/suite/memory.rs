@@ -6,6 +6,7 @@ cases![
     freed_memory_is_reused_and_zeroed,
     impossible_sizes_are_errors,
     the_limit_holds_and_the_next_call_works,
+    a_hopeless_request_spares_other_queues,
     statistics_follow_arrays,
     a_hundred_thousand_arrays_leak_nothing,
     dropped_streams_give_their_memory_back,
@@ -50,6 +51,16 @@ fn the_limit_holds_and_the_next_call_works(device: &Device) -> Result<()> {
     assert!(device.memory_stats().peak() <= 4 * MIB);
     device.set_memory_limit(None);
     assert_eq!(device.zeros::<u8, _>(5 * MIB)?.len(), 5 * MIB);
+    Ok(())
+}
+
+fn a_hopeless_request_spares_other_queues(device: &Device) -> Result<()> {
+    let other = device.new_stream()?;
+    drop(other.zeros::<u8, _>(MIB)?);
+    assert_error(device.zeros::<u8, _>(1 << 40), ErrorKind::OutOfMemory, &["1.0 TiB"]);
+    device.set_memory_limit(Some(MIB));
+    assert_error(device.zeros::<u8, _>(2 * MIB), ErrorKind::OutOfMemory, &["limit"]);
+    assert_eq!(other.memory_stats().cached(), MIB);
     Ok(())
 }
 

@@ -2,7 +2,7 @@
 
 use std::array;
 
-use super::network::{Exchange, Network, Place, WINDOWS};
+use super::network::{Exchange, Network, Place};
 use crate::ops::image::Window;
 use crate::ops::image::cpu::for_tiles;
 use crate::{Real, host};
@@ -49,7 +49,9 @@ unsafe fn filter<T: Real, Key: Ord + Copy + Default, const LANES: usize>(
     key_of: impl Fn(T) -> Key + Copy + Sync,
     sample_of: impl Fn(Key) -> T + Copy + Sync,
 ) {
-    let (network, target, width) = (Network::of(size), &window.target, VECTORS * LANES);
+    let (target, width) = (&window.target, VECTORS * LANES);
+    let network = Network::of(size, target.height as usize);
+    let height = network.medians.len();
     let channels = target.channels as usize;
     let halo = (size - 1) * channels;
     // The keys of a tile are its slots, and then its rows.
@@ -66,8 +68,8 @@ unsafe fn filter<T: Real, Key: Ord + Copy + Default, const LANES: usize>(
         Vec::from_iter(exchanges.map(|it| Exchange { from: placed(it.from), to: placed(it.to) }));
 
     let area = (target.height as usize, target.samples_per_row());
-    for_tiles(area, (WINDOWS, width), PART * WINDOWS / exchanges.len(), |tiles| {
-        let mut buffer = vec![Key::default(); row_start(WINDOWS + size - 1) + LANES];
+    for_tiles(area, (height, width), PART * height / exchanges.len(), |tiles| {
+        let mut buffer = vec![Key::default(); row_start(height + size - 1) + LANES];
         let misalignment = buffer.as_ptr().align_offset(size_of::<[Key; LANES]>()).min(LANES);
         let keys = &mut buffer[misalignment..];
         host::vectorised(

@@ -10,8 +10,8 @@ use std::sync::OnceLock;
 
 use super::LARGEST;
 
-/// The windows of one column, each a row below the last.
-pub(super) const WINDOWS: usize = 16;
+/// The most windows in a column, each a row below the last.
+const MOST_WINDOWS: usize = 16;
 
 /// Where a value is kept.
 #[derive(Clone, Copy)]
@@ -33,11 +33,14 @@ pub(super) struct Network {
 }
 
 impl Network {
-    pub fn of(size: usize) -> &'static Self {
-        static BUILT: [OnceLock<Network>; LARGEST / 2 + 1] = [const { OnceLock::new() }; _];
-        BUILT[size / 2].get_or_init(|| {
-            let mut builder = Builder { size, ..Builder::default() };
-            builder.select(0..WINDOWS, &Candidates::default());
+    /// One that suits an image of that many rows.
+    pub fn of(size: usize, rows: usize) -> &'static Self {
+        type OfSize = [OnceLock<Network>; MOST_WINDOWS.ilog2() as usize + 1];
+        static BUILT: [OfSize; LARGEST / 2 + 1] = [const { [const { OnceLock::new() }; _] }; _];
+        let windows = rows.min(MOST_WINDOWS).next_power_of_two();
+        BUILT[size / 2][windows.ilog2() as usize].get_or_init(|| {
+            let mut builder = Builder { size, windows, ..Builder::default() };
+            builder.select(0..windows, &Candidates::default());
             builder.finish()
         })
     }
@@ -57,6 +60,7 @@ struct Candidates {
 #[derive(Default)]
 struct Builder {
     size: usize,
+    windows: usize,
     comparisons: Vec<[Value; 2]>,
     sorted: HashMap<Range<usize>, Vec<Value>>,
     medians: Vec<Value>,
@@ -64,7 +68,7 @@ struct Builder {
 
 impl Builder {
     fn samples(&self) -> usize {
-        (WINDOWS + self.size - 1) * self.size
+        (self.windows + self.size - 1) * self.size
     }
 
     fn compare(&mut self, a: Value, b: Value) -> Vec<Value> {
