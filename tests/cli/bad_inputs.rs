@@ -80,6 +80,48 @@ fn a_cut_jpeg_is_refused_even_with_an_end_marker() {
 }
 
 #[test]
+fn a_tiff_cut_after_its_first_pixels_is_called_truncated() {
+    use tiff::encoder::{TiffEncoder, colortype::Gray8};
+
+    let mut pages = std::io::Cursor::new(Vec::new());
+    let mut encoder = TiffEncoder::new(&mut pages).unwrap();
+    for level in [1, 2] {
+        encoder.write_image::<Gray8>(2, 2, &[level; 4]).unwrap();
+    }
+    let pages = pages.into_inner();
+    let run = Sandbox::with("pages.tif", &pages).run("gradients pages.tif");
+    assert_mentions(&run.stderr, &["note: pages.tif", "first page"]);
+
+    // The last tag's values move to the end of the file.
+    let mut tagged = Tiff { tags: &[(999, &[7; 9])], ..GREY_TIFF }.encode(&noise((2, 2, 1), 9));
+    let end = tagged.len();
+    tagged[end - 8..end - 4].copy_from_slice(&(end as u32).to_be_bytes());
+    tagged.extend([0; 18]);
+    for file in [pages, tagged] {
+        assert_eq!(outcomes([file.clone()].into_iter()), (1, vec![]));
+        assert_mentions(&refusal_of(&file[..file.len() - 5]), &["truncated"]);
+    }
+}
+
+#[test]
+fn a_failure_comes_without_the_notes_that_led_up_to_it() {
+    const DEFLATE: (u16, &[u16]) = (259, &[8]);
+    let extra_channels = noise((2, 2, 5), 255);
+    let file = Tiff { tags: &[DEFLATE], ..GREY_TIFF }.encode(&extra_channels);
+    let sandbox = Sandbox::with("bad.tif", &file);
+    sandbox.write("good.tif", &GREY_TIFF.encode(&noise((2, 2, 1), 255)));
+    let run = sandbox.run("gradients bad.tif good.tif");
+    assert_eq!((run.status, run.stderr.lines().count()), (Some(1), 1), "{}", run.stderr);
+}
+
+#[test]
+fn a_long_damaged_value_is_not_quoted_whole() {
+    let formats: Vec<u16> = (100..600).collect();
+    let file = Tiff { tags: &[(339, &formats)], ..GREY_TIFF }.encode(&noise((2, 2, 1), 255));
+    assert!(refusal_of(&file).len() < 300);
+}
+
+#[test]
 fn a_damaged_byte_gives_a_result_or_a_failure_but_never_a_crash() {
     for file in one_of_each_format() {
         let (results, failures) = outcomes((0..file.len()).map(|at| {

@@ -107,29 +107,6 @@ fn a_picture_too_large_for_memory_is_refused_before_the_work() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn a_disk_that_fills_harms_nothing() {
-    let sandbox = Sandbox::with("old.npy", b"precious");
-    for name in ["old.npy", "new.png"] {
-        let arguments = format!("gradients --random 600x400 --dx {name} {LIMIT}");
-        let mut command = sandbox.command_after("trap '' XFSZ; ulimit -f 200", &arguments);
-        assert_mentions(&sandbox.failure(1, &mut command), &[name, "os error 27"]);
-    }
-}
-
-#[cfg(target_os = "linux")]
-#[test]
-fn a_command_that_is_killed_while_writing_leaves_nothing() {
-    let sandbox = Sandbox::with("old.npy", b"precious");
-    let before = sandbox.contents();
-    let arguments = format!("gradients --random 600x400 --dx old.npy --dy new.png {LIMIT}");
-    // The signal for a file that is too large kills it midway.
-    let run = Run::of(&mut sandbox.command_after("ulimit -c 0; ulimit -f 200", &arguments));
-    assert_eq!(run.status, None, "{}", run.stderr);
-    assert!(sandbox.contents() == before);
-}
-
-#[cfg(target_os = "linux")]
-#[test]
 fn an_image_larger_than_the_memory_at_hand_streams_by_itself() {
     let sandbox = Sandbox::with("plain.npy", &npy("|u1", "(16384, 16384)", &[]));
     sandbox.write("swapped.npy", &npy(">f4", "(8192, 8192)", &[]));

@@ -37,6 +37,13 @@ fn doubles_stay_doubles_in_any_order() {
 }
 
 #[test]
+fn doubles_take_weights_beyond_float32() {
+    let sandbox = Sandbox::with("in.npy", &npy_of("<f8", "(1, 1)", &[2.0]));
+    sandbox.write("f.npy", &npy_of("<f8", "(1, 1)", &[1e39]));
+    assert_eq!(sandbox.result("convolve in.npy f.npy").1, array![[2e39]].into_dyn());
+}
+
+#[test]
 fn a_picture_has_the_depth_of_the_input() {
     for (bits, code, white) in [(8, "u1", 255.0), (16, "u2", 65_535.0)] {
         let sandbox = Sandbox::with("in.png", &png(&array![[[1], [250], [0]]], bits, None, None));
@@ -60,6 +67,7 @@ fn a_filter_that_does_not_suit_is_named() {
         (npy_of("<f4", "(0, 3)", &[]), "filter"),
         (npy_of_array("<f4", &Array2::<f32>::ones((64, 1))), "63"),
         (npy_of("<f8", "(1, 2)", &[1.0, f64::NAN]), "(0, 1) is NaN"),
+        (npy_of("<f8", "(1, 2)", &[1.0, 1e39]), "(0, 1) is 1e39"),
         (complex_npy("<c8", "(1, 1)", &[1.0, 2.0]), "complex"),
         (b"1 2 1".to_vec(), "not a .npy"),
     ] {

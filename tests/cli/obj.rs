@@ -8,7 +8,7 @@ use crate::files::npy_of;
 use crate::support::{Sandbox, assert_close, assert_mentions};
 use crate::twist::{turned, twisted};
 
-const MESH: &str = "\
+pub const MESH: &str = "\
 # a mesh
 mtllib paint.mtl
 v 1.0 1.50 0.0 0.5 0.25 1 # red

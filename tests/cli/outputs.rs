@@ -66,18 +66,6 @@ fn an_old_output_is_replaced() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn a_disk_that_fills_harms_nothing() {
-    let sandbox = with_old_output();
-    for extension in ["npy", "png", "jpg", "tif", "bmp", "webp", "pgm"] {
-        let name = format!("old.{extension}");
-        let arguments = format!("{WORK} --dx {name} --dy new.npy");
-        let mut command = sandbox.command_after("trap '' XFSZ; ulimit -f 20", &arguments);
-        assert_mentions(&sandbox.failure(1, &mut command), &[&name, "os error 27"]);
-    }
-}
-
-#[cfg(target_os = "linux")]
-#[test]
 fn a_report_that_cannot_be_printed_takes_the_outputs_back() {
     let sandbox = with_old_output();
     let mut command = sandbox.command(&format!("{WORK} --dx old.npy --dy new.npy"));

@@ -9,7 +9,7 @@ use crate::twist::{turned, twisted};
 /// Each is a position and a normal.
 const VERTICES: [[[f64; 3]; 2]; 2] =
     [[[1.0, 2.0, 3.0], [0.0, 0.0, 1.0]], [[-0.5, 1.5, 0.25], [1.0, 0.0, 0.0]]];
-const POINT: &str = "element vertex 1\nproperty float x\nproperty float y\nproperty float z\n";
+pub const POINT: &str = "element vertex 1\nproperty float x\nproperty float y\nproperty float z\n";
 
 fn twisted_vertices(rates: [f64; 2]) -> [[[f64; 3]; 2]; 2] {
     [0, 1].map(|at| {

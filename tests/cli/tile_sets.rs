@@ -8,7 +8,7 @@ use warpline::ndarray::{Array2, Array3, ArrayD, Axis, array, s};
 use crate::files::png;
 use crate::support::{Sandbox, assert_mentions, noise};
 
-const PIPES: &str = r#"<set>
+pub const PIPES: &str = r#"<set>
 <tiles><tile name="pipe" symmetry="I" weight="2"/><tile name="blank"/></tiles>
 <neighbors><neighbor left="pipe" right="pipe"/><neighbor left="pipe 1" right="pipe 1"/>
 <neighbor left="pipe 1" right="blank"/><neighbor left="blank" right="blank"/></neighbors>
@@ -47,6 +47,21 @@ fn untidy_xml_gives_the_same_maps() {
         .replace("</set>", "<subsets><subset><tile name='pipe'/></subset></subsets></set>");
     let start = b"\xEF\xBB\xBF\r\n<?xml version='1.0'?><!DOCTYPE set><!-- caf\xE9 -->";
     assert_eq!(maps_of(&[start, body.as_bytes()].concat()), maps_of(PIPES.as_bytes()));
+}
+
+#[test]
+fn labels_in_latin_1_stay_distinct() {
+    let set = |label: &[u8]| {
+        let parts: [&[u8]; _] = [
+            br#"{"tiles": [{"edges": [""#,
+            label,
+            "\", \"é\", 0, 0]}, {\"edges\": [\"é\", \"".as_bytes(),
+            label,
+            b"\", 0, 0]}, {\"edges\": [\"\xE9\", \"\xE9\", 0, 0]}]}",
+        ];
+        maps_of(&parts.concat())
+    };
+    assert_eq!(set(b"\xE8"), set(b"other"));
 }
 
 #[test]

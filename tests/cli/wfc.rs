@@ -8,7 +8,7 @@ use warpline::ndarray::{Array3, ArrayD, Axis, s};
 use crate::files::{npy_of, png};
 use crate::support::{Sandbox, noise};
 
-const ISLANDS: &str = include_str!("../../examples/data/islands.json");
+pub const ISLANDS: &str = include_str!("../../examples/data/islands.json");
 const CHEQUERS: &[u8] = br#"{"tiles": [
     {"edges": [0, 1, 0, 1], "image": "a.png"}, {"edges": [1, 0, 1, 0], "image": "b.png"}
 ]}"#;

@@ -4,6 +4,7 @@ mod commands;
 mod console;
 mod formats;
 mod memory;
+mod notes;
 mod options;
 mod outputs;
 mod random;

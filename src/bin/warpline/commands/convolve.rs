@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 use warpline::ndarray::Ix2;
 use warpline::{Convolve, ConvolveMode};
@@ -40,7 +40,9 @@ enum Mode {
 
 pub fn run(arguments: &Arguments, options: &Options, console: &Console) -> Result<ExitCode> {
     arguments.files.run(options, console, |mut transform, file| {
-        let convolve = transform.job.step(&arguments.filter, Phase::Read, || arguments.read())?;
+        let in_doubles = matches!(&file, ImageFile::Npy(stored) if stored.has_doubles());
+        let read_filter = || arguments.read_filter(in_doubles);
+        let convolve = transform.job.step(&arguments.filter, Phase::Read, read_filter)?;
         transform.resize(|size| convolve.output_size(size))?;
         if let ImageFile::Npy(stored) = &file
             && let Some(image) = transform.read(|| stored.doubles())?
@@ -56,18 +58,22 @@ pub fn run(arguments: &Arguments, options: &Options, console: &Console) -> Resul
 }
 
 impl Arguments {
-    fn read(&self) -> Result<Convolve> {
+    fn read_filter(&self, in_doubles: bool) -> Result<Convolve> {
         let source = Source::open(&self.filter)?;
         let array = npy::parse(&source)?;
         let shape = &array.shape;
         ensure!(shape.len() == 2, "a filter has two axes, but the shape is {shape:?}");
         let weights = array.to_native::<f64>()?.into_dimensionality::<Ix2>()?;
-        if let Some((at, weight)) = weights.indexed_iter().find(|(_, it)| !it.is_finite()) {
-            bail!("the weight at {at:?} is {weight}, but must be finite");
-        }
         let convolve = Convolve::new(&weights);
         // Every filter suits an image of its own size, so a fault found here is this file's.
         convolve.output_size((shape[0], shape[1]))?;
+        for (at, &weight) in weights.indexed_iter() {
+            ensure!(weight.is_finite(), "the weight at {at:?} is {weight}, but must be finite");
+            ensure!(
+                in_doubles || (weight as f32).is_finite(),
+                "the weight at {at:?} is {weight:e}, which is too large for a float32 result"
+            );
+        }
         Ok(convolve.mode(match self.mode {
             Mode::Full => ConvolveMode::Full,
             Mode::Same => ConvolveMode::Same,

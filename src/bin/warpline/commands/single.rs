@@ -1,6 +1,5 @@
 //! What the commands that do one job on one device, and print one result, have in common.
 
-use std::cell::RefCell;
 use std::fs::File;
 use std::io::BufWriter;
 use std::path::{Path, PathBuf};
@@ -14,6 +13,7 @@ use warpline::Device;
 
 use crate::console::{Console, one_line};
 use crate::formats::Source;
+use crate::notes::Notes;
 use crate::options::Options;
 use crate::outputs::{self, Destination, Staged};
 use crate::timings::{Phase, Stopwatch};
@@ -24,16 +24,6 @@ pub fn path_ending_in(extension: &'static str) -> impl TypedValueParser<Value = 
         Some(found) if found.eq_ignore_ascii_case(extension) => Ok(path),
         _ => Err(format!("the name must end in .{extension}")),
     })
-}
-
-/// Remarks that wait for success, so that a failure stays one line.
-#[derive(Default)]
-pub struct Notes(RefCell<Vec<String>>);
-
-impl Notes {
-    pub fn about(&self, file: &Path) -> impl Fn(&str) {
-        move |text| self.0.borrow_mut().push(format!("{}: {text}", file.display()))
-    }
 }
 
 /// Where a command computes, and where it writes.
@@ -60,7 +50,7 @@ impl Job<'_> {
         self.step(file, Phase::Read, || Source::open(file))
     }
 
-    /// Writes the next output under a temporary name.
+    /// Writes the next output, but does not yet put it in place.
     pub fn stage(&mut self, write: impl FnOnce(&mut BufWriter<File>) -> Result<()>) -> Result<()> {
         let destination = &self.destinations[self.staged.len()];
         self.staged.push(self.stopwatch.time(Phase::Write, || destination.stage(write))?);
@@ -127,7 +117,7 @@ pub fn run_about(
         one_line(format_args!("{name}: {summary} on {device}"))
     };
     outputs::commit(job.staged, || console.print(report))?;
-    notes.0.take().iter().for_each(|note| console.note(note));
+    notes.print(console);
     if options.timings {
         console.remark("timings", job.stopwatch);
     }

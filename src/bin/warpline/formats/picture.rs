@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use image::ImageDecoder;
 
 use super::scalar::Scalar;
-use super::{Raster, bmp, jpeg, png, pnm, tiff, webp};
+use super::{Raster, bmp, jpeg, png, pnm, text, tiff, webp};
 
 pub const TRUNCATED: &str = "the file is truncated";
 pub const CMYK: &str = "CMYK is not supported; convert the picture to RGB";
@@ -86,8 +86,8 @@ pub fn read<'a>(format: PictureFormat, bytes: &[u8], note: &dyn Fn(&str)) -> Res
     without_panics(decode)
         .map_err(|error| match error.chain().any(is_early_end) {
             true => anyhow!(TRUNCATED),
-            // The codecs' errors repeat their sources in their own text.
-            false => anyhow!("{error}"),
+            // The codecs' errors repeat their sources in their own text, and quote values whole.
+            false => anyhow!(text::shortened(error.to_string().as_bytes(), 200)),
         })
         .with_context(|| format!("cannot read this {format}"))
 }

@@ -100,9 +100,13 @@ impl<'a> StoredImage<'a> {
         self.borrowed(rows.clone()).map_or_else(|| self.converted(rows), Ok)
     }
 
+    pub fn has_doubles(&self) -> bool {
+        self.values.scalar == Scalar::F64
+    }
+
     /// The whole image at full precision, if it is stored as 64-bit floats.
     pub fn doubles(&self) -> Result<Option<CowArray<'a, f64, Ix3>>> {
-        if self.values.scalar != Scalar::F64 {
+        if !self.has_doubles() {
             return Ok(None);
         }
         let Self { sides, fortran_order, values, .. } = *self;

@@ -102,6 +102,16 @@ pub fn is_line_end(byte: u8) -> bool {
     matches!(byte, b'\n' | b'\r')
 }
 
+/// Bytes that are not UTF-8 are taken for Latin-1. A lossy reading would merge different letters.
+pub fn decode(bytes: &[u8]) -> String {
+    let mut text = String::new();
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend(chunk.invalid().iter().copied().map(char::from));
+    }
+    text
+}
+
 pub fn parse<T: FromStr>(word: &[u8]) -> Option<T> {
     str::from_utf8(word).ok()?.parse().ok()
 }
@@ -115,7 +125,10 @@ pub fn parse_real(word: &[u8]) -> Result<f64> {
 
 /// A word as an error shows it: short, however long it is in a damaged file.
 pub fn quoted(word: &[u8]) -> String {
-    const LONGEST: usize = 40;
-    let more = if word.len() > LONGEST { "..." } else { "" };
-    format!("'{}{more}'", String::from_utf8_lossy(&word[..word.len().min(LONGEST)]))
+    format!("'{}'", shortened(word, 40))
+}
+
+pub fn shortened(text: &[u8], longest: usize) -> String {
+    let more = if text.len() > longest { "..." } else { "" };
+    format!("{}{more}", String::from_utf8_lossy(&text[..text.len().min(longest)]))
 }

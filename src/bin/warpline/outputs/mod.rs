@@ -1,11 +1,13 @@
 //! Output files that appear together or not at all.
 //!
-//! Each is written beside its destination under a temporary name. They are then renamed into
-//! place, with the files they replace held back until the command has succeeded.
+//! Each is written beside its destination with no name or a temporary one. They are then moved
+//! into place, with the files they replace held back until the command has succeeded.
 
 mod image;
+mod interrupts;
 mod nameless;
 
+use std::collections::HashSet;
 use std::fs::{self, File, Metadata};
 use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
@@ -33,7 +35,7 @@ impl Destination {
                 ensure!(old.is_file(), "it exists and is not a regular file");
                 ensure!(!old.permissions().readonly(), "the file is read-only");
             }
-            create_beside(&target)?;
+            interrupts::deferred(|| create_beside(&target).map(drop))?;
             Ok(target)
         };
         Ok(Self { target: check().with_context(|| cannot_write(name))?, name: name.to_owned() })
@@ -97,28 +99,42 @@ impl Draft {
         // Some file systems report a full disk only here.
         let content = file
             .sync_all()
-            .and_then(|()| {
-                content.map_or_else(|| nameless::name_beside(&file, &destination.target), Ok)
+            .and_then(|()| match content {
+                Some(path) => Ok(Content::Named(path)),
+                None if nameless::can_stay_open(&file) => Ok(Content::Nameless(file)),
+                None => nameless::name_beside(&file, &destination.target).map(Content::Named),
             })
             .with_context(|| destination.cannot_write())?;
         Ok(Staged { destination, content })
     }
 }
 
-/// A complete file under a temporary name. Dropping it deletes it.
+/// A complete file that is not yet in place. Dropping it deletes it.
 pub struct Staged {
     destination: Destination,
-    content: TempPath,
+    content: Content,
+}
+
+enum Content {
+    Nameless(File),
+    Named(TempPath),
 }
 
 /// Moves the files into place and calls `announce`. If either fails, every move is undone.
 pub fn commit(files: Vec<Staged>, announce: impl FnOnce() -> Result<()>) -> Result<()> {
-    let mut placed = Vec::new();
+    if files.is_empty() {
+        return announce();
+    }
+    interrupts::deferred(|| place_all(files, announce))
+}
+
+fn place_all(files: Vec<Staged>, announce: impl FnOnce() -> Result<()>) -> Result<()> {
+    let (mut placed, mut targets) = (Vec::new(), HashSet::new());
     let outcome = files
         .into_iter()
         .try_for_each(|file| {
             let name = file.destination.name.clone();
-            place(file, &mut placed).with_context(|| cannot_write(&name))
+            place(file, &mut placed, &mut targets).with_context(|| cannot_write(&name))
         })
         .and_then(|()| announce());
     if outcome.is_err() {
@@ -148,20 +164,22 @@ impl Placed {
     }
 }
 
-fn place(file: Staged, placed: &mut Vec<Placed>) -> Result<()> {
+fn place(file: Staged, placed: &mut Vec<Placed>, targets: &mut HashSet<PathBuf>) -> Result<()> {
     let target = file.destination.target;
+    let content = match file.content {
+        Content::Nameless(open) => nameless::name_beside(&open, &target)?,
+        Content::Named(path) => path,
+    };
     let previous = match fs::canonicalize(&target) {
         Ok(existing) => {
             // Where letter case is ignored, two new names can prove to be one only now.
-            ensure!(
-                placed.iter().all(|other| other.target != existing),
-                "another output has the same name"
-            );
+            ensure!(!targets.contains(&existing), "another output has the same name");
             Some(hold_back(&target)?)
         }
         Err(_) => None,
     };
-    let moved = file.content.persist(&target);
+    let moved = content.persist(&target);
+    targets.insert(target.clone());
     placed.push(Placed { target, previous });
     Ok(moved.map_err(|failure| failure.error)?)
 }

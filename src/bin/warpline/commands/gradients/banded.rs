@@ -75,9 +75,8 @@ pub fn compute<T: Level>(
     drop(pipeline);
     stopwatch.note_streaming(writing.into_inner().unwrap_or_else(PoisonError::into_inner));
 
-    let files = stopwatch.time(Phase::Write, || {
-        files.into_iter().map(|file| file.finish(batch.console)).collect()
-    })?;
+    let files = stopwatch
+        .time(Phase::Write, || files.into_iter().map(|file| file.finish(&batch.notes)).collect())?;
     let (dx, dy) = ranges.context("the image has no rows")?;
     let bands = bands.load(Ordering::Relaxed);
     Ok(Outcome { size, bands, dx: Range::new(dx), dy: Range::new(dy), files })

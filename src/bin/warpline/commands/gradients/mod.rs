@@ -21,6 +21,7 @@ use self::range::Range;
 use crate::console::{Console, one_line};
 use crate::formats::{Scalar, Source};
 use crate::memory;
+use crate::notes::Notes;
 use crate::options::{Options, Size, WrongUsage, parse_bytes, parse_seed};
 use crate::outputs::{self, Destination, ImageName, Staged};
 use crate::random::RandomImage;
@@ -58,8 +59,8 @@ pub fn run(arguments: &Arguments, options: &Options, console: &Console) -> Resul
     let choice = options.devices_choice()?;
     let outputs = arguments.outputs()?;
     let (devices, devices_name) = choice.open(console)?;
-    let memory_limit = arguments.memory_limit;
-    let batch = Batch { devices, devices_name, memory_limit, outputs, options, console };
+    let (memory_limit, notes) = (arguments.memory_limit, Notes::default());
+    let batch = Batch { devices, devices_name, memory_limit, outputs, options, console, notes };
     let inputs = match arguments.random {
         Some(size) => vec![Input::Random(size, arguments.seed)],
         None => arguments.inputs.iter().map(|path| Input::File(path)).collect(),
@@ -69,6 +70,7 @@ pub fn run(arguments: &Arguments, options: &Options, console: &Console) -> Resul
     let mut status = ExitCode::SUCCESS;
     for input in inputs {
         if let Err(error) = batch.process(input) {
+            batch.notes.discard();
             console.failure(&error);
             status = ExitCode::FAILURE;
         }
@@ -118,6 +120,8 @@ struct Batch<'a> {
     outputs: Vec<Output>,
     options: &'a Options,
     console: &'a Console,
+    /// Those of the input in hand.
+    notes: Notes,
 }
 
 /// A finished input, with its files not yet in place.
@@ -159,6 +163,7 @@ impl Batch<'_> {
             one_line(format_args!("{name}: {width}x{height} on {device}{parts}, Dx {dx}, Dy {dy}"))
         };
         outputs::commit(outcome.files, || self.console.print(report))?;
+        self.notes.print(self.console);
         if self.options.timings {
             self.console.remark("timings", stopwatch);
         }
@@ -171,7 +176,7 @@ impl Batch<'_> {
         name: &str,
         stopwatch: &mut Stopwatch<'_>,
     ) -> Result<Outcome> {
-        let note = |text: &str| self.console.note(format_args!("{name}: {text}"));
+        let note = self.notes.about(Path::new(name));
         let source;
         let image = match input {
             Input::File(path) => {

@@ -6,11 +6,11 @@ use anyhow::{Context, Result, ensure};
 use warpline::ndarray::Ix2;
 use warpline::{Device, DeviceArray, Gradients, Real};
 
-use crate::console::Console;
 use crate::formats::encode::{self, Layout};
 use crate::formats::picture::PictureFormat;
 use crate::formats::{Format, Scalar, npy};
 use crate::memory::{self, Shortage};
+use crate::notes::Notes;
 use crate::options::Size;
 use crate::outputs::{Destination, Staged};
 
@@ -78,7 +78,7 @@ impl Output {
         &self,
         image: Size,
         values: &[D],
-        console: &Console,
+        notes: &Notes,
     ) -> Result<Staged> {
         let Size { width, height } = self.direction.result_size(image);
         let Format::Picture(format) = self.format else {
@@ -96,10 +96,8 @@ impl Output {
             .destination
             .stage(|out| encode::write(format, out, grey(Scalar::U8), &shade(values)?))?;
         if are_floats {
-            console.note(format_args!(
-                "{}: floats were scaled and rounded to 8 bits; .npy and TIFF keep them",
-                self.destination.name().display()
-            ));
+            let note = notes.about(self.destination.name());
+            note("floats were scaled and rounded to 8 bits; .npy and TIFF keep them");
         }
         Ok(staged)
     }

@@ -10,8 +10,8 @@ use memmap2::Mmap;
 use warpline::Real;
 
 use super::output::{Direction, Output};
-use crate::console::Console;
 use crate::formats::{Format, npy};
+use crate::notes::Notes;
 use crate::options::Size;
 use crate::outputs::{Draft, Staged};
 
@@ -66,7 +66,7 @@ impl<'a, D: Real + npy::Element> RowFile<'a, D> {
     }
 
     /// Every row has been written.
-    pub fn finish(self, console: &Console) -> Result<Staged> {
+    pub fn finish(self, notes: &Notes) -> Result<Staged> {
         let file = self.file.into_inner().unwrap_or_else(PoisonError::into_inner);
         if let Some(draft) = self.draft {
             return draft.finish(file);
@@ -74,6 +74,6 @@ impl<'a, D: Real + npy::Element> RowFile<'a, D> {
         // SAFETY: no other program can open the scratch file, and this one writes to it no more.
         let map = unsafe { Mmap::map(&file) };
         let map = map.with_context(|| self.output.destination.cannot_write())?;
-        self.output.stage::<D>(self.image, bytemuck::cast_slice(&map), console)
+        self.output.stage::<D>(self.image, bytemuck::cast_slice(&map), notes)
     }
 }

@@ -39,7 +39,7 @@ pub fn compute<T: Level>(
         for output in &batch.outputs {
             let values =
                 stopwatch.time(Phase::Download, || Ok(output.direction.of(&edges).to_vec()?))?;
-            let stage = || output.stage(size, &values, batch.console);
+            let stage = || output.stage(size, &values, &batch.notes);
             files.push(stopwatch.time(Phase::Write, stage)?);
         }
         stopwatch.time(Phase::Download, || Ok((edges.dx_range()?, edges.dy_range()?)))?

@@ -6,10 +6,10 @@ use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
 use warpline::ndarray::{Array3, ArrayRef3, ArrayView2, s};
 
-use crate::commands::single::Notes;
 use crate::formats::tiles::{Pose, Tile};
 use crate::formats::{self, Native, Number, Raster, Source};
 use crate::memory;
+use crate::notes::Notes;
 
 /// The factor between the 8-bit and the 16-bit level of one shade.
 const DEEPER: u16 = 257;

@@ -52,7 +52,7 @@ pub struct Arguments {
     #[arg(allow_negative_numbers = true)]
     count: Option<u32>,
 
-    /// How often one map may backtrack [default: 10000, and once more for each cell]
+    /// How often one map may backtrack [default: 10000, plus 4 for each cell]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     budget: Option<u64>,
 }

@@ -3,6 +3,7 @@
 //! The `tiff` crate decompresses strips and tiles; what their samples mean is worked out here.
 
 mod colour;
+mod directory;
 mod plain;
 mod samples;
 
@@ -17,6 +18,7 @@ use tiff::encoder::{ImageEncoder, TiffEncoder, TiffKind, TiffValue};
 use tiff::tags::{ExtraSamples, Tag};
 
 use self::colour::Colours;
+use self::directory::Directory;
 use self::plain::PlainSamples;
 use self::samples::Layout;
 use super::{Raster, Scalar, encode};
@@ -24,6 +26,9 @@ use super::{Raster, Scalar, encode};
 type Decoder<'a> = tiff::decoder::Decoder<PlainSamples<'a>>;
 
 pub fn read<'a>(bytes: &[u8], note: &dyn Fn(&str)) -> Result<Raster<'a>> {
+    if Directory::first(bytes)?.count_pages()? > 1 {
+        note("only the first page was read");
+    }
     let (file, photometric) = PlainSamples::new(bytes)?;
     let mut limits = Limits::default();
     limits.intermediate_buffer_size = bytes.len();

@@ -35,12 +35,10 @@ impl TileFile {
         // Blank lines stay in JSON, so that its errors count them. XML may not start with any.
         let (rules, tiles) = match cursor.rest().first() {
             Some(b'{' | b'[') => {
-                let text = String::from_utf8_lossy(Cursor::new(bytes).rest());
+                let text = text::decode(Cursor::new(bytes).rest());
                 json::parse(&text, path.parent().unwrap_or(path), note)?
             }
-            Some(b'<') => {
-                xml::parse(&String::from_utf8_lossy(cursor.rest()), &path.with_extension(""))?
-            }
+            Some(b'<') => xml::parse(&text::decode(cursor.rest()), &path.with_extension(""))?,
             _ => bail!("the content is neither JSON nor XML"),
         };
         let weights: Vec<_> = tiles.iter().map(|tile| tile.weight).collect();
