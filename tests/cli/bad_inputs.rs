@@ -166,6 +166,20 @@ fn a_hollow_header_is_refused_by_its_size_alone() {
 }
 
 #[test]
+fn an_empty_array_with_an_impossible_side_is_refused() {
+    for (descr, shape) in [
+        ("<f4", "(0, 18446744073709551615)"),
+        ("<f8", "(0, 9223372036854775807)"),
+        (">u2", "(0, 2305843009213693952, 4)"),
+    ] {
+        let sandbox = Sandbox::with("in.npy", &npy(descr, shape, &[]));
+        for command in ["median in.npy -o out.npy", "boxcount in.npy --threshold 1"] {
+            sandbox.assert_refuses(command, &["in.npy", "too large"]);
+        }
+    }
+}
+
+#[test]
 fn a_picture_over_the_pixel_limit_is_told_the_limit() {
     let file = png_of_stream(65_537, 65_536, false, &[0; 99]);
     assert_mentions(&refusal_of(&file), &["2^32"]);

@@ -1,7 +1,7 @@
 //! `warpline gradients` in bands, which must give what it gives in one piece.
 
 use crate::files::{encode, npy, npy_of, png, raw_npy};
-use crate::support::{Run, Sandbox, assert_mentions, noise};
+use crate::support::{Sandbox, assert_mentions, noise};
 
 const LIMIT: &str = "--memory-limit 64KiB";
 
@@ -112,7 +112,9 @@ fn an_image_larger_than_the_memory_at_hand_streams_by_itself() {
     sandbox.write("swapped.npy", &npy(">f4", "(8192, 8192)", &[]));
     let setup = "truncate -s +256M *.npy; ulimit -d 200000; export RAYON_NUM_THREADS=2";
     for input in ["plain.npy", "swapped.npy", "--random 16384x16384"] {
-        let run = Run::of(&mut sandbox.command_after(setup, &format!("gradients {input} --json")));
+        let run = crate::support::Run::of(
+            &mut sandbox.command_after(setup, &format!("gradients {input} --json")),
+        );
         assert_eq!(run.status, Some(0), "{input}: {}", run.stderr);
         assert!(run.reports()[0]["bands"].as_u64().unwrap() > 1);
     }

@@ -107,13 +107,15 @@ pub fn parse_numbers(bytes: &[u8]) -> Result<Numbers<'_>> {
     let fortran_order = field(&header, "fortran_order").and_then(parse_bool).context(BAD_HEADER)?;
     let shape = field(&header, "shape").and_then(parse_shape).context(BAD_HEADER)?;
 
-    let size = shape
-        .iter()
-        .try_fold(scalar.size() << u8::from(is_complex), |size, &side| size.checked_mul(side));
+    let element_size = scalar.size() << u8::from(is_complex);
+    let size = shape.iter().try_fold(element_size, |size, &side| size.checked_mul(side));
     let bytes = size.and_then(|size| data.get(..size)).with_context(|| {
         let held = data.len();
         format!("the file is truncated: {held} bytes of data are too few for the shape {shape:?}")
     })?;
+    // The data bounds no side of an empty array. This is NumPy's own limit, and keeps strides in range.
+    let span = shape.iter().fold(element_size, |span, &side| span.saturating_mul(side.max(1)));
+    ensure!(isize::try_from(span).is_ok(), "the shape {shape:?} is too large");
     let values = Stored { scalar, swapped, bytes };
     Ok(Numbers { parts: Array { shape, fortran_order, values }, is_complex })
 }
