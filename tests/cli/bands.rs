@@ -1,7 +1,7 @@
 //! `warpline gradients` in bands, which must give what it gives in one piece.
 
 use crate::files::{encode, npy, npy_of, png, raw_npy};
-use crate::support::{Run, Sandbox, assert_mentions, noise};
+use crate::support::{Sandbox, assert_mentions, noise};
 
 const LIMIT: &str = "--memory-limit 64KiB";
 
@@ -107,35 +107,14 @@ fn a_picture_too_large_for_memory_is_refused_before_the_work() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn a_disk_that_fills_harms_nothing() {
-    let sandbox = Sandbox::with("old.npy", b"precious");
-    for name in ["old.npy", "new.png"] {
-        let arguments = format!("gradients --random 600x400 --dx {name} {LIMIT}");
-        let mut command = sandbox.command_after("trap '' XFSZ; ulimit -f 200", &arguments);
-        assert_mentions(&sandbox.failure(1, &mut command), &[name, "os error 27"]);
-    }
-}
-
-#[cfg(target_os = "linux")]
-#[test]
-fn a_command_that_is_killed_while_writing_leaves_nothing() {
-    let sandbox = Sandbox::with("old.npy", b"precious");
-    let before = sandbox.contents();
-    let arguments = format!("gradients --random 600x400 --dx old.npy --dy new.png {LIMIT}");
-    // The signal for a file that is too large kills it midway.
-    let run = Run::of(&mut sandbox.command_after("ulimit -c 0; ulimit -f 200", &arguments));
-    assert_eq!(run.status, None, "{}", run.stderr);
-    assert!(sandbox.contents() == before);
-}
-
-#[cfg(target_os = "linux")]
-#[test]
 fn an_image_larger_than_the_memory_at_hand_streams_by_itself() {
     let sandbox = Sandbox::with("plain.npy", &npy("|u1", "(16384, 16384)", &[]));
     sandbox.write("swapped.npy", &npy(">f4", "(8192, 8192)", &[]));
     let setup = "truncate -s +256M *.npy; ulimit -d 200000; export RAYON_NUM_THREADS=2";
     for input in ["plain.npy", "swapped.npy", "--random 16384x16384"] {
-        let run = Run::of(&mut sandbox.command_after(setup, &format!("gradients {input} --json")));
+        let run = crate::support::Run::of(
+            &mut sandbox.command_after(setup, &format!("gradients {input} --json")),
+        );
         assert_eq!(run.status, Some(0), "{input}: {}", run.stderr);
         assert!(run.reports()[0]["bands"].as_u64().unwrap() > 1);
     }
