@@ -1,11 +1,12 @@
 //! A slanted row of reads would miss the cache at almost every pixel. So the source of a tile is
 //! first copied, row by row and fill included, into a square of whole words.
 
+use std::array;
 use std::marker::PhantomData;
 use std::ops::Range;
-use std::{array, slice};
 
 use super::job::{FRACTION, Job, MARGIN, fixed};
+use crate::ops::image::Image;
 use crate::ops::image::cpu::{Tile, for_tiles};
 use crate::{Real, host};
 
@@ -133,6 +134,13 @@ impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WOR
         array::from_fn(|word| job.fill[word])
     }
 
+    /// How many of a run of pixels can be moved as whole words, which overlap the next pixels.
+    #[inline(always)]
+    fn moved_as_words(image: &Image, pixels: usize) -> usize {
+        let overlapped = (4 * WORDS).div_ceil(CHANNELS * size_of::<T>()) - 1;
+        if image.has_packed_rows() { pixels.saturating_sub(overlapped) } else { 0 }
+    }
+
     /// Copies what the tile reads of its square, unless that lies wholly outside the source.
     ///
     /// # Safety
@@ -157,18 +165,16 @@ impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WOR
             cells[chord.start as usize..first].fill(Self::fill(job));
             cells[end..chord.end as usize].fill(Self::fill(job));
             let (cells, x) = (&mut cells[first..end], left + first as i64);
-            // SAFETY: these pixels lie within the source, and are read whole only from packed rows.
+            let whole = Self::moved_as_words(source, cells.len());
+            let (words, rest) = cells.split_at_mut(whole);
+            // SAFETY: these pixels lie within the source, and no word reaches past the last.
             unsafe {
-                if source.has_packed_rows() && !cells.is_empty() {
-                    let pixels = slice::from_raw_parts(source.at::<T>(y, x, 0).cast(), cells.len());
-                    cells
-                        .iter_mut()
-                        .zip(pixels)
-                        .for_each(|(cell, pixel)| *cell = Self::words(pixel));
-                } else {
-                    for (x, cell) in (x..).zip(cells) {
-                        *cell = Self::words(&array::from_fn(|it| *source.at(y, x, it as i64)));
-                    }
+                let first = source.at::<T>(y, x, 0).cast::<[T; CHANNELS]>();
+                for (index, cell) in words.iter_mut().enumerate() {
+                    *cell = first.add(index).cast::<[u32; WORDS]>().read_unaligned();
+                }
+                for (x, cell) in (x + whole as i64..).zip(rest) {
+                    *cell = Self::words(&array::from_fn(|it| *source.at(y, x, it as i64)));
                 }
             }
         }
@@ -279,19 +285,15 @@ impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WOR
     #[inline(always)]
     unsafe fn write(job: &Job, (y, x): (i64, i64), pixels: &[[u32; WORDS]]) {
         let target = &job.target;
-        // SAFETY: the caller vouches for the pixels, which are written whole only to packed rows.
+        let (words, rest) = pixels.split_at(Self::moved_as_words(target, pixels.len()));
+        // SAFETY: the caller vouches for the pixels, and no word reaches past the last. What a word
+        // spills into the next pixels is overwritten by them.
         unsafe {
-            if target.has_packed_rows() {
-                let row = slice::from_raw_parts_mut::<[T; CHANNELS]>(
-                    target.at::<T>(y, x, 0).cast(),
-                    pixels.len(),
-                );
-                for (samples, pixel) in row.iter_mut().zip(pixels) {
-                    samples.copy_from_slice(&bytemuck::cast_slice(pixel)[..CHANNELS]);
-                }
-                return;
+            let first = target.at::<T>(y, x, 0).cast::<[T; CHANNELS]>();
+            for (index, &pixel) in words.iter().enumerate() {
+                first.add(index).cast::<[u32; WORDS]>().write_unaligned(pixel);
             }
-            for (x, pixel) in (x..).zip(pixels) {
+            for (x, pixel) in (x + words.len() as i64..).zip(rest) {
                 let samples = &bytemuck::cast_slice::<_, T>(pixel)[..CHANNELS];
                 (0..)
                     .zip(samples)
