@@ -22,7 +22,7 @@ const LARGEST: usize = 31;
 ///
 /// let speckled = Device::best().upload(&array![[5_u8, 5, 6], [5, 255, 6], [4, 6, 6]])?;
 /// let smooth = Median::new(3).run(&speckled)?;
-/// assert_eq!(smooth.to_host()?, array![[5, 6, 6], [5, 6, 6], [5, 6, 6]]);
+/// assert_eq!(smooth.to_host()?, array![[5, 5, 6], [5, 6, 6], [5, 6, 6]]);
 /// # Ok::<(), warpline::Error>(())
 /// ```
 #[derive(Clone, Debug)]
