@@ -1,0 +1,152 @@
+//! Arithmetic and comparisons of floats, and conversions.
+//!
+//! The approximate instructions give the nearest float, which is within what a card promises.
+
+use super::instruction::Resolved;
+use super::lanes::with_type;
+use crate::machine::Action;
+
+#[derive(Clone, Copy)]
+enum Rounding {
+    Nearest,
+    ToZero,
+    Down,
+    Up,
+}
+
+/// The rounded sum, and what the exact one has beyond it.
+fn two_sum(a: f64, b: f64) -> (f64, f64) {
+    let sum = a + b;
+    let from_b = sum - a;
+    (sum, (a - (sum - from_b)) + (b - from_b))
+}
+
+/// Rounds the exact value `$value + $excess` to `$T` in a direction.
+macro_rules! rounded {
+    ($T:ty, $rounding:expr, $exact:expr) => {{
+        let (value, excess): (f64, f64) = $exact;
+        let nearest = value as $T;
+        let excess = (value - nearest as f64) + excess;
+        match $rounding {
+            Rounding::Down if excess < 0.0 => nearest.next_down(),
+            Rounding::Up if excess > 0.0 => nearest.next_up(),
+            Rounding::ToZero if excess < 0.0 && nearest > 0.0 => nearest.next_down(),
+            Rounding::ToZero if excess > 0.0 && nearest < 0.0 => nearest.next_up(),
+            _ => nearest,
+        }
+    }};
+}
+
+impl Resolved<'_> {
+    fn rounding(&self) -> Rounding {
+        let has = |word| self.has(word) || self.has(&format!("{word}i"));
+        let all = [("rz", Rounding::ToZero), ("rm", Rounding::Down), ("rp", Rounding::Up)];
+        all.into_iter().find(|(word, _)| has(word)).map_or(Rounding::Nearest, |(_, way)| way)
+    }
+
+    pub fn float_arithmetic(&self) -> Option<Action> {
+        if self.has("sat") {
+            return None;
+        }
+        with_type!(self.last_type(), float T => {
+            let flushes = self.has("ftz");
+            let flushed = move |a: T| if flushes && a.is_subnormal() { a * 0.0 } else { a };
+            let approximate = |function: fn(f64) -> f64| {
+                self.unary(move |a: T| flushed(function(flushed(a) as f64) as T))
+            };
+            // A product of two f32s is exact in an f64.
+            let is_single = size_of::<T>() == 4;
+            match (self.opcode(), self.rounding()) {
+                ("add", Rounding::Nearest) => self.binary(|a: T, b: T| a + b),
+                ("sub", Rounding::Nearest) => self.binary(|a: T, b: T| a - b),
+                ("mul", Rounding::Nearest) => self.binary(|a: T, b: T| a * b),
+                ("div", Rounding::Nearest) => self.binary(|a: T, b: T| a / b),
+                ("fma" | "mad", Rounding::Nearest) => self.ternary(T::mul_add),
+                ("add", way) => {
+                    self.binary(move |a: T, b: T| rounded!(T, way, two_sum(a as f64, b as f64)))
+                }
+                ("mul", way) if is_single => {
+                    self.binary(move |a: T, b: T| rounded!(T, way, (a as f64 * b as f64, 0.0)))
+                }
+                ("fma", way) if is_single => self.ternary(move |a: T, b: T, c: T| {
+                    rounded!(T, way, two_sum(a as f64 * b as f64, c as f64))
+                }),
+                ("neg", _) => self.unary(|a: T| -a),
+                ("abs", _) => self.unary(T::abs),
+                ("copysign", _) => self.binary(|sign: T, a: T| a.copysign(sign)),
+                // Unlike Rust's own, these put -0 below 0.
+                ("min", _) => self.binary(|a: T, b: T| {
+                    if a == b { T::from_bits(a.to_bits() | b.to_bits()) } else { a.min(b) }
+                }),
+                ("max", _) => self.binary(|a: T, b: T| {
+                    if a == b { T::from_bits(a.to_bits() & b.to_bits()) } else { a.max(b) }
+                }),
+                ("sqrt", Rounding::Nearest) => approximate(f64::sqrt),
+                ("rcp", Rounding::Nearest) => approximate(f64::recip),
+                ("rsqrt", _) => approximate(|a| a.sqrt().recip()),
+                ("ex2", _) => approximate(f64::exp2),
+                ("lg2", _) => approximate(f64::log2),
+                ("sin", _) => approximate(f64::sin),
+                ("cos", _) => approximate(f64::cos),
+                ("setp", _) => {
+                    let [less, equal, greater, unordered] = relations(self.word(1))?;
+                    self.binary(move |a: T, b: T| {
+                        less & (a < b) | equal & (a == b) | greater & (a > b)
+                            | unordered & (a.is_nan() | b.is_nan())
+                    })
+                }
+                _ => None,
+            }
+        })
+    }
+
+    pub fn conversion(&self) -> Option<Action> {
+        let (to, from, way) = (self.target_type(), self.last_type(), self.rounding());
+        let whole = move |a: f64| match way {
+            Rounding::Nearest => a.round_ties_even(),
+            Rounding::ToZero => a.trunc(),
+            Rounding::Down => a.floor(),
+            Rounding::Up => a.ceil(),
+        };
+        match (to.starts_with('f'), from.starts_with('f')) {
+            (false, false) if self.has("sat") => None,
+            (false, false) => with_type!(to, integer T => {
+                with_type!(from, integer F => self.unary(|a: F| a as T))
+            }),
+            // A card gives the sign bit alone for a NaN, unless both types have 32 bits or fewer.
+            (false, true) => with_type!(to, integer T => with_type!(from, float F => {
+                let of_nan = if size_of::<T>().max(size_of::<F>()) == 8 { 1 << (T::BITS - 1) } else { 0 };
+                self.unary(move |a: F| if a.is_nan() { of_nan } else { whole(a as f64) as T })
+            })),
+            (true, false) if self.has("rn") => with_type!(to, float T => {
+                with_type!(from, integer F => self.unary(|a: F| a as T))
+            }),
+            (true, false) => None,
+            (true, true) => with_type!(to, float T => with_type!(from, float F => {
+                if self.has("sat") {
+                    self.unary(|a: F| if a > 0.0 { a.min(1.0) as T } else { 0.0 })
+                } else if self.word(1).ends_with('i') {
+                    self.unary(move |a: F| whole(a as f64) as T)
+                } else {
+                    self.unary(move |a: F| rounded!(T, way, (a as f64, 0.0)))
+                }
+            })),
+        }
+    }
+}
+
+/// Whether a comparison holds for less, for equal, for greater, and for a NaN.
+fn relations(name: &str) -> Option<[bool; 4]> {
+    let (name, unordered) = name.strip_suffix('u').map_or((name, false), |name| (name, true));
+    Some(match name {
+        "eq" => [false, true, false, unordered],
+        "ne" => [true, false, true, unordered],
+        "lt" => [true, false, false, unordered],
+        "le" => [true, true, false, unordered],
+        "gt" => [false, false, true, unordered],
+        "ge" => [false, true, true, unordered],
+        "num" => [true, true, true, false],
+        "nan" => [false, false, false, true],
+        _ => return None,
+    })
+}
