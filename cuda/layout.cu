@@ -1,4 +1,5 @@
 // Strided copy and fill, by the width of the unit moved. Bound by memory; a thread per unit.
+#include "pack.cuh"
 #include "walk.cuh"
 
 template <class Unit>
@@ -53,7 +54,7 @@ DEVICE void transpose(const Walk<2>& corners, const Tile& tile) {
 
 #define KERNELS(width, Unit)                                                  \
   KERNEL(BLOCK) copy_##width(Walk<2> walk) { copy<Unit>(walk); }              \
-  KERNEL(BLOCK) fill_##width(Walk<1> walk, Unit value) { fill(walk, value); } \
+  KERNEL(BLOCK) fill_##width(Walk<1> walk, uint4 pattern) { fill(walk, bit_cast<Unit>(pattern)); } \
   KERNEL(BLOCK) transpose_##width(Walk<2> corners, Tile tile) { transpose<Unit>(corners, tile); }
 
 KERNELS(1, u8)

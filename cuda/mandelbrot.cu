@@ -88,3 +88,36 @@ KERNEL(BLOCK) mandelbrot(Job job, u32 across) {
   for (int row = 0; row < rows; row += PASS_HEIGHT, y += PASS_HEIGHT, out += PASS_HEIGHT * job.counts.row_stride)
     *out = count_of(cr, __dsub_rn(job.y0, __dmul_rn(y, job.dy)), job.limit);
 }
+
+// `Stage` in src/ops/mandelbrot/cuda.rs.
+struct Stage {
+  u64 first_pixel, pixels;
+  f64 (*orbits)[2];
+  u64* is_unfinished;
+  u32 updates_done, updates_due;
+};
+
+// For a card with a watchdog: a thread takes one pixel some updates further, and keeps its orbit for
+// the next launch. A pixel is unfinished while its count equals the updates that have been made.
+KERNEL(BLOCK) mandelbrot_stage(Job job, Stage stage) {
+  if (thread_in_grid() >= stage.pixels) return;
+  u64 y = stage.first_pixel + thread_in_grid();
+  const u64 x = split_index(y, job.width);
+  const f64 cr = __dadd_rn(job.x0, __dmul_rn(x, job.dx)), ci = __dsub_rn(job.y0, __dmul_rn(y, job.dy));
+  u32 &out = job.counts.at(y, x), count = stage.updates_done;
+  f64* const kept = stage.orbits[thread_in_grid()];
+  if (count > 0 && out != count) return;
+
+  const f64 re = count > 0 ? kept[0] : 0, im = count > 0 ? kept[1] : 0;
+  Orbit z = {re, im, __dmul_rn(re, re), __dmul_rn(im, im)};
+  if (is_deep_inside(cr, ci)) count = job.limit;
+#pragma unroll 1
+  while (count < stage.updates_due) {
+    z.update(cr, ci);
+    if (!(z.norm() <= 4)) break;
+    // An orbit that meets an earlier value exactly never ends.
+    count = z.re == re && z.im == im ? job.limit : count + 1;
+  }
+  out = count, kept[0] = z.re, kept[1] = z.im;
+  if (count == stage.updates_due) *stage.is_unfinished = 1;
+}

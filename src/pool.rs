@@ -2,13 +2,17 @@
 //!
 //! A freed block can be leased again at once, because work on one queue runs in order.
 
-use std::collections::BTreeSet;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::error::{Bytes, Result, ensure, error};
 
 /// Every block starts on, and is a multiple of, this many bytes.
 pub(crate) const ALIGNMENT: usize = 256;
+
+/// A pool holds at most twice the most bytes that were ever wanted at once, and this many more.
+const SPARE_BYTES: usize = 256 << 20;
 
 /// Locks a mutex whose data stays consistent even if a holder panicked.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -65,8 +69,13 @@ pub(crate) struct Pool {
 
 #[derive(Default)]
 struct State {
-    /// Size and address of each cached block.
-    free: BTreeSet<(usize, u64)>,
+    /// The address of each cached block, by its size and then by when it was freed.
+    free: BTreeMap<(usize, Reverse<u64>), u64>,
+    /// How many leases have ended.
+    clock: u64,
+    /// The bytes that live leases asked for, which their blocks may exceed, and the peak of that.
+    wanted: usize,
+    most_wanted: usize,
     limit: Option<usize>,
     stats: MemoryStats,
 }
@@ -76,6 +85,23 @@ pub(crate) struct Lease {
     pool: Arc<Pool>,
     address: u64,
     bytes: usize,
+    wanted: usize,
+}
+
+impl State {
+    /// The smallest cached block within these sizes; of equals, the last that was freed.
+    fn take(&mut self, least: usize, most: usize) -> Option<(usize, u64)> {
+        let key = *self.free.range((least, Reverse(u64::MAX))..=(most, Reverse(0))).next()?.0;
+        self.stats.cached -= key.0;
+        Some((key.0, self.free.remove(&key)?))
+    }
+
+    /// The cached bytes that may stay beside a new block of this size.
+    fn room_beside(&self, bytes: usize) -> usize {
+        let most_wanted = self.most_wanted.max(self.wanted.saturating_add(bytes));
+        let most_held = most_wanted.saturating_mul(2).saturating_add(SPARE_BYTES);
+        most_held.saturating_sub(self.stats.in_use).saturating_sub(bytes)
+    }
 }
 
 impl Pool {
@@ -84,25 +110,25 @@ impl Pool {
     }
 
     pub fn lease(self: &Arc<Self>, wanted: usize) -> Result<Lease> {
-        let bytes = wanted.max(1).checked_next_multiple_of(ALIGNMENT);
-        let bytes =
-            bytes.ok_or_else(|| error!(OutOfMemory, "cannot allocate {}", Bytes(wanted)))?;
+        let rounded = wanted.max(1).checked_next_multiple_of(ALIGNMENT);
+        let wanted =
+            rounded.ok_or_else(|| error!(OutOfMemory, "cannot allocate {}", Bytes(wanted)))?;
         let mut state = lock(&self.state);
-        // A larger block serves too, if it wastes at most an eighth.
-        let fitting = (bytes, 0)..=(bytes.saturating_add(bytes / 8), u64::MAX);
-        let (bytes, address) = match state.free.range(fitting).next().copied() {
-            Some(block) => {
-                state.free.remove(&block);
-                state.stats.cached -= block.0;
-                block
-            }
-            None => (bytes, self.allocate(&mut state, bytes)?),
+        // A larger block serves too, if it wastes at most an eighth. Where a new one would evict
+        // others, it may waste half, or a loop over several sizes would never stop allocating.
+        let is_full = state.limit.is_none() && state.stats.cached > state.room_beside(wanted);
+        let waste = if is_full { wanted } else { wanted / 8 };
+        let (bytes, address) = match state.take(wanted, wanted.saturating_add(waste)) {
+            Some(block) => block,
+            None => (wanted, self.allocate(&mut state, wanted)?),
         };
+        state.wanted += wanted;
+        state.most_wanted = state.most_wanted.max(state.wanted);
         let stats = &mut state.stats;
         stats.in_use += bytes;
         stats.peak = stats.peak.max(stats.in_use + stats.cached);
         let pool = Arc::clone(self);
-        Ok(Lease { pool, address, bytes })
+        Ok(Lease { pool, address, bytes, wanted })
     }
 
     fn allocate(&self, state: &mut State, bytes: usize) -> Result<u64> {
@@ -118,6 +144,7 @@ impl Pool {
             );
             self.shrink_cache(state, room - bytes);
         }
+        self.shrink_cache(state, state.room_beside(bytes));
         let address = self.source.allocate(bytes).or_else(|_| {
             self.shrink_cache(state, 0);
             self.source.allocate(bytes)
@@ -126,13 +153,20 @@ impl Pool {
         Ok(address)
     }
 
+    /// Releases the blocks that have been unused for longest.
     fn shrink_cache(&self, state: &mut State, at_most: usize) {
+        if state.stats.cached <= at_most {
+            return;
+        }
+        let mut keys = Vec::from_iter(state.free.keys().copied());
+        keys.sort_unstable_by_key(|&(_, freed)| freed);
         while state.stats.cached > at_most
-            && let Some((bytes, address)) = state.free.pop_last()
+            && let Some(stalest) = keys.pop()
+            && let Some(address) = state.free.remove(&stalest)
         {
-            state.stats.cached -= bytes;
+            state.stats.cached -= stalest.0;
             // SAFETY: the block came from this source, and a cached block has no lease.
-            unsafe { self.source.release(address, bytes) };
+            unsafe { self.source.release(address, stalest.0) };
         }
     }
 
@@ -177,7 +211,67 @@ impl Drop for Lease {
         let mut state = lock(&self.pool.state);
         state.stats.in_use -= self.bytes;
         state.stats.cached += self.bytes;
-        state.free.insert((self.bytes, self.address));
+        state.wanted -= self.wanted;
+        state.clock += 1;
+        // A block that cannot be kept goes first, and so spares the others.
+        let freed = if self.bytes > self.pool.cache_capacity { 0 } else { state.clock };
+        state.free.insert((self.bytes, Reverse(freed)), self.address);
         self.pool.keep_within_bounds(&mut state);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MIB: usize = 1 << 20;
+
+    /// Has any amount, since nothing uses it.
+    struct Imaginary;
+
+    impl Source for Imaginary {
+        fn allocate(&self, _: usize) -> Result<u64> {
+            Ok(0)
+        }
+
+        unsafe fn release(&self, _: u64, _: usize) {}
+    }
+
+    fn cycle(pool: &Arc<Pool>, sizes: impl IntoIterator<Item = usize>) -> usize {
+        sizes.into_iter().for_each(|mib| drop(pool.lease(mib * MIB).unwrap()));
+        pool.stats().allocations()
+    }
+
+    #[test]
+    fn it_holds_at_most_twice_its_peak_use_and_256_mib() {
+        let (pool, mut random) = (Pool::new(Imaginary, usize::MAX), fastrand::Rng::with_seed(1));
+        cycle(&pool, 1..=530);
+        assert!(pool.stats().peak() <= (2 * 530 + 256) * MIB);
+        let (mut live, mut peak_use) = (Vec::new(), 530);
+        for _ in 0..5000 {
+            let mib = random.usize(1..2000) >> random.usize(..8) | 1;
+            live.push((mib, pool.lease(mib * MIB).unwrap()));
+            peak_use = peak_use.max(live.iter().map(|lease| lease.0).sum());
+            live.retain(|_| random.usize(..3) > 0);
+            assert!(pool.stats().peak() <= (2 * peak_use + 256) * MIB);
+        }
+    }
+
+    #[test]
+    fn a_steady_loop_stops_allocating() {
+        for sizes in [&[1000, 1300, 1700, 2200][..], &[900, 40, 700, 500, 1100, 300, 1400]] {
+            let pool = Pool::new(Imaginary, usize::MAX);
+            let settled = cycle(&pool, sizes.repeat(3));
+            assert_eq!(cycle(&pool, sizes.repeat(10)), settled, "{sizes:?}");
+        }
+    }
+
+    #[test]
+    fn the_stalest_blocks_go_first() {
+        let pool = Pool::new(Imaginary, 1024 * MIB);
+        drop(Vec::from_iter((0..1100).map(|_| pool.lease(MIB).unwrap())));
+        assert_eq!(cycle(&pool, [64; 10]), 1101);
+        // One that is too large to keep evicts nothing.
+        assert_eq!(cycle(&pool, [1025, 64, 1]), 1102);
     }
 }

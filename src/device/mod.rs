@@ -124,14 +124,17 @@ impl Device {
     }
 
     /// About how many bytes of new arrays this queue has room for: what the processor has free and
-    /// the pool has cached, within the [limit](Self::set_memory_limit).
+    /// its pools would give up, within the [limit](Self::set_memory_limit). On the CPU it heeds the
+    /// limits of the process and its container.
     pub fn free_memory(&self) -> Result<usize> {
-        let free = match self.backend() {
-            Backend::Cpu(_) => host::free_memory(),
-            Backend::Cuda(stream) => during("free_memory", || stream.gpu.free_memory())?,
-        };
         let (stats, limit) = (self.memory_stats(), self.memory_limit().unwrap_or(usize::MAX));
-        Ok(free.saturating_add(stats.cached()).min(limit.saturating_sub(stats.in_use())))
+        let (free, cached) = match self.backend() {
+            Backend::Cpu(_) => (host::free_memory(), stats.cached()),
+            Backend::Cuda(stream) => {
+                (during("free_memory", || stream.gpu.free_memory())?, stream.gpu.cached_memory())
+            }
+        };
+        Ok(free.saturating_add(cached).min(limit.saturating_sub(stats.in_use())))
     }
 
     /// Gives the pool's cached memory back to the driver or the system, for others to use.

@@ -18,6 +18,8 @@ pub(crate) struct Card {
     pub limits: LaunchLimits,
     /// Shared memory that a block can have on request, which on newer cards is above the limit.
     pub shared_memory_on_request: usize,
+    pub(super) clock_khz: usize,
+    pub(super) has_watchdog: bool,
 }
 
 /// The largest launch that a GPU accepts, from
@@ -111,6 +113,8 @@ impl Card {
                 read(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)? as u32,
             ),
             shared_memory_on_request: on_request.min(cap.unwrap_or(usize::MAX)),
+            clock_khz: read(Attribute::CU_DEVICE_ATTRIBUTE_CLOCK_RATE)?,
+            has_watchdog: read(Attribute::CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT)? != 0,
             limits,
         })
     }

@@ -2,9 +2,11 @@
 
 use std::ffi::{c_int, c_void};
 use std::ptr;
+use std::sync::Once;
 
 use cudarc::driver::sys;
 
+use super::exit;
 use super::gpu::{Gpu, Handle};
 use super::stream::Stream;
 use crate::Inexact;
@@ -40,10 +42,13 @@ pub(super) struct Blas {
 #[repr(C, align(16))]
 struct Factor<T>(T);
 
-fn check(status: u32) -> Result<()> {
+/// cuBLAS has several statuses for a lack of memory, so a full card decides.
+fn check(gpu: &Gpu, status: u32) -> Result<()> {
     match status {
         0 => Ok(()),
-        ALLOC_FAILED => Err(error!(OutOfMemory, "cuBLAS ran out of memory; free some first")),
+        _ if status == ALLOC_FAILED || gpu.is_nearly_full()? => {
+            Err(error!(OutOfMemory, "cuBLAS ran out of memory (status {status}); free some first"))
+        }
         _ => Err(error!(Driver, "cuBLAS failed with status {status}; require Engine::BuiltIn")),
     }
 }
@@ -53,9 +58,11 @@ impl Blas {
         let (gpu, library, mut handle) = (stream.gpu, stream.gpu.cublas()?, ptr::null_mut());
         // SAFETY: the types are cublas_api.h's, and the queue outlives this.
         unsafe {
-            check(library.symbol::<Create>("cublasCreate_v2")?(&mut handle))?;
+            let create = library.symbol::<Create>("cublasCreate_v2")?;
+            check(gpu, gpu.in_context(|| create(&mut handle))?)?;
             let blas = Self { gpu, handle: Handle(handle) };
-            check(library.symbol::<SetStream>("cublasSetStream_v2")?(handle, stream.bind()?))?;
+            let set_stream = library.symbol::<SetStream>("cublasSetStream_v2")?;
+            check(gpu, gpu.in_context(|| set_stream(handle, stream.raw.handle()))?)?;
             // cuBLAS sets itself up on the default stream, which our queues do not wait for.
             gpu.synchronize().map(|()| blas)
         }
@@ -65,8 +72,9 @@ impl Blas {
 impl Drop for Blas {
     fn drop(&mut self) {
         // SAFETY: the type is cublas_api.h's, and the handle is not used again.
-        let _ = self.gpu.bind().and_then(|()| unsafe {
-            check(self.gpu.cublas()?.symbol::<Destroy>("cublasDestroy_v2")?(self.handle.0))
+        let _ = self.gpu.cublas().and_then(|library| unsafe {
+            let destroy = library.symbol::<Destroy>("cublasDestroy_v2")?;
+            self.gpu.in_context(|| destroy(self.handle.0))
         });
     }
 }
@@ -99,23 +107,28 @@ impl Stream {
             _ => "cublasZgemm_v2",
         };
         let (one, zero) = (Factor(T::of_u64(1)), Factor(T::zeroed()));
+        let (m, n, k) = (int(m)?, int(n)?, int(k)?);
+        let distances = [int(a.distance)?, int(b.distance)?, int(out.distance)?];
+        // SAFETY: the type is cublas_api.h's.
+        let gemm = unsafe { self.gpu.cublas()?.symbol::<Gemm<T>>(name) }?;
         let mut state = lock(&self.blas);
         self.gpu.with_all_memory(|| {
-            self.bind()?;
             let blas = match &mut *state {
                 Some(blas) => blas,
                 None => state.insert(Blas::new(self)?),
             };
-            // SAFETY: the type is cublas_api.h's, and the caller vouches for the matrices.
+            // SAFETY: the caller vouches for the matrices.
             #[rustfmt::skip]
-            let status = unsafe {
-                self.gpu.cublas()?.symbol::<Gemm<T>>(name)?(
-                    blas.handle.0, turns_a, turns_b, int(m)?, int(n)?, int(k)?,
-                    &one.0, a.start, int(a.distance)?, b.start, int(b.distance)?,
-                    &zero.0, out.start, int(out.distance)?,
+            let status = self.gpu.in_context(|| unsafe {
+                gemm(
+                    blas.handle.0, turns_a, turns_b, m, n, k,
+                    &one.0, a.start, distances[0], b.start, distances[1],
+                    &zero.0, out.start, distances[2],
                 )
-            };
-            check(status).or_else(|error| self.synchronize().and(Err(error)))
+            })?;
+            static FIRST_PRODUCT: Once = Once::new();
+            exit::close_before_present_handlers(&FIRST_PRODUCT);
+            check(self.gpu, status).or_else(|error| self.synchronize().and(Err(error)))
         })
     }
 }

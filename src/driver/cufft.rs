@@ -3,11 +3,12 @@
 use std::ffi::c_int;
 use std::num::NonZero;
 use std::ptr;
-use std::sync::Mutex;
+use std::sync::{Mutex, Once};
 
 use cudarc::driver::sys;
 use lru::LruCache;
 
+use super::exit;
 use super::gpu::Gpu;
 use super::stream::Stream;
 use crate::error::{Result, error};
@@ -77,21 +78,19 @@ pub(super) struct Plan {
 /// waits for its card within the turn.
 static TURN: Mutex<()> = Mutex::new(());
 
-fn in_turn<R>(call: impl FnOnce() -> R) -> R {
-    let _turn = lock(&TURN);
-    call()
-}
-
-fn check(status: u32) -> Result<()> {
-    match status {
+/// cuFFT has several statuses for a lack of memory, so a full card decides.
+fn call(gpu: &Gpu, call: impl FnOnce() -> u32) -> Result<()> {
+    match gpu.in_context(call)? {
         0 => Ok(()),
-        ALLOC_FAILED => Err(error!(OutOfMemory, "cuFFT ran out of memory; free some first")),
         INVALID_SIZE => Err(error!(
             Unsupported,
             "the size is beyond cuFFT, which above 2^32 elements takes only prime factors up to \
              127; work in smaller parts"
         )),
-        _ => Err(error!(Driver, "cuFFT failed with status {status}; require Engine::Cpu")),
+        status if status == ALLOC_FAILED || gpu.is_nearly_full()? => {
+            Err(error!(OutOfMemory, "cuFFT ran out of memory (status {status}); free some first"))
+        }
+        status => Err(error!(Driver, "cuFFT failed with status {status}; require Engine::Cpu")),
     }
 }
 
@@ -104,16 +103,22 @@ impl Plan {
         // SAFETY: the types are cufft.h's, the pointers are to locals, and the queue outlives this.
         unsafe {
             let create = library.symbol::<Create>("cufftCreate")?;
-            check(in_turn(|| create(&mut handle)))?;
+            let set_allocation = library.symbol::<SetFlag>("cufftSetAutoAllocation")?;
+            let make_plan = library.symbol::<MakePlan>("cufftMakePlanMany64")?;
+            let set_stream = library.symbol::<SetStream>("cufftSetStream")?;
+            {
+                let _turn = lock(&TURN);
+                call(gpu, || create(&mut handle))?;
+            }
             let mut plan = Self { gpu, handle, work_bytes: 0 };
             let _turn = lock(&TURN);
-            check(library.symbol::<SetFlag>("cufftSetAutoAllocation")?(handle, 0))?;
+            call(gpu, || set_allocation(handle, 0))?;
             #[rustfmt::skip]
-            check(library.symbol::<MakePlan>("cufftMakePlanMany64")?(
+            call(gpu, || make_plan(
                 handle, rank, lengths.as_mut_ptr(), packed, 1, 0, packed, 1, 0,
                 transforms.kind().0, batch, &mut plan.work_bytes,
             ))?;
-            check(library.symbol::<SetStream>("cufftSetStream")?(handle, stream.bind()?))?;
+            call(gpu, || set_stream(handle, stream.raw.handle()))?;
             // cuFFT fills a plan's tables on the default stream, which our queues do not wait for.
             gpu.synchronize()?;
             Ok(plan)
@@ -127,8 +132,9 @@ impl Drop for Plan {
         // After a fault nothing is running either.
         let _ = self.gpu.synchronize();
         // SAFETY: the type is cufft.h's. The plan is not used again, and its work has ended.
-        let _ = self.gpu.bind().and_then(|()| unsafe {
-            check(self.gpu.cufft()?.symbol::<Destroy>("cufftDestroy")?(self.handle))
+        let _ = self.gpu.cufft().and_then(|library| unsafe {
+            let destroy = library.symbol::<Destroy>("cufftDestroy")?;
+            self.gpu.in_context(|| destroy(self.handle))
         });
     }
 }
@@ -141,27 +147,38 @@ impl Stream {
     pub unsafe fn transform(&self, transforms: &Transforms, from: u64, to: u64) -> Result<()> {
         let (library, mut plans) = (self.gpu.cufft()?, lock(&self.plans));
         let plans = plans.get_or_insert_with(|| LruCache::new(KEPT_PLANS));
-        self.bind()?;
-        let make = || self.gpu.with_all_memory(|| Plan::new(self, transforms));
+        let make = || {
+            // A plan's first run may load kernels, and a failed run cannot be repeated.
+            if self.gpu.is_nearly_full()? {
+                self.gpu.trim();
+            }
+            self.gpu.with_all_memory(|| Plan::new(self, transforms))
+        };
         let plan = plans.try_get_or_insert(transforms.clone(), make)?;
         let (work_area, handle, name) =
             (self.lease(plan.work_bytes)?, plan.handle, transforms.kind().1);
         let _turn = lock(&TURN);
         // SAFETY: the types are cufft.h's, the caller vouches for the arrays, and the pool orders
         // any later use of the work area after this.
-        check(unsafe {
+        let run = || unsafe {
             if plan.work_bytes > 0 {
-                check(library.symbol::<SetWorkArea>("cufftSetWorkArea")?(
-                    handle,
-                    work_area.address(),
-                ))?;
+                let set_work_area = library.symbol::<SetWorkArea>("cufftSetWorkArea")?;
+                call(self.gpu, || set_work_area(handle, work_area.address()))?;
             }
-            match transforms.direction {
-                Direction::Forward => library.symbol::<RunComplex>(name)?(handle, from, to, -1),
-                Direction::Inverse => library.symbol::<RunComplex>(name)?(handle, from, to, 1),
-                _ => library.symbol::<RunReal>(name)?(handle, from, to),
-            }
-        })
-        .or_else(|error| self.synchronize().and(Err(error)))
+            let sign = match transforms.direction {
+                Direction::Forward => -1,
+                Direction::Inverse => 1,
+                _ => {
+                    let run = library.symbol::<RunReal>(name)?;
+                    return call(self.gpu, || run(handle, from, to));
+                }
+            };
+            let run = library.symbol::<RunComplex>(name)?;
+            call(self.gpu, || run(handle, from, to, sign))
+        };
+        let outcome = run();
+        static FIRST_TRANSFORM: Once = Once::new();
+        exit::close_before_present_handlers(&FIRST_TRANSFORM);
+        outcome.or_else(|error| self.synchronize().and(Err(error)))
     }
 }

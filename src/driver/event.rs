@@ -7,7 +7,8 @@ use cudarc::driver::{result, sys};
 
 use super::gpu::{Gpu, Handle};
 use super::probe::check;
-use super::stream::Stream;
+use super::stream::{RawStream, Stream};
+use super::wait;
 use crate::Result;
 
 pub(crate) struct Event {
@@ -17,10 +18,9 @@ pub(crate) struct Event {
 
 impl Event {
     fn new(gpu: &'static Gpu, flags: sys::CUevent_flags) -> Result<Self> {
-        gpu.bind()?;
         let mut raw = ptr::null_mut();
-        // SAFETY: the context is current, and the pointer is to a local.
-        check(unsafe { sys::cuEventCreate(&mut raw, flags as u32) }, "create an event")?;
+        // SAFETY: the pointer is to a local.
+        gpu.call_once("create an event", || unsafe { sys::cuEventCreate(&mut raw, flags as u32) })?;
         Ok(Self { gpu, handle: Handle(raw) })
     }
 
@@ -31,35 +31,32 @@ impl Event {
 
     /// Marks the present end of the stream.
     pub fn record(stream: &Stream) -> Result<Self> {
-        let event = Self::new(stream.gpu, sys::CUevent_flags::CU_EVENT_DEFAULT)?;
-        event.move_to_end_of(stream).map(|()| event)
+        stream.gpu.with_all_memory(|| {
+            let event = Self::new(stream.gpu, sys::CUevent_flags::CU_EVENT_DEFAULT)?;
+            event.move_to_end_of(stream.raw).map(|()| event)
+        })
     }
 
     /// The stream is one of this event's card.
-    pub(super) fn move_to_end_of(&self, stream: &Stream) -> Result<()> {
+    pub(super) fn move_to_end_of(&self, stream: RawStream) -> Result<()> {
         // SAFETY: both are alive.
-        check(unsafe { sys::cuEventRecord(self.handle.0, stream.bind()?) }, "record an event")
+        let record = || unsafe { sys::cuEventRecord(self.handle.0, stream.handle()) };
+        self.gpu.call_once("record an event", record)
     }
 
     pub fn same_gpu(&self, other: &Self) -> bool {
         ptr::eq(self.gpu, other.gpu)
     }
 
-    fn bind(&self) -> Result<sys::CUevent> {
-        self.gpu.bind().map(|()| self.handle.0)
-    }
-
     pub fn synchronize(&self) -> Result<()> {
-        // SAFETY: the event is alive.
-        check(unsafe { sys::cuEventSynchronize(self.bind()?) }, "finish the queued work")
+        wait::poll(Duration::MAX, || self.is_done())?;
+        // SAFETY: the event is alive. Unlike a query, this writes out what kernels have printed.
+        self.gpu.call_once(wait::ACTION, || unsafe { sys::cuEventSynchronize(self.handle.0) })
     }
 
     pub fn is_done(&self) -> Result<bool> {
         // SAFETY: the event is alive.
-        match unsafe { sys::cuEventQuery(self.bind()?) } {
-            sys::CUresult::CUDA_ERROR_NOT_READY => Ok(false),
-            status => check(status, "finish the queued work").map(|()| true),
-        }
+        wait::is_done(self.gpu.in_context(|| unsafe { sys::cuEventQuery(self.handle.0) })?)
     }
 
     /// Waits for both. Zero if `earlier` was not.
@@ -67,7 +64,8 @@ impl Event {
         earlier.synchronize()?;
         self.synchronize()?;
         // SAFETY: both are alive and done. cudarc picks the symbol, which differs by version.
-        match unsafe { result::event::elapsed(earlier.handle.0, self.handle.0) } {
+        let elapsed = || unsafe { result::event::elapsed(earlier.handle.0, self.handle.0) };
+        match self.gpu.in_context(elapsed)? {
             Ok(ms) => Ok(Duration::try_from_secs_f64(f64::from(ms) / 1e3).unwrap_or_default()),
             Err(error) => check(error.0, "compare events").map(|()| Duration::ZERO),
         }
@@ -76,18 +74,15 @@ impl Event {
     /// Holds back the stream's later work until this event is done.
     pub fn hold(&self, stream: &Stream) -> Result<()> {
         // SAFETY: both are alive; they may be of different contexts.
-        check(
-            unsafe { sys::cuStreamWaitEvent(stream.bind()?, self.handle.0, 0) },
-            "wait for an event",
-        )
+        stream.call("wait for an event", |raw| unsafe {
+            sys::cuStreamWaitEvent(raw, self.handle.0, 0)
+        })
     }
 }
 
 impl Drop for Event {
     fn drop(&mut self) {
-        if let Ok(raw) = self.bind() {
-            // SAFETY: the event is not used again, and the driver keeps it for pending waits.
-            let _ = unsafe { sys::cuEventDestroy_v2(raw) };
-        }
+        // SAFETY: the event is not used again, and the driver keeps it for pending waits.
+        let _ = self.gpu.in_context(|| unsafe { sys::cuEventDestroy_v2(self.handle.0) });
     }
 }

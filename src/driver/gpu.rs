@@ -1,5 +1,6 @@
 //! An opened card: its context, its modules and its memory.
 
+use std::fmt::Display;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
@@ -8,10 +9,13 @@ use cudarc::driver::sys;
 use super::built_in::BuiltIn;
 use super::card::Card;
 use super::compiler::UserCompiler;
+use super::exit::unless_exiting;
 use super::library::{CUBLAS, CUFFT, Opened};
 use super::pinned::PinnedBlock;
 use super::probe::{card_count, card_handle, check, retain_context};
 use super::staging::Rings;
+use super::stream::RawStream;
+use super::wait;
 use crate::ErrorKind;
 use crate::error::{Bytes, Result, error};
 use crate::pool::{Pool, lock};
@@ -42,7 +46,8 @@ pub(crate) struct Gpu {
     cufft: OnceLock<Result<Opened>>,
     pub(super) rings: Rings,
     pub(super) idle_mailboxes: Mutex<Vec<PinnedBlock>>,
-    pools: Mutex<Vec<Weak<Pool>>>,
+    /// A pool keeps its stream alive.
+    queues: Mutex<Vec<(Weak<Pool>, RawStream)>>,
 }
 
 impl Gpu {
@@ -61,22 +66,41 @@ impl Gpu {
             cufft: OnceLock::new(),
             rings,
             idle_mailboxes: Mutex::default(),
-            pools: Mutex::default(),
+            queues: Mutex::default(),
         })))
     }
 
-    /// Makes the context current on this thread. Every driver call needs that, and other code may
-    /// have changed it since the last.
-    pub(super) fn bind(&self) -> Result<()> {
+    /// Every call into the driver or a library goes through this. It makes the context current,
+    /// since other code may have changed that. `call` must not take a lock of ours.
+    pub(super) fn in_context<R>(&self, call: impl FnOnce() -> R) -> Result<R> {
         // SAFETY: the context is retained for good.
-        check(unsafe { sys::cuCtxSetCurrent(self.context.0) }, "use the card")
+        let bind = || check(unsafe { sys::cuCtxSetCurrent(self.context.0) }, "use the card");
+        unless_exiting(|| bind().map(|()| call()))?
+    }
+
+    /// Calls the driver. Nearly any call can need memory, so one that finds none is tried again.
+    pub(super) fn call(
+        &self,
+        action: impl Display,
+        mut call: impl FnMut() -> sys::CUresult,
+    ) -> Result<()> {
+        self.with_all_memory(|| self.call_once(&action, &mut call))
+    }
+
+    /// [`call`](Self::call) with no second try, which would need the lock of every pool.
+    pub(super) fn call_once(
+        &self,
+        action: impl Display,
+        call: impl FnOnce() -> sys::CUresult,
+    ) -> Result<()> {
+        check(self.in_context(call)?, action)
     }
 
     /// Waits for every queue, and for the default stream.
     pub(super) fn synchronize(&self) -> Result<()> {
-        self.bind()?;
+        self.live_queues().iter().try_for_each(|(_, stream)| stream.wait())?;
         // SAFETY: the context is current.
-        check(unsafe { sys::cuCtxSynchronize() }, "finish the queued work")
+        self.call_once(wait::ACTION, || unsafe { sys::cuCtxSynchronize() })
     }
 
     pub fn compile_time(&self) -> Duration {
@@ -115,18 +139,27 @@ impl Gpu {
     }
 
     pub fn free_memory(&self) -> Result<usize> {
-        self.bind()?;
         let (mut free, mut total) = (0, 0);
-        // SAFETY: the context is current, and the pointers are to locals.
-        check(unsafe { sys::cuMemGetInfo_v2(&mut free, &mut total) }, "read the free memory")?;
-        Ok(free)
+        // SAFETY: the pointers are to locals.
+        let read = || unsafe { sys::cuMemGetInfo_v2(&mut free, &mut total) };
+        self.call_once("read the free memory", read).map(|()| free)
+    }
+
+    /// Whether a library may have failed for want of room for its kernels and tables.
+    pub(super) fn is_nearly_full(&self) -> Result<bool> {
+        Ok(self.free_memory()? < 512 << 20)
+    }
+
+    /// The bytes that all its queues keep for reuse, and would give up if memory ran out.
+    pub fn cached_memory(&self) -> usize {
+        self.live_queues().iter().map(|(pool, _)| pool.stats().cached()).sum()
     }
 
     pub(super) fn allocate(&self, bytes: usize) -> Result<u64> {
-        self.bind()?;
         let mut address = 0;
-        // SAFETY: the context is current, and the pointer is to a local.
-        let outcome = check(unsafe { sys::cuMemAlloc_v2(&mut address, bytes) }, "allocate");
+        // SAFETY: the pointer is to a local.
+        let outcome =
+            self.call_once("allocate", || unsafe { sys::cuMemAlloc_v2(&mut address, bytes) });
         match outcome {
             Ok(()) => Ok(address),
             Err(error) if error.kind() != ErrorKind::OutOfMemory && bytes <= self.card.memory => {
@@ -142,10 +175,20 @@ impl Gpu {
         }
     }
 
-    pub(super) fn register(&self, pool: &Arc<Pool>) {
-        let mut pools = lock(&self.pools);
-        pools.retain(|pool| pool.strong_count() > 0);
-        pools.push(Arc::downgrade(pool));
+    pub(super) fn register(&self, pool: &Arc<Pool>, stream: RawStream) {
+        let mut queues = lock(&self.queues);
+        queues.retain(|(pool, _)| pool.strong_count() > 0);
+        queues.push((Arc::downgrade(pool), stream));
+    }
+
+    fn live_queues(&self) -> Vec<(Arc<Pool>, RawStream)> {
+        let queues = lock(&self.queues);
+        queues.iter().filter_map(|(pool, stream)| Some((pool.upgrade()?, *stream))).collect()
+    }
+
+    /// Empties every queue's cache.
+    pub(super) fn trim(&self) {
+        self.live_queues().iter().for_each(|(pool, _)| pool.trim());
     }
 
     /// Runs `attempt`, and if it runs out of memory, empties every queue's cache and runs it again.
@@ -154,8 +197,7 @@ impl Gpu {
             if error.kind() != ErrorKind::OutOfMemory {
                 return Err(error);
             }
-            let pools: Vec<_> = lock(&self.pools).iter().filter_map(Weak::upgrade).collect();
-            pools.iter().for_each(|pool| pool.trim());
+            self.trim();
             attempt()
         })
     }

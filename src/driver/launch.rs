@@ -6,10 +6,10 @@ use std::sync::{LazyLock, Mutex};
 
 use bytemuck::NoUninit;
 use cudarc::driver::sys;
+use smallvec::SmallVec;
 
 use super::embedded::Embedded;
 use super::module::Function;
-use super::probe::check;
 use super::stream::Stream;
 use crate::ErrorKind;
 use crate::error::{Result, error};
@@ -62,13 +62,29 @@ impl TryFrom<Grid> for Geometry {
 }
 
 /// A kernel's argument: any value without padding.
-pub(crate) trait Argument {}
+pub(crate) trait Argument {
+    fn bytes(&self) -> &[u8];
+}
 
-impl<T: NoUninit> Argument for T {}
+impl<T: NoUninit> Argument for T {
+    fn bytes(&self) -> &[u8] {
+        bytemuck::bytes_of(self)
+    }
+}
 
-/// Where the driver finds an argument's bytes.
-pub(crate) fn pointer_to_argument<T: ?Sized>(value: &T) -> *mut c_void {
-    ptr::from_ref(value).cast::<c_void>().cast_mut()
+/// Enough for any kernel: a user's 16, and those that a snippet adds.
+const MOST_ARGUMENTS: usize = 20;
+
+/// The bytes of each of a launch's arguments, or of a kernel's parameters, and then zeros.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct ArgumentSizes([u16; MOST_ARGUMENTS]);
+
+impl FromIterator<usize> for ArgumentSizes {
+    fn from_iter<I: IntoIterator<Item = usize>>(sizes: I) -> Self {
+        let mut all = Self::default();
+        all.0.iter_mut().zip(sizes).for_each(|(place, size)| *place = size as u16);
+        all
+    }
 }
 
 static WAITS_FOR_LAUNCHES: LazyLock<bool> = LazyLock::new(|| {
@@ -106,7 +122,7 @@ impl Stream {
         }
         let (function, geometry) = (self.built_in(module, name)?, grid.try_into()?);
         // SAFETY: the caller vouches for the arguments, and built-in modules stay loaded.
-        unsafe { self.enqueue(function, name, &geometry, &mut arguments.map(pointer_to_argument)) }
+        unsafe { self.enqueue(function, name, &geometry, &arguments.map(Argument::bytes)) }
     }
 
     /// Enqueues any kernel. `name` is for the report of a fault.
@@ -118,18 +134,25 @@ impl Stream {
         function: Function,
         name: &str,
         geometry: &Geometry,
-        arguments: &mut [*mut c_void],
+        arguments: &[&[u8]],
     ) -> Result<()> {
         if geometry.grid.contains(&0) {
             return Ok(());
         }
         let ([x, y, z], [width, height, depth]) =
             [geometry.grid, geometry.block].map(|sides| sides.map(|side| side as u32)).into();
-        let (shared_memory, stream) = (geometry.shared_memory as u32, self.bind()?);
-        let mut launch = || {
-            let (arguments, extra) = (arguments.as_mut_ptr(), ptr::null_mut());
+        // The driver takes no sizes, so it cannot notice a struct that differs between C and Rust.
+        if let Some(parameters) = function.parameter_sizes {
+            let passed: ArgumentSizes = arguments.iter().map(|bytes| bytes.len()).collect();
+            debug_assert_eq!(passed, parameters, "the arguments do not fit the kernel `{name}`");
+        }
+        let mut pointers: SmallVec<[*mut c_void; MOST_ARGUMENTS]> =
+            arguments.iter().map(|bytes| bytes.as_ptr().cast_mut().cast()).collect();
+        let shared_memory = geometry.shared_memory as u32;
+        let launch = |stream| {
+            let (arguments, extra) = (pointers.as_mut_ptr(), ptr::null_mut());
             // SAFETY: the caller vouches for the arguments, which the driver copies at once.
-            let status = unsafe {
+            unsafe {
                 sys::cuLaunchKernel(
                     function.handle.0,
                     x,
@@ -143,16 +166,15 @@ impl Stream {
                     arguments,
                     extra,
                 )
-            };
-            check(status, "launch a kernel")
+            }
         };
         if !*WAITS_FOR_LAUNCHES {
-            return self.gpu.with_all_memory(launch);
+            return self.call("launch a kernel", launch);
         }
         // One at a time, or another thread's kernel could take the blame.
         static TURN: Mutex<()> = Mutex::new(());
         let _turn = lock(&TURN);
-        self.gpu.with_all_memory(&mut launch)?;
+        self.call("launch a kernel", launch)?;
         self.synchronize().map_err(|error| match error.kind() {
             ErrorKind::ContextLost => error.during(format_args!("the kernel `{name}` faulted")),
             _ => error,

@@ -7,8 +7,6 @@ use super::stream::Stream;
 use crate::pool::lock;
 use crate::{Result, host};
 
-const BYTES: usize = 8192;
-
 /// The card has it at the same address as the host. Only kernels of its queue may write it.
 pub(crate) struct Mailbox<'a> {
     stream: &'a Stream,
@@ -18,9 +16,11 @@ pub(crate) struct Mailbox<'a> {
 }
 
 impl<'a> Mailbox<'a> {
+    pub const BYTES: usize = 8192;
+
     pub fn new(stream: &'a Stream) -> Result<Self> {
         let idle = lock(&stream.gpu.idle_mailboxes).pop();
-        let block = idle.map_or_else(|| PinnedBlock::new(stream.gpu, BYTES), Ok)?;
+        let block = idle.map_or_else(|| PinnedBlock::new(stream.gpu, Self::BYTES), Ok)?;
         Ok(Self { stream, address: block.address(), block: Some(block) })
     }
 
@@ -29,13 +29,20 @@ impl<'a> Mailbox<'a> {
     }
 
     /// Waits for the queue.
-    pub fn read<T: Pod>(mut self) -> Result<T> {
-        const { assert!(size_of::<T>() <= BYTES) };
-        self.stream.synchronize()?;
-        // SAFETY: the block is aligned and initialised, and the queue has finished with it.
-        let contents = unsafe { host::pointer_to::<T>(self.address).read() };
+    pub fn read<T: Pod>(self) -> Result<T> {
+        const { assert!(size_of::<T>() <= Self::BYTES) };
+        let mut contents = T::zeroed();
+        self.read_into(bytemuck::bytes_of_mut(&mut contents)).map(|()| contents)
+    }
+
+    /// Waits for the queue, and copies out its first bytes.
+    pub fn read_into(mut self, to: &mut [u8]) -> Result<()> {
+        self.stream.raw.wait()?;
+        // SAFETY: the block is initialised, and the queue has finished with it.
+        let contents = unsafe { &*host::pointer_to::<[u8; Mailbox::BYTES]>(self.address) };
+        to.copy_from_slice(&contents[..to.len()]);
         lock(&self.stream.gpu.idle_mailboxes).extend(self.block.take());
-        Ok(contents)
+        Ok(())
     }
 }
 

@@ -5,13 +5,19 @@ use std::ptr;
 
 use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
 
+use super::entries::{Entry, entries};
 use super::gpu::{Gpu, Handle};
+use super::launch::ArgumentSizes;
 use super::probe::check;
-use crate::error::{Result, ensure, error};
+use super::variables::VariableOrder;
+use crate::error::{Result, ensure};
 
 pub(crate) struct Module {
     pub gpu: &'static Gpu,
+    pub order: VariableOrder,
     handle: Handle<sys::CUmod_st>,
+    /// Only a debug build reads them, to check its launches.
+    entries: Vec<Entry>,
 }
 
 /// A kernel. It is valid for as long as its module is loaded.
@@ -19,6 +25,7 @@ pub(crate) struct Module {
 pub(crate) struct Function {
     gpu: &'static Gpu,
     pub(super) handle: Handle<sys::CUfunc_st>,
+    pub(super) parameter_sizes: Option<ArgumentSizes>,
 }
 
 /// What the compiler made of a kernel.
@@ -38,43 +45,49 @@ impl Module {
         // A cubin must be aligned, and PTX must end in a NUL.
         let mut image = vec![0_u64; code.len() / 8 + 1];
         bytemuck::cast_slice_mut(&mut image)[..code.len()].copy_from_slice(code);
-        gpu.bind()?;
-        gpu.with_all_memory(|| {
+        let handle = gpu.with_all_memory(|| {
             let (mut handle, mut log) = (ptr::null_mut(), [0_u8; 2048]);
             let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
             let mut values = [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len())];
             // SAFETY: the caller vouches for the code, and the log has the size that is stated.
-            let status = unsafe {
+            let status = gpu.in_context(|| unsafe {
                 let (options, values) = (options.as_mut_ptr(), values.as_mut_ptr());
                 sys::cuModuleLoadDataEx(&mut handle, image.as_ptr().cast(), 2, options, values)
-            };
+            })?;
             let log = String::from_utf8_lossy(log.split(|&byte| byte == 0).next().unwrap_or(&[]));
             check(status, format_args!("load {name}")).map_err(|error| match log.trim() {
                 "" => error,
-                log => error!(Driver, "{error}:\n{log}"),
+                log => crate::Error::new(error.kind(), format!("{error}:\n{log}")),
             })?;
-            Ok(Self { gpu, handle: Handle(handle) })
+            Ok(Handle(handle))
+        })?;
+        let entries = if cfg!(debug_assertions) { entries(code).ok() } else { None };
+        Ok(Self {
+            gpu,
+            order: VariableOrder::default(),
+            handle,
+            entries: entries.unwrap_or_default(),
         })
     }
 
     pub fn function(&self, symbol: &str) -> Result<Function> {
         let (name, mut handle) = (CString::new(symbol).unwrap_or_default(), ptr::null_mut());
-        self.gpu.bind()?;
-        self.gpu.with_all_memory(|| {
-            // SAFETY: the module is loaded, the name is a C string and the pointer is to a local.
-            let status =
-                unsafe { sys::cuModuleGetFunction(&mut handle, self.handle.0, name.as_ptr()) };
-            check(status, format_args!("load the kernel {symbol}"))
+        // SAFETY: the module is loaded, the name is a C string and the pointer is to a local.
+        self.gpu.call(format_args!("load the kernel {symbol}"), || unsafe {
+            sys::cuModuleGetFunction(&mut handle, self.handle.0, name.as_ptr())
         })?;
-        let (function, card) = (Function { gpu: self.gpu, handle: Handle(handle) }, &self.gpu.card);
+        let entry = self.entries.iter().find(|entry| entry.symbol == symbol);
+        let parameter_sizes = entry.map(|entry| entry.parameter_sizes.iter().copied().collect());
+        let function = Function { gpu: self.gpu, handle: Handle(handle), parameter_sizes };
+        let card = &self.gpu.card;
         // Opting in costs nothing until a launch asks for the memory. Older cards cannot.
         if card.capability.major() >= 7 {
             let fixed = function.attribute(Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
             let room = card.shared_memory_on_request.saturating_sub(fixed) as c_int;
             let attribute = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
             // SAFETY: the function is loaded.
-            let status = unsafe { sys::cuFuncSetAttribute(handle, attribute, room) };
-            check(status, "allow more shared memory")?;
+            let allow = || unsafe { sys::cuFuncSetAttribute(handle, attribute, room) };
+            self.gpu.call("allow more shared memory", allow)?;
         }
         Ok(function)
     }
@@ -82,41 +95,38 @@ impl Module {
     /// The address and the bytes of a `__device__` or `__constant__` variable.
     pub fn variable(&self, symbol: &str) -> Result<(u64, usize)> {
         let (name, mut address, mut bytes) = (CString::new(symbol).unwrap_or_default(), 0, 0);
-        self.gpu.bind()?;
+        let mut status = sys::CUresult::CUDA_SUCCESS;
         // SAFETY: the module is loaded, the name is a C string and the pointers are to locals.
-        let status = unsafe {
-            sys::cuModuleGetGlobal_v2(&mut address, &mut bytes, self.handle.0, name.as_ptr())
-        };
+        let outcome = self.gpu.call("find a variable", || unsafe {
+            status =
+                sys::cuModuleGetGlobal_v2(&mut address, &mut bytes, self.handle.0, name.as_ptr());
+            status
+        });
         ensure!(
             status != sys::CUresult::CUDA_ERROR_NOT_FOUND && !name.is_empty(),
             NotFound,
             "the module has no such variable; declare it `__device__` or `__constant__`, and not \
              `static`"
         );
-        check(status, "find a variable").map(|()| (address, bytes))
+        outcome.map(|()| (address, bytes))
     }
 }
 
 impl Drop for Module {
     fn drop(&mut self) {
         // These only fail once the context is lost, and the module with it.
-        if self.gpu.bind().is_ok() {
-            // SAFETY: after the wait, none of its kernels is running on any stream.
-            unsafe {
-                let _ = sys::cuCtxSynchronize();
-                let _ = sys::cuModuleUnload(self.handle.0);
-            }
-        }
+        let _ = self.gpu.synchronize();
+        // SAFETY: after the wait, none of its kernels is running on any stream.
+        let _ = self.gpu.in_context(|| unsafe { sys::cuModuleUnload(self.handle.0) });
     }
 }
 
 impl Function {
     fn attribute(&self, attribute: Attribute) -> Result<usize> {
         let mut value = 0;
-        self.gpu.bind()?;
         // SAFETY: the function is loaded, and the pointer is to a local.
-        let status = unsafe { sys::cuFuncGetAttribute(&mut value, attribute, self.handle.0) };
-        check(status, "read a kernel's needs").map(|()| value as usize)
+        let read = || unsafe { sys::cuFuncGetAttribute(&mut value, attribute, self.handle.0) };
+        self.gpu.call("read a kernel's needs", read).map(|()| value as usize)
     }
 
     pub fn resources(&self) -> Result<Resources> {
@@ -131,9 +141,8 @@ impl Function {
     /// How many such blocks one multiprocessor runs at once.
     pub fn resident_blocks(&self, threads: usize, shared_memory: usize) -> Result<usize> {
         let (mut blocks, threads) = (0, threads as c_int);
-        self.gpu.bind()?;
         // SAFETY: the function is loaded, and the pointer is to a local.
-        let status = unsafe {
+        let read = || unsafe {
             sys::cuOccupancyMaxActiveBlocksPerMultiprocessor(
                 &mut blocks,
                 self.handle.0,
@@ -141,7 +150,7 @@ impl Function {
                 shared_memory,
             )
         };
-        check(status, "size a launch").map(|()| blocks as usize)
+        self.gpu.call("size a launch", read).map(|()| blocks as usize)
     }
 
     /// The driver's `CUfunction`.

@@ -5,11 +5,12 @@
 
 use std::ffi::{CStr, c_char, c_int};
 use std::fmt::Display;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Once};
 
 use cudarc::driver::sys;
 use libloading::Library;
 
+use super::exit::{self, unless_exiting};
 use crate::Version;
 use crate::error::{Error, Result, ensure, error};
 
@@ -21,9 +22,10 @@ const NO_DEVICE: u32 = 100;
 const OUT_OF_MEMORY: u32 = 2;
 const DRIVER_MISMATCH: u32 = 803;
 const NO_CODE_FOR_CARD: u32 = 209;
+const LAUNCH_TIMEOUT: u32 = 702;
 
 /// After one of these, every call of the process gives the same.
-const FAULTS: [u32; 10] = [214, 700, 702, 710, 714, 715, 716, 717, 718, 719];
+const FAULTS: [u32; 13] = [214, 226, 700, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911];
 
 static DRIVER: LazyLock<Result<Library>> = LazyLock::new(|| {
     // SAFETY: the driver's initialisers have no preconditions.
@@ -87,6 +89,12 @@ fn check_code(status: u32, action: &dyn Display) -> Result<()> {
             "cannot {action}: it is reserved; end the process that holds it, or see its compute \
              mode in nvidia-smi"
         ),
+        LAUNCH_TIMEOUT => error!(
+            ContextLost,
+            "cannot {action}: the context is lost, because this card drives a display and its \
+             watchdog ended a launch that took too long; restart the process, and launch less \
+             work at a time or use a card with no display"
+        ),
         _ if FAULTS.contains(&status) => error!(
             ContextLost,
             "cannot {action}: the context is lost, after a kernel's fault: {}; restart the \
@@ -105,9 +113,11 @@ fn check_code(status: u32, action: &dyn Display) -> Result<()> {
 pub(super) fn start() -> Result<()> {
     static STARTED: LazyLock<Result<()>> = LazyLock::new(|| {
         let action = "start the NVIDIA driver (nvidia-smi may say why)";
-        // SAFETY: the type is cuda.h's, and the flags must be zero.
-        let status = unsafe { symbol::<unsafe extern "system" fn(u32) -> u32>("cuInit")?(0) };
-        check_code(status, &action)?;
+        // SAFETY: the type is cuda.h's.
+        let init = unsafe { symbol::<unsafe extern "system" fn(u32) -> u32>("cuInit") }?;
+        // SAFETY: the flags must be zero.
+        check_code(unless_exiting(|| unsafe { init(0) })?, &action)?;
+        exit::close_before_present_handlers(&Once::new());
         // SAFETY: as above. cudarc prefers `libcuda.so`, which may be a stub where ours is not.
         check(unsafe { sys::cuInit(0) }, action)
     });
@@ -159,8 +169,26 @@ pub(super) fn card_handle(ordinal: usize) -> Result<sys::CUdevice> {
 pub(super) fn retain_context(card: sys::CUdevice) -> Result<sys::CUcontext> {
     type Retain = unsafe extern "system" fn(*mut sys::CUcontext, sys::CUdevice) -> u32;
     let mut context = std::ptr::null_mut();
-    // SAFETY: the type is cuda.h's, and the pointer is to a local.
-    let status = unsafe { symbol::<Retain>("cuDevicePrimaryCtxRetain")?(&mut context, card) };
-    check_code(status, &"open the card")?;
+    // SAFETY: the type is cuda.h's.
+    let retain = unsafe { symbol::<Retain>("cuDevicePrimaryCtxRetain") }?;
+    // SAFETY: the pointer is to a local.
+    check_code(unless_exiting(|| unsafe { retain(&mut context, card) })?, &"open the card")?;
     Ok(context)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ErrorKind;
+
+    #[test]
+    fn codes_that_end_the_process_lose_the_context() {
+        let error = |code| check_code(code, &"work").unwrap_err();
+        for code in [226, 700, 702, 719, 721, 810, 911] {
+            assert_eq!(error(code).kind(), ErrorKind::ContextLost, "{code}");
+        }
+        assert_eq!(error(701).kind(), ErrorKind::Driver);
+        let timeout = error(702).to_string();
+        assert!(timeout.contains("watchdog") && !timeout.contains("fault"), "{timeout}");
+    }
 }

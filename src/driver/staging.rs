@@ -184,7 +184,7 @@ impl Staging<'_> {
             return Ok(());
         }
         enqueue(self.buffer_of(chunk), offset as u64, self.chunk_bytes.min(self.bytes - offset))?;
-        self.ring.copied[chunk % BUFFERS].move_to_end_of(self.stream)
+        self.ring.copied[chunk % BUFFERS].move_to_end_of(self.stream.raw)
     }
 
     /// Does the host's side of a chunk, once the card has finished with its buffer.

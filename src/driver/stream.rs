@@ -2,16 +2,26 @@
 
 use std::ptr;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use cudarc::driver::sys;
 
 use super::cublas::Blas;
 use super::cufft::Plans;
+use super::event::Event;
 use super::gpu::{Gpu, Handle};
-use super::probe::check;
+use super::mailbox::Mailbox;
 use super::slot::Slab;
-use crate::pool::{Lease, Pool, Source};
+use super::wait;
+use crate::pool::{Lease, Pool, Source, lock};
 use crate::{Result, host};
+
+/// Uploads up to this size are copied and kept, so that they need no wait.
+const LARGEST_KEPT_UPLOAD: usize = 256 << 10;
+const KEPT_UPLOAD_BYTES: usize = 8 * LARGEST_KEPT_UPLOAD;
+
+/// A stream that other threads keep busy is never idle, so a wait this long goes on with an event.
+const WAIT_FOR_IDLE: Duration = Duration::from_micros(500);
 
 pub(crate) struct Stream {
     pub gpu: &'static Gpu,
@@ -20,63 +30,97 @@ pub(crate) struct Stream {
     pub(super) plans: Mutex<Plans>,
     pub pool: Arc<Pool>,
     /// The pool owns it, so that it outlives every block.
-    handle: Handle<sys::CUstream_st>,
+    pub(super) raw: RawStream,
     pub(super) slab: Mutex<Option<Slab>>,
+    /// The sources of short uploads that may be pending. It is never moved by growing.
+    kept_uploads: Mutex<Vec<u8>>,
 }
 
-/// A pool's source of blocks, and the owner of its stream.
-struct StreamMemory {
+/// The driver's stream, while something else keeps it alive.
+#[derive(Clone, Copy)]
+pub(super) struct RawStream {
     gpu: &'static Gpu,
     handle: Handle<sys::CUstream_st>,
 }
 
+impl RawStream {
+    pub fn handle(self) -> sys::CUstream {
+        self.handle.0
+    }
+
+    /// Waits for the work enqueued so far. It fails only once the context is lost.
+    pub fn wait(self) -> Result<()> {
+        // SAFETY: the stream is alive.
+        let query = || unsafe { sys::cuStreamQuery(self.handle()) };
+        if wait::poll(WAIT_FOR_IDLE, || wait::is_done(self.gpu.in_context(query)?))? {
+            return Ok(());
+        }
+        match Event::for_ordering(self.gpu).and_then(|end| end.move_to_end_of(self).map(|()| end)) {
+            Ok(end) => end.synchronize(),
+            Err(_) => self.wait_in_driver(),
+        }
+    }
+
+    fn wait_in_driver(self) -> Result<()> {
+        // SAFETY: the stream is alive.
+        self.gpu.call_once(wait::ACTION, || unsafe { sys::cuStreamSynchronize(self.handle()) })
+    }
+}
+
+/// A pool's source of blocks, and the owner of its stream.
+struct StreamMemory(RawStream);
+
 impl Source for StreamMemory {
     fn allocate(&self, bytes: usize) -> Result<u64> {
-        self.gpu.allocate(bytes)
+        self.0.gpu.allocate(bytes)
     }
 
     unsafe fn release(&self, address: u64, _: usize) {
         // These only fail once the context is lost, and its memory with it.
-        if self.gpu.bind().is_ok() {
-            // SAFETY: the block is the driver's, and after the wait no work is left that uses it.
-            unsafe {
-                let _ = sys::cuStreamSynchronize(self.handle.0);
-                let _ = sys::cuMemFree_v2(address);
-            }
-        }
+        let _ = self.0.wait();
+        // SAFETY: the block is the driver's, and after the wait no work is left that uses it.
+        let _ = self.0.gpu.in_context(|| unsafe { sys::cuMemFree_v2(address) });
     }
 }
 
 impl Drop for StreamMemory {
     fn drop(&mut self) {
-        if self.gpu.bind().is_ok() {
-            // SAFETY: the stream is not used again, and the driver lets its work finish.
-            let _ = unsafe { sys::cuStreamDestroy_v2(self.handle.0) };
-        }
+        // SAFETY: the stream is not used again.
+        let _ = self.0.gpu.in_context(|| unsafe { sys::cuStreamDestroy_v2(self.0.handle()) });
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        // Its work may still need the kept uploads.
+        let _ = self.raw.wait();
     }
 }
 
 impl Stream {
     pub fn new(gpu: &'static Gpu) -> Result<Arc<Self>> {
-        gpu.bind()?;
         let (mut stream, flags) = (ptr::null_mut(), sys::CUstream_flags::CU_STREAM_NON_BLOCKING);
-        // SAFETY: the context is current, and the pointer is to a local.
-        check(unsafe { sys::cuStreamCreate(&mut stream, flags as u32) }, "create a stream")?;
-        let handle = Handle(stream);
-        let pool = Pool::new(StreamMemory { gpu, handle }, usize::MAX);
-        gpu.register(&pool);
-        let (blas, plans, slab) = Default::default();
-        Ok(Arc::new(Self { gpu, blas, plans, pool, handle, slab }))
+        // SAFETY: the pointer is to a local.
+        gpu.call("create a stream", || unsafe { sys::cuStreamCreate(&mut stream, flags as u32) })?;
+        let raw = RawStream { gpu, handle: Handle(stream) };
+        let pool = Pool::new(StreamMemory(raw), usize::MAX);
+        gpu.register(&pool, raw);
+        let (blas, plans, slab, kept_uploads) = Default::default();
+        Ok(Arc::new(Self { gpu, blas, plans, pool, raw, slab, kept_uploads }))
     }
 
-    /// The driver's stream, with its context made current.
-    pub(super) fn bind(&self) -> Result<sys::CUstream> {
-        self.gpu.bind().map(|()| self.handle.0)
+    /// [`Gpu::call`], for a call that takes this stream.
+    pub(super) fn call(
+        &self,
+        action: &str,
+        mut call: impl FnMut(sys::CUstream) -> sys::CUresult,
+    ) -> Result<()> {
+        self.gpu.call(action, || call(self.raw.handle()))
     }
 
     /// The driver's `CUstream`.
     pub fn raw(&self) -> *mut std::ffi::c_void {
-        self.handle.0.cast()
+        self.raw.handle().cast()
     }
 
     pub fn lease(&self, bytes: usize) -> Result<Lease> {
@@ -91,8 +135,9 @@ impl Stream {
     }
 
     pub fn synchronize(&self) -> Result<()> {
-        // SAFETY: the stream is alive.
-        check(unsafe { sys::cuStreamSynchronize(self.bind()?) }, "finish the queued work")
+        self.raw.wait()?;
+        // Unlike a query, this writes out what kernels have printed.
+        self.raw.wait_in_driver()
     }
 
     /// Returns once `from` has been read.
@@ -100,12 +145,25 @@ impl Stream {
     /// # Safety
     /// `to` starts `from.len()` writable bytes on this queue.
     pub unsafe fn write(&self, to: u64, from: &[u8]) -> Result<()> {
-        let start = host::address_of(from.as_ptr());
-        // The driver reads ordinary memory before it returns, but pinned memory later.
-        let is_read_later = self.gpu.is_pinned(start)?;
-        // SAFETY: the caller vouches for `to`, and `from` stays borrowed until it has been read.
-        unsafe { self.start_write(to, start, from.len()) }?;
-        if is_read_later { self.synchronize() } else { Ok(()) }
+        // Even pageable memory may be read only when the copy runs, as on a GH200.
+        if from.len() > LARGEST_KEPT_UPLOAD {
+            // The driver would spin until the copy's turn.
+            self.raw.wait()?;
+            // SAFETY: the caller vouches for `to`, and `from` stays borrowed until the copy is done.
+            unsafe { self.start_write(to, host::address_of(from.as_ptr()), from.len()) }?;
+            return self.raw.wait();
+        }
+        let mut kept = lock(&self.kept_uploads);
+        if kept.capacity() == 0 {
+            kept.reserve_exact(KEPT_UPLOAD_BYTES);
+        } else if kept.len() + from.len() > KEPT_UPLOAD_BYTES {
+            self.raw.wait()?;
+            kept.clear();
+        }
+        let start = host::address_of(kept.as_ptr_range().end);
+        kept.extend_from_slice(from);
+        // SAFETY: the caller vouches for `to`, and the kept bytes only change after a wait.
+        unsafe { self.start_write(to, start, from.len()) }
     }
 
     /// Waits for the queue.
@@ -113,6 +171,16 @@ impl Stream {
     /// # Safety
     /// `from` starts `to.len()` readable bytes on this queue.
     pub unsafe fn read(&self, to: &mut [u8], from: u64) -> Result<()> {
+        // In a copy to pageable memory the driver spins until the queue has finished. So a short
+        // one goes to pinned memory, and a long one starts after a wait.
+        if to.len() <= Mailbox::BYTES {
+            let mailbox = Mailbox::new(self)?;
+            // SAFETY: the caller vouches for `from`, and the mailbox waits for the copy.
+            unsafe { self.start_read(mailbox.address(), from, to.len()) }?;
+            self.synchronize()?;
+            return mailbox.read_into(to);
+        }
+        self.raw.wait()?;
         // SAFETY: the caller vouches for `from`, and `to` stays borrowed until the copy is done.
         unsafe { self.start_read(host::address_of(to.as_mut_ptr()), from, to.len()) }?;
         self.synchronize()
@@ -123,9 +191,9 @@ impl Stream {
     /// stay as they are until the copy is done.
     pub unsafe fn start_write(&self, to: u64, from: u64, bytes: usize) -> Result<()> {
         // SAFETY: the caller vouches for both.
-        let status =
-            unsafe { sys::cuMemcpyHtoDAsync_v2(to, host::pointer_to(from), bytes, self.bind()?) };
-        check(status, "copy to the card")
+        self.call("copy to the card", |stream| unsafe {
+            sys::cuMemcpyHtoDAsync_v2(to, host::pointer_to(from), bytes, stream)
+        })
     }
 
     /// # Safety
@@ -133,22 +201,22 @@ impl Stream {
     /// nothing else uses until the copy is done.
     pub unsafe fn start_read(&self, to: u64, from: u64, bytes: usize) -> Result<()> {
         // SAFETY: the caller vouches for both.
-        let status =
-            unsafe { sys::cuMemcpyDtoHAsync_v2(host::pointer_to(to), from, bytes, self.bind()?) };
-        check(status, "copy from the card")
+        self.call("copy from the card", |stream| unsafe {
+            sys::cuMemcpyDtoHAsync_v2(host::pointer_to(to), from, bytes, stream)
+        })
     }
 
     /// # Safety
     /// Both addresses start `bytes` bytes that this queue may use, and they do not overlap.
     pub unsafe fn copy(&self, to: u64, from: u64, bytes: usize) -> Result<()> {
         // SAFETY: the caller vouches for both.
-        check(unsafe { sys::cuMemcpyDtoDAsync_v2(to, from, bytes, self.bind()?) }, "copy")
+        self.call("copy", |stream| unsafe { sys::cuMemcpyDtoDAsync_v2(to, from, bytes, stream) })
     }
 
     /// # Safety
     /// `to` starts `bytes` writable bytes on this queue.
     pub unsafe fn set(&self, to: u64, byte: u8, bytes: usize) -> Result<()> {
         // SAFETY: the caller vouches for `to`.
-        check(unsafe { sys::cuMemsetD8Async(to, byte, bytes, self.bind()?) }, "fill")
+        self.call("fill", |stream| unsafe { sys::cuMemsetD8Async(to, byte, bytes, stream) })
     }
 }

@@ -1,65 +1,19 @@
 //! Host allocations that fail with an error.
 
 use std::alloc::{self, Layout};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use super::{address_of, pointer_to};
 use rayon::prelude::*;
 
+use super::limits::{expect_room_for, out_of_memory};
+use super::{address_of, pointer_to};
 use crate::Element;
-use crate::error::{Bytes, Error, Result, error};
+use crate::error::Result;
 use crate::pool::{ALIGNMENT, Pool, Source};
 
 /// Freed arrays are kept up to this size, which spares their next user the page faults. It is
 /// bounded because the rest of the program shares this memory.
 const CACHE_CAPACITY: usize = 1 << 30;
-
-/// Allocations up to this size skip the comparison with the machine's memory.
-const SURELY_FITS: usize = 1 << 28;
-
-/// Zero where the system does not say.
-fn measure(figure: impl FnOnce(&sysinfo::System) -> u64) -> usize {
-    sysinfo::System::new().map_or(0, |mut system| {
-        system.refresh_memory();
-        figure(&system).try_into().unwrap_or(usize::MAX)
-    })
-}
-
-pub(crate) fn total_memory() -> usize {
-    measure(sysinfo::System::total_memory)
-}
-
-/// Within a container's limit, and unbounded where the system does not say.
-pub(crate) fn free_memory() -> usize {
-    // A container's own count of free memory takes the file cache for used.
-    let in_container = |system: &sysinfo::System| {
-        system
-            .cgroup_limits()
-            .map_or(u64::MAX, |group| group.total_memory.saturating_sub(group.rss))
-    };
-    match measure(|system| system.available_memory().min(in_container(system))) {
-        0 => usize::MAX,
-        free => free,
-    }
-}
-
-/// Systems that overcommit grant any size, and kill the process when it is touched.
-pub(crate) fn expect_room_for(bytes: usize) -> Result<()> {
-    static CAPACITY: LazyLock<usize> =
-        LazyLock::new(|| measure(|system| system.total_memory() + system.total_swap()));
-    let fits = bytes <= SURELY_FITS || bytes <= *CAPACITY || *CAPACITY == 0;
-    if fits { Ok(()) } else { Err(out_of_memory(bytes)) }
-}
-
-fn out_of_memory(bytes: usize) -> Error {
-    error!(
-        OutOfMemory,
-        "wanted {} of host memory, which has {} free; work in smaller parts, or raise any \
-         limit on this process",
-        Bytes(bytes),
-        Bytes(free_memory())
-    )
-}
 
 const HUGE_PAGE: usize = 2 << 20;
 

@@ -2,6 +2,7 @@
 
 mod cache;
 pub(crate) mod crew;
+mod limits;
 mod memory;
 
 use std::ops::Range;
@@ -9,9 +10,8 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 pub(crate) use cache::{copy_past_cache, prefetch};
-pub(crate) use memory::{
-    expect_room_for, free_memory, mapped_zeroed_vec, new_pool, total_memory, zeroed_vec,
-};
+pub(crate) use limits::{expect_room_for, expect_room_for_infallible, free_memory, total_memory};
+pub(crate) use memory::{mapped_zeroed_vec, new_pool, zeroed_vec};
 
 /// The processor's name, as its maker gives it.
 pub(crate) fn processor_name() -> String {

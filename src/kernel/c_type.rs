@@ -90,6 +90,19 @@ unsafe impl<T: CType, const N: usize> CType for [T; N] {
 ///     struct Gap { small: u8, large: u32 }
 /// }
 /// ```
+///
+/// That holds for whichever struct has the name:
+///
+/// ```compile_fail,E0080
+/// #[derive(Clone, Copy)]
+/// #[repr(C)]
+/// struct Gap { small: u8, large: u32 }
+///
+/// warpline::c_struct! {
+///     #[cfg(any())]
+///     struct Gap { small: u32, large: u32 }
+/// }
+/// ```
 #[macro_export]
 macro_rules! c_struct {
     (impl $name:ident { $($field:ident),+ $(,)? }) => {
@@ -119,8 +132,9 @@ macro_rules! c_struct {
             $($(#[$field_attribute])* $field_visibility $field: $type),+
         }
 
+        // An attribute can remove the struct above, so the fields are those that the name has.
         const _: () = ::core::assert!(
-            ::core::mem::size_of::<$name>() == 0 $(+ ::core::mem::size_of::<$type>())+,
+            ::core::mem::size_of::<$name>() == 0 $(+ $crate::kernel::Field::size(|value: $name| value.$field))+,
             "this struct has padding; fill each gap with a field such as `_gap: [u8; 3]`",
         );
         // SAFETY: `CType` makes every field `Pod`, and the assertion leaves no padding.

@@ -60,6 +60,11 @@ pub struct Field {
 }
 
 impl Field {
+    /// The size of the field that a function gives.
+    pub const fn size<S, T: super::CType>(_: fn(S) -> T) -> usize {
+        size_of::<T>()
+    }
+
     /// The function is never called: it names the field's type.
     pub fn new<S, F: super::CType>(name: &'static str, offset: usize, _: fn(S) -> F) -> Self {
         Self { name: name.trim_start_matches("r#"), offset, description: F::description() }

@@ -1,11 +1,10 @@
 //! Launches the kernels that are built on cuda/operands.cuh and cuda/fold.cuh, ours and users'.
 
-use std::ffi::c_void;
-
+use bytemuck::bytes_of;
 use smallvec::SmallVec;
 
 use crate::Result;
-use crate::driver::{BLOCK, Function, Grid, Stream, pointer_to_argument};
+use crate::driver::{BLOCK, Function, Grid, Stream};
 use crate::layout::{KernelWalk, Layout, with_kernel_walk};
 
 /// `STEPS` in cuda/fold.cuh.
@@ -50,12 +49,12 @@ impl Stage<'_> {
         &self,
         stream: &Stream,
         blocks: usize,
-        arguments: [&[*mut c_void]; 2],
+        arguments: [&[&[u8]]; 2],
     ) -> Result<()> {
-        let mut arguments: SmallVec<[_; 20]> = arguments.into_iter().flatten().copied().collect();
+        let arguments: SmallVec<[_; 20]> = arguments.into_iter().flatten().copied().collect();
         // SAFETY: the caller vouches for the arguments.
         unsafe {
-            stream.enqueue(self.function, self.name, &Grid::of(blocks).try_into()?, &mut arguments)
+            stream.enqueue(self.function, self.name, &Grid::of(blocks).try_into()?, &arguments)
         }
     }
 
@@ -65,11 +64,11 @@ impl Stage<'_> {
         &self,
         stream: &Stream,
         walk: &KernelWalk<N>,
-        values: &[*mut c_void],
+        values: &[&[u8]],
     ) -> Result<()> {
         let blocks = walk.len().div_ceil(BLOCK * self.vector);
         // SAFETY: the caller vouches for the arguments.
-        unsafe { self.launch(stream, blocks, [&[pointer_to_argument(walk)], values]) }
+        unsafe { self.launch(stream, blocks, [&[bytes_of(walk)], values]) }
     }
 
     /// Writes the total of each of `blocks` equal shares.
@@ -80,15 +79,11 @@ impl Stage<'_> {
         &self,
         stream: &Stream,
         walk: &KernelWalk<N>,
-        values: &[*mut c_void],
+        values: &[&[u8]],
         totals: &Layout,
     ) -> Result<()> {
         let rounds = walk.len().div_ceil(totals.len() * self.tile()) as u64;
-        let own = [
-            pointer_to_argument(walk),
-            pointer_to_argument(&rounds),
-            pointer_to_argument(&totals.start),
-        ];
+        let own = [bytes_of(walk), bytes_of(&rounds), bytes_of(&totals.start)];
         // SAFETY: the caller vouches for the arguments, and each block writes one total.
         unsafe { self.launch(stream, totals.len(), [&own, values]) }
     }
@@ -103,7 +98,7 @@ pub(crate) unsafe fn reduce<const N: usize>(
     stream: &Stream,
     [first, last]: [Stage<'_>; 2],
     walk: &KernelWalk<N>,
-    values: &[*mut c_void],
+    values: &[&[u8]],
     result: &Layout,
 ) -> Result<()> {
     let tiles = walk.len().div_ceil(first.tile());
@@ -153,11 +148,7 @@ pub(crate) unsafe fn scan(
                 first.totals.totals(stream, walk, &[], &totals)?;
                 scan(stream, [upper; 2], [&totals; 2], true)?;
             }
-            let own = [
-                pointer_to_argument(walk),
-                pointer_to_argument(&before),
-                pointer_to_argument(&exclusive),
-            ];
+            let own = [bytes_of(walk), bytes_of(&before), bytes_of(&exclusive)];
             first.scan.launch(stream, tiles, [&own, &[]])
         })
     }

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::signature::{MOST_PARAMETERS, Passed};
 use super::{Args, Launch, Signature, stream_on};
 use crate::Device;
-use crate::driver::{self, Function, Geometry, Resources, pointer_to_argument};
+use crate::driver::{self, Function, Geometry, Resources};
 use crate::error::{Result, ensure};
 use crate::layout::Layout;
 use crate::pool::lock;
@@ -56,18 +56,20 @@ impl<P: Signature> Kernel<P> {
     pub unsafe fn launch(&self, on: &Device, grid: &Launch, args: impl Args<P>) -> Result<()> {
         let launch = || {
             let (stream, geometry) = (stream_on(self.module.gpu, on)?, self.geometry(grid)?);
-            let mut pointers = SmallVec::<[_; MOST_PARAMETERS]>::new();
+            let mut arguments = SmallVec::<[_; MOST_PARAMETERS]>::new();
             for (index, operand) in args.operands().iter().enumerate() {
-                pointers.push(match *operand {
-                    Passed::Value(bytes) => pointer_to_argument(bytes),
+                arguments.push(match *operand {
+                    Passed::Value(bytes) => bytes,
                     Passed::Array(layout, device) => {
                         expect_plain(format_args!("argument {}", index + 1), layout, device, on)?;
-                        pointer_to_argument(&layout.start)
+                        bytemuck::bytes_of(&layout.start)
                     }
                 });
             }
             // SAFETY: the arguments fit the checked signature, and the caller vouches for the rest.
-            unsafe { stream.enqueue(self.function, &self.name, &geometry, &mut pointers) }
+            self.module.order.launch(stream, || unsafe {
+                stream.enqueue(self.function, &self.name, &geometry, &arguments)
+            })
         };
         launch().map_err(|error| error.during(format_args!("launch `{}`", self.name)))
     }

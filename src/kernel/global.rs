@@ -10,7 +10,9 @@ use crate::{Device, driver, host};
 
 /// A `__constant__` or `__device__` variable, from [`Module::global`](super::Module::global).
 ///
-/// It is read and written as a row of `T`s, in the order of the queue that is given.
+/// It is read and written as a row of `T`s, in the order of the queue that is given. Once several
+/// streams have used its module, a read or a write waits for the whole card, so that it follows
+/// their earlier kernels and comes before their later ones.
 ///
 /// ```no_run
 /// # let device = warpline::Device::cuda(0)?;
@@ -71,7 +73,8 @@ impl<T: CType> Global<T> {
                 values.len()
             );
             // SAFETY: the variable has room, and its module is unloaded only after a wait.
-            unsafe { stream.write(self.address, bytemuck::cast_slice(values)) }
+            let write = || unsafe { stream.write(self.address, bytemuck::cast_slice(values)) };
+            self.module.order.access(stream, write)
         })
     }
 
@@ -81,7 +84,9 @@ impl<T: CType> Global<T> {
             let (stream, mut values) =
                 (stream_on(self.module.gpu, on)?, host::zeroed_vec(self.count)?);
             // SAFETY: the variable is that long, and its module is loaded.
-            unsafe { stream.read(bytemuck::cast_slice_mut(&mut values), self.address) }?;
+            let read =
+                || unsafe { stream.read(bytemuck::cast_slice_mut(&mut values), self.address) };
+            self.module.order.access(stream, read)?;
             Ok(values)
         })
     }

@@ -168,7 +168,7 @@ pub(super) unsafe fn fill(stream: &Stream, to: &Layout, value: &[u8]) -> Result<
     }
     let pattern: [u8; 16] = std::array::from_fn(|index| value[index % value.len()]);
     let name = format!("fill_{}", walk.unit);
-    // SAFETY: as in `copy`; the driver takes one unit from the front of the pattern.
+    // SAFETY: as in `copy`; the kernel takes one unit from the front of the pattern.
     for_kernel_walks(&walk, |part, grid| unsafe {
         stream.launch(&embedded::LAYOUT, &name, grid.capped(stream, WAVES), [part, &pattern])
     })

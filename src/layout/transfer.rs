@@ -144,8 +144,8 @@ pub(crate) unsafe fn copy_across(
                 to_device.wait_for(&from_device.record_event()?)?;
                 let outcome = cuda::copy(stream, to, from);
                 // The source may be overwritten or freed as soon as this returns.
-                from_device.wait_for(&to_device.record_event()?)?;
-                outcome
+                let ordered = to_device.record_event().and_then(|end| from_device.wait_for(&end));
+                ordered.or_else(|error| stream.synchronize().and(Err(error))).and(outcome)
             }
             (Backend::Cuda(_), Backend::Cuda(_)) => {
                 let mut relay = host::zeroed_vec::<u8>(to.bytes())?;

@@ -86,28 +86,3 @@ impl<'a, T: Element, D: Dimension> Band<'a, T, D> {
         self.rows.start - self.first..self.rows.end - self.first
     }
 }
-
-/// How far a call has come, for [`Pipeline::on_progress`](super::Pipeline::on_progress).
-#[derive(Debug)]
-pub struct Progress<'a> {
-    pub(super) device: &'a Device,
-    pub(super) bands_done: usize,
-    pub(super) bands: usize,
-}
-
-impl Progress<'_> {
-    /// The stream that has just finished a band.
-    pub fn device(&self) -> &Device {
-        self.device
-    }
-
-    /// The bands that are finished, this one included.
-    pub fn bands_done(&self) -> usize {
-        self.bands_done
-    }
-
-    /// All the bands of this call.
-    pub fn bands(&self) -> usize {
-        self.bands
-    }
-}

@@ -5,7 +5,8 @@ use std::sync::Mutex;
 
 use rayon::prelude::*;
 
-use super::{Pipeline, Progress};
+use super::Pipeline;
+use super::progress::Reporter;
 use crate::device::Backend;
 use crate::error::{Bytes, Result, error};
 use crate::pool::lock;
@@ -101,6 +102,14 @@ impl Lanes {
     }
 }
 
+struct OnDrop<F: Fn()>(F);
+
+impl<F: Fn()> Drop for OnDrop<F> {
+    fn drop(&mut self) {
+        self.0();
+    }
+}
+
 impl Pipeline {
     /// Calls `work` with each band of the last plan and its part, and collects the results in
     /// order. Of several errors it returns that of the first band.
@@ -112,21 +121,22 @@ impl Pipeline {
     ) -> Result<Vec<R>, E> {
         let waiting = Mutex::new(Some(parts.into_iter().enumerate()));
         let take = || lock(&waiting).as_mut()?.next();
-        let (finished, bands_done) = (Mutex::new(Vec::new()), Mutex::new(0));
+        let finished = Mutex::new(Vec::new());
+        let reporter = self.on_progress.as_deref().map(|it| Reporter::new(it, bands.len()));
 
-        let feed = |stream: &Device| {
+        let feed = |stream| {
+            // A lane leaves once no band is waiting, or on an error or a panic, which so stop all.
+            let _stop = OnDrop(|| *lock(&waiting) = None);
             while let Some((index, part)) = take() {
                 // Waiting here is what lets a faster device take more bands.
                 let outcome = work(stream, bands[index].clone(), part)
-                    .and_then(|value| Ok(stream.synchronize().map(|()| value)?));
-                if outcome.is_err() {
-                    *lock(&waiting) = None;
-                } else if let Some(observer) = &self.on_progress {
-                    let mut done = lock(&bands_done);
-                    *done += 1;
-                    observer(&Progress { device: stream, bands_done: *done, bands: bands.len() });
-                }
+                    .and_then(|value| Ok(Device::synchronize(stream).map(|()| value)?));
+                let has_failed = outcome.is_err();
                 lock(&finished).push((index, outcome));
+                if has_failed {
+                    break;
+                }
+                reporter.iter().for_each(|reporter| reporter.band_done(stream));
             }
         };
         // Every device gets its first lane before any gets its second.

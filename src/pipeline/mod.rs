@@ -4,6 +4,7 @@ mod band;
 mod filters;
 mod gradient;
 mod lanes;
+mod progress;
 mod twist;
 
 use std::fmt;
@@ -11,8 +12,10 @@ use std::ops::Range;
 
 use ndarray::{ArrayRef, ArrayViewMut, Axis, Dimension};
 
-pub use self::band::{Band, Banding, Progress};
+pub use self::band::{Band, Banding};
 use self::lanes::{Lanes, Need};
+use self::progress::Observer;
+pub use self::progress::Progress;
 use crate::error::{Result, during, ensure, error};
 use crate::{Device, DeviceArray, Element, Error};
 
@@ -39,7 +42,7 @@ use crate::{Device, DeviceArray, Element, Error};
 /// # Errors
 /// Every form checks its arguments, and that a band of one row fits the limit, before it writes
 /// anything. After that an error in one band stops the rest and is returned, and the outputs hold
-/// the bands that were finished.
+/// the bands that were finished. A panic in your closure stops the rest too.
 #[must_use]
 pub struct Pipeline {
     devices: Vec<Device>,
@@ -48,8 +51,6 @@ pub struct Pipeline {
     /// One for each device, from the first run on.
     lanes: Vec<Lanes>,
 }
-
-type Observer = dyn Fn(&Progress<'_>) + Send + Sync;
 
 impl Pipeline {
     /// A pipeline over these devices. It works on streams of its own, apart from their queues.

@@ -69,6 +69,18 @@ fn all_devices_agree_with_the_cpu_in_bands() {
 }
 
 #[test]
+#[ignore = "needs two cards, which tests/emulator/run can play"]
+fn two_cards_agree_with_the_cpu() {
+    let sandbox = Sandbox::new();
+    let work = "gradients --random 1021x2067 --memory-limit 1MiB";
+    let cpu = sandbox.report(&format!("{work} --dy cpu.npy --device cpu"));
+    assert_eq!(sandbox.report(&format!("{work} --device cuda:1"))["dx"], cpu["dx"]);
+    let all = sandbox.report(&format!("{work} --dy all.npy --device all"));
+    assert_eq!((&all["dx"], &all["dy"]), (&cpu["dx"], &cpu["dy"]));
+    assert_eq!(sandbox.load("all.npy"), sandbox.load("cpu.npy"));
+}
+
+#[test]
 fn all_is_the_cpu_without_a_gpu() {
     let run = Run::of(without_gpus(&Sandbox::new(), WORK).env("WARPLINE_DEVICE", "all"));
     assert_eq!(run.reports()[0]["device"], "all");

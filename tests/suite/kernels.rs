@@ -1,9 +1,8 @@
-use std::process::Command;
-
 use ndarray::s;
 use warpline::kernel::{In, Kernel, Launch, Module, Out, Source};
 use warpline::{Device, ErrorKind};
 
+use crate::process::{is_child, rerun};
 use crate::support::*;
 
 cases![
@@ -11,6 +10,7 @@ cases![
     grids_and_blocks_have_three_axes,
     templates_are_compiled_when_asked_for,
     globals_are_read_and_written,
+    globals_are_ordered_across_streams,
     structs_cross_by_value_and_in_arrays,
     ptx_is_checked_by_size,
     launches_beyond_a_limit_are_refused,
@@ -126,6 +126,23 @@ fn globals_are_read_and_written(device: &Device) -> Result<()> {
     assert_error(fixed.write(device, &[1]), ErrorKind::TypeMismatch, &["const"]);
     drop(module);
     assert_eq!((taps.read(device)?, fixed.read(device)?), (vec![10.0, 20.0, 30.0, 4.0], vec![9]));
+    Ok(())
+}
+
+fn globals_are_ordered_across_streams(device: &Device) -> Result<()> {
+    let code = "__device__ volatile int level;
+        __global__ void watch(int* total) { for (int k = 0; k < 100000; ++k) *total += level; }";
+    let (module, other) = (Module::compile(device, code)?, device.new_stream()?);
+    let (level, watch) = (module.global::<i32>("level")?, module.kernel::<(Out<i32>,)>("watch")?);
+    let mut total = other.zeros(1)?;
+    for value in [1, 10, 100] {
+        level.write(device, &[value])?;
+        // SAFETY: one thread writes the one element.
+        unsafe { watch.launch(&other, &Launch::new(1, 1), (&mut total,)) }?;
+    }
+    level.write(device, &[1000])?;
+    device.synchronize()?;
+    assert_eq!((total.to_vec()?, level.read(&other)?), (vec![11_100_000], vec![1000]));
     Ok(())
 }
 
@@ -250,18 +267,13 @@ fn resources_and_occupancy_can_be_read(device: &Device) -> Result<()> {
 
 /// A fault ends all GPU work of a process, so the case runs itself again in another.
 fn a_fault_names_its_kernel_and_loses_the_context(device: &Device) -> Result<()> {
-    const IN_CHILD: &str = "WARPLINE_TEST_FAULT";
-    let Ok(waits) = std::env::var(IN_CHILD) else {
+    if !is_child() {
         for waits in ["0", "1"] {
-            let mut child = Command::new(std::env::current_exe()?);
-            child.arg("cuda::kernels::a_fault").env(IN_CHILD, waits);
-            let output = child.env("WARPLINE_SYNC_LAUNCHES", waits).output()?;
-            let printed = [output.stdout, output.stderr].map(String::from_utf8).map(Result::unwrap);
-            assert!(printed[0].contains("ok. 1 passed"), "{printed:?}");
-            assert_eq!(printed[1].lines().count(), 1, "the drops were not quiet: {printed:?}");
+            let errors = String::from_utf8(rerun(&[("WARPLINE_SYNC_LAUNCHES", waits)])?.stderr)?;
+            assert_eq!(errors.lines().count(), 1, "the drops were not quiet: {errors}");
         }
         return Ok(());
-    };
+    }
     let module = Module::compile(device, "__global__ void doomed() { __trap(); }")?;
     let (array, _event) = (device.zeros::<u8, _>(1 << 20)?, device.record_event()?);
     let (doomed, _pinned) =
@@ -270,7 +282,7 @@ fn a_fault_names_its_kernel_and_loses_the_context(device: &Device) -> Result<()>
     let launched = unsafe { doomed.launch(device, &Launch::new(1, 1), ()) };
     let lost =
         |outcome, words| assert_error(outcome, ErrorKind::ContextLost, &["context is lost", words]);
-    match waits.as_str() {
+    match std::env::var("WARPLINE_SYNC_LAUNCHES")?.as_str() {
         "1" => lost(launched, "the kernel `doomed` faulted"),
         _ => lost(launched.and_then(|()| device.synchronize()), "WARPLINE_SYNC_LAUNCHES"),
     }

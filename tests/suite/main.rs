@@ -1,13 +1,15 @@
 //! Runs every case on the CPU and on CUDA, as `cpu::module::case` and `cuda::module::case`.
 //!
 //! With no usable GPU the CUDA cases are ignored, or fail under `WARPLINE_REQUIRE_GPU=1`. Cases
-//! named `huge_*` need about 20 GiB, and run under `WARPLINE_HUGE=1`.
+//! named `huge_*` need about 20 GiB, and run under `WARPLINE_HUGE=1`. Those named `alone_*` fill the
+//! card, and run under `WARPLINE_ALONE=1`. Those under `emulator::` run only on the emulator.
 
 mod arithmetic;
 mod arrays;
 mod box_count;
 mod convolve;
 mod devices;
+mod emulated;
 mod fft;
 mod functions;
 mod generate;
@@ -21,9 +23,11 @@ mod memory;
 mod min_max;
 mod numbers;
 mod pipeline;
+mod process;
 mod raw;
 mod reductions;
 mod rotate;
+mod runtime;
 mod shapes;
 mod snippets;
 mod sparse;
@@ -59,6 +63,7 @@ fn main() {
         raw::CASES,
         reductions::CASES,
         rotate::CASES,
+        runtime::CASES,
         shapes::CASES,
         sparse::CASES,
         transfers::CASES,
@@ -72,20 +77,34 @@ fn main() {
         Err(reason) => eprintln!("{reason}"),
     }
 
-    let mut trials = Vec::new();
+    let (lacks_gpu, is_emulated) = (
+        gpu.is_err() && !is_set("WARPLINE_REQUIRE_GPU"),
+        gpu.as_ref().is_ok_and(emulated::is_emulator),
+    );
     // Users' CUDA C runs only on a GPU.
-    let on_cpu = [&cases, kernels::without_gpu::CASES].concat();
-    let on_gpu = [&cases, kernels::CASES, snippets::CASES].concat();
-    for (backend, device, cases) in [("cpu", Ok(Device::cpu()), on_cpu), ("cuda", gpu, on_gpu)] {
+    let on_cpu = [&cases, kernels::without_gpu::CASES, runtime::on_cpu::CASES].concat();
+    let on_gpu = [&cases, kernels::CASES, memory::on_gpu::CASES, snippets::CASES].concat();
+    let on_emulator = [emulated::cards::CASES, emulated::checks::CASES, emulated::failures::CASES];
+    let groups = [
+        ("cpu", Ok(Device::cpu()), on_cpu, false),
+        ("cuda", gpu.clone(), on_gpu, lacks_gpu),
+        ("emulator", gpu, on_emulator.concat(), !is_emulated),
+    ];
+
+    let mut trials = Vec::new();
+    for (backend, device, cases, cannot_run) in groups {
         for (path, body) in cases {
-            let name = path.replacen(module_path!(), backend, 1);
-            let ignored = (device.is_err() && !is_set("WARPLINE_REQUIRE_GPU"))
-                || (name.contains("::huge_") && !is_set("WARPLINE_HUGE"));
-            let device = device.clone();
-            // A queue of its own gives each case a pool that no other disturbs.
-            let run =
-                move || body(&device?.new_stream()?).map_err(|error| format!("{error:?}").into());
-            trials.push(Trial::test(name, run).with_ignored_flag(ignored));
+            let name = path.replacen(module_path!(), backend, 1).replace("::emulated", "");
+            let is_ignored = cannot_run
+                || (name.contains("::huge_") && !is_set("WARPLINE_HUGE"))
+                || (name.contains("::alone_") && !is_set("WARPLINE_ALONE"));
+            let (device, case) = (device.clone(), name.clone());
+            let run = move || {
+                process::CASE.set(case);
+                // A queue of its own gives each case a pool that no other disturbs.
+                body(&device?.new_stream()?).map_err(|error| format!("{error:?}").into())
+            };
+            trials.push(Trial::test(name, run).with_ignored_flag(is_ignored));
         }
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit();

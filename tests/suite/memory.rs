@@ -1,5 +1,8 @@
-use warpline::{Device, ErrorKind};
+use ndarray::Array2;
+use warpline::num_complex::Complex32;
+use warpline::{Device, DeviceKind, ErrorKind, Fft, Gradient, Pipeline};
 
+use crate::process::{heap_bytes, isolated};
 use crate::support::*;
 
 cases![
@@ -10,7 +13,14 @@ cases![
     statistics_follow_arrays,
     a_hundred_thousand_arrays_leak_nothing,
     dropped_streams_give_their_memory_back,
+    growing_arrays_do_not_pile_up,
 ];
+
+pub mod on_gpu {
+    use super::*;
+
+    cases![alone_cached_memory_gives_way];
+}
 
 const MIB: usize = 1 << 20;
 
@@ -79,31 +89,86 @@ fn statistics_follow_arrays(device: &Device) -> Result<()> {
     Ok(())
 }
 
-fn a_hundred_thousand_arrays_leak_nothing(device: &Device) -> Result<()> {
-    let (mut random, mut live) = (fastrand::Rng::with_seed(1), Vec::new());
-    for _ in 0..100_000 {
-        live.push(device.zeros::<u8, _>(random.usize(..20_000))?);
-        if live.len() > 16 {
-            live.swap_remove(random.usize(..16));
-        }
+/// The pool's statistics cannot show a block that it has lost, but the CPU's allocator can.
+fn leaks_nothing(device: &Device, body: impl FnOnce() -> Result<()>) -> Result<()> {
+    if device.info().kind() != DeviceKind::Cpu {
+        return body();
     }
-    drop(live);
-    let stats = device.memory_stats();
-    assert!(
-        stats.in_use() == 0 && stats.peak() < 4 * MIB && stats.allocations() < 500,
-        "{stats:?}"
-    );
-    device.trim();
-    assert_eq!(device.memory_stats().cached(), 0);
-    Ok(())
+    isolated(&[], || {
+        let before = heap_bytes();
+        body()?;
+        assert!(heap_bytes() < before + MIB / 4, "{before} became {}", heap_bytes());
+        Ok(())
+    })
+}
+
+fn a_hundred_thousand_arrays_leak_nothing(device: &Device) -> Result<()> {
+    leaks_nothing(device, || {
+        let (mut random, mut live) = (fastrand::Rng::with_seed(1), Vec::new());
+        for _ in 0..100_000 {
+            live.push(device.zeros::<u8, _>(random.usize(..20_000))?);
+            if live.len() > 16 {
+                live.swap_remove(random.usize(..16));
+            }
+        }
+        drop(live);
+        let stats = device.memory_stats();
+        assert!(
+            stats.in_use() == 0 && stats.peak() < 4 * MIB && stats.allocations() < 500,
+            "{stats:?}"
+        );
+        device.trim();
+        assert_eq!(device.memory_stats().cached(), 0);
+        Ok(())
+    })
 }
 
 fn dropped_streams_give_their_memory_back(device: &Device) -> Result<()> {
     // Together these are more than the card holds. The CPU would have to write all of it.
     let bytes = if device.info().ordinal().is_some() { device.info().memory() / 64 } else { MIB };
-    for round in 0..80_u8 {
-        let array = device.new_stream()?.full(bytes, round)?;
-        assert_eq!(array.slice(ndarray::s![-1..])?.to_vec()?, [round]);
+    leaks_nothing(device, || {
+        for round in 0..80_u8 {
+            let array = device.new_stream()?.full(bytes, round)?;
+            assert_eq!(array.slice(ndarray::s![-1..])?.to_vec()?, [round]);
+        }
+        Ok(())
+    })
+}
+
+fn growing_arrays_do_not_pile_up(device: &Device) -> Result<()> {
+    for mib in [40, 48, 56, 64, 76, 88, 100, 116] {
+        drop(device.zeros::<u8, _>(mib * MIB)?);
+        assert!(device.memory_stats().peak() <= (2 * mib + 256) * MIB);
+    }
+    Ok(())
+}
+
+/// Each job starts with all the card's memory in a queue's cache.
+pub fn alone_cached_memory_gives_way(device: &Device) -> Result<()> {
+    let jobs: [fn(&Device) -> Result<()>; 4] = [
+        |device| {
+            Ok((0..200).map(|_| device.new_stream()).collect::<Result<Vec<_>, _>>().map(drop)?)
+        },
+        |device| Ok(Fft::new().forward(&device.ones::<Complex32, _>(1000)?).map(drop)?),
+        |device| {
+            Ok(device.ones::<f32, _>((9, 9))?.matmul(&device.ones::<f32, _>((9, 9))?).map(drop)?)
+        },
+        |device| {
+            let image = Array2::<u8>::ones((1000, 1000));
+            Ok(Pipeline::new([device.clone()]).gradients(&Gradient::new(), &image).map(drop)?)
+        },
+    ];
+    for job in jobs {
+        let (hoarder, mut arrays) = (device.new_stream()?, Vec::new());
+        // These blocks serve the job's own arrays, which so leave the caches full.
+        for bytes in [8000, 8000, 324, 324, 324] {
+            arrays.push(hoarder.zeros::<u8, _>(bytes)?);
+        }
+        for bytes in [1024 * MIB, 32 * MIB, MIB, MIB / 32] {
+            arrays.extend(std::iter::from_fn(|| hoarder.zeros::<u8, _>(bytes).ok()));
+        }
+        drop(arrays);
+        job(&hoarder)?;
     }
     Ok(())
 }

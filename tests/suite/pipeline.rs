@@ -22,6 +22,8 @@ cases![
     a_held_up_device_takes_fewer_bands,
     a_job_that_fits_is_still_shared_unless_it_is_small,
     an_error_stops_the_rest_and_is_returned,
+    a_panic_stops_the_rest,
+    an_observer_can_use_the_cpu,
     bad_arguments_are_errors,
     runs_on_a_pool_of_one_thread,
     huge_image_streams_within_the_limit,
@@ -311,5 +313,48 @@ fn huge_image_streams_within_the_limit(device: &Device) -> Result<()> {
     assert_eq!((edges.dx_range()?, edges.dy_range()?), ((-201, 201), (-201, 201)));
     assert_eq!((edges.dx()[[49_999, 50_001]], edges.dy()[[50_001, 49_999]]), (201, 201));
     assert!(record.lock().unwrap().peaks.values().sum::<usize>() <= limit);
+    Ok(())
+}
+
+fn a_panic_stops_the_rest(device: &Device) -> Result<()> {
+    let (input, calls) = (Array2::<u8>::zeros((4000, 1000)), AtomicUsize::new(0));
+    let has_unwound = std::sync::OnceLock::new();
+    struct Signal<'a>(&'a std::sync::OnceLock<()>);
+    impl Drop for Signal<'_> {
+        fn drop(&mut self) {
+            self.0.get_or_init(|| ());
+        }
+    }
+    let mut pipeline = several(device)?.memory_limit(150 * KIB);
+    let bands = pipeline.run(&Banding::new(), &input, |_| anyhow::Ok(()))?.len();
+    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+        pipeline.run(&Banding::new(), &input, |_| {
+            if calls.fetch_add(1, Relaxed) == 0 {
+                let _signal = Signal(&has_unwound);
+                std::panic::resume_unwind(Box::new("in a band"));
+            }
+            // The other lanes let the panic get ahead.
+            has_unwound.wait();
+            std::thread::sleep(std::time::Duration::from_millis(20));
+            anyhow::Ok(())
+        })
+    }));
+    assert!(outcome.is_err() && calls.into_inner() < bands);
+    Ok(())
+}
+
+fn an_observer_can_use_the_cpu(device: &Device) -> Result<()> {
+    let seen = Arc::new(Mutex::new(Vec::new()));
+    let (record, ones) = (seen.clone(), Device::cpu().ones::<u8, _>(1 << 20)?);
+    let mut pipeline = several(device)?.memory_limit(200 * KIB).on_progress(move |progress| {
+        // The thread takes up any lane that is waiting for one, as it may within the sum.
+        while rayon::yield_now() == Some(rayon::Yield::Executed) {}
+        assert_eq!(ones.sum().unwrap(), 1 << 20);
+        record.lock().unwrap().push(progress.bands_done());
+    });
+    let (pool, input) =
+        (rayon::ThreadPoolBuilder::new().num_threads(2).build()?, Array2::<u8>::zeros((900, 1000)));
+    let bands = pool.install(|| pipeline.run(&Banding::new(), &input, |_| anyhow::Ok(())))?;
+    assert_eq!(*seen.lock().unwrap(), Vec::from_iter(1..=bands.len()));
     Ok(())
 }

@@ -2,8 +2,10 @@
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ptr;
+use std::sync::Once;
 
 use super::{Nvrtc, Unit, check};
+use crate::driver::exit::{self, unless_exiting};
 use crate::error::{Result, error};
 
 type Handle = *mut c_void;
@@ -77,10 +79,15 @@ impl<'a> Program<'a> {
     pub fn compile(&self, options: &[String]) -> Result<()> {
         let strings = CStrings::new(options.iter().map(String::as_str))?;
         // SAFETY: the type is nvrtc.h's, the program is alive and the strings outlive the call.
-        check(unsafe {
+        let status = unsafe {
             let compile = self.nvrtc.symbol::<Compile>("nvrtcCompileProgram")?;
-            compile(self.handle, options.len() as c_int, strings.pointers.as_ptr())
-        })
+            unless_exiting(|| {
+                compile(self.handle, options.len() as c_int, strings.pointers.as_ptr())
+            })?
+        };
+        static FIRST_COMPILATION: Once = Once::new();
+        exit::close_before_present_handlers(&FIRST_COMPILATION);
+        check(status)
     }
 
     /// Reads `CUBIN`, `PTX` or `ProgramLog`.

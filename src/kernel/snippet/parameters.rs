@@ -1,11 +1,9 @@
 //! The named parameters of a snippet: their C code, and the arguments of one call.
 
-use std::ffi::c_void;
-
 use smallvec::SmallVec;
 
 use crate::Device;
-use crate::driver::{Stream, pointer_to_argument};
+use crate::driver::Stream;
 use crate::error::{Result, ensure};
 use crate::kernel::description::{Access, Description, Form};
 use crate::kernel::function::expect_plain;
@@ -163,11 +161,11 @@ impl Call<'_> {
         &self,
         stream: &Stream,
         shape: &[usize],
-        launch: impl FnOnce(&KernelWalk<MOST_PARAMETERS>, &[*mut c_void]) -> Result<()>,
+        launch: impl FnOnce(&KernelWalk<MOST_PARAMETERS>, &[&[u8]]) -> Result<()>,
     ) -> Result<()> {
         let values = self.values.iter().map(|value| match value {
-            Value::Bytes(bytes) => pointer_to_argument(*bytes),
-            Value::Whole(words) => pointer_to_argument(words),
+            Value::Bytes(bytes) => *bytes,
+            Value::Whole(words) => bytemuck::bytes_of(words),
         });
         let values: SmallVec<[_; MOST_PARAMETERS]> = values.collect();
         let unused = Layout::row_major(0, 1, shape);

@@ -14,6 +14,9 @@ use crate::ops::image::cuda::Tiling;
 const PIECE: usize = 9;
 const COLUMN_BYTES: usize = 96;
 
+/// Loading and storing a sample costs about as much as this many taps.
+const OVERHEAD: usize = 32;
+
 /// `Piece` in cuda/convolve.cu.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -43,9 +46,15 @@ pub(super) unsafe fn run<T: Convolvable>(
             let is_added = u32::from(down > 0 || right > 0);
             let piece = Piece { height: height as u32, width: width as u32, is_added };
             (window.top, window.left) = (top + down as i64, left + right);
-            let (tiling, grid) = Tiling::new(&window.target, rows, width);
-            // SAFETY: the caller vouches for the window, and the tiling suits this piece.
-            unsafe { stream.launch(&CONVOLVE, &name, grid, [&window, &tiling, &values, &piece]) }?;
+            let bytes = size_of::<T::Convolved>();
+            let cycles = (height * width + OVERHEAD) * if bytes == 8 { 16 } else { 2 };
+            for part in window.pieces(&stream.gpu.card, bytes, cycles) {
+                let (tiling, grid) = Tiling::new(&part.target, rows, width);
+                // SAFETY: the caller vouches for the window, and the tiling suits this piece.
+                unsafe {
+                    stream.launch(&CONVOLVE, &name, grid, [&part, &tiling, &values, &piece])
+                }?;
+            }
         }
     }
     Ok(())

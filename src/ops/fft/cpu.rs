@@ -18,27 +18,28 @@ const PART: usize = 1 << 14;
 /// A plan's tables grow with its length, so longer ones are not kept.
 const LONGEST_KEPT: usize = 1 << 20;
 
-/// The most values that a plan holds for each of its length, which is where that is prime.
-const TABLES: usize = 8;
+/// The most values that making a plan takes for each of its length, which is where that is prime.
+const TABLES: usize = 12;
 
 type Plans = LruCache<(TypeId, Direction, usize), Arc<dyn Any + Send + Sync>>;
 
 /// rustfft's planners keep every plan for good, so each is used once and this keeps the last few.
-fn plan<P: Clone + Send + Sync + 'static>(
+fn plan<T, P: Clone + Send + Sync + 'static>(
     direction: Direction,
     length: usize,
     make: impl FnOnce() -> P,
-) -> P {
+) -> Result<P> {
     static PLANS: LazyLock<Mutex<Plans>> = LazyLock::new(|| Mutex::new(LruCache::new(KEPT_PLANS)));
     let key = (TypeId::of::<P>(), direction, length);
     if let Some(plan) = lock(&PLANS).get(&key).and_then(|plan| plan.downcast_ref::<P>()) {
-        return plan.clone();
+        return Ok(plan.clone());
     }
+    host::expect_room_for_infallible(length.saturating_mul(TABLES * size_of::<Complex<T>>()))?;
     let plan = make();
     if length <= LONGEST_KEPT {
         lock(&PLANS).put(key, Arc::new(plan.clone()));
     }
-    plan
+    Ok(plan)
 }
 
 /// It is generic so that only programs that transform pay for compiling rustfft.
@@ -47,7 +48,6 @@ fn plan<P: Clone + Send + Sync + 'static>(
 /// As for [`Stream::transform`](crate::driver::Stream::transform), in host memory and with one
 /// length.
 pub(super) unsafe fn run<T: Float>(transforms: &Transforms, from: u64, to: u64) -> Result<()> {
-    host::expect_room_for(transforms.lengths[0].saturating_mul(TABLES * 2 * size_of::<T>()))?;
     // SAFETY: `T` is the one of these two that has its size.
     unsafe {
         if const { size_of::<T>() == 4 } {
@@ -79,8 +79,9 @@ unsafe fn rows<T: FftNum + Element>(transforms: &Transforms, from: u64, to: u64)
                     Direction::Forward => FftDirection::Forward,
                     _ => FftDirection::Inverse,
                 };
-                let plan =
-                    plan(direction, length, || FftPlanner::<T>::new().plan_fft(length, sign));
+                let plan = plan::<T, _>(direction, length, || {
+                    FftPlanner::<T>::new().plan_fft(length, sign)
+                })?;
                 for_rows(transforms, plan.get_inplace_scratch_len(), |index, scratch| {
                     let values = row::<Complex<T>>(to, index, length);
                     if from != to {
@@ -92,8 +93,9 @@ unsafe fn rows<T: FftNum + Element>(transforms: &Transforms, from: u64, to: u64)
                 })
             }
             Direction::FromReal => {
-                let plan =
-                    plan(direction, length, || RealFftPlanner::<T>::new().plan_fft_forward(length));
+                let plan = plan::<T, _>(direction, length, || {
+                    RealFftPlanner::<T>::new().plan_fft_forward(length)
+                })?;
                 for_rows(transforms, half + plan.get_scratch_len(), |index, scratch| {
                     // realfft overwrites its input.
                     let (copy, scratch) = scratch.split_at_mut(half);
@@ -104,8 +106,9 @@ unsafe fn rows<T: FftNum + Element>(transforms: &Transforms, from: u64, to: u64)
                 })
             }
             Direction::ToReal => {
-                let plan =
-                    plan(direction, length, || RealFftPlanner::<T>::new().plan_fft_inverse(length));
+                let plan = plan::<T, _>(direction, length, || {
+                    RealFftPlanner::<T>::new().plan_fft_inverse(length)
+                })?;
                 for_rows(transforms, plan.get_scratch_len(), |index, scratch| {
                     let (spectrum, signal) = (row(from, index, half), row(to, index, length));
                     plan.process_with_scratch(spectrum, signal, scratch).map_err(refused)

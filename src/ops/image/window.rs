@@ -4,8 +4,12 @@ use bytemuck::NoUninit;
 
 use super::border::Rule;
 use super::{Border, Image};
+use crate::driver::Card;
 use crate::layout::Layout;
 use crate::{Real, Result};
+
+/// Pieces are multiples of these rows and columns, so that they cut few of a kernel's tiles.
+const PIECE_STEP: [usize; 2] = [24, 32];
 
 /// `Window` in cuda/image.cuh. The window of target pixel (y, x) starts at source pixel
 /// (y + top, x + left). Both images have the same channels.
@@ -33,6 +37,23 @@ impl Window {
             constant.whole().map_or(constant.converted::<f32>().to_bits(), |whole| whole as u32);
         let (source, target) = (Image::of(source), Image::of(target));
         Ok(Self { source, target, top, left, rule, constant_bits })
+    }
+
+    /// The job of each launch, for target samples of `bytes` that cost `cycles`; see [`Card::pieces`].
+    pub fn pieces(self, card: &Card, bytes: usize, cycles: usize) -> impl Iterator<Item = Self> {
+        let Image { height, width, channels, row_stride, column_stride, .. } = self.target;
+        let (size, cycles) = ([height as usize, width as usize], cycles * channels as usize);
+        card.pieces(size, PIECE_STEP, cycles).map(move |[rows, columns]| {
+            let (y, x) = (rows.start as i64, columns.start as i64);
+            let offset = (y * row_stride + x * column_stride) * bytes as i64;
+            let target = Image {
+                start: self.target.start.wrapping_add_signed(offset),
+                height: rows.len() as i64,
+                width: columns.len() as i64,
+                ..self.target
+            };
+            Self { target, top: self.top + y, left: self.left + x, ..self }
+        })
     }
 
     pub(super) fn constant<T: Real>(&self) -> T {

@@ -58,8 +58,7 @@ impl Mandelbrot {
         Self { step: Some((dx, dy)), ..self }
     }
 
-    /// The most updates to count. A GPU makes them all in one launch, which a card that drives a
-    /// display may cut off after a few seconds.
+    /// The most updates to count.
     pub fn limit(self, limit: u32) -> Self {
         Self { limit, ..self }
     }
@@ -78,7 +77,8 @@ impl Mandelbrot {
         Ok(counts)
     }
 
-    /// [`run`](Self::run), into an array or view of yours. It allocates no device memory.
+    /// [`run`](Self::run), into an array or view of yours. It allocates no device memory, except
+    /// for a few MiB on a card that drives a display, where it works in short stages and waits.
     ///
     /// # Errors
     /// As for `run`. The array is then not written.

@@ -24,8 +24,14 @@ struct Job {
 }
 
 /// `Shape::TILE` in cuda/matmul.cu.
-const fn tile_side<T>() -> usize {
+pub(super) const fn tile_side<T>() -> usize {
     if size_of::<T>() == 4 { 128 } else { 64 }
+}
+
+/// Of one term, as a card with a watchdog counts them.
+pub(super) fn cycles<T: Inexact>() -> usize {
+    let parts = if T::IS_COMPLEX { 2 } else { 1 };
+    parts * parts * if size_of::<T>() / parts == 8 { 16 } else { 2 }
 }
 
 /// # Safety

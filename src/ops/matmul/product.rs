@@ -48,6 +48,26 @@ impl Product<'_> {
     /// # Safety
     /// All three are of `T`s.
     pub unsafe fn run<T: Inexact>(&self) -> Result<()> {
+        let Backend::Cuda(stream) = self.device.backend() else {
+            // SAFETY: the caller's promise is the same.
+            return unsafe { self.run_at_once::<T>() };
+        };
+        let (shape, terms) = ([self.out.shape[0], self.out.shape[1]], self.left.shape[1]);
+        let (tile, cycles) =
+            ([cuda::tile_side::<T>(); 2], terms.saturating_mul(cuda::cycles::<T>()));
+        stream.gpu.card.pieces(shape, tile, cycles).try_for_each(|[rows, columns]| {
+            let of_rows = |matrix: &Layout| matrix.narrowed(0, rows.start, rows.len());
+            let of_columns = |matrix: &Layout| matrix.narrowed(1, columns.start, columns.len());
+            let (left, right) = (of_rows(&self.left), of_columns(&self.right));
+            let piece = Self { left, right, out: of_rows(&of_columns(&self.out)), ..*self };
+            // SAFETY: these are parts of the caller's matrices, and their sides agree.
+            unsafe { piece.run_at_once::<T>() }
+        })
+    }
+
+    /// # Safety
+    /// As for `run`.
+    unsafe fn run_at_once<T: Inexact>(&self) -> Result<()> {
         // SAFETY: the caller's promise is the engine's.
         unsafe {
             match (self.device.backend(), &self.out.shape[..]) {

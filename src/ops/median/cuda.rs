@@ -21,6 +21,15 @@ pub(super) unsafe fn run(
     size: usize,
     bytes: usize,
 ) -> Result<()> {
+    let cycles = if size <= LARGEST_NETWORK { 16 * size * size } else { 64 * bytes * (size + 8) };
+    // SAFETY: the caller vouches for the window, and so for its pieces.
+    let launch = |piece| unsafe { launch(stream, &piece, size, bytes) };
+    window.pieces(&stream.gpu.card, bytes, cycles).try_for_each(launch)
+}
+
+/// # Safety
+/// As for [`run`].
+unsafe fn launch(stream: &Stream, window: &Window, size: usize, bytes: usize) -> Result<()> {
     let target = &window.target;
     if size <= LARGEST_NETWORK {
         let (name, (tiling, grid)) =

@@ -4,7 +4,7 @@ use super::pass::Job;
 use crate::driver::embedded::SPARSE;
 use crate::driver::{Grid, Stream};
 use crate::layout::Plane;
-use crate::{Float, Result};
+use crate::{Float, Result, host};
 
 /// `THREADS` in cuda/sparse.cu.
 const THREADS: usize = 1024;
@@ -19,6 +19,9 @@ const NARROWEST_TILE_BYTES: usize = 32;
 
 /// Copying the dense side to shared memory pays if a block gathers each row this often.
 const REUSE: usize = 2;
+
+/// Of two gathers from a slow card's memory, as a card with a watchdog counts them.
+const PAIR_CYCLES: usize = 64;
 
 /// How threads share a job; `Tiling` in cuda/sparse.cu.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -77,6 +80,23 @@ fn shared_tile<T>(stream: &Stream, job: &Job, pairs: usize) -> Option<(usize, us
 /// # Safety
 /// The job is a pass of `T`s on this queue, with the planes that it was built for.
 pub(super) unsafe fn run<T: Float>(stream: &Stream, job: &Job, pairs: usize) -> Result<()> {
+    let (shape, cycles) = ([1, job.width as usize], (pairs + job.rows as usize) * PAIR_CYCLES);
+    let tile = [1, NARROWEST_TILE_BYTES / size_of::<T>()];
+    stream.gpu.card.pieces(shape, tile, cycles).try_for_each(|[_, columns]| {
+        let from_first = |plane: Plane| Plane {
+            start: host::address_of(plane.at::<T>(0, columns.start)),
+            ..plane
+        };
+        let (dense, out, width) =
+            (from_first(job.dense), from_first(job.out), columns.len() as u64);
+        // SAFETY: the caller vouches for the job, and these are some of its columns.
+        unsafe { launch::<T>(stream, &Job { dense, out, width, ..*job }, pairs) }
+    })
+}
+
+/// # Safety
+/// As for [`run`].
+unsafe fn launch<T: Float>(stream: &Stream, job: &Job, pairs: usize) -> Result<()> {
     let (width, is_long) = (job.width as usize, job.has_long_rows != 0);
     let (vector, across, shared_memory) =
         shared_tile::<T>(stream, job, pairs).unwrap_or_else(|| {

@@ -55,7 +55,7 @@ impl Problem {
         budget: u64,
     ) -> Result<Self> {
         let (cells, sizes) = (lattice.cells(), tables.sizes);
-        host::expect_room_for(cells * (16 * sizes.words + 10))?;
+        host::expect_room_for_infallible(cells * (16 * sizes.words + 10))?;
         let neighbours = Neighbours::new(&lattice)?;
         let mut problem = Self {
             tables,

@@ -1,0 +1,42 @@
+//! The functions of tests/emulator/src/control.rs.
+
+use std::sync::LazyLock;
+
+use libloading::Library;
+
+/// # Safety
+/// `F` is the type of the emulator's function `name`.
+unsafe fn function<F: Copy>(name: &str) -> F {
+    // SAFETY: warpline has loaded it already.
+    static EMULATOR: LazyLock<Library> =
+        LazyLock::new(|| unsafe { Library::new("libcuda.so.1") }.unwrap());
+    // SAFETY: the caller vouches for the type, and the library is never unloaded.
+    *unsafe { EMULATOR.get(name) }.unwrap()
+}
+
+/// Has that allocation from now on fail, and all later ones. Says whether the last such order took
+/// effect.
+pub fn fail_allocation(number: usize) -> bool {
+    // SAFETY: that is its type.
+    unsafe { function::<extern "C" fn(usize) -> bool>("emulator_fail_allocation")(number) }
+}
+
+/// Like [`fail_allocation`], for one call of the driver.
+pub fn fail_call(number: usize) -> bool {
+    // SAFETY: that is its type.
+    unsafe { function::<extern "C" fn(usize) -> bool>("emulator_fail_call")(number) }
+}
+
+/// How many blocks of memory, streams, events and modules exist.
+pub fn held() -> [usize; 4] {
+    let mut counts = [0; 4];
+    // SAFETY: that is its type.
+    unsafe { function::<extern "C" fn(&mut [usize; 4])>("emulator_held")(&mut counts) };
+    counts
+}
+
+/// How many kernels have been launched.
+pub fn launches() -> usize {
+    // SAFETY: that is its type.
+    unsafe { function::<extern "C" fn() -> usize>("emulator_launches")() }
+}

@@ -1,0 +1,104 @@
+//! Fails each allocation, and each call of the driver, that the main operations make.
+
+use ndarray::{Array2, s};
+use warpline::kernel::{In, Reduction};
+use warpline::{
+    Device, ErrorKind, Gradient, Median, Pinned, Pipeline, Result, SparseMatrix, Twist,
+};
+
+use super::control::{fail_allocation, fail_call, held};
+use super::with_settings;
+use crate::support::{self, cases, random_bits, uniform};
+
+cases![any_allocation_can_fail, any_call_can_fail];
+
+/// It gives the bytes of its result.
+type Job = fn(&Device) -> Result<Vec<u8>>;
+
+fn bytes<T: bytemuck::Pod>(values: impl IntoIterator<Item = T>) -> Result<Vec<u8>> {
+    Ok(bytemuck::cast_slice(&Vec::from_iter(values)).to_vec())
+}
+
+fn image() -> Array2<u8> {
+    random_bits((90, 70), 1)
+}
+
+fn floats(shape: (usize, usize)) -> Array2<f32> {
+    uniform(shape, (-1.0, 1.0), 1)
+}
+
+const JOBS: [(&str, Job); 10] = [
+    ("gradients", |on| {
+        let edges = Gradient::new().run(&on.upload(&image().t())?.t())?;
+        bytes(edges.dy().to_vec()?.into_iter().chain([edges.dx_range()?.0, edges.dx().max()?]))
+    }),
+    ("twist", |on| bytes(Twist::new(0.7).run(&on.upload(&floats((99, 3)))?)?.to_vec()?)),
+    ("sparse", |on| {
+        let columns = Array2::from_shape_fn((50, 3), |(row, k)| (row + k) % 9);
+        let matrix = SparseMatrix::from_fixed_width(on, 9, &columns, &floats((50, 3)))?;
+        bytes(matrix.matmul(&on.upload(&floats((6, 9)))?.t())?.to_vec()?)
+    }),
+    ("arithmetic", |on| {
+        let x = on.upload(&floats((300, 300)))?;
+        bytes([(&x * &x.t())?.sum()?, x.matmul(&x.slice(s![.., ..2])?)?.max()?])
+    }),
+    ("median", |on| Median::new(3).run(&on.upload(&image())?)?.to_vec()),
+    ("staged transfers", |on| on.upload_slice(&vec![7; 5 << 20])?.to_vec()),
+    ("pinned transfers", |on| {
+        let (mut pinned, mut array) = (Pinned::zeros(on, (70, 90))?, on.zeros((90, 70))?);
+        on.upload(&image())?.t().copy_to_pinned(&mut pinned)?;
+        array.view_mut().reversed_axes().copy_from_pinned(&pinned)?;
+        array.to_vec()
+    }),
+    ("another stream", |on| on.upload(&image())?.to_device(&on.new_stream()?)?.to_vec()),
+    ("pipeline", |on| {
+        let mut pipeline = Pipeline::new([on.clone()]).memory_limit(150 << 10);
+        bytes(pipeline.gradients(&Gradient::new(), &image())?.dx().iter().copied())
+    }),
+    ("snippet", |on| {
+        // SAFETY: the snippets touch only their own elements.
+        let sum = unsafe { Reduction::<(In<u8>,), u32>::new(on, "x", "x", "a + b", "0") }?;
+        bytes([sum.run((&on.upload(&image())?,))?])
+    }),
+];
+
+fn sweep(device: &Device, fail: fn(usize) -> bool, kind: ErrorKind) -> support::Result<()> {
+    // Staging starts once a card has moved this much.
+    device.new_stream()?.zeros::<u8, _>(65 << 20)?.to_vec()?;
+    for (name, job) in JOBS {
+        // The first run leaves what a card keeps for good: modules, and pinned buffers.
+        let want = job(&device.new_stream()?)?;
+        let before = held();
+        for number in 1.. {
+            let stream = device.new_stream()?;
+            fail(number);
+            let outcome = job(&stream);
+            if !fail(usize::MAX) {
+                assert!(outcome? == want && number > 1, "{name}");
+                break;
+            }
+            match outcome {
+                Err(error) => assert_eq!(error.kind(), kind, "{name}, at {number}: {error}"),
+                // Some calls only save time, such as those that keep a wait from spinning.
+                Ok(result) => assert!(result == want, "{name}, at {number}"),
+            }
+            assert!(job(&stream)? == want, "{name}, after {number}");
+            drop(stream);
+            assert_eq!(held(), before, "{name}, at {number}");
+        }
+    }
+    Ok(())
+}
+
+fn on_one_thread(body: impl FnOnce() -> support::Result<()> + Send) -> support::Result<()> {
+    // A pipeline's lanes then make their calls in the same order in every run.
+    with_settings("", || rayon::ThreadPoolBuilder::new().num_threads(1).build()?.install(body))
+}
+
+fn any_allocation_can_fail(device: &Device) -> support::Result<()> {
+    on_one_thread(|| sweep(device, fail_allocation, ErrorKind::OutOfMemory))
+}
+
+fn any_call_can_fail(device: &Device) -> support::Result<()> {
+    on_one_thread(|| sweep(device, fail_call, ErrorKind::Driver))
+}

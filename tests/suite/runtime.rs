@@ -1,0 +1,138 @@
+//! How a process with warpline in it waits, exits, forks and meets its limits.
+
+use std::sync::{Arc, Barrier};
+use std::thread;
+
+use ndarray::Array1;
+use warpline::num_complex::Complex32;
+use warpline::{Device, Fft};
+
+use crate::process::{is_child, rerun};
+use crate::support::*;
+
+cases![
+    wait_for_holds_a_queue_behind_a_busy_one,
+    an_upload_has_read_its_source_when_it_returns,
+    main_can_return_while_other_threads_work,
+];
+
+fn wait_for_holds_a_queue_behind_a_busy_one(device: &Device) -> Result<()> {
+    let (other, mut array) = (device.new_stream()?, device.zeros::<u32, _>(1 << 22)?);
+    let (last, mut seen) = (array.raw_address() + 4 * ((1 << 22) - 1), other.zeros(1)?);
+    device.synchronize()?;
+    for round in 0..=100 {
+        array.fill(0x0101_0101 * round)?;
+    }
+    other.wait_for(&device.record_event()?)?;
+    // SAFETY: the array outlives the view, and the wait orders the read after its writes.
+    seen.copy_from(&unsafe { other.view_raw::<u32, _>(last, 1) }?)?;
+    assert_eq!(seen.to_vec()?, [0x0101_0101 * 100]);
+    Ok(())
+}
+
+fn an_upload_has_read_its_source_when_it_returns(device: &Device) -> Result<()> {
+    let mut arrays = Vec::new();
+    for (len, value) in [1, 999, 200_000, 1_000_000].repeat(12).into_iter().zip(1_u8..) {
+        let mut source = Array1::from_elem(len, value);
+        arrays.push((device.upload(&source)?, value));
+        source.fill(0);
+    }
+    for (array, value) in arrays {
+        assert!(array.to_vec()?.iter().all(|&element| element == value));
+    }
+    Ok(())
+}
+
+fn main_can_return_while_other_threads_work(device: &Device) -> Result<()> {
+    if !is_child() {
+        for _ in 0..3 {
+            let errors = String::from_utf8(rerun(&[])?.stderr)?;
+            assert!(!errors.contains("panicked"), "{errors}");
+        }
+        return Ok(());
+    }
+    let jobs: [fn(&Device) -> Result<()>; 3] = [
+        |device| Ok(device.upload_slice(&vec![1_u8; 3 << 20]).map(drop)?),
+        |device| {
+            Ok(device
+                .ones::<f32, _>((64, 64))?
+                .matmul(&device.ones::<f32, _>((64, 9))?)
+                .map(drop)?)
+        },
+        |device| Ok(Fft::new().forward(&device.ones::<Complex32, _>(1000)?).map(drop)?),
+    ];
+    let under_way = Arc::new(Barrier::new(jobs.len() + 1));
+    for job in jobs {
+        let (stream, under_way) = (device.new_stream()?, under_way.clone());
+        thread::spawn(move || {
+            let first = job(&stream).and_then(|()| Ok(stream.synchronize()?));
+            under_way.wait();
+            first.unwrap();
+            loop {
+                job(&stream).unwrap();
+            }
+        });
+    }
+    under_way.wait();
+    Ok(())
+}
+
+#[cfg(not(target_os = "linux"))]
+pub mod on_cpu {
+    crate::support::cases![];
+}
+
+#[cfg(target_os = "linux")]
+pub mod on_cpu {
+    use warpline::ErrorKind;
+
+    use super::*;
+    use crate::process::isolated;
+
+    cases![a_forked_child_works_in_a_pool_of_its_own, a_limit_on_the_process_gives_errors];
+
+    fn a_forked_child_works_in_a_pool_of_its_own(device: &Device) -> Result<()> {
+        isolated(&[], || {
+            let array = device.ones::<u32, _>(1 << 22)?;
+            let is_right = || array.sum().is_ok_and(|sum| sum == 1 << 22);
+            assert!(is_right());
+            let mut status = -1;
+            // SAFETY: no other thread holds a lock, and the child ends without unwinding.
+            unsafe {
+                match libc::fork() {
+                    0 => {
+                        let pool = rayon::ThreadPoolBuilder::new().build();
+                        libc::_exit((!pool.is_ok_and(|pool| pool.install(is_right))).into())
+                    }
+                    child => libc::waitpid(child, &mut status, 0),
+                };
+            }
+            assert_eq!(status, 0);
+            Ok(())
+        })
+    }
+
+    fn a_limit_on_the_process_gives_errors(device: &Device) -> Result<()> {
+        isolated(&[("RAYON_NUM_THREADS", "2")], || {
+            // The pool's threads take their share of the address space first.
+            device.ones::<u32, _>(1 << 22)?.sum()?;
+            let bytes = 400 << 20;
+            let limit = libc::rlimit { rlim_cur: bytes, rlim_max: bytes };
+            // SAFETY: the pointer is to a local.
+            assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_AS, &limit) }, 0);
+            assert!(device.free_memory()? < bytes as usize);
+            let transform = |length: usize| {
+                device.trim();
+                Fft::new().forward(&device.ones::<Complex32, _>(length)?).map(drop)
+            };
+            transform(10_007)?;
+            // Prime lengths have the largest tables. Whichever of these fit, none may abort.
+            for length in [524_309, 786_433, 1_048_583, 1_572_869, 2_097_169, 3_145_739] {
+                let outcome = transform(length).map_err(|error| error.kind());
+                assert!(matches!(outcome, Ok(()) | Err(ErrorKind::OutOfMemory)));
+            }
+            assert_error(transform(5_000_011), ErrorKind::OutOfMemory, &["host memory"]);
+            Ok(())
+        })
+    }
+}
