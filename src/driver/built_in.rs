@@ -11,12 +11,12 @@ use super::gpu::Gpu;
 use super::module::{Function, Module};
 use super::nvrtc::Nvrtc;
 use super::probe::driver_version;
-use super::route::{Allowed, Facts, KernelSource, Route, Target};
+use super::route::{Allowed, Compiler, Cubin, Facts, KernelSource, Route, Target};
 use crate::error::{Result, error};
 use crate::pool::lock;
 use crate::{ErrorKind, Version};
 
-fn facts(card: Version) -> Result<Facts> {
+pub(super) fn facts(card: Version) -> Result<Facts> {
     let setting = std::env::var_os("WARPLINE_KERNELS").unwrap_or_default();
     let allowed = match setting.to_str() {
         Some("") => Allowed::Any,
@@ -85,7 +85,7 @@ impl BuiltIn {
     }
 
     fn load(&self, gpu: &'static Gpu, module: &Embedded) -> Result<Module> {
-        load_by(gpu, &self.route, module).or_else(|error| {
+        self.load_by(gpu, &self.route, module).or_else(|error| {
             // A driver can refuse what its version says it takes, as when its JIT is not installed.
             let refused =
                 matches!(self.route, Route::Embedded(_)) && error.kind() == ErrorKind::Driver;
@@ -95,26 +95,43 @@ impl BuiltIn {
             log::warn!("{error}; trying NVRTC");
             let facts = Facts { build: Err("the driver refused the embedded code"), ..self.facts };
             let route = facts.choose(Nvrtc::search()).map_err(|next| next.during(error))?;
-            load_by(gpu, &route, module)
+            self.load_by(gpu, &route, module)
         })
     }
-}
 
-fn load_by(gpu: &'static Gpu, route: &Route<Nvrtc>, module: &Embedded) -> Result<Module> {
-    let compiled;
-    let code = match route {
-        Route::Embedded(Target::Ptx(_)) => module.ptx,
-        Route::Embedded(Target::Cubin(wanted)) => {
-            let mut cubins = BUILD.iter().flat_map(|build| build.cubins).zip(module.cubins);
-            cubins.find(|(arch, _)| *arch == wanted).map_or(module.ptx, |(_, cubin)| cubin)
+    fn load_by(
+        &self,
+        gpu: &'static Gpu,
+        route: &Route<Nvrtc>,
+        module: &Embedded,
+    ) -> Result<Module> {
+        let load = |code: &[u8], source: KernelSource| {
+            let name = format!("{} ({source})", module.file);
+            log::debug!("loading {name}");
+            // SAFETY: the code is a compiler's whole output.
+            unsafe { Module::load(gpu, code, &name) }
+        };
+        match route {
+            Route::Embedded(target) => {
+                let ptx = BUILD.ok().and_then(|it| self.facts.ptx_arch(it.toolkit, &[it.ptx]));
+                target.or_ptx(ptx, |target| {
+                    load(self.embedded(module, target), Route::<Nvrtc>::Embedded(target).source())
+                })
+            }
+            Route::Nvrtc(nvrtc, target) => {
+                let ptx = self.facts.ptx_arch(nvrtc.version(), nvrtc.architectures());
+                target.or_ptx(ptx, |target| {
+                    let compiled = nvrtc.compile(&module.unit(), target, &Cache::of_user())?;
+                    load(&compiled.code, route.source())
+                })
+            }
         }
-        Route::Nvrtc(nvrtc, target) => {
-            compiled = nvrtc.compile(&module.unit(), *target, &Cache::of_user())?;
-            &compiled.code
-        }
-    };
-    let name = format!("{} ({})", module.file, route.source());
-    log::debug!("loading {name}");
-    // SAFETY: the code is a compiler's whole output.
-    unsafe { Module::load(gpu, code, &name) }
+    }
+
+    fn embedded(&self, module: &Embedded, target: Target) -> &'static [u8] {
+        let fits =
+            |cubin: &Cubin| Target::Cubin(cubin.arch) == target && cubin.runs_on(self.facts.card);
+        let index = BUILD.ok().and_then(|build| build.cubins.iter().position(fits));
+        index.map_or(module.ptx, |index| module.cubins[index])
+    }
 }

@@ -1,4 +1,4 @@
-//! The built-in modules as build.rs left them: a static per file of `cuda/`, named in capitals.
+//! The built-in modules as the build left them: a static for each `.cu` file, its stem in capitals.
 
 use super::nvrtc::Unit;
 use super::route::Build;
@@ -7,6 +7,7 @@ use super::route::Build;
 pub(crate) struct Embedded {
     /// Below [`MODULES`], and different for every module.
     pub(super) index: usize,
+    /// Its path from `cuda/`. [`HEADERS`] are named in the same way.
     pub(super) file: &'static str,
     pub(super) source: &'static str,
     /// Empty where [`BUILD`] is an error.

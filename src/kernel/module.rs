@@ -34,9 +34,9 @@ impl Module {
         let source = source.into();
         during("compile", || {
             let compiler = stream_of(device)?.gpu.compiler()?;
-            let compiled =
-                source.with_unit("", &source.instances, |unit| compiler.compile(unit))?;
-            let module = Self::of_code(device, &compiled.code, &source.file)?;
+            let module = source.with_unit("", &source.instances, |unit| {
+                compiler.load(unit, |code| Self::of_code(device, code, &source.file))
+            })?;
             Ok(Self { source: Some(source), ..module })
         })
     }
@@ -108,10 +108,10 @@ impl Module {
                 driver::demangled(variable)
             ));
         }
-        let compiled =
-            source.with_unit("", &[name.into()], |unit| gpu.compiler()?.compile(unit))?;
         // SAFETY: the code is a compiler's whole output.
-        let module = Arc::new(unsafe { driver::Module::load(gpu, &compiled.code, &source.file) }?);
+        let load = |code: &[u8]| unsafe { driver::Module::load(gpu, code, &source.file) };
+        let module = source.with_unit("", &[name.into()], |unit| gpu.compiler()?.load(unit, load));
+        let module = Arc::new(module?);
         lock(&self.instances).insert(symbol.clone(), module.clone());
         Ok((module, symbol))
     }

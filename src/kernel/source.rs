@@ -95,7 +95,8 @@ impl Source {
         self
     }
 
-    /// Adds one of NVRTC's options, such as `--use_fast_math`. The architecture is the card's.
+    /// Adds one of NVRTC's options, such as `--use_fast_math`. The architecture is the card's,
+    /// unless a flag such as `-arch=sm_90a` names another.
     #[must_use]
     pub fn flag(mut self, flag: impl Into<String>) -> Self {
         self.flags.push(flag.into());

@@ -179,6 +179,24 @@ fn standard_headers_defines_and_flags_work() -> Result<()> {
 
 #[test]
 #[ignore = "needs NVRTC"]
+fn a_flag_can_name_the_architecture() -> Result<()> {
+    // NVRTC 11 has no architecture with a suffix.
+    let (flag, condition) = match crate::diagnostics::nvrtc()?.version().major() {
+        11 => ("-arch=sm_80", "__CUDA_ARCH__ == 800"),
+        _ => ("-arch=sm_90a", "__CUDA_ARCH__ == 900 && defined(__CUDA_ARCH_FEAT_SM90_ALL)"),
+    };
+    let text = format!("#if {condition}\n__global__ void k(int) {{}}\n#endif");
+    let (source, compiler) = (Source::new(text), UserCompiler::without_card(<[_]>::first)?);
+    let chosen = source.clone().flag(flag);
+    chosen.check::<(i32,)>("k")?;
+    let cubin = chosen.with_unit("", &[], |unit| compiler.compile(unit))?.code;
+    assert!(cubin.starts_with(b"\x7fELF") && entries(&cubin)?.len() == 1);
+    assert_error(source.flag("-arch=sm_9").check::<(i32,)>("k"), Compile, "arch");
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
 fn files_compile_however_they_were_saved() -> Result<()> {
     let root = tempfile::tempdir().unwrap();
     let (folder, shared) = (root.path().join("mes noyaux é"), root.path().join("en-têtes, 2"));

@@ -2,6 +2,7 @@
 
 mod encoding;
 mod includes;
+mod options;
 mod program;
 #[cfg(test)]
 mod tests;
@@ -9,12 +10,13 @@ mod tests;
 use std::path::PathBuf;
 
 pub(crate) use self::encoding::decoded;
+use self::options::Options;
 use self::program::Program;
 use super::cache::{Cache, Key};
 use super::library::{LibraryInfo, NVRTC, Opened};
 use super::route::{Compiler, Target};
 use crate::Version;
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, ensure};
 
 type GetVersion = unsafe extern "C" fn(*mut u32, *mut u32) -> u32;
 type GetNumbers = unsafe extern "C" fn(*mut u32) -> u32;
@@ -64,6 +66,10 @@ impl Compiler for Nvrtc {
     fn architectures(&self) -> &[Version] {
         &self.architectures
     }
+
+    fn absence() -> String {
+        NVRTC.absence()
+    }
 }
 
 pub(crate) fn find_nvrtc() -> Result<LibraryInfo> {
@@ -106,7 +112,8 @@ impl Nvrtc {
 
     /// A cubin or PTX, from the cache if it is there.
     pub fn compile(&self, unit: &Unit<'_>, target: Target, cache: &Cache) -> Result<Compiled> {
-        let (options, version) = (options(unit, target)?, self.version.to_string());
+        let Options { list: options, product } = Options::new(unit, target)?;
+        let version = self.version.to_string();
         let lists = format!("{:?}", (&options, unit.expressions, unit.headers.len()));
         let key = || {
             let files = includes::on_disk(unit)?.files;
@@ -138,35 +145,11 @@ impl Nvrtc {
             for expression in unit.expressions {
                 entry.extend(program.symbol_of(expression)?.as_bytes_with_nul());
             }
-            entry.extend(program.read(if matches!(target, Target::Ptx(_)) {
-                "PTX"
-            } else {
-                "CUBIN"
-            })?);
+            entry.extend(program.read(product)?);
             Ok(entry)
         })?;
         Ok(Compiled::from_entry(&entry, unit.expressions.len()))
     }
-}
-
-fn options(unit: &Unit<'_>, target: Target) -> Result<Vec<String>> {
-    let mut options = vec![match target {
-        Target::Cubin(arch) => format!("-arch=sm_{}", arch.arch()),
-        Target::Ptx(arch) => format!("-arch=compute_{}", arch.arch()),
-    }];
-    if !unit.flags.iter().any(|flag| flag.trim_start_matches('-').starts_with("std")) {
-        options.push("-std=c++17".into());
-    }
-    // Without it, NVRTC 11 takes generic lambdas for host code.
-    options.push("-default-device".into());
-    options.extend(unit.prelude.map(|prelude| format!("--pre-include={prelude}")));
-    for path in unit.include_paths {
-        let text = path.to_str().ok_or_else(|| {
-            error!(InvalidArgument, "NVRTC takes only Unicode paths; rename {path:?}")
-        })?;
-        options.push(format!("--include-path={text}"));
-    }
-    Ok([&options, unit.flags].concat())
 }
 
 fn check(status: u32) -> Result<()> {

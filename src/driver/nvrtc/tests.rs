@@ -78,6 +78,20 @@ fn the_key_covers_files_on_disk_flags_and_expressions() {
 
 #[test]
 #[ignore = "needs NVRTC"]
+fn headers_in_folders_are_included_once_by_their_path_from_the_root() {
+    let headers = &[
+        ("compute/map.cuh", "#pragma once\n#include \"compute/pack.cuh\""),
+        ("compute/pack.cuh", "#pragma once\nconstexpr int N = 3;"),
+    ];
+    let text =
+        "#include \"compute/map.cuh\"\n#include \"compute/pack.cuh\"\nstatic_assert(N == 3);";
+    let source = Unit { file: "ops/image/k.cu", text, headers, ..Unit::default() };
+    let outcome = nvrtc().compile(&source, Target::Ptx(Version::new(7, 5)), &Cache::none());
+    assert_eq!(outcome.err().map(|error| error.to_string()), None);
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
 fn an_error_shows_its_file_and_line() {
     let source = Unit { file: "wrong.cu", text: "\nint x = y;", ..Unit::default() };
     let error = nvrtc().compile(&source, Target::Ptx(Version::new(7, 5)), &Cache::none());

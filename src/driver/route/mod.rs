@@ -2,23 +2,47 @@
 
 #[cfg(test)]
 mod tests;
+mod toolkit;
 
 use std::fmt;
 
-use crate::Version;
+pub(super) use self::toolkit::Package;
 use crate::error::{Result, ensure, error};
+use crate::{ErrorKind, Version};
 
 const OLDEST_CARD: Version = Version::new(3, 5);
 
 /// The CUDA version of driver 470.
 const OLDEST_DRIVER: Version = Version::new(11, 4);
 
+/// Jetson and DRIVE chips. They run no other architecture's cubins, and no other card runs theirs.
+const TEGRA: [u32; 6] = [53, 62, 72, 87, 101, 110];
+
+/// What machine code was compiled for.
+#[derive(Clone, Copy)]
+pub(super) struct Cubin {
+    pub arch: Version,
+    /// As `sm_90a` is: it may use instructions that later cards lack.
+    pub is_specific: bool,
+}
+
+impl Cubin {
+    pub fn runs_on(self, card: Version) -> bool {
+        let is_portable = !self.is_specific && !is_tegra(self.arch) && !is_tegra(card);
+        self.arch == card || is_portable && self.arch.major() == card.major() && self.arch < card
+    }
+}
+
+fn is_tegra(arch: Version) -> bool {
+    TEGRA.contains(&arch.arch())
+}
+
 /// What nvcc embedded.
 #[derive(Clone, Copy)]
 pub(super) struct Build {
     pub toolkit: Version,
     pub ptx: Version,
-    pub cubins: &'static [Version],
+    pub cubins: &'static [Cubin],
 }
 
 /// What `WARPLINE_KERNELS` allows.
@@ -43,6 +67,8 @@ pub(super) struct Facts {
 pub(super) trait Compiler {
     fn version(&self) -> Version;
     fn architectures(&self) -> &[Version];
+    /// Says that there is none, and where it was looked for.
+    fn absence() -> String;
 }
 
 /// A form of code, for an architecture.
@@ -50,6 +76,19 @@ pub(super) trait Compiler {
 pub(super) enum Target {
     Cubin(Version),
     Ptx(Version),
+}
+
+impl Target {
+    /// Runs `load` on this target, and then on `ptx` if this is a cubin that the driver refuses.
+    pub fn or_ptx<T>(self, ptx: Option<Version>, load: impl Fn(Self) -> Result<T>) -> Result<T> {
+        load(self).or_else(|error| match (self, ptx) {
+            (Self::Cubin(_), Some(arch)) if error.kind() == ErrorKind::Driver => {
+                log::warn!("{error}; trying PTX");
+                load(Self::Ptx(arch)).map_err(|next| next.during(error))
+            }
+            _ => Err(error),
+        })
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -111,7 +150,9 @@ impl Facts {
         let embedded = match (self.allowed, self.build) {
             (Allowed::Nvrtc, _) => Err("WARPLINE_KERNELS is nvrtc".to_owned()),
             (_, Err(reason)) => Err(reason.to_owned()),
-            (_, Ok(build)) => self.target("nvcc", build.toolkit, build.cubins, &[build.ptx]),
+            (_, Ok(build)) => {
+                self.target("nvcc", build.toolkit, build.cubins.iter().copied(), &[build.ptx])
+            }
         };
         let embedded_reason = match embedded {
             Ok(target) => return Ok(Route::Embedded(target)),
@@ -124,11 +165,18 @@ impl Facts {
                 Err(reason) => reason,
             },
         };
+        let needed = self.toolkit_needed();
+        let by_nvrtc = Package::NVRTC.advice(needed);
+        // Cargo does not notice a newly installed nvcc, but it does notice the variable.
+        let by_nvcc = format!("rebuild with WARPLINE_NVCC set to the nvcc of CUDA {needed}");
+        let cure = match self.allowed {
+            Allowed::Any => format!("{by_nvrtc}, or {by_nvcc}"),
+            Allowed::Embedded => by_nvcc,
+            Allowed::Nvrtc => by_nvrtc,
+        };
         Err(error!(
             NoKernels,
-            "no kernels for compute capability {card}: {embedded_reason}, and {nvrtc_reason}; \
-             install NVRTC from CUDA {} (WARPLINE_NVRTC can name it), or rebuild with its nvcc",
-            self.toolkit_needed()
+            "no kernels for compute capability {card}: {embedded_reason}, and {nvrtc_reason}; {cure}"
         ))
     }
 
@@ -138,38 +186,35 @@ impl Facts {
         compilers: impl IntoIterator<Item = C>,
     ) -> Result<(C, Target)> {
         self.first_fitting(compilers).map_err(|reason| {
-            let needed = self.toolkit_needed();
-            error!(
-                MissingLibrary,
-                "{reason}; install NVRTC from CUDA {needed} (WARPLINE_NVRTC can name it)"
-            )
+            let advice = Package::NVRTC.advice(self.toolkit_needed());
+            error!(MissingLibrary, "{reason}; {advice}, or set WARPLINE_NVRTC to its file")
         })
     }
 
-    /// Fails unless the libraries of that major version of the toolkit serve this card and driver.
-    pub fn expect_library_of(&self, toolkit: u32) -> Result<()> {
-        let needed = self.toolkit_needed();
-        ensure!(
-            toolkit <= needed.major(),
-            MissingLibrary,
-            "CUDA {toolkit} is too new for this card or driver; install the library of CUDA {needed}"
-        );
-        Ok(())
+    /// The best architecture for a toolkit's PTX, if the driver can read that.
+    pub fn ptx_arch(&self, toolkit: Version, archs: &[Version]) -> Option<Version> {
+        self.newest_ptx(archs).filter(|_| toolkit <= self.driver)
+    }
+
+    fn newest_ptx(&self, archs: &[Version]) -> Option<Version> {
+        let serves = |&arch: &Version| arch == self.card || arch < self.card && !is_tegra(arch);
+        archs.iter().copied().filter(serves).max()
     }
 
     fn first_fitting<C: Compiler>(
         &self,
         compilers: impl IntoIterator<Item = C>,
     ) -> Result<(C, Target), String> {
-        let mut last_reason = "NVRTC was not found".to_owned();
+        let mut last_reason = None;
         for compiler in compilers {
             let known = compiler.architectures();
-            match self.target("NVRTC", compiler.version(), known, known) {
+            let cubins = known.iter().map(|&arch| Cubin { arch, is_specific: false });
+            match self.target("NVRTC", compiler.version(), cubins, known) {
                 Ok(target) => return Ok((compiler, target)),
-                Err(reason) => last_reason = reason,
+                Err(reason) => last_reason = Some(reason),
             }
         }
-        Err(last_reason)
+        Err(last_reason.unwrap_or_else(C::absence))
     }
 
     /// The best of a toolkit's cubins and PTX for this card and driver, or why none will load.
@@ -177,31 +222,19 @@ impl Facts {
         &self,
         tool: &str,
         toolkit: Version,
-        cubins: &[Version],
+        cubins: impl Iterator<Item = Cubin>,
         ptx: &[Version],
     ) -> Result<Target, String> {
         let Self { card, driver, .. } = *self;
-        let newest = |archs: &[Version]| archs.iter().copied().filter(|&arch| arch <= card).max();
-        // A cubin needs the card's major version and only the toolkit's major version of driver.
-        if let Some(arch) = newest(cubins)
-            && arch.major() == card.major()
+        // A cubin needs only the toolkit's major version of driver.
+        if let Some(arch) = cubins.filter(|cubin| cubin.runs_on(card)).map(|it| it.arch).max()
             && toolkit.major() <= driver.major()
         {
             return Ok(Target::Cubin(arch));
         }
-        match newest(ptx) {
-            Some(arch) if toolkit <= driver => Ok(Target::Ptx(arch)),
-            Some(_) => Err(format!("{tool} {toolkit} is newer than the driver (CUDA {driver})")),
-            None => Err(format!("{tool} {toolkit} does not target this card")),
-        }
-    }
-
-    /// The newest toolkit that both the card and the driver can use.
-    fn toolkit_needed(&self) -> Version {
-        match self.card.arch() {
-            ..50 => Version::new(11, 8),
-            50..75 => Version::new(12, 9).min(self.driver),
-            _ => self.driver,
-        }
+        self.ptx_arch(toolkit, ptx).map(Target::Ptx).ok_or_else(|| match self.newest_ptx(ptx) {
+            Some(_) => format!("{tool} {toolkit} is newer than the driver (CUDA {driver})"),
+            None => format!("{tool} {toolkit} does not target this card"),
+        })
     }
 }

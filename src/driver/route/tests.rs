@@ -1,8 +1,11 @@
 use super::*;
-use crate::ErrorKind;
 
 const fn arch(number: u32) -> Version {
     Version::from_arch(number)
+}
+
+const fn cubin(number: u32) -> Cubin {
+    Cubin { arch: arch(number), is_specific: false }
 }
 
 const FX_1800: Version = arch(11);
@@ -17,7 +20,7 @@ const DRIVER_470: Version = Version::new(11, 4);
 const DRIVER_580: Version = Version::new(13, 0);
 
 const NO_NVCC: Result<Build, &str> = Err("this build found no nvcc");
-const NVCC_11_8: Result<Build, &str> = nvcc(11, 8, 35, const { &[arch(35)] });
+const NVCC_11_8: Result<Build, &str> = nvcc(11, 8, 35, const { &[cubin(35)] });
 const NVCC_13_0: Result<Build, &str> = nvcc(13, 0, 75, &[]);
 const NVCC_13_1: Result<Build, &str> = nvcc(13, 1, 75, &[]);
 
@@ -31,7 +34,7 @@ const fn nvcc(
     major: u32,
     minor: u32,
     ptx: u32,
-    cubins: &'static [Version],
+    cubins: &'static [Cubin],
 ) -> Result<Build, &'static str> {
     Ok(Build { toolkit: Version::new(major, minor), ptx: arch(ptx), cubins })
 }
@@ -46,6 +49,10 @@ impl Compiler for Nvrtc {
 
     fn architectures(&self) -> &[Version] {
         self.1
+    }
+
+    fn absence() -> String {
+        "NVRTC was not found".into()
     }
 }
 
@@ -111,7 +118,7 @@ fn a_t4_and_an_h100_take_ptx_without_loading_nvrtc() {
 
 #[test]
 fn a_cubin_serves_its_own_major_version_upwards() {
-    let build = nvcc(13, 0, 75, const { &[arch(80), arch(86)] });
+    let build = nvcc(13, 0, 75, const { &[cubin(80), cubin(86)] });
     for (card, target) in [
         (arch(80), Target::Cubin(arch(80))),
         (arch(89), Target::Cubin(arch(86))),
@@ -124,7 +131,7 @@ fn a_cubin_serves_its_own_major_version_upwards() {
 
 #[test]
 fn a_cubin_needs_a_driver_of_its_toolkits_major_version() {
-    let facts = machine(T4, DRIVER_470, nvcc(13, 0, 75, &[T4]));
+    let facts = machine(T4, DRIVER_470, nvcc(13, 0, 75, const { &[cubin(75)] }));
     assert_refused(facts, &[NVRTC_13_0], ErrorKind::NoKernels, &["CUDA 11.4"]);
 }
 
@@ -158,12 +165,73 @@ fn the_setting_forces_one_way() {
 }
 
 #[test]
-fn a_maths_library_must_serve_the_card_and_the_driver() {
-    let serves = |card, driver, toolkit| {
-        let facts = Facts { card, driver, build: NO_NVCC, allowed: Allowed::Any };
-        facts.expect_library_of(toolkit).is_ok()
+fn a_tegra_architecture_matches_only_itself() {
+    let known = [50, 52, 53, 60, 61, 62, 70, 72, 80, 86, 87, 90, 100, 101, 110];
+    let nvrtc = Nvrtc(Version::new(12, 8), known.map(arch).to_vec().leak());
+    let cubins = TEGRA.map(|tegra| (tegra, Target::Cubin(arch(tegra))));
+    for (card, target) in cubins.into_iter().chain([
+        (75, Target::Cubin(V100)),
+        (89, Target::Cubin(arch(86))),
+        (103, Target::Cubin(arch(100))),
+        (120, Target::Ptx(arch(100))),
+    ]) {
+        assert_route(
+            machine(arch(card), DRIVER_580, NO_NVCC),
+            &[nvrtc],
+            Route::Nvrtc(nvrtc, target),
+        );
+    }
+    let orin = machine(arch(87), DRIVER_580, nvcc(13, 0, 75, const { &[cubin(86)] }));
+    assert_route(orin, &[], Route::Embedded(Target::Ptx(T4)));
+}
+
+#[test]
+fn a_cubin_with_an_architectures_own_features_serves_no_later_card() {
+    let build = nvcc(13, 0, 75, const { &[Cubin { is_specific: true, ..cubin(100) }] });
+    for (card, target) in [(100, Target::Cubin(arch(100))), (103, Target::Ptx(T4))] {
+        assert_route(machine(arch(card), DRIVER_580, build), &[], Route::Embedded(target));
+    }
+}
+
+#[test]
+fn only_a_cubin_that_the_driver_refuses_gives_way_to_ptx() {
+    let (cubin, ptx) = (Target::Cubin(H100), Target::Ptx(T4));
+    let load = |first: Target, fallback, kind| {
+        first.or_ptx(fallback, |target| match target == first {
+            true => Err(crate::Error::new(kind, "refused")),
+            false => Ok(target),
+        })
     };
-    assert!(serves(K80, DRIVER_470, 11) && !serves(K80, DRIVER_470, 12));
-    assert!(serves(V100, DRIVER_580, 12) && !serves(V100, DRIVER_580, 13));
-    assert!(serves(H100, DRIVER_580, 13) && !serves(T4, DRIVER_470, 12));
+    assert_eq!(load(cubin, Some(T4), ErrorKind::Driver).unwrap(), ptx);
+    assert!(load(cubin, None, ErrorKind::Driver).is_err());
+    assert!(load(cubin, Some(T4), ErrorKind::OutOfMemory).is_err());
+    assert!(load(Target::Ptx(H100), Some(T4), ErrorKind::Driver).is_err());
+}
+
+#[test]
+fn the_advice_names_a_package_that_fits_the_card_and_the_driver() {
+    for (card, driver, package) in [
+        (K80, DRIVER_470, "(pip install nvidia-cuda-nvrtc-cu11)"),
+        (T4, DRIVER_470, "(pip install nvidia-cuda-nvrtc-cu11)"),
+        (V100, DRIVER_580, "(pip install nvidia-cuda-nvrtc-cu12)"),
+        (H100, Version::new(12, 4), "(pip install nvidia-cuda-nvrtc-cu12)"),
+        (H100, DRIVER_580, "(pip install \"nvidia-cuda-nvrtc==13.*\")"),
+    ] {
+        let facts = machine(card, driver, NO_NVCC);
+        assert_refused(facts, &[], ErrorKind::NoKernels, &[package, "rebuild with WARPLINE_NVCC"]);
+        assert!(facts.choose_compiler::<Nvrtc>([]).unwrap_err().to_string().contains(package));
+    }
+    assert!(Package::CUFFT.advice(DRIVER_580).contains("nvidia-cufft==12.*"));
+}
+
+#[test]
+fn a_maths_library_must_serve_the_card_and_the_driver() {
+    let serves = |card, driver, (major, minor)| {
+        machine(card, driver, NO_NVCC).expect_library_of(Version::new(major, minor)).is_ok()
+    };
+    assert!(serves(K80, DRIVER_470, (11, 8)) && !serves(K80, DRIVER_470, (12, 0)));
+    assert!(serves(V100, DRIVER_580, (12, 9)) && !serves(V100, DRIVER_580, (13, 0)));
+    assert!(serves(H100, DRIVER_580, (13, 1)) && !serves(T4, DRIVER_470, (12, 0)));
+    assert!(serves(H100, DRIVER_580, (11, 8)) && !serves(H100, DRIVER_580, (11, 4)));
+    assert!(serves(arch(120), DRIVER_580, (12, 8)) && !serves(arch(120), DRIVER_580, (12, 0)));
 }

@@ -1,14 +1,21 @@
 //! The one search for NVRTC, cuBLAS and cuFFT.
 
+mod folders;
+
 use std::env;
 use std::ffi::c_int;
 use std::path::{Path, PathBuf};
 
 use libloading::Library;
 
-use super::route::Facts;
+use super::built_in::facts;
+use super::card::Card;
+use super::route::{Facts, Package};
 use crate::Version;
 use crate::error::{Error, Result, error};
+
+/// It serves the most cards and drivers: all from Maxwell on, with driver 525 or newer.
+const WIDEST_TOOLKIT: Version = Version::new(12, 9);
 
 /// A CUDA library that was found and loads.
 #[derive(Clone, Debug)]
@@ -30,7 +37,7 @@ impl LibraryInfo {
 }
 
 pub(super) struct Wanted {
-    title: &'static str,
+    package: Package,
     /// Names a file or a folder, and ends the search there.
     variable: &'static str,
     /// Newest first.
@@ -40,7 +47,7 @@ pub(super) struct Wanted {
 }
 
 pub(super) static NVRTC: Wanted = Wanted {
-    title: "NVRTC",
+    package: Package::NVRTC,
     variable: "WARPLINE_NVRTC",
     files: if cfg!(windows) {
         &["nvrtc64_130_0.dll", "nvrtc64_120_0.dll", "nvrtc64_112_0.dll"]
@@ -54,15 +61,25 @@ pub(super) static NVRTC: Wanted = Wanted {
 pub(super) struct Versioned {
     wanted: Wanted,
     get_property: &'static str,
-    /// How far its major version is behind that of its toolkit.
-    behind_toolkit: u32,
+    /// Its first version in each toolkit that began a major version or added a card, oldest first.
+    releases: &'static [([u32; 3], Version)],
 }
 
 pub(super) static CUBLAS: Versioned = Versioned {
     get_property: "cublasGetProperty",
-    behind_toolkit: 0,
+    releases: &[
+        ([10, 0, 0], Version::new(10, 0)),
+        ([11, 0, 0], Version::new(11, 0)),
+        ([11, 2, 1], Version::new(11, 1)),
+        ([11, 5, 2], Version::new(11, 4)),
+        ([11, 11, 0], Version::new(11, 8)),
+        ([12, 0, 0], Version::new(12, 0)),
+        ([12, 8, 0], Version::new(12, 8)),
+        ([12, 9, 0], Version::new(12, 9)),
+        ([13, 0, 0], Version::new(13, 0)),
+    ],
     wanted: Wanted {
-        title: "cuBLAS",
+        package: Package::CUBLAS,
         variable: "WARPLINE_CUBLAS",
         files: if cfg!(windows) {
             &["cublas64_13.dll", "cublas64_12.dll", "cublas64_11.dll"]
@@ -75,9 +92,19 @@ pub(super) static CUBLAS: Versioned = Versioned {
 
 pub(super) static CUFFT: Versioned = Versioned {
     get_property: "cufftGetProperty",
-    behind_toolkit: 1,
+    releases: &[
+        ([10, 0, 0], Version::new(10, 0)),
+        ([10, 2, 0], Version::new(11, 0)),
+        ([10, 3, 0], Version::new(11, 1)),
+        ([10, 5, 0], Version::new(11, 4)),
+        ([10, 9, 0], Version::new(11, 8)),
+        ([11, 0, 0], Version::new(12, 0)),
+        ([11, 3, 3], Version::new(12, 8)),
+        ([11, 4, 0], Version::new(12, 9)),
+        ([12, 0, 0], Version::new(13, 0)),
+    ],
     wanted: Wanted {
-        title: "cuFFT",
+        package: Package::CUFFT,
         variable: "WARPLINE_CUFFT",
         files: if cfg!(windows) {
             &["cufft64_12.dll", "cufft64_11.dll", "cufft64_10.dll"]
@@ -102,7 +129,7 @@ impl Wanted {
         let folders: Box<dyn Iterator<Item = PathBuf>> = match chosen {
             Some(folder) => Box::new(folder.is_dir().then_some(folder).into_iter()),
             // A bare name leaves the search to the system's loader.
-            None => Box::new([PathBuf::new()].into_iter().chain(usual_folders())),
+            None => Box::new([PathBuf::new()].into_iter().chain(folders::usual())),
         };
         let files = folders.flat_map(|folder| self.files.iter().map(move |file| folder.join(file)));
         file.into_iter().chain(files).filter_map(|path| self.open(path))
@@ -117,61 +144,86 @@ impl Wanted {
                 return None;
             }
             if let Some(companion) = self.companion {
-                let beside = children(folder, companion);
+                let beside = folders::children(folder, companion);
                 companions.extend(beside.iter().filter_map(|file| load(file)));
             }
         }
         Some(Opened { library: load(&path)?, path, _companions: companions })
     }
 
+    /// Says that no copy loads, and where it was looked for.
+    pub fn absence(&self) -> String {
+        let (title, variable) = (self.package.title, self.variable);
+        if let Some(path) = path_in(variable) {
+            return format!("{variable} is {path:?}, where no {title} loads");
+        }
+        let roots = folders::roots().into_iter().map(|root| format!(", {}", root.display()));
+        format!("{title} was not found (looked in the loader's path{})", String::from_iter(roots))
+    }
+
+    /// The error where no card was asked for. Its advice fits the first, if there is one.
     pub fn missing(&self) -> Error {
-        let Self { title, variable, .. } = self;
+        let facts = Card::read(0).and_then(|card| facts(card.capability));
+        self.missing_for(facts.map_or(WIDEST_TOOLKIT, |facts| facts.toolkit_needed()))
+    }
+
+    fn missing_for(&self, toolkit: Version) -> Error {
+        let (absence, variable) = (self.absence(), self.variable);
+        let advice = self.package.advice(toolkit);
         match path_in(variable) {
-            Some(path) => error!(
-                MissingLibrary,
-                "{variable} is {path:?}, where no {title} loads; correct or unset it"
-            ),
-            None => error!(
-                MissingLibrary,
-                "{title} was not found; install the CUDA toolkit, or set {variable} to its file"
-            ),
+            Some(_) => error!(MissingLibrary, "{absence}; correct or unset it"),
+            None => error!(MissingLibrary, "{absence}; {advice}, or set {variable} to its file"),
         }
     }
 }
 
 impl Versioned {
-    /// Every copy that gives its version.
-    fn copies(&'static self) -> impl Iterator<Item = (Opened, Version)> {
+    /// Every copy that gives its version, with the three parts of that.
+    fn copies(&'static self) -> impl Iterator<Item = (Opened, [u32; 3])> {
         type GetProperty = unsafe extern "system" fn(c_int, *mut u32) -> u32;
         self.wanted.search().filter_map(|opened| {
-            let (mut major, mut minor) = (0, 0);
-            // SAFETY: both libraries declare this type, with 0 and 1 for the version's parts.
+            let mut version = [0; 3];
+            // SAFETY: both libraries declare this type, with 0, 1 and 2 for the version's parts.
             let answered = unsafe {
                 let get = opened.symbol::<GetProperty>(self.get_property).ok()?;
-                get(0, &mut major) == 0 && get(1, &mut minor) == 0
+                version.iter_mut().zip(0..).all(|(part, property)| get(property, part) == 0)
             };
-            answered.then(|| (opened, Version::new(major, minor)))
+            answered.then_some((opened, version))
         })
     }
 
     fn find(&'static self) -> Result<LibraryInfo> {
-        let (Opened { path, .. }, version) =
+        let (Opened { path, .. }, [major, minor, _]) =
             self.copies().next().ok_or_else(|| self.wanted.missing())?;
-        Ok(LibraryInfo { path, version })
+        Ok(LibraryInfo { path, version: Version::new(major, minor) })
     }
 
     /// The first copy whose toolkit serves this card and driver.
     pub fn first_serving(&'static self, facts: &Facts) -> Result<Opened> {
-        let mut reason = self.wanted.missing();
-        for (opened, version) in self.copies() {
-            match facts.expect_library_of(version.major() + self.behind_toolkit) {
-                Ok(()) => return Ok(opened),
-                Err(error) => {
-                    reason = error.during(format_args!("{} {version}", self.wanted.title))
-                }
-            }
+        let (package, needed, mut refusal) = (&self.wanted.package, facts.toolkit_needed(), None);
+        for (opened, version @ [major, minor, _]) in self.copies() {
+            let Err(reason) = facts.expect_library_of(self.toolkit_of(version)) else {
+                return Ok(opened);
+            };
+            let (title, path, advice) =
+                (package.title, opened.path.display(), package.advice(needed));
+            refusal = Some(error!(
+                MissingLibrary,
+                "{title} {major}.{minor} at {path}: {reason}; {advice}"
+            ));
         }
-        Err(reason)
+        Err(refusal.unwrap_or_else(|| self.wanted.missing_for(needed)))
+    }
+
+    /// The newest toolkit that this version is known to be as new as.
+    fn toolkit_of(&self, version: [u32; 3]) -> Version {
+        match self.releases.iter().rfind(|(first, _)| *first <= version) {
+            Some(&([major, ..], toolkit)) if major == version[0] => toolkit,
+            Some(&([major, ..], toolkit)) => {
+                Version::new(toolkit.major().saturating_add(version[0] - major), 0)
+            }
+            None => Version::new(version[0], 0),
+        }
     }
 }
 
@@ -199,48 +251,23 @@ pub(super) fn path_in(variable: &str) -> Option<PathBuf> {
     env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
-/// The entries of a folder whose names contain `part`, in falling order of name.
-fn children(folder: &Path, part: &str) -> Vec<PathBuf> {
-    let entries = folder.read_dir().into_iter().flatten().flatten();
-    let named = entries.filter(|entry| entry.file_name().to_string_lossy().contains(part));
-    let mut paths: Vec<_> = named.map(|entry| entry.path()).collect();
-    paths.sort_by(|a, b| b.cmp(a));
-    paths
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-/// The library folders of toolkits, conda environments and pip's `nvidia` packages.
-fn usual_folders() -> impl Iterator<Item = PathBuf> {
-    let named = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(path_in);
-    let installed =
-        ["/usr/local/cuda".into()].into_iter().chain(children("/usr/local".as_ref(), "cuda-"));
-    let wheels = std::iter::once_with(python_package_folders)
-        .flatten()
-        .flat_map(|packages| children(&packages.join("nvidia"), ""));
-    let roots = named.chain(installed).chain(path_in("CONDA_PREFIX")).chain(wheels);
-    let below: &[&str] = if cfg!(windows) {
-        &["bin", "bin/x64", "bin/x86_64", "Library/bin"]
-    } else {
-        &["lib64", "lib"]
-    };
-    roots.flat_map(|root| below.iter().map(move |folder| root.join(folder)))
-}
-
-fn python_package_folders() -> Vec<PathBuf> {
-    let list =
-        |variable| Vec::from_iter(env::split_paths(&env::var_os(variable).unwrap_or_default()));
-    let mut prefixes =
-        Vec::from_iter(["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(path_in));
-    prefixes.extend(dirs::home_dir().map(|home| home.join(".local")));
-    prefixes.extend(list("PATH").iter().filter_map(|bin| Some(bin.parent()?.to_owned())));
-
-    let mut folders = list("PYTHONPATH");
-    for prefix in prefixes {
-        folders.push(prefix.join("Lib/site-packages"));
-        for python in children(&prefix.join("lib"), "python3") {
-            folders.extend(children(&python, "-packages"));
+    #[test]
+    fn a_librarys_version_tells_its_toolkit() {
+        for (library, version, (major, minor)) in [
+            (&CUBLAS, [11, 10, 3], (11, 4)),
+            (&CUBLAS, [11, 11, 3], (11, 8)),
+            (&CUBLAS, [14, 1, 0], (14, 0)),
+            (&CUFFT, [9, 1, 0], (9, 0)),
+            (&CUFFT, [10, 1, 2], (10, 0)),
+            (&CUFFT, [11, 3, 0], (12, 0)),
+            (&CUFFT, [11, 3, 3], (12, 8)),
+            (&CUFFT, [12, 4, 0], (13, 0)),
+        ] {
+            assert_eq!(library.toolkit_of(version), Version::new(major, minor), "{version:?}");
         }
     }
-    // An empty or relative entry would load code from wherever the program was started.
-    folders.retain(|folder| folder.is_absolute());
-    folders
 }
