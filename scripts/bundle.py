@@ -58,7 +58,7 @@ def main(folder: Path, compilers: list[Path]) -> None:
     shutil.copytree(
         ROOT / "benches/peers",
         folder / "peers",
-        ignore=shutil.ignore_patterns("wfc"),
+        ignore=shutil.ignore_patterns("wfc", "__pycache__"),
         dirs_exist_ok=True,
     )
     for part in ("examples/data", "examples/kernels"):

@@ -7,7 +7,8 @@
 #   check.sh sanitize [TOOL...]
 #                             the suite under these of compute-sanitizer's tools
 #                             (default: memcheck initcheck synccheck racecheck)
-#   check.sh speed            the benchmarks beside their peers, and the score
+#   check.sh speed [AREA...]  the benchmarks and peers that these areas of peers/score.py need, and
+#                             the score; --help lists the areas and more options
 set -euo pipefail
 cd "$(dirname "$0")"
 mkdir -p run
@@ -83,16 +84,10 @@ case ${1:-} in
     done
     ;;
   speed)
-    nvcc -O2 peers/npp.cu -o run/npp -lnppc -lnppif -lnppig -lnppist
-    run/npp run/npp.json
-    python3 peers/gpu.py --json run/gpu.json
-    python3 peers/cpu.py --json run/cpu.json
-    ./wfc-peer --json run/wfc.json
-    CRITERION_HOME=run ./bench --bench --noplot
-    python3 peers/score.py run
+    python3 peers/run.py "${@:2}"
     ;;
   *)
-    sed -n '2,10s/^# \?//p' "$(basename "$0")" >&2
+    sed -n '2,11s/^# \?//p' "$(basename "$0")" >&2
     exit 2
     ;;
 esac

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Draws the README's chart: how many times as fast as the fastest peer each headline job is.
 
-Usage: chart.py DIR > docs/speed.svg, where DIR is as for score.py.
+Usage: chart.py DIR > docs/speed.svg, where `run.py chart` has filled DIR.
 """
 
 import sys
@@ -24,6 +24,8 @@ WIDTH, LABELS, LONGEST_BAR, ROW, TOP = 640, 170, 400, 30, 44
 
 def chart(folder: Path) -> str:
     ours, peers = read_ours(folder), read_peers(folder)
+    if missing := [label for label, name, work in JOBS if name not in ours or work not in peers]:
+        sys.exit(f"{folder} lacks times for {', '.join(missing)}; measure them with run.py chart")
     gains = [(label, peers[work] / ours[name]) for label, name, work in JOBS]
     scale = LONGEST_BAR / max(gain for _, gain in gains)
     bottom, level = TOP + ROW * len(gains), LABELS + scale

@@ -1,18 +1,16 @@
 #!/usr/bin/env python3
 """Times what a user would pick instead of this crate, on the standard workloads.
 
-Needs an NVIDIA GPU with CuPy and PyTorch. Usage: gpu.py [--json FILE] [GROUP ...]
+Needs an NVIDIA GPU with CuPy and PyTorch.
 
 Device figures are medians of CUDA-event timings over random data that is already on the
 card. "host" figures are wall-clock medians from pageable NumPy arrays to NumPy arrays.
 """
 
-import argparse
-import json
 import statistics
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import TypeAlias
 
@@ -23,13 +21,14 @@ import cupyx.scipy.sparse as csparse
 import numpy as np
 import torch
 import torch.nn.functional as F
+from harness import Timer, Work, is_wanted, main, record
 
-Work = Callable[[], object]
-Timer = Callable[[Work], float]
 # Either library's array: the workloads are written once for both.
 Array: TypeAlias = cp.ndarray | torch.Tensor
 
-ROWS: list[dict[str, object]] = []
+# As in benches/suite/support.rs.
+CACHES_PER_ROTATION = 8
+
 warnings.filterwarnings("ignore", message="Sparse")
 
 
@@ -61,14 +60,25 @@ def wall_ms(fn: Work, reps: int = 7) -> float:
 def row(
     work: str, peer: str, fn: Work, nbytes: int | None = None, timer: Timer = device_ms
 ) -> None:
-    try:
-        ms = timer(fn)
-    except Exception as error:
-        print(f"{work:36} {peer:26} failed: {str(error)[:70]!r}", flush=True)
-        return
-    rate = f"{nbytes / ms / 1e6:9.0f} GB/s" if nbytes else ""
-    print(f"{work:36} {peer:26} {ms:10.4f} ms {rate}", flush=True)
-    ROWS.append({"work": work, "peer": peer, "ms": ms, "bytes": nbytes})
+    record(work, peer, fn, timer, nbytes)
+
+
+def rotation(nbytes: int) -> range:
+    """The sets of buffers that work of this size takes turns with, so as not to run from the L2."""
+    cache = cp.cuda.Device().attributes["L2CacheSize"]
+    return range(1 if nbytes > cache else -(-CACHES_PER_ROTATION * cache // nbytes))
+
+
+def rotating_row(
+    work: str, peer: str, fn: Callable[[Array], object], inputs: Sequence[Array], nbytes: int
+) -> None:
+    """Times a call on each input. The results are held meanwhile, so each has its own memory."""
+    row(work, peer, lambda: [fn(a) for a in inputs], nbytes, lambda f: device_ms(f) / len(inputs))
+
+
+def free_memory() -> None:
+    torch.cuda.empty_cache()
+    cp.get_default_memory_pool().free_all_blocks()
 
 
 def random_u8(*shape: int) -> torch.Tensor:
@@ -79,6 +89,8 @@ def ceilings() -> None:
     n = 1 << 30
     src, dst = random_u8(n), random_u8(n)
     row("copy 1 GiB (read + write)", "device to device", lambda: dst.copy_(src), 2 * n)
+    if not is_wanted("upload 256 MiB", "download 256 MiB"):
+        return
     n = 1 << 28
     card, pageable = random_u8(n), random_u8(n).cpu()
     pinned = pageable.pin_memory()
@@ -124,12 +136,16 @@ def gradients() -> None:
 
     compiled = torch.compile(lambda image: eager(torch_pad, image), dynamic=False)
     for h, w in ((16384, 16384), (16381, 16383), (2160, 3840)):
-        image = random_u8(h, w)
-        view, work, nbytes = cp.asarray(image), f"gradients+minmax {h}x{w}", 5 * h * w
-        row(work, "plain kernels + CuPy", lambda: plain(view), nbytes)
-        row(work, "CuPy", lambda: eager(cupy_pad, view), nbytes)
-        row(work, "PyTorch", lambda: eager(torch_pad, image), nbytes)
-        row(work, "torch.compile", lambda: compiled(image), nbytes)
+        work, nbytes = f"gradients+minmax {h}x{w}", 5 * h * w
+        images = [random_u8(h, w) for _ in rotation(nbytes)]
+        views = [cp.asarray(image) for image in images]
+        rotating_row(work, "plain kernels + CuPy", plain, views, nbytes)
+        rotating_row(work, "CuPy", lambda view: eager(cupy_pad, view), views, nbytes)
+        rotating_row(work, "PyTorch", lambda image: eager(torch_pad, image), images, nbytes)
+        rotating_row(work, "torch.compile", compiled, images, nbytes)
+        if not is_wanted(f"host {work}", f"host reused {work}"):
+            continue
+        view = views[0]
         host = view.get()
         row(
             f"host {work}",
@@ -172,11 +188,12 @@ def twist() -> None:
 
     compiled = torch.compile(lambda p: eager(torch, p), dynamic=False)
     for n in (960_002, 64_000_000):
-        points = torch.randn(n, 4, device="cuda")
-        view, work = cp.asarray(points), f"twist {n} x 4"
-        row(work, "CuPy", lambda: eager(cp, view), 32 * n)
-        row(work, "torch.compile", lambda: compiled(points), 32 * n)
-    host = view[:960_002].get()
+        work = f"twist {n} x 4"
+        points = [torch.randn(n, 4, device="cuda") for _ in rotation(32 * n)]
+        views = [cp.asarray(p) for p in points]
+        rotating_row(work, "CuPy", lambda view: eager(cp, view), views, 32 * n)
+        rotating_row(work, "torch.compile", compiled, points, 32 * n)
+    host = views[0][:960_002].get()
     row("host twist 960002 x 4", "CuPy", lambda: eager(cp, cp.asarray(host)).get(), timer=wall_ms)
     row("host twist 960002 x 4", "NumPy", lambda: eager(np, host), timer=wall_ms)
 
@@ -215,6 +232,8 @@ def sparse_shapes() -> None:
     cases += [("q100000", six, 100_000, 6), ("coherent", six, 3000, 6)]
     cases += [("power_law", power_law, 3000, 6), ("power_law_l1", power_law, 3000, 1)]
     for case, lengths, middle, layers in cases:
+        if not is_wanted(f"sparse {case}"):
+            continue
         starts = F.pad(lengths.cumsum(0), (1, 0)).int()
         values = torch.rand(int(starts[-1]), device="cuda")
         indices = torch.randint(0, middle, values.shape, dtype=torch.int32, device="cuda")
@@ -344,10 +363,6 @@ GROUPS = [
 ]
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("groups", nargs="*", help=", ".join(g.__name__ for g in GROUPS))
-    parser.add_argument("--json")
-    args = parser.parse_args()
     print(
         torch.cuda.get_device_name(),
         "CuPy",
@@ -355,14 +370,4 @@ if __name__ == "__main__":
         "PyTorch",
         torch.__version__,
     )
-    for group in GROUPS:
-        if not args.groups or group.__name__ in args.groups:
-            try:
-                group()
-            except Exception as error:
-                print(f"{group.__name__} stopped: {error!r}"[:300], flush=True)
-            torch.cuda.empty_cache()
-            cp.get_default_memory_pool().free_all_blocks()
-    if args.json:
-        with open(args.json, "w") as out:
-            json.dump(ROWS, out, indent=1)
+    main(__doc__, GROUPS, free_memory)

@@ -31,6 +31,23 @@ fn whole_arrays(bench: &mut Bench<'_>) -> Result<()> {
         let (array, mut total) = (device.upload(&host)?, device.zeros(())?);
         expect_sum(array.sum()?, &host)?;
         Ok(Box::new(move || Ok(array.sum_into(&mut total)?)))
+    })?;
+    bench.measure(("argmax", "f32"), GIB, Clock::Device, |device| {
+        let mut host = random(LEN, fastrand::Rng::f32);
+        host[LEN / 3] = 2.0;
+        let array = device.upload(&host)?;
+        ensure!(array.argmax()? == LEN / 3);
+        Ok(Box::new(move || Ok(array.argmax().map(drop)?)))
+    })?;
+    // It reads each value and its byte of the mask, and writes half of the values.
+    let len = 1 << 26;
+    bench.measure(("masked_select", "f32"), 7 * len, Clock::Device, |device| {
+        let host = random(len, fastrand::Rng::f32);
+        let (array, mask) =
+            (device.upload(&host)?, device.upload(&host.mapv(|it| u8::from(it > 0.5)))?);
+        let picked = array.masked_select(&mask)?.to_vec()?;
+        ensure!(picked.iter().eq(host.iter().filter(|&&value| value > 0.5)));
+        Ok(Box::new(move || Ok(array.masked_select(&mask).map(drop)?)))
     })
 }
 
@@ -95,7 +112,7 @@ fn matmul(bench: &mut Bench<'_>) -> Result<()> {
             let a: Array2<f32> = random((side, side), |random| random.f32() - 0.5);
             let b = random((side, side), |random| (random.bool(), random.f32() - 0.5).1);
             let (on_a, on_b) = (device.upload(&a)?, device.upload(&b)?);
-            let mut c = product.run(&on_a, &on_b)?;
+            let (mut c, product) = (product.run(&on_a, &on_b)?, product.clone());
             let want = a.slice(s![..;997, ..]).mapv(f64::from).dot(&b.mapv(f64::from));
             let error = c.slice(s![..;997, ..])?.to_host()?.mapv(f64::from) - want;
             ensure!(error.iter().all(|error| error.abs() < 1e-5 * side as f64 / 16.0));

@@ -1,5 +1,5 @@
 use anyhow::{Result, ensure};
-use ndarray::{Array2, ArrayRef2, s};
+use ndarray::{ArrayRef2, s};
 use warpline::{Gradient, Real, Sample};
 
 use crate::support::{Bench, Clock, random};
@@ -9,6 +9,7 @@ pub fn run(bench: &mut Bench<'_>) -> Result<()> {
         if bench.is_gpu() { &[(16_384, 16_384), (16_381, 16_383)] } else { &[(8192, 8192)] };
     for &shape in large.iter().chain(&[(2160, 3840)]) {
         measure(bench, "", shape, |random| random.u8(..))?;
+        ranges(bench, shape)?;
     }
     measure(bench, "u16_", (8192, 8192), |random| random.u16(..))?;
     measure(bench, "f32_", (8192, 8192), fastrand::Rng::f32)
@@ -26,7 +27,7 @@ fn measure<T: Sample>(
         bytes,
         Clock::Device,
         |device| {
-            let host = random((height, width), draw);
+            let host = random((height, width), &draw);
             let image = device.upload(&host)?;
             let edges = Gradient::new().run(&image)?;
             ensure!(
@@ -43,12 +44,23 @@ fn measure<T: Sample>(
     )
 }
 
+fn ranges(bench: &mut Bench<'_>, (height, width): (usize, usize)) -> Result<()> {
+    let case = format!("{height}x{width}");
+    bench.measure(("ranges", &case), height * width, Clock::Device, |device| {
+        // No range reaches the limits of its type, so the search cannot stop early.
+        let image = device.upload(&random((height, width), |random| random.u8(..200)))?;
+        let (ranges, edges) = (Gradient::new().ranges(&image)?, Gradient::new().run(&image)?);
+        ensure!(ranges.dx()? == edges.dx().min_max()? && ranges.dy()? == edges.dy().min_max()?);
+        Ok(Box::new(move || Ok(Gradient::new().ranges(&image).map(drop)?)))
+    })
+}
+
 /// Every row this far apart is checked.
 pub const CHECKED_STEP: usize = 61;
 
 /// Compares every [`CHECKED_STEP`]th row of Dx and Dy with the definition.
 pub fn check<T: Sample>(
-    image: &Array2<T>,
+    image: &ArrayRef2<T>,
     dx: &ArrayRef2<T::Difference>,
     dy: &ArrayRef2<T::Difference>,
 ) -> Result<()> {

@@ -64,7 +64,7 @@ fn median<T: Sample>(
     draw: impl Fn(&mut fastrand::Rng) -> T + Sync,
 ) -> Result<()> {
     bench.measure(("median", case), bytes_moved::<T>(shape), Clock::Device, |device| {
-        let (host, median) = (random(shape, draw), Median::new(size));
+        let (host, median) = (random(shape, &draw), Median::new(size));
         let image = device.upload(&host)?;
         let mut smooth = median.run(&image)?;
         for (at, got) in probes(&smooth)? {
@@ -83,7 +83,7 @@ fn rotate<T: Sample>(
     draw: impl Fn(&mut fastrand::Rng) -> T + Sync,
 ) -> Result<()> {
     bench.measure(("rotate", case), bytes_moved::<T>(shape), Clock::Device, |device| {
-        let (host, rotate) = (random(shape, draw), Rotate::new(DEGREES));
+        let (host, rotate) = (random(shape, &draw), Rotate::new(DEGREES));
         let image = device.upload(&host)?;
         let mut turned = rotate.run(&image)?;
         let [middle_y, middle_x] = [shape.0, shape.1].map(|side| (side - 1) as f64 / 2.0);

@@ -59,7 +59,7 @@ fn snippets(bench: &mut Bench<'_>) -> Result<()> {
         expect_sum(totals.slice(s![-1])?.max()?, &host)?;
         Ok(Box::new(move || Ok(scan.run_into(&array, &mut totals)?)))
     })?;
-    bench.measure(("reduction", "pi"), 8, Clock::Device, |device| {
+    bench.measure(("reduction", "pi"), 0, Clock::Device, |device| {
         let (steps, step) = (1_000_000_000, 1e-9);
         let height = "__device__ double height(double x) { return 4 / (1 + x * x); }";
         // SAFETY: as above.

@@ -7,6 +7,7 @@ mod host;
 mod images;
 mod kernels;
 mod min_max;
+mod shapes;
 mod sparse;
 mod support;
 mod transfers;
@@ -38,6 +39,7 @@ fn main() -> Result<()> {
         sparse::run(&mut bench)?;
         arrays::run(&mut bench)?;
         images::run(&mut bench)?;
+        shapes::run(&mut bench)?;
         kernels::run(&mut bench)?;
         transfers::run(&mut bench)?;
         host::run(&mut bench)?;

@@ -16,7 +16,7 @@ fn measure<T: Real>(
 ) -> Result<()> {
     bench.measure(("min_max", case), GIB, Clock::Device, |device| {
         let len = GIB / size_of::<T>();
-        let mut host = random(len, draw);
+        let mut host = random(len, &draw);
         (host[len / 3], host[len - 1]) = planted;
         let array = device.upload(&host)?;
         ensure!(array.min_max()? == planted);

@@ -34,11 +34,9 @@ pub fn run(bench: &mut Bench<'_>) -> Result<()> {
     ];
     let count = if bench.is_gpu() { cases.len() } else { 1 };
     for &(case, pattern, columns, width) in &cases[..count] {
-        // Entries count as in CSR, with 32-bit indices.
-        let entry_bytes = if pattern == Pattern::PowerLaw { 37 } else { 48 };
         bench.measure(
             ("sparse", case),
-            ROWS * (entry_bytes + 4 * width),
+            matrix_bytes(pattern, columns) + ROWS * 4 * width,
             Clock::Device,
             |device| {
                 let work = Workload::new(pattern, columns, width);
@@ -49,7 +47,28 @@ pub fn run(bench: &mut Bench<'_>) -> Result<()> {
             },
         )?;
     }
-    Ok(())
+    if bench.is_gpu() { build(bench) } else { Ok(()) }
+}
+
+/// As the matrix lies on the device: an index has 16 bits where it fits, and only rows of different
+/// lengths have starts.
+fn matrix_bytes(pattern: Pattern, columns: usize) -> usize {
+    let entry = if columns <= u16::MAX.into() { 6 } else { 8 };
+    match pattern {
+        Pattern::PowerLaw => ROWS * 46 / 10 * entry + ROWS * 4,
+        _ => ROWS * 6 * entry,
+    }
+}
+
+/// From CSR on the host.
+fn build(bench: &mut Bench<'_>) -> Result<()> {
+    let csr_bytes = ROWS * (6 * 8 + size_of::<usize>());
+    bench.measure(("sparse_build", "6000000x6"), csr_bytes, Clock::Wall, |device| {
+        let (work, device) = (Workload::new(Pattern::Random, 3000, 6), device.clone());
+        let product = work.matrix(&device)?.matmul(&device.upload(&work.dense)?)?;
+        work.check(&product.slice(s![..;CHECKED_STEP, ..])?.to_host()?)?;
+        Ok(Box::new(move || Ok(work.matrix(&device).map(drop)?)))
+    })
 }
 
 pub struct Workload {

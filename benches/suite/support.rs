@@ -4,11 +4,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use criterion::{BenchmarkId, Criterion, SamplingMode, Throughput};
+use cudarc::driver::{result, sys};
 use ndarray::{Array, IntoDimension};
 use rayon::prelude::*;
 use warpline::{Device, DeviceKind, Element, ErrorKind};
 
 pub const GIB: usize = 1 << 30;
+
+/// A rotation moves this many times the L2's size, so that even its inputs alone exceed that.
+const CACHES_PER_ROTATION: usize = 8;
 
 pub struct Bench<'a> {
     pub criterion: &'a mut Criterion,
@@ -20,7 +24,7 @@ pub type Call<'a> = Box<dyn FnMut() -> Result<()> + 'a>;
 
 #[derive(Clone, Copy)]
 pub enum Clock {
-    /// Events around the call.
+    /// Events around the call, or around a rotation of calls where one would fit the card's L2.
     Device,
     /// The host's clock, until the queue is empty.
     Wall,
@@ -31,16 +35,29 @@ impl Bench<'_> {
         self.device.info().kind() == DeviceKind::Cuda
     }
 
+    /// The sets of buffers that the work takes turns with, so as not to run from the card's L2.
+    fn rotation(&self, bytes: usize, clock: Clock) -> Result<usize> {
+        let (Clock::Device, Some(card), 1..) = (clock, self.device.info().ordinal(), bytes) else {
+            return Ok(1);
+        };
+        let attribute = sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE;
+        let card = result::device::get(card as i32)?;
+        // SAFETY: the driver has just given this handle.
+        let cache = unsafe { result::device::get_attribute(card, attribute) }? as usize;
+        Ok(if bytes > cache { 1 } else { (CACHES_PER_ROTATION * cache).div_ceil(bytes) })
+    }
+
     /// Measures `group/<cpu or cuda>/case`, which moves `bytes`.
     ///
     /// `prepare` makes the data, checks the result once and returns the call. It runs only if the
-    /// filter selects this benchmark. It is skipped where memory is short.
+    /// filter selects this benchmark, and then once for each set of buffers in the rotation. A
+    /// benchmark is skipped where memory is short.
     pub fn measure(
         &mut self,
         (group, case): (&str, &str),
         bytes: usize,
         clock: Clock,
-        prepare: impl FnOnce(&Device) -> Result<Call<'static>>,
+        prepare: impl Fn(&Device) -> Result<Call<'static>>,
     ) -> Result<()> {
         let backend = if self.is_gpu() { "cuda" } else { "cpu" };
         let (device, id) = (&self.device, format!("{group}/{backend}/{case}"));
@@ -48,28 +65,30 @@ impl Bench<'_> {
             eprintln!("{id} is skipped: the host has too little memory");
             return Ok(());
         }
+        let rotation = self.rotation(bytes, clock)?;
         let mut group = self.criterion.benchmark_group(group);
         group.throughput(Throughput::BytesDecimal(bytes as u64)).sampling_mode(SamplingMode::Flat);
-        if matches!(clock, Clock::Wall) && bytes >= GIB {
+        if matches!(clock, Clock::Wall) && bytes >= GIB / 4 {
             group.sample_size(10);
         }
 
-        let mut call = std::cell::LazyCell::new(|| prepare(device));
+        let prepare_all = || (0..rotation).map(|_| prepare(device)).collect::<Result<Vec<_>>>();
+        let mut calls = std::cell::LazyCell::new(prepare_all);
         // Criterion cannot abandon a benchmark, so a failure unwinds out of it, unrecorded.
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
             group.bench_function(BenchmarkId::new(backend, case), |bencher| {
                 // Prepared here, so that its time is not taken for the warm-up's.
-                let call = &mut *call;
+                let calls = &mut *calls;
                 bencher.iter_custom(|count| {
-                    let total = match call {
-                        Ok(call) => (0..count).map(|_| time(device, clock, call)).sum(),
+                    let total = match calls {
+                        Ok(calls) => (0..count).map(|_| time(device, clock, calls)).sum(),
                         Err(error) => Err(std::mem::replace(error, anyhow::anyhow!("reported"))),
                     };
                     total.unwrap_or_else(|error| std::panic::resume_unwind(Box::new(error)))
                 });
             });
         }));
-        drop(call);
+        drop(calls);
         device.trim();
         match outcome.map_err(|panic| panic.downcast::<anyhow::Error>()) {
             Ok(()) => Ok(()),
@@ -89,20 +108,22 @@ fn is_out_of_memory(error: &anyhow::Error) -> bool {
         .is_some_and(|error| error.kind() == ErrorKind::OutOfMemory)
 }
 
-fn time(device: &Device, clock: Clock, call: &mut Call<'_>) -> Result<Duration> {
-    match clock {
+/// The mean time of the calls, which are enqueued one after another.
+fn time(device: &Device, clock: Clock, calls: &mut [Call<'_>]) -> Result<Duration> {
+    let total = match clock {
         Clock::Device => {
             let start = device.record_event()?;
-            call()?;
-            Ok(device.record_event()?.elapsed_since(&start)?)
+            calls.iter_mut().try_for_each(|call| call())?;
+            device.record_event()?.elapsed_since(&start)?
         }
         Clock::Wall => {
             let start = Instant::now();
-            call()?;
+            calls.iter_mut().try_for_each(|call| call())?;
             device.synchronize()?;
-            Ok(start.elapsed())
+            start.elapsed()
         }
-    }
+    };
+    Ok(total / calls.len() as u32)
 }
 
 /// An array of seeded random values.

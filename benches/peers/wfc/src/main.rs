@@ -1,7 +1,7 @@
 //! Times the crates `wfc` and `ghx_proc_gen` on the work of benches/suite/wfc.rs: medians, with
 //! buffers reused, every core for a batch, and new tries until a map is solved.
 //!
-//! `cargo run --release -- [--json FILE]`
+//! `cargo run --release -- [--json FILE] [--work NAME]...`
 
 mod solvers;
 #[path = "../../../suite/wfc/tiles.rs"]
@@ -20,18 +20,23 @@ const TIME: Duration = Duration::from_secs(1);
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let json = match &arguments[..] {
-        [] => None,
-        [flag, path] if flag == "--json" => Some(path),
-        _ => {
-            eprintln!("Usage: wfc-peer [--json FILE]");
-            return ExitCode::from(2);
+    let (mut json, mut chosen) = (None, Vec::new());
+    for option in arguments.chunks(2) {
+        match option {
+            [flag, path] if flag == "--json" => json = Some(path),
+            [flag, work] if flag == "--work" => chosen.push(work),
+            _ => {
+                eprintln!("Usage: wfc-peer [--json FILE] [--work NAME]...");
+                return ExitCode::from(2);
+            }
         }
-    };
-    let works = [("128x128", 1, 128), ("4096x32x32", 4096, 32)];
-    let rows = works.map(|(work, count, side)| {
-        [row::<Gridbugs>(work, count, side), row::<Ghx>(work, count, side)].join(",\n")
-    });
+    }
+    let mut rows = Vec::new();
+    for (work, count, side) in [("cpu wfc 128x128", 1, 128), ("cpu wfc 4096x32x32", 4096, 32)] {
+        if chosen.is_empty() || chosen.iter().any(|&it| it == work) {
+            rows.extend([row::<Gridbugs>(work, count, side), row::<Ghx>(work, count, side)]);
+        }
+    }
     if let Some(path) = json
         && let Err(error) = std::fs::write(path, format!("[\n{}\n]\n", rows.join(",\n")))
     {
@@ -64,7 +69,7 @@ fn row<S: Solver>(work: &str, count: usize, side: usize) -> String {
     let ms = 1e3 * times[times.len() / 2].as_secs_f64();
     let tries_per_map = tries as f64 / (count * times.len()) as f64;
     println!(
-        "wfc {work:12} {peer:14} {ms:10.2} ms {tries_per_map:6.2} tries a map, {undecided} cells undecided"
+        "{work:20} {peer:14} {ms:10.2} ms {tries_per_map:6.2} tries a map, {undecided} cells undecided"
     );
-    format!(r#" {{"work": "cpu wfc {work}", "peer": "{peer}", "ms": {ms}}}"#)
+    format!(r#" {{"work": "{work}", "peer": "{peer}", "ms": {ms}}}"#)
 }
