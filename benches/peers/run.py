@@ -111,8 +111,8 @@ class Runner:
             command = [built]
             edited = max(path.stat().st_mtime for path in (source, HERE / "harness.cuh"))
             is_current = built.exists() and built.stat().st_mtime > edited
-            nvcc = ["nvcc", "-O2", "-std=c++17", "-arch=native", *LIBRARIES[program]]
-            if not is_current and not self.run([*nvcc, source, "-o", built]):
+            nvcc = ["nvcc", "-O2", "-std=c++17", "-arch=native"]
+            if not is_current and not self.run([*nvcc, source, "-o", built, *LIBRARIES[program]]):
                 return
         elif program == "wfc":
             command = [self.wfc_peer.resolve()]
