@@ -152,7 +152,7 @@ fn forms_that_cannot_be_read_are_refused_with_the_cause() {
         (tiff(8, 8, &[]), 3, "CIELab"),
         (tiff(8, YCBCR, &[]), 3, "subsampled"),
         (tiff(8, RGB, &[]), 2, "too few"),
-        (tiff(12, MIN_IS_BLACK, &[]), 1, "12-bit"),
+        (tiff(12, MIN_IS_BLACK, &[(339, &[2])]), 1, "12-bit"),
         (tiff(8, PALETTE, &[(320, &[0; 6])]), 1, "palette"),
         (tiff(8, MIN_IS_BLACK, &[(259, &[50_000])]), 1, "compression"),
     ] {

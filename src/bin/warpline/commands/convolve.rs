@@ -45,8 +45,9 @@ pub fn run(arguments: &Arguments, options: &Options, console: &Console) -> Resul
         let convolve = transform.job.step(&arguments.filter, Phase::Read, read_filter)?;
         transform.resize(|size| convolve.output_size(size))?;
         if let ImageFile::Npy(stored) = &file
-            && let Some(image) = transform.read(|| stored.doubles())?
+            && in_doubles
         {
+            let image = transform.read(|| stored.doubles())?;
             return transform.apply(image, |image| convolve.run(image));
         }
         match transform.raster(file)? {

@@ -4,7 +4,7 @@ use std::ops::AddAssign;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
 use warpline::ndarray::{Axis, CowArray, Ix2, IxDyn};
 use warpline::num_complex::Complex;
@@ -12,7 +12,7 @@ use warpline::{DeviceArray, Element, Float, Inexact, SparseIndex, SparseMatrix, 
 
 use super::single::{self, Job, Outcome};
 use crate::console::Console;
-use crate::formats::matrix::{DenseFile, Entries, MatrixFile, Rows, SparseFile};
+use crate::formats::matrix::{Entries, MatrixFile, Rows};
 use crate::formats::{Native, npy};
 use crate::options::Options;
 use crate::timings::Phase;
@@ -39,10 +39,22 @@ impl Arguments {
         let source_a = job.open(&self.a)?;
         let source_b = job.open(&self.b)?;
         let a = job.step(&self.a, Phase::Read, || MatrixFile::parse(&source_a))?;
-        let b = job.step(&self.b, Phase::Read, || DenseFile::parse(&source_b))?;
+        let b = job.step(&self.b, Phase::Read, || MatrixFile::parse(&source_b))?;
 
+        let (sides, mut shape) = (a.shape(), b.shape());
+        let [rows, columns] = sides[..] else {
+            bail!("{}: A is a matrix, but the shape is {sides:?}", self.a.display());
+        };
+        let name = self.b.display();
+        ensure!(
+            !matches!(b, MatrixFile::Npz(_)),
+            "{name}: B cannot be an .npz; save it as .npy or Matrix Market"
+        );
+        ensure!(
+            matches!(shape.len(), 1 | 2),
+            "{name}: B is a matrix or a vector, but the shape is {shape:?}"
+        );
         // The library checks this too, but only once both are built, and without their names.
-        let ((rows, columns), mut shape) = (a.shape(), b.shape());
         ensure!(
             shape[0] == columns,
             "{} has the shape {:?} and {} has {shape:?}, but B needs a row for each column of A",
@@ -65,19 +77,27 @@ impl Arguments {
         &self,
         job: &mut Job<'_>,
         a: MatrixFile<'_>,
-        b: &DenseFile<'_>,
+        b: &MatrixFile<'_>,
         shape: &[usize],
     ) -> Result<()> {
-        let a = match a {
-            MatrixFile::Dense(a) => a,
-            MatrixFile::Sparse(a) => {
-                let name = self.b.display();
-                ensure!(!b.is_complex(), "{name} is complex, which needs a dense A");
-                let sparse = self.build::<T>(job, a)?;
-                let dense = upload(job, &self.b, || b.to_native())?;
-                return self.finish(job, shape, move || sparse.matmul(&dense));
+        let sparse = match &a {
+            MatrixFile::Market(market) if market.is_sparse() => {
+                let name = self.a.display();
+                ensure!(!a.is_complex(), "{name}: a sparse A cannot be complex; save it as dense");
+                Some(self.build(job, market.shape, || market.entries::<T>())?)
             }
+            MatrixFile::Npz(npz) if npz.has_narrow_indices() => {
+                Some(self.build(job, npz.shape, || npz.entries::<T, i32>())?)
+            }
+            MatrixFile::Npz(npz) => Some(self.build(job, npz.shape, || npz.entries::<T, i64>())?),
+            MatrixFile::Market(_) | MatrixFile::Npy(_) => None,
         };
+        if let Some(sparse) = sparse {
+            drop(a);
+            ensure!(!b.is_complex(), "{} is complex, which needs a dense A", self.b.display());
+            let dense = upload(job, &self.b, || b.to_native())?;
+            return self.finish(job, shape, move || sparse.matmul(&dense));
+        }
         if a.is_complex() {
             let a = upload(job, &self.a, || a.to_complex::<T>())?;
             self.multiply_dense::<T, _>(job, &a, b, shape)
@@ -91,7 +111,7 @@ impl Arguments {
         &self,
         job: &mut Job<'_>,
         a: &DeviceArray<A, Ix2>,
-        b: &DenseFile<'_>,
+        b: &MatrixFile<'_>,
         shape: &[usize],
     ) -> Result<()>
     where
@@ -117,21 +137,7 @@ impl Arguments {
         job.stage(|out| npy::write(out, shape, &values))
     }
 
-    fn build<T: Float + Native>(
-        &self,
-        job: &mut Job<'_>,
-        a: SparseFile<'_>,
-    ) -> Result<SparseMatrix<T>> {
-        match a {
-            SparseFile::Market(market) => self.build_from(job, market.shape, || market.entries()),
-            SparseFile::Npz(npz) if npz.has_narrow_indices() => {
-                self.build_from(job, npz.shape, || npz.entries::<T, i32>())
-            }
-            SparseFile::Npz(npz) => self.build_from(job, npz.shape, || npz.entries::<T, i64>()),
-        }
-    }
-
-    fn build_from<'a, T: Float, I: SparseIndex + 'a>(
+    fn build<'a, T: Float, I: SparseIndex + 'a>(
         &self,
         job: &mut Job<'_>,
         shape: (usize, usize),

@@ -64,7 +64,7 @@ fn output_parser() -> impl TypedValueParser<Value = (PathBuf, MeshFormat)> {
 
 pub fn run(arguments: &Arguments, options: &Options, console: &Console) -> Result<ExitCode> {
     single::run(&arguments.output.0, options, console, |job| {
-        let vertices = Twister { arguments, job }.twist_file(console)?;
+        let vertices = Twister { arguments, job }.twist_file()?;
         let summary = format!("{vertices} {}", if vertices == 1 { "vertex" } else { "vertices" });
         Ok(Outcome { summary, fields: vec![("vertices", vertices.into())] })
     })
@@ -77,7 +77,7 @@ struct Twister<'a, 'j> {
 
 impl Twister<'_, '_> {
     /// The output, and how many vertices it has.
-    fn twist_file(&mut self, console: &Console) -> Result<usize> {
+    fn twist_file(&mut self) -> Result<usize> {
         let Arguments { input, output: (output, output_format), .. } = self.arguments;
         let source = self.step(Phase::Read, || Source::open(input))?;
         let format = self.step(Phase::Read, || MeshFormat::from_content(&source))?;
@@ -88,7 +88,7 @@ impl Twister<'_, '_> {
             input.display(),
             format.extension()
         );
-        let note = |text: &str| console.note(format_args!("{}: {text}", input.display()));
+        let note = self.job.notes.about(input);
         match format {
             MeshFormat::Obj => {
                 let obj = self.step(Phase::Read, || Obj::parse(&source, &note))?;

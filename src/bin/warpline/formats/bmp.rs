@@ -6,9 +6,10 @@ use anyhow::{Context, Result};
 use image::ImageDecoder;
 use image::codecs::bmp::{BmpDecoder, BmpEncoder};
 
-use super::Raster;
-use super::encode::Layout;
-use super::picture::{Extent, TRUNCATED};
+use super::extent::Extent;
+use super::layout::Layout;
+use super::raster::Raster;
+use super::source::TRUNCATED;
 use crate::memory;
 
 pub fn read<'a>(bytes: &[u8]) -> Result<Raster<'a>> {

@@ -1,60 +1,14 @@
 //! Writing pictures, and what each format can hold.
 
-use std::borrow::Cow;
 use std::io::{Seek, Write};
 
 use anyhow::{Result, anyhow, ensure};
-use image::{ExtendedColorType, ImageEncoder};
 
+use super::layout::Layout;
 use super::picture::PictureFormat;
 use super::pnm::Kind;
-use super::{Scalar, bmp, jpeg, png, pnm, tiff, webp};
+use super::{bmp, jpeg, png, pnm, tiff, webp};
 use crate::memory;
-
-/// The form of a picture's samples, which lie row after row in this machine's byte order.
-#[derive(Clone, Copy)]
-pub struct Layout {
-    pub width: usize,
-    pub height: usize,
-    /// Grey or RGB, and then perhaps alpha.
-    pub channels: usize,
-    /// U8 or U16, or for TIFF a float.
-    pub depth: Scalar,
-}
-
-impl Layout {
-    pub fn has_colour(self) -> bool {
-        self.channels >= 3
-    }
-
-    pub fn has_alpha(self) -> bool {
-        self.channels.is_multiple_of(2)
-    }
-
-    pub(super) fn is_deep(self) -> bool {
-        self.depth != Scalar::U8
-    }
-
-    pub(super) fn size(self) -> Result<(u32, u32)> {
-        Ok((self.width.try_into()?, self.height.try_into()?))
-    }
-
-    pub(super) fn big_endian(self, samples: &[u8]) -> Result<Cow<'_, [u8]>> {
-        if !self.is_deep() {
-            return Ok(samples.into());
-        }
-        let swapped = samples.as_chunks().0.iter().map(|&it| u16::from_ne_bytes(it).to_be_bytes());
-        Ok(memory::collect(swapped)?.into_flattened().into())
-    }
-
-    /// For 8-bit samples.
-    pub(super) fn encode_with(self, encoder: impl ImageEncoder, samples: &[u8]) -> Result<()> {
-        use ExtendedColorType::{L8, La8, Rgb8, Rgba8};
-        let (width, height) = self.size()?;
-        let colour = [L8, La8, Rgb8, Rgba8][self.channels - 1];
-        Ok(encoder.write_image(samples, width, height, colour)?)
-    }
-}
 
 impl PictureFormat {
     /// Refuses a picture that the format cannot store, or that its usual readers cannot open.
@@ -104,13 +58,8 @@ pub fn write(
         PictureFormat::WebP => webp::write(out, layout, samples),
         PictureFormat::Pnm(kind) => pnm::write(kind, out, layout, samples),
     }
-    .map_err(root_cause)
-}
-
-/// The encoders' errors repeat their sources, and the source is what the user can act on.
-fn root_cause(error: anyhow::Error) -> anyhow::Error {
-    if memory::ran_out(&error) {
-        return error;
-    }
-    anyhow!("{}", error.root_cause())
+    // The encoders' errors repeat their sources, and the source is what the user can act on.
+    .map_err(
+        |error| if memory::ran_out(&error) { error } else { anyhow!("{}", error.root_cause()) },
+    )
 }

@@ -5,7 +5,7 @@ use bytemuck::Pod;
 use rayon::prelude::*;
 use warpline::ndarray::{Array2, ArrayView3, Axis, CowArray, Ix2, Ix3, Zip, aview_mut1, s};
 
-use super::Raster;
+use super::raster::Raster;
 use crate::memory;
 
 /// An H×W image of any layout.

@@ -2,8 +2,10 @@
 
 mod bmp;
 pub mod encode;
+mod extent;
 mod grey;
 mod jpeg;
+mod layout;
 pub mod matrix;
 pub mod mesh;
 pub mod npy;
@@ -21,9 +23,10 @@ mod webp;
 
 use std::path::Path;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 
 pub use self::grey::Grey;
+pub use self::layout::Layout;
 use self::picture::PictureFormat;
 pub use self::raster::{Raster, StoredImage};
 pub use self::scalar::{Native, Number, Scalar};
@@ -78,7 +81,6 @@ impl<'a> ImageFile<'a> {
 
 /// Reads a picture or a .npy, whichever the content is. `note` hears of what a picture loses.
 pub fn read_image<'a>(bytes: &'a [u8], note: &dyn Fn(&str)) -> Result<ImageFile<'a>> {
-    ensure!(!bytes.is_empty(), "the file is empty");
     if bytes.starts_with(npy::MAGIC) {
         StoredImage::from_npy(&npy::parse(bytes)?).map(ImageFile::Npy)
     } else if let Some(format) = PictureFormat::from_content(bytes) {

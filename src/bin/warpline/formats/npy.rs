@@ -18,7 +18,6 @@ pub const MAGIC: &[u8] = b"\x93NUMPY";
 
 const CUT_HEADER: &str = "the file is truncated inside its .npy header";
 const BAD_HEADER: &str = "the .npy header is damaged";
-const COMPLEX: &str = "the array is complex, where real numbers are needed";
 const NATIVE_ORDER: char = if cfg!(target_endian = "big") { '>' } else { '<' };
 
 /// An array that still lies in its file's bytes.
@@ -40,10 +39,7 @@ impl<'a> Array<'a> {
         if self.values.scalar.size() == 1 {
             return self.shaped(self.values.bytes.into());
         }
-        let mut flags = Vec::new();
-        memory::reserve(&mut flags, self.values.count())?;
-        self.values.for_each(|number| flags.push(u8::from(f64::from_number(number) != 0.0)));
-        self.shaped(flags.into())
+        self.shaped(self.values.map(|number| u8::from(f64::from_number(number) != 0.0))?.into())
     }
 
     fn shaped<T: Clone>(&self, values: Cow<'a, [T]>) -> Result<CowArray<'a, T, IxDyn>> {
@@ -60,7 +56,7 @@ impl<'a> Array<'a> {
 /// An array that may be complex.
 pub struct Numbers<'a> {
     /// If complex, it has two values for each element.
-    parts: Array<'a>,
+    pub parts: Array<'a>,
     pub is_complex: bool,
 }
 
@@ -71,11 +67,6 @@ impl<'a> Numbers<'a> {
 
     pub fn is_single_precision(&self) -> bool {
         self.parts.values.scalar == Scalar::F32
-    }
-
-    pub fn as_real(&self) -> Result<&Array<'a>> {
-        ensure!(!self.is_complex, COMPLEX);
-        Ok(&self.parts)
     }
 
     pub fn to_complex<T: Native>(&self) -> Result<CowArray<'a, Complex<T>, IxDyn>> {
@@ -96,7 +87,7 @@ impl<'a> Numbers<'a> {
 
 pub fn parse(bytes: &[u8]) -> Result<Array<'_>> {
     let Numbers { parts, is_complex } = parse_numbers(bytes)?;
-    ensure!(!is_complex, COMPLEX);
+    ensure!(!is_complex, "the array is complex, where real numbers are needed");
     Ok(parts)
 }
 
@@ -150,20 +141,19 @@ fn parse_type(text: &str) -> Result<(Scalar, bool, bool)> {
     let (name, _) =
         text.strip_prefix(quotes).and_then(|text| text.split_once(quotes)).context(BAD_HEADER)?;
     let code = name.strip_prefix(['<', '>', '|', '=']).unwrap_or(name);
-    let part = [("c8", "f4"), ("c16", "f8")].into_iter().find(|pair| pair.0 == code);
-    let scalar = Scalar::from_code(part.map_or(code, |pair| pair.1)).with_context(|| {
+    let is_complex = matches!(code, "c8" | "c16");
+    let (kind, size) = (code.chars().next(), code.get(1..).and_then(|size| size.parse().ok()));
+    let part =
+        kind.zip(size).map(|(kind, size)| if is_complex { ('f', size / 2) } else { (kind, size) });
+    let scalar = part.and_then(|(kind, size)| Scalar::of_kind(kind, size)).with_context(|| {
         format!("the type '{name}' is not bool, or a number with parts of up to 64 bits")
     })?;
     let foreign = name.starts_with(['<', '>']) && !name.starts_with(NATIVE_ORDER);
-    Ok((scalar, part.is_some(), foreign && scalar.size() > 1))
+    Ok((scalar, is_complex, foreign && scalar.size() > 1))
 }
 
 fn parse_bool(text: &str) -> Option<bool> {
-    match text.split([',', '}']).next()?.trim_end() {
-        "True" => Some(true),
-        "False" => Some(false),
-        _ => None,
-    }
+    text.split([',', '}']).next()?.trim_end().to_ascii_lowercase().parse().ok()
 }
 
 fn parse_shape(text: &str) -> Option<Vec<usize>> {

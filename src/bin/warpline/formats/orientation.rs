@@ -3,7 +3,7 @@
 use image::metadata::Orientation;
 use warpline::ndarray::{Axis, CowArray, Ix3};
 
-use super::Raster;
+use super::raster::Raster;
 
 impl Raster<'_> {
     /// Turns the image upright as an EXIF block says. A damaged block says nothing.
@@ -25,20 +25,12 @@ impl Raster<'_> {
 }
 
 fn turn<T>(image: &mut CowArray<'_, T, Ix3>, orientation: Orientation) {
-    let (transposed, flipped_axes): (bool, &[usize]) = match orientation {
-        Orientation::NoTransforms => (false, &[]),
-        Orientation::FlipHorizontal => (false, &[1]),
-        Orientation::FlipVertical => (false, &[0]),
-        Orientation::Rotate180 => (false, &[0, 1]),
-        Orientation::Rotate90FlipH => (true, &[]),
-        Orientation::Rotate90 => (true, &[1]),
-        Orientation::Rotate270 => (true, &[0]),
-        Orientation::Rotate270FlipH => (true, &[0, 1]),
-    };
-    if transposed {
+    // EXIF counts from 1 through four ways to flip, and then the same four of the transpose.
+    let code = orientation.to_exif() - 1;
+    if code >= 4 {
         image.swap_axes(0, 1);
     }
-    for &axis in flipped_axes {
+    for &axis in [&[][..], &[1], &[0, 1], &[0]][usize::from(code % 4)] {
         image.invert_axis(Axis(axis));
     }
 }

@@ -3,11 +3,12 @@
 use std::io::{Cursor, Write};
 
 use anyhow::Result;
-use png::{BitDepth, ColorType, Compression, Decoder, Encoder, Limits, Transformations};
+use png::{BitDepth, ColorType, Compression, Decoder, Encoder, Info, Limits, Transformations};
 
-use super::Raster;
-use super::encode::Layout;
-use super::picture::{DEFLATE_RATIO, Extent};
+use super::extent::Extent;
+use super::layout::Layout;
+use super::raster::Raster;
+use super::source::DEFLATE_RATIO;
 use crate::memory;
 
 pub fn read<'a>(bytes: &[u8]) -> Result<Raster<'a>> {
@@ -32,6 +33,13 @@ pub fn read<'a>(bytes: &[u8]) -> Result<Raster<'a>> {
             for sample in samples.as_chunks_mut().0 {
                 *sample = u16::from_be_bytes(*sample).to_ne_bytes();
             }
+        }
+        // The decoder heeds the bits of a transparent grey that are beyond the picture's depth.
+        let Info { color_type, bit_depth, trns, .. } = reader.info();
+        if let (ColorType::Grayscale, Some(&[key])) = (color_type, trns.as_deref()) {
+            let top = u8::MAX >> (8 - *bit_depth as u8);
+            let pixels = samples.as_chunks_mut().0.iter_mut();
+            pixels.filter(|[grey, _]| *grey == (key & top) * (255 / top)).for_each(|it| it[1] = 0);
         }
         Ok(())
     })?;

@@ -1,14 +1,14 @@
 //! Netpbm's PBM, PGM, PPM and PAM. The header's greatest value is white, so it becomes 255 or 65,535.
 
-use std::io::{Read, Write};
+use std::io::Write;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use image::ImageDecoder;
 use image::codecs::pnm::{PnmDecoder, PnmSubtype, SampleEncoding};
 
-use super::Raster;
-use super::encode::Layout;
-use super::picture::Extent;
+use super::extent::Extent;
+use super::layout::Layout;
+use super::raster::Raster;
 
 /// PAM's names for 1 to 4 channels.
 const TUPLE_TYPES: [&str; 4] = ["GRAYSCALE", "GRAYSCALE_ALPHA", "RGB", "RGB_ALPHA"];
@@ -23,26 +23,26 @@ pub enum Kind {
 }
 
 pub fn read<'a>(bytes: &[u8]) -> Result<Raster<'a>> {
-    let (start, rest) = with_tuple_type(bytes)?;
-    let decoder = PnmDecoder::new(start.as_bytes().chain(rest))?;
-    let extent = Extent::new(decoder.dimensions())?;
-    let colour = decoder.color_type();
+    let decoder = PnmDecoder::new(bytes)?;
+    let (extent, colour) = (Extent::new(decoder.dimensions())?, decoder.color_type());
+    let (data, header) = PnmDecoder::new(bytes)?.into_inner();
+    let white = header.maximal_sample();
     let least_needed = match decoder.subtype() {
         PnmSubtype::Bitmap(SampleEncoding::Binary) => extent.pixels() / 8,
-        _ => extent.pixels() * u64::from(colour.bytes_per_pixel()),
+        _ => extent.pixels() * u64::from(colour.channel_count()) * (1 + u64::from(white > 255)),
     };
-    extent.ensure_backed(bytes.len(), least_needed)?;
-    extent.decode_with(decoder)
-}
-
-/// The file in two parts, with a TUPLTYPE line added if it is a PAM without one. OpenCV writes
-/// those, and the decoder would take their samples for single bytes whatever their size.
-fn with_tuple_type(bytes: &[u8]) -> Result<(String, &[u8])> {
-    let (_, header) = PnmDecoder::new(bytes)?.into_inner();
-    let untyped = header.as_arbitrary().filter(|pam| pam.tupltype.is_none());
-    Ok(match untyped.map(|pam| pam.depth as usize) {
-        Some(depth @ 1..=4) => (format!("P7\nTUPLTYPE {}", TUPLE_TYPES[depth - 1]), &bytes[2..]),
-        _ => (String::new(), bytes),
+    extent.ensure_backed(data.len(), least_needed)?;
+    if white <= 255 || colour.bytes_per_pixel() > colour.channel_count() {
+        return extent.decode_with(decoder);
+    }
+    // OpenCV writes 16-bit PAM without a TUPLTYPE, whose samples the decoder takes for bytes.
+    ensure!(white <= 65_535, "its MAXVAL is over 65535");
+    extent.decode(colour.channel_count().into(), true, |samples| {
+        for (sample, &stored) in samples.as_chunks_mut().0.iter_mut().zip(data.as_chunks().0) {
+            let level = f32::from(u16::from_be_bytes(stored)) * (65_535.0 / white as f32);
+            *sample = (level.round() as u16).to_ne_bytes();
+        }
+        Ok(())
     })
 }
 

@@ -12,6 +12,7 @@ use super::scalar::{Number, Scalar, Stored, fits_f32};
 use crate::memory;
 
 /// An H×W×C image of any layout. Its channels are grey or RGB, and then perhaps alpha.
+#[derive(PartialEq)]
 pub enum Raster<'a> {
     U8(CowArray<'a, u8, Ix3>),
     U16(CowArray<'a, u16, Ix3>),
@@ -104,14 +105,11 @@ impl<'a> StoredImage<'a> {
         self.values.scalar == Scalar::F64
     }
 
-    /// The whole image at full precision, if it is stored as 64-bit floats.
-    pub fn doubles(&self) -> Result<Option<CowArray<'a, f64, Ix3>>> {
-        if !self.has_doubles() {
-            return Ok(None);
-        }
+    /// The whole image at full precision.
+    pub fn doubles(&self) -> Result<CowArray<'a, f64, Ix3>> {
         let Self { sides, fortran_order, values, .. } = *self;
         let array = npy::Array { shape: sides.to_vec(), fortran_order, values };
-        Ok(Some(array.to_native()?.into_dimensionality()?))
+        Ok(array.to_native()?.into_dimensionality()?)
     }
 
     /// Whether [`Self::rows`] takes memory.

@@ -25,23 +25,29 @@ pub enum Scalar {
 }
 
 impl Scalar {
-    /// The type that NumPy calls, for example, `u2`: a kind, then a size in bytes.
-    pub fn from_code(code: &str) -> Option<Self> {
-        Some(match code {
-            "b1" => Self::Bool,
-            "u1" => Self::U8,
-            "u2" => Self::U16,
-            "u4" => Self::U32,
-            "u8" => Self::U64,
-            "i1" => Self::I8,
-            "i2" => Self::I16,
-            "i4" => Self::I32,
-            "i8" => Self::I64,
-            "f2" => Self::F16,
-            "f4" => Self::F32,
-            "f8" => Self::F64,
-            _ => return None,
-        })
+    /// The type of this many bytes that NumPy's letter for a kind, such as `u`, stands for.
+    pub fn of_kind(kind: char, size: usize) -> Option<Self> {
+        let types: &[Self] = match kind {
+            'b' => &[Self::Bool],
+            'u' => &[Self::U8, Self::U16, Self::U32, Self::U64],
+            'i' => &[Self::I8, Self::I16, Self::I32, Self::I64],
+            'f' => &[Self::F16, Self::F32, Self::F64],
+            _ => &[],
+        };
+        types.iter().copied().find(|scalar| scalar.size() == size)
+    }
+
+    /// A value as this machine holds it in this type.
+    pub fn bytes_of(self, value: f64) -> Vec<u8> {
+        match self {
+            Self::F16 => f16::from_f64(value).to_ne_bytes().into(),
+            Self::F32 => (value as f32).to_ne_bytes().into(),
+            Self::F64 => value.to_ne_bytes().into(),
+            _ if cfg!(target_endian = "big") => {
+                (value as i128).to_be_bytes()[16 - self.size()..].into()
+            }
+            _ => (value as i128).to_le_bytes()[..self.size()].into(),
+        }
     }
 
     pub fn size(self) -> usize {
@@ -100,10 +106,6 @@ macro_rules! native {
 native!(u8 is U8, u16 is U16, u32 is U32, i32 is I32, i64 is I64, f32 is F32, f64 is F64);
 
 impl<'a> Stored<'a> {
-    pub fn count(&self) -> usize {
-        self.bytes.len() / self.scalar.size()
-    }
-
     /// The numbers where they lie, if their type, byte order and alignment are those of `T`.
     pub fn to_native<T: Native>(self) -> Result<Cow<'a, [T]>> {
         if self.scalar == T::SCALAR
@@ -112,10 +114,14 @@ impl<'a> Stored<'a> {
         {
             return Ok(Cow::Borrowed(numbers));
         }
-        let mut numbers = Vec::new();
-        memory::reserve(&mut numbers, self.count())?;
-        self.for_each(|number| numbers.push(T::from_number(number)));
-        Ok(Cow::Owned(numbers))
+        self.map(T::from_number).map(Cow::Owned)
+    }
+
+    pub fn map<T>(self, convert: impl Fn(Number) -> T) -> Result<Vec<T>> {
+        let mut converted = Vec::new();
+        memory::reserve(&mut converted, self.bytes.len() / self.scalar.size())?;
+        self.for_each(|number| converted.push(convert(number)));
+        Ok(converted)
     }
 
     /// The first integer that `is_wanted`.

@@ -1,22 +1,12 @@
 //! Lines, words and numbers of text files, in any encoding that extends ASCII.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::str::FromStr;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 pub const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
-
-/// Refuses the files that no format would recognise, with a better reason than that.
-pub fn ensure_readable(bytes: &[u8]) -> Result<()> {
-    ensure!(!bytes.is_empty(), "the file is empty");
-    ensure!(
-        !matches!(bytes, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]),
-        "the text is UTF-16; save it as UTF-8"
-    );
-    ensure!(!bytes.starts_with(b"\x1F\x8B"), "the file is compressed with gzip; unpack it first");
-    Ok(())
-}
 
 /// A position in a text whose lines end in LF, CRLF or CR.
 #[derive(Clone, Copy)]
@@ -102,14 +92,9 @@ pub fn is_line_end(byte: u8) -> bool {
     matches!(byte, b'\n' | b'\r')
 }
 
-/// Bytes that are not UTF-8 are taken for Latin-1. A lossy reading would merge different letters.
-pub fn decode(bytes: &[u8]) -> String {
-    let mut text = String::new();
-    for chunk in bytes.utf8_chunks() {
-        text.push_str(chunk.valid());
-        text.extend(chunk.invalid().iter().copied().map(char::from));
-    }
-    text
+/// UTF-8, or what a byte order mark says.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
 }
 
 pub fn parse<T: FromStr>(word: &[u8]) -> Option<T> {
@@ -119,13 +104,24 @@ pub fn parse<T: FromStr>(word: &[u8]) -> Option<T> {
 /// A real number, whose exponent may follow Fortran's D.
 pub fn parse_real(word: &[u8]) -> Result<f64> {
     parse(word)
+        .or_else(|| parse_windows_special(word))
         .or_else(|| parse::<String>(word)?.replacen(['d', 'D'], "e", 1).parse().ok())
         .with_context(|| format!("{} is not a number", quoted(word)))
 }
 
+/// NaN and infinity as Microsoft's C prints them: `-nan(ind)`, and formerly `1.#QNAN0` or `1.#INF`.
+pub fn parse_windows_special(word: &[u8]) -> Option<f64> {
+    let unsigned = word.strip_prefix(b"-").or(word.strip_prefix(b"+")).unwrap_or(word);
+    if unsigned.starts_with(b"1.#INF") {
+        return Some(if word[0] == b'-' { -f64::INFINITY } else { f64::INFINITY });
+    }
+    let starts = ["nan(", "NAN(", "1.#IND", "1.#QN", "1.#SN"];
+    starts.iter().any(|start| unsigned.starts_with(start.as_bytes())).then_some(f64::NAN)
+}
+
 /// A word as an error shows it: short, however long it is in a damaged file.
-pub fn quoted(word: &[u8]) -> String {
-    format!("'{}'", shortened(word, 40))
+pub fn quoted(word: impl AsRef<[u8]>) -> String {
+    format!("'{}'", shortened(word.as_ref(), 40))
 }
 
 pub fn shortened(text: &[u8], longest: usize) -> String {

@@ -6,9 +6,10 @@ use anyhow::{Context, Result};
 use image::ImageDecoder;
 use image::codecs::webp::{WebPDecoder, WebPEncoder};
 
-use super::Raster;
-use super::encode::Layout;
-use super::picture::{Extent, TRUNCATED};
+use super::extent::Extent;
+use super::layout::Layout;
+use super::raster::Raster;
+use super::source::TRUNCATED;
 use crate::memory;
 
 /// The most that the codec takes for itself: a frame and a canvas, both RGBA, and their planes.

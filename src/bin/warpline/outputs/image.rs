@@ -8,9 +8,8 @@ use anyhow::{Context, Result};
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use warpline::Real;
 
-use crate::formats::encode::{self, Layout};
 use crate::formats::picture::PictureFormat;
-use crate::formats::{Format, Native, Number, Scalar, npy};
+use crate::formats::{Format, Layout, Native, Number, Scalar, encode, npy};
 use crate::memory;
 
 #[derive(Clone)]

@@ -6,9 +6,8 @@ use anyhow::{Context, Result, ensure};
 use warpline::ndarray::Ix2;
 use warpline::{Device, DeviceArray, Gradients, Real};
 
-use crate::formats::encode::{self, Layout};
 use crate::formats::picture::PictureFormat;
-use crate::formats::{Format, Scalar, npy};
+use crate::formats::{Format, Layout, Scalar, encode, npy};
 use crate::memory::{self, Shortage};
 use crate::notes::Notes;
 use crate::options::Size;

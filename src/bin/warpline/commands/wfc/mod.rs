@@ -43,6 +43,10 @@ pub struct Arguments {
     #[arg(allow_negative_numbers = true)]
     seed: u64,
 
+    /// Use only the tiles of this subset of an XML tile set
+    #[arg(long, value_name = "NAME")]
+    subset: Option<String>,
+
     /// Make opposite edges fit each other
     #[arg(long)]
     periodic: bool,
@@ -74,7 +78,7 @@ impl FromStr for Grid {
 }
 
 pub fn run(arguments: &Arguments, options: &Options, console: &Console) -> Result<ExitCode> {
-    let Arguments { input, output, size: Grid(sides), count, .. } = arguments;
+    let Arguments { input, output, size: Grid(sides), count, subset, .. } = arguments;
     if output.format != Format::Npy && sides.len() == 3 {
         let cure = "a map with a depth is no picture; write a .npy";
         return Err(WrongUsage(format!("{}: {cure}", output.path.display())).into());
@@ -82,10 +86,12 @@ pub fn run(arguments: &Arguments, options: &Options, console: &Console) -> Resul
     let shape: Vec<_> = count.map(|maps| maps as usize).iter().chain(sides).copied().collect();
     single::run_about(&output.path, &arguments.output_paths(), options, console, |job| {
         let (source, note) = (job.open(input)?, job.notes.about(input));
-        let TileFile { set, tiles } =
-            job.step(input, Phase::Read, || TileFile::parse(&source, input, &note))?;
+        let TileFile { set, tiles } = job.step(input, Phase::Read, || {
+            TileFile::parse(&source, input, subset.as_deref(), &note)
+        })?;
         if output.format == Format::Npy {
-            let grids = arguments.solve(job, &set)?;
+            let mut grids = arguments.solve(job, &set)?;
+            grids.iter_mut().for_each(|tile| *tile = tiles[usize::from(*tile)].number);
             job.stage(|out| npy::write(out, &shape, &grids))?;
         } else {
             let notes = job.notes;

@@ -1,12 +1,15 @@
 //! Matrix Market files.
 
+use std::borrow::Cow;
+
 use anyhow::{Context, Result, bail, ensure};
 use bytemuck::Pod;
 use warpline::ndarray::{Array2, CowArray, IxDyn};
 use warpline::num_complex::Complex;
 
-use super::{Entries, Rows};
+use super::entries::{Entries, Rows};
 use crate::formats::scalar::{Native, Number};
+use crate::formats::source::TRUNCATED;
 use crate::formats::text::{self, Cursor, quoted};
 use crate::memory;
 
@@ -18,8 +21,9 @@ pub struct Market<'a> {
     symmetry: Symmetry,
     /// How many entries the file lists.
     listed: usize,
+    text: Cow<'a, str>,
     /// Just after the size line.
-    body: Cursor<'a>,
+    body: usize,
 }
 
 /// What a line of the body holds.
@@ -42,7 +46,7 @@ enum Symmetry {
 }
 
 pub fn recognises(bytes: &[u8]) -> bool {
-    after_signature(bytes).is_some()
+    after_signature(text::decode(&bytes[..bytes.len().min(4096)]).as_bytes()).is_some()
 }
 
 fn after_signature(bytes: &[u8]) -> Option<Cursor<'_>> {
@@ -54,7 +58,10 @@ fn after_signature(bytes: &[u8]) -> Option<Cursor<'_>> {
 
 impl<'a> Market<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
-        let mut cursor = after_signature(bytes).context("not a Matrix Market file")?;
+        // Only text that is not UTF-8 is copied, into up to three times its size.
+        memory::ensure_available(&[3, str::from_utf8(bytes).map_or(bytes.len(), |_| 0)])?;
+        let text = text::decode(bytes);
+        let mut cursor = after_signature(text.as_bytes()).context("not a Matrix Market file")?;
         let (layout, is_complex, symmetry) =
             parse_banner(&mut cursor).with_context(|| cursor.line())?;
         cursor.next_line();
@@ -64,11 +71,9 @@ impl<'a> Market<'a> {
 
         let shortest_line = if layout == Layout::Array { "\n0" } else { "\n1 1" };
         let left = cursor.rest().len();
-        ensure!(
-            listed <= left / shortest_line.len(),
-            "the file is truncated: {left} bytes are too few for {listed} entries"
-        );
-        Ok(Self { shape, is_complex, layout, symmetry, listed, body: cursor })
+        let room = left / shortest_line.len();
+        ensure!(listed <= room, "{TRUNCATED}: {left} bytes are too few for {listed} entries");
+        Ok(Self { shape, is_complex, layout, symmetry, listed, body: cursor.at, text })
     }
 
     pub fn is_sparse(&self) -> bool {
@@ -108,13 +113,11 @@ impl<'a> Market<'a> {
         let part = |value| T::from_number(Number::Float(value));
         let mut visit =
             |row, column, z: Complex<f64>| visit(row, column, Complex::new(part(z.re), part(z.im)));
-        let (mut cursor, listed) = (self.body, self.listed);
+        let (mut cursor, listed) =
+            (Cursor { text: self.text.as_bytes(), at: self.body }, self.listed);
         let mut places = self.array_places();
         for found in 0..listed {
-            ensure!(
-                find_data(&mut cursor),
-                "the file is truncated: it has {found} of its {listed} entries"
-            );
+            ensure!(find_data(&mut cursor), "{TRUNCATED}: it has {found} of its {listed} entries");
             let (row, column, value) =
                 self.parse_entry(&mut cursor, &mut places).with_context(|| cursor.line())?;
             visit(row, column, value)?;
@@ -163,7 +166,7 @@ impl<'a> Market<'a> {
             if self.layout == Layout::Pattern { 1.0 } else { number("the value is missing")? },
             if self.is_complex { number("the imaginary part is missing")? } else { 0.0 },
         );
-        expect_line_end(cursor)?;
+        expect_line_end(*cursor)?;
         Ok((row, column, value))
     }
 }
@@ -213,13 +216,11 @@ fn parse_sizes(
     let listed = match (layout, symmetry) {
         (Layout::Coordinate | Layout::Pattern, _) => Some(count("entries")?),
         (_, Symmetry::General) => rows.checked_mul(columns),
-        (_, Symmetry::Symmetric | Symmetry::Hermitian) => {
-            rows.checked_mul(rows.saturating_add(1)).map(|n| n / 2)
-        }
         (_, Symmetry::Skew) => rows.checked_mul(rows.saturating_sub(1)).map(|n| n / 2),
+        _ => rows.checked_mul(rows.saturating_add(1)).map(|n| n / 2),
     };
     let listed = listed.with_context(|| format!("no file holds a {rows}x{columns} array"))?;
-    expect_line_end(cursor)?;
+    expect_line_end(*cursor)?;
     Ok(((rows, columns), listed))
 }
 
@@ -249,12 +250,7 @@ fn find_data(cursor: &mut Cursor<'_>) -> bool {
     }
 }
 
-fn expect_line_end(cursor: &mut Cursor<'_>) -> Result<()> {
-    cursor.skip_blanks();
-    if !cursor.rest().starts_with(b"%")
-        && let Some(word) = cursor.word()
-    {
-        bail!("the line should end before {}", quoted(word));
-    }
-    Ok(())
+fn expect_line_end(mut cursor: Cursor<'_>) -> Result<()> {
+    let Some(word) = cursor.word().filter(|word| word[0] != b'%') else { return Ok(()) };
+    bail!("the line should end before {}", quoted(word))
 }

@@ -4,9 +4,10 @@ use std::borrow::Cow;
 use std::iter;
 
 use anyhow::{Context, Result, bail, ensure};
+use warpline::ndarray::Axis;
 
+use super::entries::{Entries, Rows};
 use super::zip::Archive;
-use super::{Entries, Rows};
 use crate::formats::npy;
 use crate::formats::scalar::{Native, Scalar, Stored};
 use crate::memory;
@@ -17,24 +18,9 @@ pub struct Npz<'a> {
     /// The type of the values.
     pub scalar: Scalar,
     data: Member<'a>,
-    layout: Layout<'a>,
-}
-
-enum Layout<'a> {
-    Csr {
-        starts: Member<'a>,
-        columns: Member<'a>,
-    },
-    Csc {
-        starts: Member<'a>,
-        rows: Member<'a>,
-    },
-    Coo {
-        rows: Member<'a>,
-        columns: Member<'a>,
-    },
-    /// COO with its rows and columns in one 2×N array.
-    Coordinates(Member<'a>),
+    format: String,
+    /// SciPy's two arrays of indices, or one 2×N array of rows and columns.
+    indices: Vec<Member<'a>>,
 }
 
 impl<'a> Npz<'a> {
@@ -42,62 +28,46 @@ impl<'a> Npz<'a> {
         let archive = Archive::open(bytes)?;
         let format = npy::parse_word(&archive.read("format")?).context("the array 'format'")?;
         let member = |name| anyhow::Ok(Member { name, file: archive.read(name)? });
-        let read_layout = || {
-            Ok(match format.as_str() {
-                "csr" => Layout::Csr { starts: member("indptr")?, columns: member("indices")? },
-                "csc" => Layout::Csc { starts: member("indptr")?, rows: member("indices")? },
-                "coo" if archive.contains("coords")? => Layout::Coordinates(member("coords")?),
-                "coo" => Layout::Coo { rows: member("row")?, columns: member("col")? },
-                other => bail!(
-                    "the sparse format is '{other}'; only csr, csc and coo are supported, \
-                     so save the result of .tocsr()"
-                ),
-            })
+        let names: &[_] = match format.as_str() {
+            "csr" | "csc" => &["indptr", "indices"],
+            "coo" if archive.find("coords")?.is_some() => &["coords"],
+            "coo" => &["row", "col"],
+            other => bail!(
+                "the sparse format is '{other}'; only csr, csc and coo are supported, \
+                 so save the result of .tocsr()"
+            ),
         };
-        let (layout, data) = rayon::join(read_layout, || member("data"));
-        let (layout, data) = (layout?, data?);
-        let shape = parse_shape(&member("shape")?)?;
-        Ok(Self { shape, scalar: data.vector()?.scalar, data, layout })
+        let read_indices = || names.iter().copied().map(member).collect::<Result<_>>();
+        let (indices, data) = rayon::join(read_indices, || member("data"));
+        let (indices, data, shape) = (indices?, data?, parse_shape(&member("shape")?)?);
+        Ok(Self { shape, scalar: data.vector()?.scalar, data, format, indices })
     }
 
     /// Whether `i32` holds every index, so that none need be widened.
     pub fn has_narrow_indices(&self) -> bool {
-        let is_narrow = |member: &Member<'_>| {
-            member.array().is_ok_and(|array| array.values.scalar == Scalar::I32)
-        };
-        match &self.layout {
-            Layout::Csr { starts: first, columns: second }
-            | Layout::Csc { starts: first, rows: second }
-            | Layout::Coo { rows: first, columns: second } => {
-                is_narrow(first) && is_narrow(second) && i32::try_from(self.shape.1).is_ok()
-            }
-            Layout::Coordinates(both) => is_narrow(both),
-        }
+        let is_narrow =
+            |it: &Member<'_>| it.array().is_ok_and(|it| it.values.scalar == Scalar::I32);
+        self.indices.iter().all(is_narrow) && i32::try_from(self.shape.1).is_ok()
     }
 
     /// The indices are as the file has them, for `SparseMatrix` to check against the shape.
     pub fn entries<T: Native, I: Index>(&self) -> Result<Entries<'_, T, I>> {
         let values = self.data.vector()?.to_native()?;
-        let (rows, columns) = match &self.layout {
-            Layout::Csr { starts, columns } => {
-                (Rows::Starts(starts.indices()?), columns.indices()?)
-            }
-            Layout::Csc { starts, rows } => {
+        let (rows, columns) = match (self.format.as_str(), &self.indices[..]) {
+            ("csr", [starts, columns]) => (Rows::Starts(starts.indices()?), columns.indices()?),
+            ("csc", [starts, rows]) => {
                 let rows = rows.indices()?;
                 let columns = self.columns_of_csc(&starts.indices()?, &rows)?;
                 (Rows::Indices(rows), columns.into())
             }
-            Layout::Coo { rows, columns } => (Rows::Indices(rows.indices()?), columns.indices()?),
-            Layout::Coordinates(both) => {
-                let array = both.array()?;
+            (_, [rows, columns]) => (Rows::Indices(rows.indices()?), columns.indices()?),
+            _ => {
+                let (both, array) = (&self.indices[0], self.indices[0].array()?);
                 let shape = &array.shape;
                 ensure!(matches!(shape[..], [2, _]), "'coords' is not 2xN but {shape:?}");
                 both.ensure_integers(array.values)?;
                 let both = array.to_native::<I>()?;
-                let axis = |axis| {
-                    let indices = both.index_axis(warpline::ndarray::Axis(0), axis);
-                    memory::collect(indices.iter().copied())
-                };
+                let axis = |at| memory::collect(both.index_axis(Axis(0), at).iter().copied());
                 (Rows::Indices(axis(0)?.into()), axis(1)?.into())
             }
         };
@@ -177,7 +147,7 @@ impl Member<'_> {
 
     fn ensure_integers(&self, values: Stored<'_>) -> Result<()> {
         // NumPy makes an empty list an array of floats.
-        let is_integral = !values.scalar.is_float() || values.count() == 0;
+        let is_integral = !values.scalar.is_float() || values.bytes.is_empty();
         ensure!(is_integral, "'{}' holds floats, not integers", self.name);
         if values.scalar == Scalar::U64
             && let Some(n) = values.find_integer(|n| i64::try_from(n).is_err())

@@ -8,23 +8,18 @@ use flate2::Crc;
 use flate2::bufread::DeflateDecoder;
 use rawzip::{CompressionMethod, ZipArchive, ZipFileHeaderRecord, ZipSliceArchive};
 
+use crate::formats::source::DEFLATE_RATIO;
 use crate::memory;
 
 pub const MAGIC: &[u8] = b"PK";
 
 const DAMAGED: &str = "the .npz archive is truncated or damaged";
-/// Deflate spends at least two bits on a run of 258 bytes.
-const GREATEST_EXPANSION: usize = 258 * 4;
 
 pub struct Archive<'a>(ZipSliceArchive<&'a [u8]>);
 
 impl<'a> Archive<'a> {
     pub fn open(bytes: &'a [u8]) -> Result<Self> {
         ZipArchive::from_slice(bytes).map(Self).context(DAMAGED)
-    }
-
-    pub fn contains(&self, array: &str) -> Result<bool> {
-        Ok(self.find(array)?.is_some())
     }
 
     /// An array's .npy file, borrowed unless it is compressed.
@@ -35,7 +30,7 @@ impl<'a> Archive<'a> {
         self.unpack(&record).with_context(|| format!("the array '{array}'"))
     }
 
-    fn find(&self, array: &str) -> Result<Option<ZipFileHeaderRecord<'_>>> {
+    pub fn find(&self, array: &str) -> Result<Option<ZipFileHeaderRecord<'_>>> {
         for record in self.0.entries() {
             let record = record.context(DAMAGED)?;
             if record.file_path().as_bytes().strip_suffix(b".npy") == Some(array.as_bytes()) {
@@ -51,9 +46,7 @@ impl<'a> Archive<'a> {
         let packed = self.0.get_ref().get(start.try_into()?..end.try_into()?).context(DAMAGED)?;
         let content = match record.compression_method() {
             CompressionMethod::STORE => Cow::Borrowed(packed),
-            CompressionMethod::DEFLATE => {
-                Cow::Owned(inflate(packed, record.uncompressed_size_hint().try_into()?)?)
-            }
+            CompressionMethod::DEFLATE => inflate(packed, record.uncompressed_size_hint())?.into(),
             other => bail!("its compression is {other}; only Deflate or none is supported"),
         };
         let mut checksum = Crc::new();
@@ -63,13 +56,10 @@ impl<'a> Archive<'a> {
     }
 }
 
-fn inflate(packed: &[u8], size: usize) -> Result<Vec<u8>> {
-    ensure!(
-        size <= packed.len().saturating_mul(GREATEST_EXPANSION),
-        "it is truncated: {} compressed bytes are too few for {size}",
-        packed.len()
-    );
-    let mut content = memory::zeroed(&[size])?;
+fn inflate(packed: &[u8], size: u64) -> Result<Vec<u8>> {
+    let held = packed.len() as u64;
+    ensure!(size / DEFLATE_RATIO <= held, "it is truncated: {held} bytes are too few for {size}");
+    let mut content = memory::zeroed(&[size.try_into()?])?;
     DeflateDecoder::new(packed).read_exact(&mut content).context("it is damaged")?;
     Ok(content)
 }

@@ -8,11 +8,10 @@ mod splice;
 use std::path::Path;
 
 use anyhow::{Result, bail};
+use encoding_rs::{Encoding, UTF_8};
 
-use super::{npy, text};
-
-/// A position or a direction.
-pub type Vector = [f64; 3];
+pub use self::points::Vector;
+use super::npy;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum MeshFormat {
@@ -38,20 +37,17 @@ impl MeshFormat {
     }
 
     pub fn from_content(bytes: &[u8]) -> Result<Self> {
-        text::ensure_readable(bytes)?;
         if bytes.starts_with(npy::MAGIC) {
             Ok(Self::Npy)
         } else if ply::recognises(bytes) {
             Ok(Self::Ply)
         } else if obj::recognises(bytes) {
             Ok(Self::Obj)
+        } else if Encoding::for_bom(bytes).is_some_and(|(encoding, _)| encoding != UTF_8) {
+            // The output is the input's bytes, with numbers spliced in.
+            bail!("the text is UTF-16; save it as UTF-8")
         } else {
             bail!("the content is not OBJ, PLY or .npy")
         }
     }
-}
-
-/// Whether a number can stay as the file has it.
-fn is_unchanged(old: f64, new: f64) -> bool {
-    old == new || (old.is_nan() && new.is_nan())
 }

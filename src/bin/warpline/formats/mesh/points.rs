@@ -1,9 +1,12 @@
-//! Points, and a weight for each, in .npy files.
+//! Points, and the .npy files that hold them or a weight for each.
 
 use anyhow::{Result, bail, ensure};
 
 use crate::formats::npy;
 use crate::formats::scalar::fits_f32;
+
+/// A position or a direction.
+pub type Vector = [f64; 3];
 
 /// An N×3 or N×4 array that either is f64 or goes into f32 exactly.
 pub fn parse(bytes: &[u8]) -> Result<npy::Array<'_>> {

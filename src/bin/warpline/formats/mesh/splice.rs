@@ -27,3 +27,8 @@ impl<'a, W: Write> Splicer<'a, W> {
         self.out.write_all(&self.source[self.copied..])
     }
 }
+
+/// Whether a number can stay as the file has it.
+pub fn is_unchanged(old: f64, new: f64) -> bool {
+    old == new || (old.is_nan() && new.is_nan())
+}

@@ -1,96 +1,80 @@
 //! Turns a TIFF's stored samples into grey or RGB levels, with straight alpha.
 
-use anyhow::{Result, bail, ensure};
-use tiff::tags::{CompressionMethod, ExtraSamples, PhotometricInterpretation, Tag};
+use anyhow::{Context, Result, bail, ensure};
+use tiff::decoder::IfdDecoder;
+use tiff::decoder::ifd::Value;
+use tiff::tags::{CompressionMethod, ExtraSamples, PhotometricInterpretation as Stated, Tag};
 use warpline::ndarray::{ArrayView3, ArrayViewMut3, Axis};
 
-use super::Decoder;
-use super::samples::Layout;
-use crate::formats::Raster;
-use crate::formats::picture::CMYK;
+use super::page::Page;
+use super::row::RowFormat;
+use crate::formats::extent::CMYK;
+use crate::formats::raster::Raster;
 use crate::formats::scalar::Scalar;
+
+const YCBCR_COEFFICIENTS: Tag = Tag::Unknown(529);
+const REFERENCE_BLACK_WHITE: Tag = Tag::Unknown(532);
 
 enum Model {
     Grey,
     InvertedGrey,
     Rgb,
-    YCbCr,
+    /// The shares of red, green and blue in luma, and the codes of each channel's zero and top.
+    YCbCr([f64; 3], [f64; 6]),
     Palette(Vec<[u8; 3]>),
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Alpha {
-    Straight,
-    Premultiplied,
 }
 
 /// What a page's samples mean.
 pub struct Colours {
     model: Model,
-    alpha: Option<Alpha>,
-    /// The factor that takes samples of under 8 bits to full scale.
-    stretch: u8,
+    has_alpha: bool,
+    is_premultiplied: bool,
+    /// The greatest level that a sample of up to 16 bits can have.
+    top: u16,
 }
 
 impl Colours {
-    pub fn read(
-        decoder: &mut Decoder<'_>,
-        photometric: PhotometricInterpretation,
-        layout: &Layout,
-    ) -> Result<Self> {
-        use PhotometricInterpretation as Stated;
-        let bytes = layout.scalar == Scalar::U8;
+    pub fn read(tags: &mut IfdDecoder<'_>, page: &Page<'_>) -> Result<Self> {
+        let RowFormat { scalar, bits, .. } = page.row;
         // Other samples have no agreed white.
-        let has_white = bytes || layout.scalar == Scalar::U16 || layout.scalar.is_float();
-        let model = match photometric {
-            Stated::BlackIsZero => Model::Grey,
-            Stated::WhiteIsZero if has_white => Model::InvertedGrey,
-            Stated::RGB => Model::Rgb,
-            Stated::RGBPalette if bytes => Model::Palette(read_palette(decoder, layout.bits)?),
-            Stated::YCbCr if layout.bits == 8 && bytes => {
-                // JPEG's decoder restores subsampled colour; nothing else here does.
-                ensure!(
-                    layout.compression == CompressionMethod::ModernJPEG
-                        || decoder.find_tag_unsigned_vec(Tag::ChromaSubsampling)?
-                            == Some(vec![1_u16, 1]),
-                    "subsampled YCbCr is not supported; convert the picture to RGB"
-                );
-                Model::YCbCr
-            }
+        let has_white = matches!(scalar, Scalar::U8 | Scalar::U16) || scalar.is_float();
+        let stated = Stated::from_u16(tags.get_tag_unsigned(Tag::PhotometricInterpretation)?);
+        let (model, colours) = match stated.context("its colours are of an unknown kind")? {
+            Stated::BlackIsZero => (Model::Grey, 1),
+            Stated::WhiteIsZero if has_white => (Model::InvertedGrey, 1),
+            Stated::RGB => (Model::Rgb, 3),
+            Stated::RGBPalette if scalar == Scalar::U8 => (read_palette(tags, bits)?, 1),
+            Stated::YCbCr if (scalar, bits) == (Scalar::U8, 8) => (read_ycbcr(tags, page)?, 3),
             Stated::CMYK => bail!(CMYK),
-            other => bail!(
-                "{other:?} with {:?} samples is not supported; convert the picture to RGB",
-                layout.scalar
-            ),
+            other => bail!("{other:?} in {scalar:?} is not supported; convert the picture to RGB"),
         };
 
-        let extras = decoder.find_tag_unsigned_vec(Tag::ExtraSamples)?;
-        let first_extra = extras.and_then(|extras| extras.first().copied());
-        let alpha = match first_extra.and_then(ExtraSamples::from_u16) {
-            Some(ExtraSamples::AssociatedAlpha) if has_white => Some(Alpha::Premultiplied),
-            Some(ExtraSamples::AssociatedAlpha | ExtraSamples::UnassociatedAlpha) => {
-                Some(Alpha::Straight)
-            }
-            // OpenCV writes alpha without declaring it.
-            None if layout.samples == model.channels() + 1 => Some(Alpha::Straight),
-            _ => None,
-        };
-        let stretch = match layout.bits {
-            bits @ ..8 => u8::MAX / ((1 << bits) - 1),
-            _ => 1,
-        };
-        let colours = Self { model, alpha, stretch };
-        ensure!(
-            colours.channels() <= layout.samples,
-            "{} samples a pixel are too few for its colours",
-            layout.samples
-        );
-        Ok(colours)
+        let extras = tags.find_tag_unsigned_vec(Tag::ExtraSamples)?.unwrap_or_default();
+        let extra = extras.first().copied().and_then(ExtraSamples::from_u16);
+        // OpenCV writes alpha without declaring it.
+        let has_alpha =
+            extra.map_or(page.samples == colours + 1, |it| it != ExtraSamples::Unspecified);
+        let is_premultiplied = has_white && extra == Some(ExtraSamples::AssociatedAlpha);
+        let (samples, needed) = (page.samples, colours + usize::from(has_alpha));
+        ensure!(samples >= needed, "{samples} samples a pixel are too few for its colours");
+        Ok(Self { model, has_alpha, is_premultiplied, top: u16::MAX >> (16 - bits.min(16)) })
     }
 
     /// How many of a pixel's stored samples are of use.
     pub fn channels(&self) -> usize {
-        self.model.channels() + usize::from(self.alpha.is_some())
+        let has_colour = matches!(self.model, Model::Rgb | Model::YCbCr(..));
+        1 + 2 * usize::from(has_colour) + usize::from(self.has_alpha)
+    }
+
+    /// The samples of a pixel that a sparse file leaves out: GDAL's value for no data, or zero.
+    pub fn blank_pixel(&self, tags: &mut IfdDecoder<'_>, row: RowFormat) -> Vec<u8> {
+        let text = tags.get_tag_ascii_string(Tag::GdalNodata).unwrap_or_default();
+        let level = text.trim().parse().ok().filter(|_| row.bits >= 8).unwrap_or(0.0);
+        let mut pixel = row.scalar.bytes_of(level).repeat(self.channels());
+        if let Model::YCbCr(_, codes) = self.model {
+            pixel[1..3].copy_from_slice(&[codes[2] as u8, codes[4] as u8]);
+        }
+        pixel
     }
 
     pub fn apply<'a>(&self, mut raster: Raster<'a>) -> Result<Raster<'a>> {
@@ -99,17 +83,23 @@ impl Colours {
                 if let Model::Palette(palette) = &self.model {
                     return self.look_up(palette, image.view());
                 }
-                if self.stretch > 1 {
-                    image.mapv_inplace(|sample| sample * self.stretch);
+                if self.top < 255 {
+                    let levels = Vec::from_iter((0..=255).map(|level| self.stretched(level)));
+                    image.mapv_inplace(|level| levels[usize::from(level)]);
                 }
                 self.adjust(image.view_mut(), 255.0, |level| level.round() as u8);
             }
             Raster::U16(image) => {
-                self.adjust(image.view_mut(), 65_535.0, |level| level.round() as u16);
+                let white = self.top.into();
+                self.adjust(image.view_mut(), white, |level| level.round().min(white) as u16);
             }
             Raster::F32(image) => self.adjust(image.view_mut(), 1.0, |level| level as f32),
         }
         Ok(raster)
+    }
+
+    fn stretched(&self, level: u8) -> u8 {
+        ((u16::from(level) * 255 + self.top / 2) / self.top) as u8
     }
 
     fn adjust<T: Copy + Into<f64>>(
@@ -118,28 +108,26 @@ impl Colours {
         white: f64,
         to_sample: impl Fn(f64) -> T,
     ) {
-        match self.model {
-            Model::InvertedGrey => image
-                .index_axis_mut(Axis(2), 0)
-                .mapv_inplace(|level| to_sample(white - level.into())),
-            Model::YCbCr => {
-                for mut pixel in image.rows_mut() {
-                    let rgb = ycbcr_to_rgb([0, 1, 2].map(|channel| pixel[channel].into()));
-                    for (sample, level) in pixel.iter_mut().zip(rgb) {
-                        *sample = to_sample(level);
-                    }
-                }
-            }
-            Model::Grey | Model::Rgb | Model::Palette(_) => {}
+        if let Model::InvertedGrey = self.model {
+            image.index_axis_mut(Axis(2), 0).mapv_inplace(|level| to_sample(white - level.into()));
         }
-        if self.alpha == Some(Alpha::Premultiplied) {
-            let colours = self.model.channels();
+        if let Model::YCbCr([of_red, of_green, of_blue], codes) = self.model {
+            let gain = |at: usize, span: f64| span / (codes[at + 1] - codes[at]);
+            let gains =
+                [gain(0, 255.0), gain(2, 254.0 * (1.0 - of_blue)), gain(4, 254.0 * (1.0 - of_red))];
+            for mut pixel in image.rows_mut() {
+                let [luma, blue, red] =
+                    [0, 1, 2].map(|at| (pixel[at].into() - codes[2 * at]) * gains[at]);
+                let green = -(of_red * red + of_blue * blue) / of_green;
+                [pixel[0], pixel[1], pixel[2]] = [red, green, blue].map(|it| to_sample(luma + it));
+            }
+        }
+        if self.is_premultiplied {
+            let colours = self.channels() - 1;
             for mut pixel in image.rows_mut() {
                 let opacity = pixel[colours].into() / white;
-                if opacity > 0.0 {
-                    for sample in pixel.iter_mut().take(colours) {
-                        *sample = to_sample((*sample).into() / opacity);
-                    }
+                for sample in pixel.iter_mut().take(colours).filter(|_| opacity > 0.0) {
+                    *sample = to_sample((*sample).into() / opacity);
                 }
             }
         }
@@ -151,8 +139,8 @@ impl Colours {
         Raster::decoded([height, width, channels], Scalar::U8, &|_| (), |image| {
             for (pixel, source) in image.chunks_exact_mut(channels).zip(indices.rows()) {
                 pixel[..3].copy_from_slice(&palette[usize::from(source[0])]);
-                if self.alpha.is_some() {
-                    pixel[3] = source[1] * self.stretch;
+                if self.has_alpha {
+                    pixel[3] = self.stretched(source[1]);
                 }
             }
             Ok(())
@@ -160,28 +148,38 @@ impl Colours {
     }
 }
 
-impl Model {
-    fn channels(&self) -> usize {
-        match self {
-            Self::Grey | Self::InvertedGrey | Self::Palette(_) => 1,
-            Self::Rgb | Self::YCbCr => 3,
-        }
-    }
-}
-
-fn read_palette(decoder: &mut Decoder<'_>, bits: usize) -> Result<Vec<[u8; 3]>> {
+fn read_palette(tags: &mut IfdDecoder<'_>, bits: usize) -> Result<Model> {
     // All the reds come first, then the greens, then the blues.
-    let map = decoder.get_tag_u16_vec(Tag::ColorMap)?;
+    let map = tags.get_tag_u16_vec(Tag::ColorMap)?;
     let entries = map.len() / 3;
     ensure!(entries >= 1 << bits, "its palette is too short");
     // The levels should be 16-bit, but some writers store 8.
     let shift = if map.iter().all(|&level| level < 256) { 0 } else { 8 };
-    Ok((0..entries)
-        .map(|index| [0, 1, 2].map(|channel| (map[channel * entries + index] >> shift) as u8))
-        .collect())
+    let colour = |index| [0, 1, 2].map(|channel| (map[channel * entries + index] >> shift) as u8);
+    Ok(Model::Palette((0..entries).map(colour).collect()))
 }
 
-fn ycbcr_to_rgb([luma, blue, red]: [f64; 3]) -> [f64; 3] {
-    let (blue, red) = (blue - 128.0, red - 128.0);
-    [luma + 1.402 * red, luma - 0.344_136 * blue - 0.714_136 * red, luma + 1.772 * blue]
+fn read_ycbcr(tags: &mut IfdDecoder<'_>, page: &Page<'_>) -> Result<Model> {
+    const REC_601: [f64; 3] = [0.299, 0.587, 0.114];
+    const FULL_RANGE: [f64; 6] = [0.0, 255.0, 128.0, 255.0, 128.0, 255.0];
+    // JPEG restores subsampled colour, and libtiff holds it to JPEG's levels whatever the tags say.
+    if page.codec.method == CompressionMethod::ModernJPEG {
+        return Ok(Model::YCbCr(REC_601, FULL_RANGE));
+    }
+    let is_whole = tags.find_tag_unsigned_vec(Tag::ChromaSubsampling)? == Some(vec![1_u16, 1]);
+    ensure!(is_whole, "subsampled YCbCr is not supported; convert the picture to RGB");
+    let shares = reals(tags, YCBCR_COEFFICIENTS).filter(|shares| shares[1] > 0.0);
+    let codes =
+        reals(tags, REFERENCE_BLACK_WHITE).filter(|it| it.chunks(2).all(|it| it[0] != it[1]));
+    Ok(Model::YCbCr(shares.unwrap_or(REC_601), codes.unwrap_or(FULL_RANGE)))
+}
+
+/// A tag's fractions, for which old writers have whole numbers.
+fn reals<const N: usize>(tags: &mut IfdDecoder<'_>, tag: Tag) -> Option<[f64; N]> {
+    let Value::List(values) = tags.get_tag(tag).ok()? else { return None };
+    let real = |value| match value {
+        Value::Rational(above, below @ 1..) => Some(f64::from(above) / f64::from(below)),
+        other => other.into_u32().ok().map(f64::from),
+    };
+    values.into_iter().map(real).collect::<Option<Vec<_>>>()?.try_into().ok()
 }

@@ -1,97 +1,47 @@
 //! TIFF and BigTIFF. Of several pages, the first is read.
 //!
-//! The `tiff` crate decompresses strips and tiles; what their samples mean is worked out here.
+//! The `tiff` crate reads the tags. It cannot hand over palettes, packed samples or sparse files,
+//! so strips and tiles go straight to their codecs.
 
+mod codec;
 mod colour;
-mod directory;
-mod plain;
-mod samples;
+mod page;
+mod row;
+mod write;
 
-use std::io::{Seek, Write};
+use std::io::Cursor;
 
-use anyhow::{Result, bail};
-use bytemuck::Pod;
+use anyhow::Result;
 use image::metadata::Orientation;
-use tiff::decoder::Limits;
-use tiff::encoder::colortype::{self, ColorType};
-use tiff::encoder::{ImageEncoder, TiffEncoder, TiffKind, TiffValue};
-use tiff::tags::{ExtraSamples, Tag};
+use tiff::decoder::Decoder;
+use tiff::tags::Tag;
 
 use self::colour::Colours;
-use self::directory::Directory;
-use self::plain::PlainSamples;
-use self::samples::Layout;
-use super::{Raster, Scalar, encode};
-
-type Decoder<'a> = tiff::decoder::Decoder<PlainSamples<'a>>;
+use self::page::Page;
+pub use self::write::write;
+use super::raster::Raster;
 
 pub fn read<'a>(bytes: &[u8], note: &dyn Fn(&str)) -> Result<Raster<'a>> {
-    if Directory::first(bytes)?.count_pages()? > 1 {
+    let mut decoder = Decoder::new(Cursor::new(bytes))?;
+    let page = Page::first(&mut decoder, bytes)?;
+    if decoder.more_images() {
         note("only the first page was read");
     }
-    let (file, photometric) = PlainSamples::new(bytes)?;
-    let mut limits = Limits::default();
-    limits.intermediate_buffer_size = bytes.len();
-    let mut decoder = Decoder::new(file)?.with_limits(limits);
-
-    let layout = Layout::read(&mut decoder, bytes.len())?;
-    let colours = Colours::read(&mut decoder, photometric, &layout)?;
-    let orientation = decoder.find_tag_unsigned(Tag::Orientation).unwrap_or(None);
-    if colours.channels() < layout.samples {
+    let mut tags = decoder.image_ifd();
+    let colours = Colours::read(&mut tags, &page)?;
+    let orientation = tags.find_tag_unsigned(Tag::Orientation).unwrap_or(None);
+    if colours.channels() < page.samples {
         note("extra channels were left out");
     }
 
-    let extent = layout.extent;
-    let sides = [extent.height, extent.width, colours.channels()];
-    let stored = Raster::decoded(sides, layout.scalar, note, |samples| {
-        layout.decode(&mut decoder, colours.channels(), samples)
+    let sides = [page.extent.height, page.extent.width, colours.channels()];
+    let stored = Raster::decoded(sides, page.row.scalar, note, |image| {
+        if page.is_sparse() {
+            note("the parts of the picture that the file leaves out were filled in");
+            let blank = colours.blank_pixel(&mut tags, page.row);
+            image.chunks_exact_mut(blank.len()).for_each(|pixel| pixel.copy_from_slice(&blank));
+        }
+        page.decode(colours.channels(), image)
     })?;
     Ok(colours.apply(stored)?.upright(orientation.and_then(Orientation::from_exif)))
-}
-
-pub fn write(out: impl Write + Seek, layout: encode::Layout, samples: &[u8]) -> Result<()> {
-    let write = match (layout.depth, layout.has_colour()) {
-        (Scalar::U8, false) => write_as::<colortype::Gray8, _>,
-        (Scalar::U8, true) => write_as::<colortype::RGB8, _>,
-        (Scalar::U16, false) => write_as::<colortype::Gray16, _>,
-        (Scalar::U16, true) => write_as::<colortype::RGB16, _>,
-        (Scalar::F32, false) => write_as::<colortype::Gray32Float, _>,
-        (Scalar::F32, true) => write_as::<colortype::RGB32Float, _>,
-        (Scalar::F64, false) => write_as::<colortype::Gray64Float, _>,
-        (Scalar::F64, true) => write_as::<colortype::RGB64Float, _>,
-        (other, _) => bail!("{other:?} samples cannot be written as TIFF"),
-    };
-    write(out, layout, samples)
-}
-
-fn write_as<C: ColorType<Inner: Pod>, W: Write + Seek>(
-    out: W,
-    layout: encode::Layout,
-    samples: &[u8],
-) -> Result<()>
-where
-    [C::Inner]: TiffValue,
-{
-    // Classic TIFF, which more programs read, has 32-bit offsets. This leaves room for its tags.
-    const CLASSIC_LIMIT: usize = 4_000_000_000;
-    let (width, height) = layout.size()?;
-    if samples.len() < CLASSIC_LIMIT {
-        write_page(TiffEncoder::new(out)?.new_image::<C>(width, height)?, layout, samples)
-    } else {
-        write_page(TiffEncoder::new_big(out)?.new_image::<C>(width, height)?, layout, samples)
-    }
-}
-
-fn write_page<C: ColorType<Inner: Pod>>(
-    mut page: ImageEncoder<'_, impl Write + Seek, C, impl TiffKind>,
-    layout: encode::Layout,
-    samples: &[u8],
-) -> Result<()>
-where
-    [C::Inner]: TiffValue,
-{
-    if layout.has_alpha() {
-        page.extra_samples(&[ExtraSamples::UnassociatedAlpha])?;
-    }
-    Ok(page.write_data(bytemuck::cast_slice(samples))?)
 }

@@ -7,11 +7,18 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 use warpline::wfc::TileSet;
 
-use super::{Pose, Tile, parse_weight, quoted};
+use super::pose::Pose;
+use super::tile::{Tile, parse_weight};
+use crate::formats::text::{Cursor, quoted};
 
 const KEYS: [&str; 4] = ["name", "weight", "edges", "image"];
 
-pub fn parse(text: &str, folder: &Path, note: &dyn Fn(&str)) -> Result<(TileSet, Vec<Tile>)> {
+pub fn parse(
+    text: &str,
+    bytes: &[u8],
+    folder: &Path,
+    note: &dyn Fn(&str),
+) -> Result<(TileSet, Vec<Tile>)> {
     let root: Value = serde_json::from_str(text).context("cannot read this JSON")?;
     let entries = root["tiles"].as_array().context(r#"expected {"tiles": [...]}"#)?;
     let (mut tiles, mut edges) = (Vec::new(), Vec::<Vec<String>>::new());
@@ -22,7 +29,17 @@ pub fn parse(text: &str, folder: &Path, note: &dyn Fn(&str)) -> Result<(TileSet,
         };
         let sides = edges.first().map(Vec::len);
         edges.push(parse_edges(&entry["edges"], sides).with_context(|| title.clone())?);
-        tiles.push(parse_tile(entry, &title, folder).context(title)?);
+        tiles.push(parse_tile(entry, number as u16, &title, folder).context(title)?);
+    }
+
+    // Labels that differ only in bytes that are not UTF-8 must not come to fit each other.
+    let bytewise =
+        serde_json::from_str(&encoding_rs::mem::decode_latin1(Cursor::new(bytes).rest()));
+    let bytewise: Value = bytewise.unwrap_or_default();
+    for (number, labels) in edges.iter_mut().enumerate() {
+        for (side, label) in labels.iter_mut().enumerate().filter(|it| it.1.contains('\u{FFFD}')) {
+            *label += &bytewise["tiles"][number]["edges"][side].to_string();
+        }
     }
 
     // A misspelt key would otherwise pass unseen.
@@ -33,7 +50,7 @@ pub fn parse(text: &str, folder: &Path, note: &dyn Fn(&str)) -> Result<(TileSet,
     Ok((TileSet::from_edges(&edges)?, tiles))
 }
 
-fn parse_tile(entry: &Value, title: &str, folder: &Path) -> Result<Tile> {
+fn parse_tile(entry: &Value, number: u16, title: &str, folder: &Path) -> Result<Tile> {
     let weight = Some(&entry["weight"]).filter(|weight| !weight.is_null());
     let weight = weight.map(|weight| word(weight).unwrap_or_else(|| weight.to_string()));
     let picture = match &entry["image"] {
@@ -42,7 +59,7 @@ fn parse_tile(entry: &Value, title: &str, folder: &Path) -> Result<Tile> {
         Value::String(name) => Some((folder.join(name.replace('\\', "/")), Pose::default())),
         _ => bail!("its image is not a file's name"),
     };
-    Ok(Tile { title: title.to_owned(), weight: parse_weight(weight.as_deref())?, picture })
+    Ok(Tile { title: title.to_owned(), number, weight: parse_weight(weight.as_deref())?, picture })
 }
 
 /// `sides` is how many the tiles before this one have.
@@ -51,15 +68,10 @@ fn parse_edges(edges: &Value, sides: Option<usize>) -> Result<Vec<String>> {
     let edges = edges.as_array().with_context(|| format!("it needs edges, a list of {WANTED}"))?;
     let count = edges.len();
     ensure!(matches!(count, 4 | 6), "it has {count} edges; give {WANTED}");
-    if let Some(sides) = sides {
-        ensure!(count == sides, "it has {count} edges, but tile 0 has {sides}");
-    }
-    let label = |edge: &Value| {
-        word(edge).with_context(|| {
-            format!("the label {} is not a string or a number", quoted(&edge.to_string()))
-        })
-    };
-    edges.iter().map(label).collect()
+    let sides = sides.unwrap_or(count);
+    ensure!(count == sides, "it has {count} edges, but tile 0 has {sides}");
+    let odd = |edge| format!("the label {} is not a string or a number", quoted(edge));
+    edges.iter().map(|edge| word(edge).with_context(|| odd(edge.to_string()))).collect()
 }
 
 /// A plain value as text, in which `1`, `1.0` and `"1"` are the same.

@@ -2,58 +2,42 @@
 
 mod json;
 mod pose;
+mod tile;
 mod xml;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use warpline::wfc::TileSet;
 
 pub use self::pose::Pose;
-use super::text::{self, Cursor};
+pub use self::tile::Tile;
+use super::text;
 
 pub struct TileFile {
     pub set: TileSet,
-    /// In the order of their numbers.
+    /// Those of `set`, in its order.
     pub tiles: Vec<Tile>,
-}
-
-pub struct Tile {
-    /// What an error calls it.
-    pub title: String,
-    weight: f64,
-    /// A file, and how the tile shows it.
-    pub picture: Option<(PathBuf, Pose)>,
 }
 
 impl TileFile {
     /// Pictures are sought beside `path`, but not opened. `note` hears of what is ignored.
-    pub fn parse(bytes: &[u8], path: &Path, note: &dyn Fn(&str)) -> Result<Self> {
-        text::ensure_readable(bytes)?;
-        let mut cursor = Cursor::new(bytes);
-        cursor.skip_space();
+    pub fn parse(
+        bytes: &[u8],
+        path: &Path,
+        subset: Option<&str>,
+        note: &dyn Fn(&str),
+    ) -> Result<Self> {
+        let text = text::decode(bytes);
         // Blank lines stay in JSON, so that its errors count them. XML may not start with any.
-        let (rules, tiles) = match cursor.rest().first() {
-            Some(b'{' | b'[') => {
-                let text = text::decode(Cursor::new(bytes).rest());
-                json::parse(&text, path.parent().unwrap_or(path), note)?
-            }
-            Some(b'<') => xml::parse(&text::decode(cursor.rest()), &path.with_extension(""))?,
+        let trimmed = text.trim_start_matches(|letter| letter <= ' ');
+        let (rules, tiles) = match trimmed.chars().next() {
+            Some('{' | '[') if subset.is_some() => bail!("only a tile set in XML has subsets"),
+            Some('{' | '[') => json::parse(&text, bytes, path.parent().unwrap_or(path), note)?,
+            Some('<') => xml::parse(trimmed, &path.with_extension(""), subset, note)?,
             _ => bail!("the content is neither JSON nor XML"),
         };
         let weights: Vec<_> = tiles.iter().map(|tile| tile.weight).collect();
         Ok(Self { set: rules.with_weights(&weights)?, tiles })
     }
-}
-
-/// The library checks weights too, but knows no tile by its name.
-fn parse_weight(text: Option<&str>) -> Result<f64> {
-    let Some(text) = text else { return Ok(1.0) };
-    let weight =
-        text.trim().parse().ok().filter(|weight: &f64| weight.is_finite() && *weight > 0.0);
-    weight.with_context(|| format!("the weight {} is not a positive number", quoted(text)))
-}
-
-fn quoted(word: &str) -> String {
-    text::quoted(word.as_bytes())
 }

@@ -14,7 +14,7 @@ use rayon::prelude::*;
 
 use self::normals::{Use, Uses};
 use self::syntax::{Counts, Kind, Statement, boundary_after, for_each_statement};
-use super::Vector;
+use super::points::Vector;
 use crate::formats::text::Cursor;
 use crate::memory;
 
@@ -63,19 +63,14 @@ impl<'a> Obj<'a> {
         let mut normals = memory::zeroed(&[total.normals])?;
 
         let (mut positions_left, mut normals_left) = (&mut positions[..], &mut normals[..]);
-        let mut jobs = Vec::new();
-        for part in &parts {
-            let (positions, normals);
-            (positions, positions_left) = positions_left.split_at_mut(part.own.vertices);
-            (normals, normals_left) = normals_left.split_at_mut(part.own.normals);
-            jobs.push((part, positions, normals));
-        }
-        let uses = in_order(
-            jobs.into_par_iter()
-                .map(|(part, positions, normals)| part.read(text, total, positions, normals)),
-        )?;
+        let jobs = Vec::from_iter(parts.iter().filter_map(|part| {
+            let positions = positions_left.split_off_mut(..part.own.vertices)?;
+            Some((part, positions, normals_left.split_off_mut(..part.own.normals)?))
+        }));
+        let read = |(part, positions, normals)| Part::read(part, text, total, positions, normals);
+        let uses = in_order(jobs.into_par_iter().map(read))?;
         let uses = Uses::new(uses, total.normals)?;
-        if total.normals > 0 && uses.all().is_empty() {
+        if total.normals > 0 && uses.all.is_empty() {
             note("no face uses the normals, so they were left as they are");
         }
         Ok(Self { text, parts, total, positions, normals, uses })
@@ -83,12 +78,12 @@ impl<'a> Obj<'a> {
 
     /// The vertex of each distinct pairing of a normal with a vertex.
     pub fn vertices_of_uses(&self) -> impl ExactSizeIterator<Item = usize> {
-        self.uses.all().iter().map(|pair| pair.vertex as usize)
+        self.uses.all.iter().map(|pair| pair.vertex as usize)
     }
 
     /// The normal of each such pairing.
     pub fn normals_of_uses(&self) -> impl ExactSizeIterator<Item = Vector> {
-        self.uses.all().iter().map(|pair| self.normals[pair.normal as usize])
+        self.uses.all.iter().map(|pair| self.normals[pair.normal as usize])
     }
 }
 
@@ -100,7 +95,15 @@ fn survey(text: &[u8]) -> Result<(Vec<Part>, Counts)> {
         spans.push(start..end);
         start = end;
     }
-    let counts = in_order(spans.par_iter().map(|span| count(text, span)))?;
+    let counts = in_order(spans.par_iter().map(|span| {
+        let mut counts = Counts::default();
+        for_each_statement(text, span, |statement| {
+            counts.vertices += usize::from(statement.keyword == b"v");
+            counts.normals += usize::from(statement.keyword == b"vn");
+            Ok(())
+        })?;
+        Ok(counts)
+    }))?;
     let (mut parts, mut total) = (Vec::new(), Counts::default());
     for (span, own) in spans.into_iter().zip(counts) {
         parts.push(Part { span, before: total, own });
@@ -112,16 +115,6 @@ fn survey(text: &[u8]) -> Result<(Vec<Part>, Counts)> {
         "an OBJ must have fewer than 2^32 vertices and normals"
     );
     Ok((parts, total))
-}
-
-fn count(text: &[u8], span: &Range<usize>) -> Result<Counts> {
-    let mut counts = Counts::default();
-    for_each_statement(text, span, |statement| {
-        counts.vertices += usize::from(statement.keyword == b"v");
-        counts.normals += usize::from(statement.keyword == b"vn");
-        Ok(())
-    })?;
-    Ok(counts)
 }
 
 /// Collects in parallel, but fails with the first error in the file rather than the first in time.

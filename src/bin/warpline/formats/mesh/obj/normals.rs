@@ -5,7 +5,7 @@ use std::ops::Range;
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 
-use crate::formats::mesh::Vector;
+use crate::formats::mesh::points::Vector;
 use crate::memory;
 
 /// A normal at a vertex.
@@ -17,7 +17,7 @@ pub struct Use {
 
 /// The distinct uses in a file, sorted.
 pub struct Uses {
-    all: Vec<Use>,
+    pub all: Vec<Use>,
     /// Where each normal's uses start, and then where the last end.
     starts: Vec<usize>,
 }
@@ -44,10 +44,6 @@ impl Uses {
             starts[normal + 1] += starts[normal];
         }
         Ok(Self { all, starts })
-    }
-
-    pub fn all(&self) -> &[Use] {
-        &self.all
     }
 
     fn of(&self, normal: usize) -> Range<usize> {

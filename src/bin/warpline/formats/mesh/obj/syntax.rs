@@ -110,6 +110,13 @@ impl<'a, 'c> Statement<'a, 'c> {
             if span.is_empty() {
                 return None;
             }
+            if self.cursor.rest().starts_with(b"#") {
+                // The sign in `1.#INF` starts no comment.
+                let mut ahead = Cursor { at: span.start, ..*self.cursor };
+                if ahead.word().and_then(text::parse_windows_special).is_some() {
+                    (span.end, self.cursor.at) = (ahead.at, ahead.at);
+                }
+            }
             if self.cursor.text[span.end - 1] == b'\\' {
                 self.cursor.skip_blanks();
                 if self.cursor.rest().first().is_none_or(|&byte| is_line_end(byte)) {
@@ -150,7 +157,8 @@ impl<'a, 'c> Statement<'a, 'c> {
             let mut indices = self.cursor.text[span.clone()].splitn(3, |&byte| byte == b'/');
             let vertex = indices.next().unwrap_or_default();
             let vertex = resolve("vertex", vertex, seen.vertices, total.vertices)?;
-            let normal = match indices.nth(1) {
+            // Some exporters name normals although they write none.
+            let normal = match indices.nth(1).filter(|_| total.normals > 0) {
                 None | Some([]) => None,
                 Some(digits) => Some(Reference {
                     index: resolve("normal", digits, seen.normals, total.normals)?,

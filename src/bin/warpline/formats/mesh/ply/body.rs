@@ -6,9 +6,10 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::header::{Element, Encoding, Property};
 use crate::formats::scalar::{Native, Scalar, Stored};
+use crate::formats::source::TRUNCATED;
 use crate::formats::text::{self, Cursor, quoted};
 
-const TRUNCATED: &str = "the file is truncated";
+const UNKNOWN_SIZE: &str = "the size of a value is not known";
 
 #[derive(Clone, Copy)]
 pub struct Body<'a> {
@@ -21,7 +22,7 @@ impl Body<'_> {
     pub fn ensure_room_for(&self, element: &Element<'_>) -> Result<()> {
         let least_size = |property: &Property<'_>| match self.encoding {
             Encoding::Ascii => "0 ".len(),
-            Encoding::Binary { .. } => property.length.unwrap_or(property.scalar).size(),
+            Encoding::Binary { .. } => property.length.or(property.scalar).map_or(0, Scalar::size),
         };
         let row: usize = element.properties.iter().map(least_size).sum();
         let (rows, left) = (element.rows, self.cursor.rest().len());
@@ -75,34 +76,35 @@ impl Body<'_> {
         Ok(())
     }
 
-    fn skip_list(&mut self, length: Scalar, item: Scalar) -> Result<()> {
-        let span = self.advance(length)?;
-        let length = self.value(span, length)?;
+    fn skip_list(&mut self, length: Scalar, item: Option<Scalar>) -> Result<()> {
+        let span = self.advance(Some(length))?;
+        let length = self.value(span, Some(length))?;
         let items = length as usize;
         ensure!(items as f64 == length, "a list cannot have the length {length}");
         (0..items).try_for_each(|_| self.advance(item).map(drop))
     }
 
     /// Moves over one value, and says where it is.
-    fn advance(&mut self, scalar: Scalar) -> Result<Range<usize>> {
+    fn advance(&mut self, scalar: Option<Scalar>) -> Result<Range<usize>> {
         let size = match self.encoding {
             Encoding::Ascii => {
                 self.cursor.skip_space();
                 self.cursor.word().context(TRUNCATED)?.len()
             }
             Encoding::Binary { .. } => {
-                ensure!(scalar.size() <= self.cursor.rest().len(), TRUNCATED);
-                self.cursor.at += scalar.size();
-                scalar.size()
+                let size = scalar.context(UNKNOWN_SIZE)?.size();
+                ensure!(size <= self.cursor.rest().len(), TRUNCATED);
+                self.cursor.at += size;
+                size
             }
         };
         Ok(self.cursor.at - size..self.cursor.at)
     }
 
-    pub fn value(&self, span: Range<usize>, scalar: Scalar) -> Result<f64> {
+    pub fn value(&self, span: Range<usize>, scalar: Option<Scalar>) -> Result<f64> {
         let bytes = &self.cursor.text[span];
         let Encoding::Binary { swapped } = self.encoding else { return text::parse_real(bytes) };
-        let mut value = 0.0;
+        let (scalar, mut value) = (scalar.context(UNKNOWN_SIZE)?, 0.0);
         Stored { scalar, swapped, bytes }.for_each(|number| value = f64::from_number(number));
         Ok(value)
     }

@@ -1,18 +1,16 @@
 //! The text at the top of a PLY file, which describes the rest.
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Error, Result, bail};
 
-use crate::formats::Scalar;
+use crate::formats::scalar::Scalar;
 use crate::formats::text::{self, Cursor, quoted};
 use crate::memory;
 
+/// `swapped` says that the byte order is the opposite of this machine's.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Encoding {
     Ascii,
-    /// `swapped` says that the byte order is the opposite of this machine's.
-    Binary {
-        swapped: bool,
-    },
+    Binary { swapped: bool },
 }
 
 pub struct Header<'a> {
@@ -20,6 +18,8 @@ pub struct Header<'a> {
     pub elements: Vec<Element<'a>>,
     /// Where the first element's data starts.
     pub end: usize,
+    /// The first word that was not understood, which is to blame if the data does not fit.
+    pub doubt: Option<String>,
 }
 
 /// A table, such as that of vertices or of faces.
@@ -31,7 +31,8 @@ pub struct Element<'a> {
 
 pub struct Property<'a> {
     pub name: &'a [u8],
-    pub scalar: Scalar,
+    /// A type that is not known can still be passed over in text.
+    pub scalar: Option<Scalar>,
     /// The type of the length, if this is a list.
     pub length: Option<Scalar>,
 }
@@ -41,19 +42,22 @@ impl<'a> Header<'a> {
         let mut cursor = Cursor::new(bytes);
         cursor.skip_space();
         let line_ending = cursor.next_line();
-        let (mut encoding, mut elements) = (None, Vec::new());
+        let (mut encoding, mut elements, mut doubt) = (None, Vec::new(), None);
         loop {
             cursor.skip_space();
             let keyword = cursor.word().context("the file is truncated inside its PLY header")?;
-            match keyword {
+            let unknown = match keyword {
                 b"end_header" => break,
-                b"comment" | b"obj_info" => Ok(()),
-                b"format" => parse_encoding(&mut cursor).map(|found| encoding = Some(found)),
-                b"element" => add_element(&mut cursor, &mut elements),
+                b"comment" | b"obj_info" => Ok(None),
+                b"format" => {
+                    parse_encoding(&mut cursor).map(|it| encoding = Some(it)).and(Ok(None))
+                }
+                b"element" => add_element(&mut cursor, &mut elements).and(Ok(None)),
                 b"property" => add_property(&mut cursor, &mut elements),
-                other => Err(anyhow!("{} is not a PLY keyword", quoted(other))),
-            }
-            .with_context(|| cursor.line())?;
+                other => Ok(Some(format!("{} is not a PLY keyword", quoted(other)))),
+            };
+            let unknown = unknown.with_context(|| cursor.line())?;
+            doubt = doubt.or_else(|| unknown.map(|what| format!("{}: {what}", cursor.line())));
             cursor.next_line();
         }
         if cursor.next_line() == b"\r\n" && line_ending == b"\r" {
@@ -61,7 +65,7 @@ impl<'a> Header<'a> {
             cursor.at -= 1;
         }
         let encoding = encoding.context("the PLY header has no format line")?;
-        Ok(Self { encoding, elements, end: cursor.at })
+        Ok(Self { encoding, elements, end: cursor.at, doubt })
     }
 }
 
@@ -84,28 +88,32 @@ fn add_element<'a>(cursor: &mut Cursor<'a>, elements: &mut Vec<Element<'a>>) -> 
     memory::push(elements, Element { name, rows, properties: Vec::new() })
 }
 
-fn add_property<'a>(cursor: &mut Cursor<'a>, elements: &mut [Element<'a>]) -> Result<()> {
-    let element = elements.last_mut().context("a property comes before any element")?;
-    let (length, scalar) = match expect_word(cursor)? {
+/// Returns what is wrong with its type, if anything.
+fn add_property<'a>(cursor: &mut Cursor<'a>, all: &mut [Element<'a>]) -> Result<Option<String>> {
+    let element = all.last_mut().context("a property comes before any element")?;
+    let (length, word) = match expect_word(cursor)? {
         b"list" => (Some(parse_type(expect_word(cursor)?)?), expect_word(cursor)?),
-        scalar => (None, scalar),
+        word => (None, word),
     };
-    let (scalar, name) = (parse_type(scalar)?, expect_word(cursor)?);
-    memory::push(&mut element.properties, Property { name, scalar, length })
+    let (scalar, name) = (parse_type(word), expect_word(cursor)?);
+    let unknown = scalar.as_ref().err().map(Error::to_string);
+    memory::push(&mut element.properties, Property { name, scalar: scalar.ok(), length })?;
+    Ok(unknown)
 }
 
 fn parse_type(word: &[u8]) -> Result<Scalar> {
-    Ok(match word {
+    Ok(match word.strip_suffix(b"_t").unwrap_or(word) {
         b"char" | b"int8" => Scalar::I8,
-        b"uchar" | b"uint8" => Scalar::U8,
+        b"uchar" | b"uint8" | b"bool" => Scalar::U8,
         b"short" | b"int16" => Scalar::I16,
         b"ushort" | b"uint16" => Scalar::U16,
         b"int" | b"int32" => Scalar::I32,
         b"uint" | b"uint32" => Scalar::U32,
         b"int64" => Scalar::I64,
         b"uint64" => Scalar::U64,
+        b"half" | b"float16" => Scalar::F16,
         b"float" | b"float32" => Scalar::F32,
         b"double" | b"float64" => Scalar::F64,
-        other => bail!("{} is not a PLY type", quoted(other)),
+        _ => bail!("{} is not a PLY type", quoted(word)),
     })
 }

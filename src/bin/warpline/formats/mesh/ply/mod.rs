@@ -9,13 +9,13 @@ mod header;
 use std::io::{self, Write};
 use std::ops::Range;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Error, Result, ensure};
 
 use self::body::Body;
-use self::header::{Element, Encoding, Header};
-use super::splice::Splicer;
-use super::{Vector, is_unchanged};
-use crate::formats::Scalar;
+use self::header::{Element, Encoding, Header, Property};
+use super::points::Vector;
+use super::splice::{Splicer, is_unchanged};
+use crate::formats::scalar::Scalar;
 use crate::formats::text::{Cursor, quoted};
 use crate::memory;
 
@@ -26,19 +26,11 @@ pub struct Ply<'a> {
     vertices: Element<'a>,
     /// At the first vertex.
     body: Body<'a>,
-    /// What each property of a vertex is.
-    roles: Vec<Role>,
+    /// For each property of a vertex, its place among the six numbers of a position and a normal.
+    roles: Vec<Option<usize>>,
     pub positions: Vec<Vector>,
     /// One for each position, or none.
     pub normals: Vec<Vector>,
-}
-
-/// With the axis, where there is one.
-#[derive(Clone, Copy)]
-enum Role {
-    Position(usize),
-    Normal(usize),
-    Other,
 }
 
 pub fn recognises(bytes: &[u8]) -> bool {
@@ -50,40 +42,56 @@ pub fn recognises(bytes: &[u8]) -> bool {
 impl<'a> Ply<'a> {
     /// `note` hears of anything that is copied although it may belong to the shape.
     pub fn parse(bytes: &'a [u8], note: &dyn Fn(&str)) -> Result<Self> {
-        let Header { encoding, elements, end } = Header::parse(bytes)?;
-        let mut body = Body { cursor: Cursor { text: bytes, at: end }, encoding };
-        let (mut ply, mut with_normals) = (None, None);
+        let header = Header::parse(bytes)?;
+        let doubt = header.doubt.clone();
+        Self::read(header, bytes, note)
+            .map_err(|error| doubt.into_iter().fold(error, Error::context))
+    }
+
+    fn read(header: Header<'a>, text: &'a [u8], note: &dyn Fn(&str)) -> Result<Self> {
+        let Header { encoding, elements, end, doubt } = header;
+        let mut body = Body { cursor: Cursor { text, at: end }, encoding };
+        let mut ply = None;
         for element in elements {
+            let name = quoted(element.name);
             if element.name == b"vertex" {
                 ensure!(ply.is_none(), "the PLY header has two vertex elements");
                 ply = Some(Self::read_vertices(element, &mut body)?);
-            } else {
-                body.walk(&element, |_, _, _| Ok(()))?;
-                if NORMALS.iter().any(|names| column_of(&element, names[0]).is_some()) {
-                    with_normals = Some(element.name);
-                }
+                continue;
             }
+            if NORMALS.iter().any(|names| column_of(&element, names[0]).is_some()) {
+                note(&format!("the normals of {name} were left as they are"));
+            }
+            let is_opaque = element.properties.iter().any(|property| property.scalar.is_none());
+            if is_opaque && encoding != Encoding::Ascii && ply.is_some() {
+                note(&format!("{name} has an unknown type, so the rest was copied unchecked"));
+                body.cursor.at = text.len();
+                break;
+            }
+            body.walk(&element, |_, _, _| Ok(()))?;
         }
         let ply = ply.context("the PLY header has no vertex element")?;
 
-        if let Some(name) = with_normals {
-            note(&format!("the normals of {} were left as they are", quoted(name)));
-        }
         body.cursor.skip_space();
-        if !body.cursor.is_at_end() {
-            let extra = body.cursor.rest().len();
+        if let extra @ 1.. = body.cursor.rest().len() {
+            // A mistyped property would have shifted every value after it.
+            ensure!(doubt.is_none(), "{extra} bytes follow what the rest of the header describes");
             note(&format!("{extra} bytes that the header does not describe were left as they are"));
         }
         Ok(ply)
     }
 
     fn read_vertices(vertices: Element<'a>, body: &mut Body<'a>) -> Result<Self> {
-        let mut roles = memory::collect(vertices.properties.iter().map(|_| Role::Other))?;
-        assign(&mut roles, &vertices, POSITION, Role::Position)?;
         let is_present = |name: &&str| column_of(&vertices, name).is_some();
         let normal = NORMALS.into_iter().find(|names| names.iter().any(is_present));
-        if let Some(names) = normal {
-            assign(&mut roles, &vertices, names, Role::Normal)?;
+        let mut roles = memory::collect(vertices.properties.iter().map(|_| None))?;
+        for (role, name) in POSITION.into_iter().chain(normal.into_iter().flatten()).enumerate() {
+            let column = column_of(&vertices, name);
+            let column = column.with_context(|| format!("the vertices have no property {name}"))?;
+            let Property { scalar, length, .. } = vertices.properties[column];
+            let is_real = matches!((scalar, length), (Some(Scalar::F32 | Scalar::F64), None));
+            ensure!(is_real, "the vertices' property {name} must be a float or a double");
+            roles[column] = Some(role);
         }
 
         body.ensure_room_for(&vertices)?;
@@ -91,12 +99,9 @@ impl<'a> Ply<'a> {
         let mut normals = memory::zeroed::<Vector>(&[normal.map_or(0, |_| vertices.rows)])?;
         let start = *body;
         body.walk(&vertices, |row, column, span| {
-            let number = match roles[column] {
-                Role::Position(axis) => &mut positions[row][axis],
-                Role::Normal(axis) => &mut normals[row][axis],
-                Role::Other => return Ok(()),
-            };
-            *number = start.value(span, vertices.properties[column].scalar)?;
+            let Some(role) = roles[column] else { return Ok(()) };
+            let value = start.value(span, vertices.properties[column].scalar)?;
+            [&mut positions, &mut normals][role / 3][row][role % 3] = value;
             Ok(())
         })?;
         Ok(Self { vertices, body: start, roles, positions, normals })
@@ -112,64 +117,36 @@ impl<'a> Ply<'a> {
         let mut body = self.body;
         let mut out = Splicer::new(body.cursor.text, 0, out);
         body.walk(&self.vertices, |row, column, span| {
-            let (old, new) = match self.roles[column] {
-                Role::Position(axis) => (self.positions[row][axis], positions[row][axis]),
-                Role::Normal(axis) => (self.normals[row][axis], normals[row][axis]),
-                Role::Other => return Ok(()),
-            };
-            if self.vertices.properties[column].scalar == Scalar::F32 {
-                self.replace(&mut out, span, old as f32, new as f32)?;
-            } else {
-                self.replace(&mut out, span, old, new)?;
-            }
-            Ok(())
+            let Some(role) = self.roles[column] else { return Ok(()) };
+            let is_single = self.vertices.properties[column].scalar == Some(Scalar::F32);
+            let [old, new] = [[&self.positions[..], &self.normals], [positions, normals]]
+                .map(|vectors| vectors[role / 3][row][role % 3])
+                .map(|number| if is_single { f64::from(number as f32) } else { number });
+            Ok(match self.body.encoding {
+                _ if is_unchanged(old, new) => Ok(()),
+                encoding if is_single => replace(&mut out, span, encoding, new as f32),
+                encoding => replace(&mut out, span, encoding, new),
+            }?)
         })?;
         Ok(out.finish()?)
     }
+}
 
-    fn replace<T: zmij::Float + bytemuck::Pod + Into<f64>>(
-        &self,
-        out: &mut Splicer<'_, impl Write>,
-        span: Range<usize>,
-        old: T,
-        mut new: T,
-    ) -> io::Result<()> {
-        if is_unchanged(old.into(), new.into()) {
-            return Ok(());
-        }
-        let Encoding::Binary { swapped } = self.body.encoding else {
-            return out.replace(span, zmij::Buffer::new().format(new));
-        };
-        let bytes = bytemuck::bytes_of_mut(&mut new);
-        if swapped {
-            bytes.reverse();
-        }
-        out.replace(span, bytes)
+fn replace(
+    out: &mut Splicer<'_, impl Write>,
+    span: Range<usize>,
+    encoding: Encoding,
+    mut number: impl zmij::Float + bytemuck::Pod,
+) -> io::Result<()> {
+    if encoding == (Encoding::Binary { swapped: true }) {
+        bytemuck::bytes_of_mut(&mut number).reverse();
+    }
+    match encoding {
+        Encoding::Ascii => out.replace(span, zmij::Buffer::new().format(number)),
+        Encoding::Binary { .. } => out.replace(span, bytemuck::bytes_of(&number)),
     }
 }
 
 fn column_of(element: &Element<'_>, name: &str) -> Option<usize> {
-    let named = |property: &header::Property<'_>| property.name == name.as_bytes();
-    element.properties.iter().position(named)
-}
-
-/// Gives the properties with these names their role.
-fn assign(
-    roles: &mut [Role],
-    vertices: &Element<'_>,
-    names: [&str; 3],
-    role: fn(usize) -> Role,
-) -> Result<()> {
-    for (axis, name) in names.into_iter().enumerate() {
-        let Some(column) = column_of(vertices, name) else {
-            bail!("the vertices have no property {name}");
-        };
-        let property = &vertices.properties[column];
-        ensure!(
-            property.scalar.is_float() && property.length.is_none(),
-            "the vertices' property {name} must be a float or a double"
-        );
-        roles[column] = role(axis);
-    }
-    Ok(())
+    element.properties.iter().position(|property| property.name == name.as_bytes())
 }
