@@ -53,8 +53,8 @@ impl Source {
         }
     }
 
-    /// Reads a file in UTF-8, Latin-1, or UTF-16 with a byte-order mark. Its quoted includes are
-    /// looked for beside it.
+    /// Reads a file in UTF-8, or in UTF-16 with a byte-order mark. Comments may be in any encoding
+    /// that extends ASCII. Its quoted includes are looked for beside it.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let unreadable = |cause| error!(Io, "cannot read {}: {cause}", path.display());

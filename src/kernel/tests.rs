@@ -196,7 +196,7 @@ fn files_compile_however_they_were_saved() -> Result<()> {
     check(marked.clone().into())?;
     check(marked.encode_utf16().flat_map(u16::to_le_bytes).collect())?;
     check(marked.encode_utf16().flat_map(u16::to_be_bytes).collect())?;
-    check(text.chars().map(|letter| letter as u8).collect())?;
+    check([text.as_bytes(), b", caf\xe9"].concat())?;
 
     assert_error(check(format!("{text}\n\nint x = y;").into()), Compile, "mon noyau.cu(4): error");
     std::fs::write(shared.join("far.h"), "typedef double Real;").unwrap();
