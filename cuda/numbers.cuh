@@ -4,8 +4,6 @@
 
 #define FOR_INTEGERS(M) M(u8) M(u16) M(u32) M(u64) M(i8) M(i16) M(i32) M(i64)
 #define FOR_REALS(M) FOR_INTEGERS(M) M(f32) M(f64)
-
-// In the order of `TARGETS` in src/ops/map/formulas.rs.
 #define FOR_NUMBERS(M) FOR_REALS(M) M(c32) M(c64)
 
 template <bool CONDITION, class A, class B> struct Choice { using Type = A; };
@@ -31,3 +29,7 @@ DEVICE bool is_negative(T value) {
   if constexpr (Kind<T>::IS_SIGNED) return value < 0;
   else return false;
 }
+
+// The elements that an embedded kernel takes at once; `Type::vector` in src/compute/element_type.rs.
+template <class T>
+constexpr int VECTOR_OF = sizeof(T) == 1 ? 8 : VECTOR / sizeof(T);

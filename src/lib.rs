@@ -17,6 +17,8 @@
 //!   arrays and views alike.
 //! - An operation with parameters is a value, such as [`Gradient`] or [`Fft`]. NumPy's own are
 //!   operators and array methods, such as [`DeviceArray::sum`] and [`DeviceArray::matmul`].
+//! - [`lazy`](DeviceArray::lazy) starts an [`Expr`], whose arithmetic, stencils and reductions run
+//!   as one kernel.
 //! - The [`kernel`] module compiles and launches your own CUDA C.
 //! - A [`Pipeline`] streams host arrays of any size through one or several devices.
 //! - Nothing panics on a bad argument: every [`Error`] names the value and the cure.
@@ -30,11 +32,12 @@
 )]
 
 mod array;
-mod complex;
+mod compute;
 mod device;
 mod driver;
 mod element;
 mod error;
+mod expr;
 mod host;
 pub mod kernel;
 mod layout;
@@ -47,24 +50,24 @@ mod version;
 pub use array::storage::{Storage, StorageMut};
 pub use array::{DeviceArray, Pinned, View, ViewMut, storage};
 pub use array::{concatenate, concatenate_into, stack, stack_into};
+pub use compute::{Border, Engine};
 pub use device::{Device, DeviceInfo, DeviceKind, Event, Preference, diagnostics};
 pub use driver::{KernelSource, LaunchLimits};
 pub use element::{Element, Float, Real, Sample};
 pub use error::{Error, ErrorKind, Result};
+pub use expr::{Expr, Fused, Term};
 pub use number::{CastTo, Inexact, Integer, Number};
-pub use ops::box_count::{BoxCount, BoxCounts};
-pub use ops::convolve::{Convolvable, Convolve, ConvolveMode};
-pub use ops::engine::Engine;
-pub use ops::fft::Fft;
-pub use ops::generate::Random;
-pub use ops::gradient::{Gradient, GradientRanges, Gradients};
-pub use ops::image::{Border, ImageDim};
+pub use ops::array::{Broadcast, Operand, Random};
+pub use ops::image::ImageDim;
+pub use ops::image::box_count::{BoxCount, BoxCounts};
+pub use ops::image::convolve::{Convolvable, Convolve, ConvolveMode};
+pub use ops::image::gradient::{Gradient, GradientRanges, Gradients};
+pub use ops::image::median::Median;
+pub use ops::image::rotate::{Interpolation, Rotate};
+pub use ops::linalg::fft::Fft;
+pub use ops::linalg::matmul::{Matmul, Times};
+pub use ops::linalg::sparse::{MatrixDim, SparseIndex, SparseMatrix};
 pub use ops::mandelbrot::Mandelbrot;
-pub use ops::map::{Broadcast, Operand};
-pub use ops::matmul::{Matmul, Times};
-pub use ops::median::Median;
-pub use ops::rotate::{Interpolation, Rotate};
-pub use ops::sparse::{MatrixDim, SparseIndex, SparseMatrix};
 pub use ops::twist::{Twist, TwistAxis, TwistWeights};
 pub use ops::wfc;
 pub use pipeline::{Band, Banding, Pipeline, Progress};
@@ -77,6 +80,7 @@ pub use {bytemuck, ndarray, num_complex};
 #[doc = include_str!("../docs/operations.md")]
 #[doc = include_str!("../docs/images.md")]
 #[doc = include_str!("../docs/array-maths.md")]
+#[doc = include_str!("../docs/expressions.md")]
 #[doc = include_str!("../docs/transfers.md")]
 #[doc = include_str!("../docs/kernels.md")]
 #[doc = include_str!("../docs/wfc.md")]

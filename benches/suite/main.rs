@@ -5,6 +5,7 @@ mod arrays;
 mod gradients;
 mod host;
 mod images;
+mod jobs;
 mod kernels;
 mod min_max;
 mod shapes;
@@ -38,6 +39,7 @@ fn main() -> Result<()> {
         twist::run(&mut bench)?;
         sparse::run(&mut bench)?;
         arrays::run(&mut bench)?;
+        jobs::run(&mut bench)?;
         images::run(&mut bench)?;
         shapes::run(&mut bench)?;
         kernels::run(&mut bench)?;

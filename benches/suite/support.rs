@@ -28,6 +28,8 @@ pub enum Clock {
     Device,
     /// The host's clock, until the queue is empty.
     Wall,
+    /// The same over ten calls, which hides their dispatch, as the peers of the jobs do.
+    InARow,
 }
 
 impl Bench<'_> {
@@ -121,6 +123,12 @@ fn time(device: &Device, clock: Clock, calls: &mut [Call<'_>]) -> Result<Duratio
             calls.iter_mut().try_for_each(|call| call())?;
             device.synchronize()?;
             start.elapsed()
+        }
+        Clock::InARow => {
+            let start = Instant::now();
+            (0..10).try_for_each(|_| calls.iter_mut().try_for_each(|call| call()))?;
+            device.synchronize()?;
+            start.elapsed() / 10
         }
     };
     Ok(total / calls.len() as u32)

@@ -99,7 +99,8 @@ impl Device {
         }
     }
 
-    /// The time that this processor has spent compiling and loading built-in kernels so far.
+    /// The time that this processor has spent compiling and loading built-in kernels and those of
+    /// expressions so far.
     ///
     /// An operation loads its kernels on first use, so subtract this when timing a first call.
     pub fn compile_time(&self) -> Duration {

@@ -66,6 +66,10 @@ impl BuiltIn {
         *lock(&self.time_spent)
     }
 
+    pub fn add_time(&self, time: Duration) {
+        *lock(&self.time_spent) += time;
+    }
+
     pub fn function(&self, gpu: &'static Gpu, module: &Embedded, name: &str) -> Result<Function> {
         let mut entry = lock(&self.loaded[module.index]);
         if let Some(function) = entry.as_ref().and_then(|loaded| loaded.functions.get(name)) {
@@ -80,7 +84,7 @@ impl BuiltIn {
         };
         let function = loaded.module.function(name)?;
         loaded.functions.insert(name.to_owned(), function);
-        *lock(&self.time_spent) += started.elapsed();
+        self.add_time(started.elapsed());
         Ok(function)
     }
 

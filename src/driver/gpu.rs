@@ -10,6 +10,7 @@ use super::built_in::BuiltIn;
 use super::card::Card;
 use super::compiler::UserCompiler;
 use super::exit::unless_exiting;
+use super::generated::GeneratedKernels;
 use super::library::{CUBLAS, CUFFT, Opened};
 use super::pinned::PinnedBlock;
 use super::probe::{card_count, card_handle, check, retain_context};
@@ -41,11 +42,12 @@ pub(crate) struct Gpu {
     pub card: Card,
     context: Handle<sys::CUctx_st>,
     pub(super) built_in: BuiltIn,
+    pub(super) generated: GeneratedKernels,
     compiler: OnceLock<Result<UserCompiler>>,
     cublas: OnceLock<Result<Opened>>,
     cufft: OnceLock<Result<Opened>>,
     pub(super) rings: Rings,
-    pub(super) idle_mailboxes: Mutex<Vec<PinnedBlock>>,
+    pub(super) idle_result_buffers: Mutex<Vec<PinnedBlock>>,
     /// A pool keeps its stream alive.
     queues: Mutex<Vec<(Weak<Pool>, RawStream)>>,
 }
@@ -61,11 +63,12 @@ impl Gpu {
             card,
             context,
             built_in,
+            generated: GeneratedKernels::default(),
             compiler: OnceLock::new(),
             cublas: OnceLock::new(),
             cufft: OnceLock::new(),
             rings,
-            idle_mailboxes: Mutex::default(),
+            idle_result_buffers: Mutex::default(),
             queues: Mutex::default(),
         })))
     }

@@ -117,12 +117,25 @@ impl Stream {
         grid: Grid,
         arguments: [&dyn Argument; N],
     ) -> Result<()> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.launch_with_bytes(module, name, grid, &arguments.map(Argument::bytes)) }
+    }
+
+    /// # Safety
+    /// As for [`launch`](Self::launch).
+    pub unsafe fn launch_with_bytes(
+        &self,
+        module: &Embedded,
+        name: &str,
+        grid: Grid,
+        arguments: &[&[u8]],
+    ) -> Result<()> {
         if grid.blocks == 0 {
             return Ok(());
         }
         let (function, geometry) = (self.built_in(module, name)?, grid.try_into()?);
         // SAFETY: the caller vouches for the arguments, and built-in modules stay loaded.
-        unsafe { self.enqueue(function, name, &geometry, &arguments.map(Argument::bytes)) }
+        unsafe { self.enqueue(function, name, &geometry, arguments) }
     }
 
     /// Enqueues any kernel. `name` is for the report of a fault.

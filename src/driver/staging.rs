@@ -13,7 +13,7 @@ use super::event::Event;
 use super::pinned::PinnedBlock;
 use super::stream::Stream;
 use crate::Result;
-use crate::host::crew;
+use crate::host::workers;
 use crate::pool::lock;
 
 const MIB: usize = 1 << 20;
@@ -200,7 +200,7 @@ impl Staging<'_> {
             copy(start..end.min(start + PIECE), buffer + (piece * PIECE) as u64);
         };
         // SAFETY: the caller vouches for `copy`.
-        unsafe { crew::share((end - first).div_ceil(PIECE), &copy_piece) };
+        unsafe { workers::share((end - first).div_ceil(PIECE), &copy_piece) };
         Ok(())
     }
 

@@ -10,7 +10,7 @@ use super::cublas::Blas;
 use super::cufft::Plans;
 use super::event::Event;
 use super::gpu::{Gpu, Handle};
-use super::mailbox::Mailbox;
+use super::result_buffer::ResultBuffer;
 use super::slot::Slab;
 use super::wait;
 use crate::pool::{Lease, Pool, Source, lock};
@@ -173,12 +173,12 @@ impl Stream {
     pub unsafe fn read(&self, to: &mut [u8], from: u64) -> Result<()> {
         // In a copy to pageable memory the driver spins until the queue has finished. So a short
         // one goes to pinned memory, and a long one starts after a wait.
-        if to.len() <= Mailbox::BYTES {
-            let mailbox = Mailbox::new(self)?;
-            // SAFETY: the caller vouches for `from`, and the mailbox waits for the copy.
-            unsafe { self.start_read(mailbox.address(), from, to.len()) }?;
+        if to.len() <= ResultBuffer::BYTES {
+            let result_buffer = ResultBuffer::new(self)?;
+            // SAFETY: the caller vouches for `from`, and the result buffer waits for the copy.
+            unsafe { self.start_read(result_buffer.address(), from, to.len()) }?;
             self.synchronize()?;
-            return mailbox.read_into(to);
+            return result_buffer.read_into(to);
         }
         self.raw.wait()?;
         // SAFETY: the caller vouches for `from`, and `to` stays borrowed until the copy is done.

@@ -1,9 +1,9 @@
 //! The CPU's memory, threads and SIMD dispatch. Work is synchronous, on the caller's rayon pool.
 
 mod cache;
-pub(crate) mod crew;
 mod limits;
 mod memory;
+pub(crate) mod workers;
 
 use std::ops::Range;
 
@@ -39,6 +39,11 @@ pub(crate) fn pointer_to<T>(address: u64) -> *mut T {
 #[inline(always)]
 pub(crate) fn vectorised<R>(work: impl FnOnce() -> R) -> R {
     pulp::Arch::new().dispatch(work)
+}
+
+/// Whether `mul_add` is an instruction within [`vectorised`]. Otherwise it is a slow call.
+pub(crate) fn has_fused_multiply_add() -> bool {
+    !matches!(pulp::Arch::new(), pulp::Arch::Scalar)
 }
 
 /// Cuts `0..count` into parts of `part_size`, works on them in parallel and merges the results.

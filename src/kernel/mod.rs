@@ -28,7 +28,6 @@
 
 mod c_type;
 mod description;
-pub(crate) mod fold;
 mod function;
 mod global;
 mod launch;

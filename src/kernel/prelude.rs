@@ -21,6 +21,7 @@ pub(super) const STANDARD: &[(&str, &str)] = standard! {
 
 pub(super) const TYPES: &str = include_str!("../../cuda/user/types.h");
 pub(super) const REPAIRS: &str = include_str!("../../cuda/user/repairs.h");
+pub(super) const SNIPPETS: &str = include_str!("../../cuda/user/snippets.h");
 pub(super) const PROBE: &str = include_str!("../../cuda/user/probe.h");
 
 /// Code of ours with its includes written out, in a namespace and with no macro left defined. So
@@ -39,7 +40,7 @@ fn write_out<'a>(text: &'a str, code: &mut String, included: &mut Vec<&'a str>) 
             Some(name) => {
                 included.push(name);
                 let header = HEADERS.iter().find(|header| header.0 == name);
-                write_out(header.map_or("", |header| header.1), code, included);
+                write_out(header.expect("our headers include only each other").1, code, included);
             }
         }
     }

@@ -141,7 +141,13 @@ impl Source {
         let mut done = Vec::new();
         // Writing to a string cannot fail.
         let _ = self.declared.iter().try_for_each(|it| it.declare(&mut first, &mut done));
-        for (name, value) in &self.defines {
+        // A macro that a flag defined would be in force in our headers too.
+        let (macros, flags): (Vec<_>, Vec<_>) =
+            self.flags.iter().partition(|it| defined_by(it).is_some());
+        let macros = macros.into_iter().filter_map(|flag| defined_by(flag));
+        for (name, value) in
+            macros.chain(self.defines.iter().map(|(name, value)| (&name[..], &value[..])))
+        {
             let value = value.lines().collect::<Vec<_>>().join(" \\\n");
             let _ = writeln!(first, "#define {name} {value}\n");
         }
@@ -154,7 +160,7 @@ impl Source {
             headers: &own.chain(standard).chain([(PRELUDE, first.as_str())]).collect::<Vec<_>>(),
             prelude: Some(PRELUDE),
             include_paths: &self.include_paths,
-            flags: &self.flags,
+            flags: &Vec::from_iter(flags.into_iter().cloned()),
             expressions,
         })
     }
@@ -176,6 +182,14 @@ impl From<&Source> for Source {
     fn from(source: &Source) -> Self {
         source.clone()
     }
+}
+
+/// The name and the value of the macro that a flag defines, unless that is one of the compiler's.
+fn defined_by(flag: &str) -> Option<(&str, &str)> {
+    let definition =
+        flag.strip_prefix("-D").or_else(|| flag.strip_prefix("--define-macro="))?.trim();
+    let (name, value) = definition.split_once('=').unwrap_or((definition, "1"));
+    (name.starts_with(char::is_alphabetic) && name != "NDEBUG").then_some((name, value))
 }
 
 fn without_byte_order_mark(text: String) -> String {

@@ -1,8 +1,10 @@
 //! Other ways to see the same elements.
 
+use std::slice;
+
 use ndarray::Axis;
 
-use super::{Axes, Layout, Walk};
+use super::{Axes, Layout};
 use crate::error::{Result, ensure, error};
 
 impl Layout {
@@ -83,7 +85,8 @@ impl Layout {
         if self.is_contiguous() {
             return Some(layout);
         }
-        let [merged] = merged([self]);
+        let mut merged = self.clone();
+        merge_axes(slice::from_mut(&mut merged));
         let mut stretches = merged.shape.into_iter().zip(merged.strides).rev();
         let (mut left, mut stride) = (1, 0);
         for (axis, &length) in shape.iter().enumerate().rev().filter(|axis| *axis.1 > 1) {
@@ -98,32 +101,51 @@ impl Layout {
 
     /// The same elements by rising address, for work whose order does not matter.
     pub fn in_memory_order(&self) -> Self {
-        let [layout] = in_memory_order([self]);
+        let mut layout = self.clone();
+        put_in_memory_order(slice::from_mut(&mut layout), 0);
         layout
     }
 }
 
-/// Arrays of one shape, with their axes turned alike so that the first goes by rising address.
-pub(crate) fn in_memory_order<const N: usize>(layouts: [&Layout; N]) -> [Layout; N] {
-    let strides = &layouts[0].strides;
+/// Turns the axes of arrays of one shape alike, so that array number `lead` goes by rising address.
+pub(crate) fn put_in_memory_order(layouts: &mut [Layout], lead: usize) {
+    if layouts[lead].is_contiguous() {
+        return;
+    }
+    let strides = layouts[lead].strides.clone();
     let mut order = Axes::from_iter(0..strides.len());
     order.sort_by_key(|&axis| std::cmp::Reverse(strides[axis].unsigned_abs()));
-    layouts.map(|layout| {
-        let mut layout = layout.clone();
+    for layout in layouts {
         (0..strides.len()).filter(|&axis| strides[axis] < 0).for_each(|axis| layout.flip(axis));
-        layout.permuted(&order)
-    })
+        *layout = layout.permuted(&order);
+    }
 }
 
-/// Arrays of one shape, in the fewest axes that keep their order. That is at least one.
-pub(crate) fn merged<const N: usize>(layouts: [&Layout; N]) -> [Layout; N] {
-    let walk = Walk::by_element(layouts);
-    std::array::from_fn(|array| {
-        let size = layouts[array].element_size as isize;
-        let axes = walk.axes.iter().rev().map(|it| (it.length, it.byte_strides[array] / size));
-        let (shape, strides) = axes.unzip();
-        Layout { shape, strides, ..*layouts[array] }
-    })
+/// Gives arrays of one shape the fewest axes that keep their order. That is at least one.
+pub(crate) fn merge_axes(layouts: &mut [Layout]) {
+    let mut merged = 0;
+    for axis in 0..layouts[0].shape.len() {
+        let length = layouts[0].shape[axis];
+        if length == 1 {
+            continue;
+        }
+        let follows =
+            |it: &Layout| it.strides[merged - 1] == it.strides[axis].wrapping_mul(length as isize);
+        let is_joined = merged > 0 && layouts.iter().all(follows);
+        merged += usize::from(!is_joined);
+        for Layout { shape, strides, .. } in &mut *layouts {
+            shape[merged - 1] = if is_joined { shape[merged - 1] * length } else { length };
+            strides[merged - 1] = strides[axis];
+        }
+    }
+    for Layout { shape, strides, .. } in layouts {
+        shape.truncate(merged);
+        strides.truncate(merged);
+        if merged == 0 {
+            shape.push(1);
+            strides.push(1);
+        }
+    }
 }
 
 /// The shape to which both of these broadcast.

@@ -46,43 +46,13 @@ fn copier(unit: usize) -> unsafe fn(&Run<2>) {
     }
 }
 
-impl Walk<1> {
-    /// The address of these positions, if they are adjacent.
-    pub fn adjacent(&self, positions: Range<usize>) -> Option<u64> {
-        let run = self.runs(positions.clone()).next()?;
-        let is_whole = run.length == positions.len() && run.byte_strides == [self.unit as isize];
-        is_whole.then_some(run.starts[0])
-    }
-
-    /// # Safety
-    /// The positions are readable in host memory, and `buffer` has room for them. The unit is a
-    /// power of two up to sixteen.
-    pub unsafe fn gather(&self, positions: Range<usize>, buffer: u64) {
-        let copy_run = copier(self.unit);
-        // SAFETY: the caller vouches for both.
-        self.beside(positions, buffer).for_each(|run| unsafe { copy_run(&run) });
-    }
-
-    /// # Safety
-    /// As for [`gather`](Self::gather), with the positions writable and the buffer full.
-    pub unsafe fn scatter(&self, positions: Range<usize>, buffer: u64) {
-        let copy_run = copier(self.unit);
-        for mut run in self.beside(positions, buffer) {
-            run.starts.reverse();
-            run.byte_strides.reverse();
-            // SAFETY: the caller vouches for both.
-            unsafe { copy_run(&run) };
-        }
-    }
-
-    /// Runs of a buffer and of the positions that it holds.
-    fn beside(&self, positions: Range<usize>, mut buffer: u64) -> impl Iterator<Item = Run<2>> {
-        self.runs(positions).map(move |Run { starts: [start], byte_strides: [stride], length }| {
-            let starts = [buffer, start];
-            buffer += (length * self.unit) as u64;
-            Run { starts, byte_strides: [self.unit as isize, stride], length }
-        })
-    }
+/// Copies a run of elements from its second array to its first.
+///
+/// # Safety
+/// As for [`copy_part`], and the size is a power of two up to sixteen.
+pub(crate) unsafe fn copy_elements(size: usize, run: &Run<2>) {
+    // SAFETY: the caller vouches for the run and the size.
+    unsafe { copier(size)(run) }
 }
 
 /// # Safety

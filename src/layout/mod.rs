@@ -3,6 +3,7 @@
 mod axes;
 mod cpu;
 mod cuda;
+mod kernel_walk;
 mod plane;
 mod scratch;
 mod slice;
@@ -12,8 +13,9 @@ mod walk;
 use ndarray::{ArrayRef, Dimension};
 use smallvec::SmallVec;
 
-pub(crate) use axes::{common_shape, dimension, in_memory_order, merged};
-pub(crate) use cuda::{KernelWalk, for_kernel_walks, with_kernel_walk};
+pub(crate) use axes::{common_shape, dimension, merge_axes, put_in_memory_order};
+pub(crate) use cpu::copy_elements;
+pub(crate) use kernel_walk::{INLINE_AXES, KernelWalk};
 pub(crate) use plane::Plane;
 pub(crate) use scratch::Scratch;
 pub(crate) use transfer::{copy_across, download, read_packed, upload, write_packed};
@@ -105,6 +107,20 @@ impl Layout {
                 expected *= length as isize;
                 follows
             })
+    }
+
+    pub fn byte_stride(&self, axis: usize) -> isize {
+        self.strides[axis].wrapping_mul(self.element_size as isize)
+    }
+
+    /// An array that takes no memory: its addresses are the row-major indices, or those along an axis.
+    pub fn of_indices(shape: &[usize], axis: Option<usize>) -> Self {
+        let mut layout = Self::row_major(0, 1, shape);
+        if let Some(axis) = axis {
+            layout.strides.fill(0);
+            layout.strides[axis] = 1;
+        }
+        layout
     }
 
     fn advance(&mut self, axis: usize, steps: usize) {

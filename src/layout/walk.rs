@@ -88,25 +88,7 @@ impl<const N: usize> Walk<N> {
         self.axes.len() == 1 && self.axes[0].byte_strides == [self.unit as isize; N]
     }
 
-    /// The length of a row, and each array's step along it in bytes.
-    pub fn inner_axis(&self) -> (usize, [isize; N]) {
-        (self.axes[0].length, self.axes[0].byte_strides)
-    }
-
-    /// The largest power of two, up to sixteen, that every row of one array starts on.
-    pub fn row_alignment(&self, array: usize) -> usize {
-        let strides = self.axes[1..].iter().map(|axis| axis.byte_strides[array] as usize);
-        1 << strides
-            .fold(self.starts[array] as usize | WIDEST_UNIT, |all, it| all | it)
-            .trailing_zeros()
-    }
-
-    /// Keeps only every `step`th position of each row.
-    pub fn step_inner_axis_by(&mut self, step: usize) {
-        self.axes[0] = self.axes[0].stepped_by(step);
-    }
-
-    pub(super) fn addresses(&self, mut position: usize) -> [u64; N] {
+    fn addresses(&self, mut position: usize) -> [u64; N] {
         let mut addresses = self.starts;
         for axis in &self.axes {
             let index = (position % axis.length) as isize;

@@ -8,7 +8,7 @@ use super::lanes::Need;
 use super::{Banding, Pipeline, split};
 use crate::error::{Result, during};
 use crate::layout::Layout;
-use crate::ops::gradient::LAG;
+use crate::ops::image::gradient::LAG;
 use crate::{Device, Error, Gradient, GradientRanges, Gradients, Sample, View, array};
 
 /// Each form gives exactly what [`Gradient`] gives for the image in one piece, on any devices.

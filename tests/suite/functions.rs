@@ -1,7 +1,7 @@
 //! The maths functions.
 
 use ndarray::{Array1, Ix1};
-use warpline::{Device, DeviceArray, Float, Inexact};
+use warpline::{Device, DeviceArray, Float, Inexact, Integer};
 
 use crate::numbers::{Value, Wide, assert_value, awkward_values, c32, c64, values};
 use crate::support::*;
@@ -9,6 +9,14 @@ use crate::support::*;
 cases![
     real_functions_are_within_4_ulp<f32>,
     real_functions_are_within_4_ulp<f64>,
+    functions_hold_over_their_whole_range<f32>,
+    functions_hold_over_their_whole_range<f64>,
+    bits_follow_rust<u8>,
+    bits_follow_rust<i16>,
+    bits_follow_rust<u32>,
+    bits_follow_rust<i64>,
+    saturating_casts_round_and_clamp,
+    scaled_add_is_in_place,
     complex_functions<c32>,
     complex_functions<c64>,
     complex_functions_keep_their_range,
@@ -24,6 +32,33 @@ fn functions<T: Inexact>() -> Vec<Function<T>> {
     list!(exp ln log10 sqrt sin cos tan asin acos atan sinh cosh tanh)
 }
 
+/// The oracle takes an element's index and its value.
+#[track_caller]
+fn assert_ulps<T: Float + Value>(
+    name: &str,
+    inputs: &Array1<T>,
+    got: Vec<T>,
+    oracle: &dyn Fn(usize, f64) -> f64,
+    ulps: f64,
+) {
+    let (ulp, least) = match size_of::<T>() {
+        4 => (f32::EPSILON.into(), f32::MIN_POSITIVE.into()),
+        _ => (f64::EPSILON, f64::MIN_POSITIVE),
+    };
+    for (index, got) in got.into_iter().enumerate() {
+        let want = oracle(index, inputs[index].to_f64());
+        let is_finite = T::narrowed(Wide::Float(want)).to_f64().is_finite();
+        let error =
+            if is_finite { ulps * ulp * want.abs().max(least).log2().floor().exp2() } else { 0.0 };
+        assert_value(
+            &format!("{name}({:e})", inputs[index].to_f64()),
+            got,
+            Wide::Float(want),
+            error,
+        );
+    }
+}
+
 fn real_functions_are_within_4_ulp<T: Float + Value>(device: &Device) -> Result<()> {
     let mut host = awkward_values::<T, _>(3001, 1);
     for (index, value) in host.iter_mut().take(400).enumerate() {
@@ -31,18 +66,8 @@ fn real_functions_are_within_4_ulp<T: Float + Value>(device: &Device) -> Result<
         *value = T::narrowed(Wide::Float(odd));
     }
     let x = device.upload(&host)?;
-    let check = |name: &str, got: Vec<T>, oracle: &dyn Fn(usize, f64) -> f64, ulps: f64| {
-        let ulp = if size_of::<T>() == 4 { f32::EPSILON.into() } else { f64::EPSILON };
-        for (index, got) in got.into_iter().enumerate() {
-            let want = oracle(index, host[index].to_f64());
-            let is_finite = T::narrowed(Wide::Float(want)).to_f64().is_finite();
-            let error = if is_finite {
-                ulps * ulp * want.abs().max(f32::MIN_POSITIVE.into()).log2().floor().exp2()
-            } else {
-                0.0
-            };
-            assert_value(&format!("{name}({})", host[index]), got, Wide::Float(want), error);
-        }
+    let check = |name, got, oracle: &dyn Fn(usize, f64) -> f64, ulps| {
+        assert_ulps(name, &host, got, oracle, ulps)
     };
     for (name, method, oracle, _) in functions::<T>() {
         check(name, method(&x)?.to_vec()?, &|_, x| oracle(x), 4.0);
@@ -55,6 +80,91 @@ fn real_functions_are_within_4_ulp<T: Float + Value>(device: &Device) -> Result<
     let y = device.upload(&other)?;
     check("atan2", x.atan2(&y)?.to_vec()?, &|at, x| x.atan2(other[at].to_f64()), 4.0);
     check("pow", x.pow(&y)?.to_vec()?, &|at, x| x.powf(other[at].to_f64()), 4.0);
+    check("hypot", x.hypot(&y)?.to_vec()?, &|at, x| x.hypot(other[at].to_f64()), 4.0);
+    check("sign", x.sign()?.to_vec()?, &|_, x| if x == 0.0 { 0.0 } else { x.signum() }, 0.0);
+    let largest = if size_of::<T>() == 4 { f32::MAX.into() } else { f64::MAX };
+    let tamed = |_, x: f64| if x.is_nan() { 0.0 } else { x.clamp(-largest, largest) };
+    check("nan_to_num", x.nan_to_num()?.to_vec()?, &tamed, 0.0);
+    assert_eq!(x.is_nan()?.to_host()?, host.mapv(|x| u8::from(x.to_f64().is_nan())));
+    assert_eq!(x.is_finite()?.to_host()?, host.mapv(|x| u8::from(x.to_f64().is_finite())));
+    Ok(())
+}
+
+/// From the subnormals to overflow, and beside the zeros of the sine and the cosine.
+fn functions_hold_over_their_whole_range<T: Float + Value + Number>(device: &Device) -> Result<()> {
+    let powers = uniform::<f64, _>(2000, (-1080.0, 1030.0), 1);
+    let scaled = |power: f64| (power / if size_of::<T>() == 4 { 7.0 } else { 1.0 }).exp2();
+    let mut inputs =
+        Vec::from_iter(powers.iter().flat_map(|&power| [scaled(power), -scaled(power)]));
+    inputs.extend(
+        [1.5, 6.0, 30.0, 110.0, 760.0]
+            .into_iter()
+            .flat_map(|end| uniform::<f64, _>(2000, (-end, end), 2)),
+    );
+    inputs.extend((0..2000).map(|k| f64::from(k * k / 50) * std::f64::consts::FRAC_PI_2));
+    inputs.extend([f64::INFINITY, f64::NEG_INFINITY, f64::NAN, 0.0, -0.0, 1.0]);
+    let host = Array1::from_iter(inputs.into_iter().map(T::of));
+    let x = device.upload(&host)?;
+    let all: [(_, Method<T>, fn(f64) -> f64, _); 10] = [
+        ("exp", DeviceArray::exp, f64::exp, 4.0),
+        ("ln", DeviceArray::ln, f64::ln, 4.0),
+        ("sin", DeviceArray::sin, f64::sin, 4.0),
+        ("cos", DeviceArray::cos, f64::cos, 4.0),
+        ("erf", DeviceArray::erf, libm::erf, 4.0),
+        ("erfc", DeviceArray::erfc, libm::erfc, 6.0),
+        ("exp2", DeviceArray::exp2, f64::exp2, 4.0),
+        ("expm1", DeviceArray::expm1, f64::exp_m1, 4.0),
+        ("log2", DeviceArray::log2, f64::log2, 4.0),
+        ("ln_1p", DeviceArray::ln_1p, f64::ln_1p, 4.0),
+    ];
+    for (name, method, oracle, ulps) in all {
+        assert_ulps(name, &host, method(&x)?.to_vec()?, &|_, x| oracle(x), ulps);
+    }
+    Ok(())
+}
+
+fn bits_follow_rust<T: Integer + Value>(device: &Device) -> Result<()> {
+    let [a, b] = [1, 2].map(|seed| awkward_values::<T, _>(1001, seed));
+    let (x, y, width) = (device.upload(&a)?, device.upload(&b)?, 8 * size_of::<T>() as i128);
+    let check = |got: DeviceArray<T, Ix1>, oracle: &dyn Fn(i128, i128) -> i128| -> Result<()> {
+        let want =
+            a.iter().zip(&b).map(|(&a, &b)| T::narrowed(Wide::Integer(oracle(a.into(), b.into()))));
+        assert_eq!(got.to_vec()?, Vec::from_iter(want));
+        Ok(())
+    };
+    check((&x & &y)?, &|a, b| a & b)?;
+    check((&x | &y)?, &|a, b| a | b)?;
+    check((&x ^ &y)?, &|a, b| a ^ b)?;
+    check((!&x)?, &|a, _| !a)?;
+    check((&x << &y)?, &|a, b| a << b.rem_euclid(width))?;
+    check((&x >> &y)?, &|a, b| a >> b.rem_euclid(width))?;
+    check(x.sign()?, &|a, _| a.signum())
+}
+
+fn saturating_casts_round_and_clamp(device: &Device) -> Result<()> {
+    let floats =
+        device.upload_slice(&[-0.6, 0.5, 1.5, 2.5, 254.6, 1e30, f32::NAN, f32::NEG_INFINITY])?;
+    assert_eq!(floats.saturating_cast::<u8>()?.to_vec()?, [0, 0, 2, 2, 255, 255, 0, 0]);
+    assert_eq!(
+        floats.saturating_cast::<i64>()?.to_vec()?,
+        [-1, 0, 2, 2, 255, i64::MAX, 0, i64::MIN]
+    );
+    let signed = device.upload_slice(&[i32::MIN, -129, 7, 300, i32::MAX])?;
+    assert_eq!(signed.saturating_cast::<i8>()?.to_vec()?, [-128, -128, 7, 127, 127]);
+    assert_eq!(signed.saturating_cast::<u64>()?.to_vec()?, [0, 0, 7, 300, i32::MAX as u64]);
+    assert_eq!(
+        device.upload_slice(&[0, u64::MAX])?.saturating_cast::<i64>()?.to_vec()?,
+        [0, i64::MAX]
+    );
+    Ok(())
+}
+
+fn scaled_add_is_in_place(device: &Device) -> Result<()> {
+    let mut grid = device.upload(&ndarray::array![[1.0, 2.0], [3.0, 4.0]])?;
+    grid.scaled_add(0.5, &device.upload_slice(&[10.0, 20.0])?)?;
+    let misfit = grid.scaled_add(1.0, &device.zeros::<f64, _>((3, 2, 2))?);
+    assert_error(misfit, warpline::ErrorKind::ShapeMismatch, &["[3, 2, 2]"]);
+    assert_eq!(grid.to_vec()?, [6.0, 12.0, 8.0, 14.0]);
     Ok(())
 }
 

@@ -10,6 +10,7 @@ mod box_count;
 mod convolve;
 mod devices;
 mod emulated;
+mod expressions;
 mod fft;
 mod functions;
 mod generate;
@@ -50,6 +51,9 @@ fn main() {
         box_count::CASES,
         convolve::CASES,
         devices::CASES,
+        expressions::CASES,
+        expressions::formulas::CASES,
+        expressions::trees::CASES,
         fft::CASES,
         functions::CASES,
         generate::CASES,

@@ -9,6 +9,7 @@ use crate::support::*;
 cases![
     elementwise_agrees_with_a_loop,
     elementwise_takes_structs_tables_and_a_preamble,
+    inputs_broadcast,
     wrong_operands_leave_the_output_alone,
     a_reduction_keeps_the_order,
     a_reduction_of_a_bare_range_gives_pi,
@@ -110,6 +111,25 @@ fn summing(device: &Device) -> Result<Reduction<(In<u8>,), i64>> {
 fn running_sums<T: warpline::kernel::CType>(device: &Device) -> Result<Scan<T>> {
     // SAFETY: the snippets touch no memory.
     Ok(unsafe { Scan::new(device, "a + b", "0") }?)
+}
+
+fn inputs_broadcast(device: &Device) -> Result<()> {
+    let (row, column) = (random_bits::<u8, _>(1001, 1), random_bits::<u8, _>((7, 1), 2));
+    let (x, y, mut out) = (device.upload(&row)?, device.upload(&column)?, device.zeros((7, 1001))?);
+    copying(device)?.run((&mut out, &x))?;
+    assert_eq!(
+        out.to_host()?,
+        Array2::from_shape_fn((7, 1001), |(y, x)| i64::from(row[x]) + 1000 * (1001 * y + x) as i64)
+    );
+
+    // SAFETY: the snippets touch only their own elements.
+    let dot = unsafe {
+        Reduction::<(In<u8>, In<u8>), u64>::new(device, "x, y", "x * y + n", "a + b", "0")
+    }?;
+    let sums = [row.mapv(u64::from).sum(), column.mapv(u64::from).sum()];
+    assert_eq!(dot.run((&x, &y))?, sums[0] * sums[1] + 7007 * 7007);
+    assert_error(dot.run((&x, &y.t())), ErrorKind::ShapeMismatch, &["`y`", "[1001]", "[1, 7]"]);
+    Ok(())
 }
 
 fn wrong_operands_leave_the_output_alone(device: &Device) -> Result<()> {

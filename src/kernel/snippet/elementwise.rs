@@ -2,17 +2,17 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use super::parameters::Parameters;
-use super::{Kernels, Program, forms};
+use super::{Kernels, Program, vector_for};
 use crate::Device;
+use crate::compute::{Functor, map};
 use crate::error::{Result, during, error};
-use crate::kernel::fold::vector_for;
 use crate::kernel::{Args, Signature, Source};
 
-/// C statements that run for each element of arrays of one shape: PyCUDA's `ElementwiseKernel`.
+/// C statements that run for each element of some arrays: PyCUDA's `ElementwiseKernel`.
 ///
 /// In the snippet, an array's name stands for its element, so there is no `[i]`. `i` is the
 /// element's row-major index and `n` their count, unless a parameter has that name. The arrays may
-/// have any strides. Structs in the signature are declared for you.
+/// have any strides, and inputs broadcast to the outputs' shape. Structs in the signature are declared for you.
 ///
 /// ```no_run
 /// use warpline::kernel::{Elementwise, In, Out};
@@ -37,11 +37,13 @@ pub(super) fn program(preamble: Source, parameters: &Parameters, body: &str) -> 
     let widest = parameters.widest_element().ok_or_else(no_array)?;
     let mut program = Program::new(preamble, parameters.types.clone());
     program.function(&format!("void warpline_snippet({})", parameters.of_snippet()), "body", body);
-    for (form, (packed, vector)) in forms(vector_for(widest)) {
-        let call =
-            format!("warpline::for_each<{vector}>({})", parameters.arrays_and_visitor(packed));
-        program.kernel(&format!("elementwise_{form}"), vector, &parameters.of_kernel(None), &call);
-    }
+    let [arrays, visitor] = parameters.arrays_and_visitor();
+    program.kernel(
+        "for_each",
+        (parameters.arrays(), vector_for(widest)),
+        &parameters.of_kernel(),
+        [&arrays, &visitor],
+    );
     Ok(program)
 }
 
@@ -81,18 +83,17 @@ impl<P: Signature> Elementwise<P> {
     /// Enqueues it on the arrays' queue, which may be any of its card.
     ///
     /// # Errors
-    /// If the arrays differ in shape or device. Nothing is written then.
+    /// If the outputs differ in shape, an input does not broadcast to it, or the devices differ. Nothing is written then.
     pub fn run(&self, args: impl Args<P>) -> Result<()> {
         during("elementwise", || {
             let operands = args.operands();
-            let (device, shape) = self.parameters.first_array(&operands).ok_or_else(no_array)?;
+            let (device, shape) = self.parameters.extent(&operands)?.ok_or_else(no_array)?;
             let (stream, call) =
-                (self.kernels.stream(device)?, self.parameters.bind(&operands, device, shape)?);
-            let stage = self.kernels.stage(self.kernels.form_for(&call.arrays));
+                (self.kernels.stream(device)?, self.parameters.bind(&operands, device, &shape)?);
+            let values = call.values();
+            let kernel = self.kernels.functor(0, call.arrays.len(), &values);
             // SAFETY: the kernel was written for these arguments, and its maker vouched for it.
-            unsafe {
-                call.launch(stream, shape, |walk, values| stage.for_each(stream, walk, values))
-            }
+            unsafe { map(Functor::Cuda(stream, &kernel), call.arrays.clone()) }
         })
     }
 }

@@ -5,29 +5,44 @@ mod parameters;
 mod reduction;
 mod scan;
 
+use smallvec::SmallVec;
+
 pub use elementwise::Elementwise;
 pub use reduction::Reduction;
 pub use scan::Scan;
 
 use super::description::Description;
-use super::fold::Stage;
-use super::{Module, Source};
-use crate::driver::{BLOCK, Function};
+use super::{Module, Source, prelude};
+use crate::compute::{Access, Form, Kernel};
+use crate::driver::{BLOCK, Function, Grid, Stream};
 use crate::{Device, Result};
 
 const STANDARD_HEADERS: &str =
     "#include <float.h>\n#include <limits.h>\n#include <math.h>\n#include <stdint.h>\n";
 
+/// A kernel's two forms: for arrays that are all contiguous and aligned, and for any.
+const FORMS: [(&str, bool); 2] = [("packed", true), ("strided", false)];
+
+/// The parameters that a reduction and a scan add to the map's, for a walk of that many arrays.
+fn plan_parameters(arrays: usize) -> String {
+    format!(", warpline::Chunks<{arrays}> warpline_plan, warpline::Goal warpline_goal")
+}
+
+/// The vector length for arrays whose widest element has this size.
+fn vector_for(element_size: usize) -> usize {
+    (16 / element_size.next_power_of_two()).max(1)
+}
+
 /// The text of a module: the user's preamble, then code that holds the snippets.
 struct Program {
     source: Source,
-    /// The name and the vector length of each kernel.
-    kernels: Vec<(String, usize)>,
+    /// The name and the vector length of each kernel, which has two [`FORMS`].
+    kernels: Vec<(&'static str, usize)>,
 }
 
 impl Program {
     fn new(mut source: Source, types: impl IntoIterator<Item = Description>) -> Self {
-        source.library = "#include \"fold.cuh\"\n";
+        source.library = prelude::SNIPPETS;
         source.declared.extend(types);
         source.text =
             format!("{STANDARD_HEADERS}#line 1\n{}\n\n#line 1 \"warpline\"\n", source.text);
@@ -52,83 +67,92 @@ impl Program {
             &format!("return {neutral}"),
         );
         self.source.text += &format!(
-            "struct warpline_combine {{ __device__ {value} operator()({value} a, {value} b) const \
-             {{ return warpline_pair(a, b); }} }};\n"
+            "struct warpline_combine {{\n\
+             static __device__ {value} warpline_merge({value} a, {value} b) {{ return warpline_pair(a, b); }}\n\
+             static __device__ {value} warpline_start() {{ return warpline_neutral(); }}\n}};\n"
         );
     }
 
-    fn kernel(&mut self, name: &str, vector: usize, parameters: &str, body: &str) {
-        self.source.text += &format!(
-            "extern \"C\" __global__ void __launch_bounds__({BLOCK}) {name}({parameters}) {{ {body}; }}\n"
-        );
-        self.kernels.push((name.to_owned(), vector));
-    }
-
-    /// Adds a kernel that reduces the first of a walk's `arrays`, which holds `value`s.
-    fn totals_kernel(
+    /// Adds a kernel over a walk of that many arrays. It calls the library's function `name`, with
+    /// the template arguments and the arguments that follow the first.
+    fn kernel(
         &mut self,
-        name: &str,
-        value: &str,
-        arrays: usize,
-        (packed, vector): (bool, usize),
+        name: &'static str,
+        (arrays, vector): (usize, usize),
+        parameters: &str,
+        [types, arguments]: [&str; 2],
     ) {
-        self.kernel(
-            name,
-            vector,
-            &format!("warpline::Walk<{arrays}> warpline_walk, {}", totals_parameters(value)),
-            &reduce_call(vector, &values_of_first(value, packed)),
-        );
+        for (form, is_packed) in FORMS {
+            self.source.text += &format!(
+                "extern \"C\" __global__ void __launch_bounds__({BLOCK}) \
+                 warpline_{name}_{form}(warpline::Sites<{arrays}> warpline_sites{parameters}) \
+                 {{ warpline::{name}<{vector}, {is_packed}, {types}>(warpline_sites, {arguments}); }}\n"
+            );
+        }
+        self.kernels.push((name, vector));
+    }
+
+    /// Adds a kernel that reduces the first of two arrays, which holds `value`s.
+    fn totals_kernel(&mut self, value: &str, vector: usize) {
+        let call = [&format!("{value}, warpline_combine")[..], "warpline_plan, warpline_goal"];
+        self.kernel("values_of", (3, vector), &plan_parameters(3), call);
     }
 
     fn compile(self, device: &Device, label: String) -> Result<Kernels> {
         let module = Module::compile(device, self.source)?;
-        let load =
-            |(name, vector): &(String, usize)| Ok((module.loaded().function(name)?, *vector));
+        let load = |&(name, vector): &(&str, usize)| {
+            let [packed, strided] =
+                FORMS.map(|(form, _)| module.loaded().function(&format!("warpline_{name}_{form}")));
+            Ok(([packed?, strided?], vector))
+        };
         let functions = self.kernels.iter().map(load).collect::<Result<_>>()?;
         Ok(Kernels { module, functions, label })
     }
 }
 
-fn totals_parameters(value: &str) -> String {
-    format!("unsigned long long warpline_rounds, {value}* warpline_totals")
-}
-
-fn values_of_first(value: &str, packed: bool) -> String {
-    format!("warpline::values_of<{value}, {value}, {packed}>(warpline_walk)")
-}
-
-fn reduce_call(vector: usize, values: &str) -> String {
-    format!(
-        "warpline::reduce<{vector}>({values}, warpline_walk.count, warpline_rounds, \
-         warpline_combine(), warpline_neutral(), warpline_totals)"
-    )
-}
-
-/// The two forms of a kernel over arrays: whether they are packed, and the vector length.
-fn forms(vector: usize) -> [(&'static str, (bool, usize)); 2] {
-    [("packed", (true, vector)), ("strided", (false, 1))]
-}
-
 /// A [`Program`]'s kernels, in the order in which they were added.
 struct Kernels {
     module: Module,
-    functions: Vec<(Function, usize)>,
+    functions: Vec<([Function; 2], usize)>,
     label: String,
 }
 
 impl Kernels {
-    fn stage(&self, index: usize) -> Stage<'_> {
-        let (function, vector) = self.functions[index];
-        Stage { function, name: &self.label, vector }
+    /// One of them as a functor, which uses that many arrays and takes these values.
+    fn functor<'a>(&'a self, index: usize, arrays: usize, values: &'a [&'a [u8]]) -> Snippet<'a> {
+        Snippet { kernels: self, index, arrays, values }
     }
 
-    /// The index of the form, among [`forms`], that takes these arrays.
-    fn form_for(&self, layouts: &[&crate::layout::Layout]) -> usize {
-        usize::from(!super::fold::are_packed(layouts, self.functions[0].1))
-    }
-
-    fn stream<'a>(&self, device: &'a Device) -> Result<&'a crate::driver::Stream> {
+    fn stream<'a>(&self, device: &'a Device) -> Result<&'a Stream> {
         super::stream_on(self.module.loaded().gpu, device)
+    }
+}
+
+struct Snippet<'a> {
+    kernels: &'a Kernels,
+    index: usize,
+    arrays: usize,
+    values: &'a [&'a [u8]],
+}
+
+impl Kernel for Snippet<'_> {
+    fn vector(&self) -> usize {
+        self.kernels.functions[self.index].1
+    }
+
+    unsafe fn launch(
+        &self,
+        stream: &Stream,
+        form: Form,
+        grid: Grid,
+        arguments: &[&[u8]],
+    ) -> Result<()> {
+        let is_packed =
+            form.axes == 1 && (0..self.arrays as u8).all(|it| form.access(it) == Access::Aligned);
+        let function = self.kernels.functions[self.index].0[usize::from(!is_packed)];
+        let arguments: SmallVec<[_; 20]> = arguments.iter().chain(self.values).copied().collect();
+        // SAFETY: the caller vouches for the arguments, and the form fits the arrays.
+        unsafe { stream.enqueue(function, &self.kernels.label, &grid.try_into()?, &arguments) }
     }
 }
 

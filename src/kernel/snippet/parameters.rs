@@ -3,12 +3,12 @@
 use smallvec::SmallVec;
 
 use crate::Device;
-use crate::driver::Stream;
+use crate::compute::Arrays;
 use crate::error::{Result, ensure};
 use crate::kernel::description::{Access, Description, Form};
 use crate::kernel::function::expect_plain;
 use crate::kernel::signature::{MOST_PARAMETERS, Operands, Passed};
-use crate::layout::{KernelWalk, Layout, with_kernel_walk};
+use crate::layout::{Axes, Layout, common_shape};
 
 pub(super) struct Parameters {
     names: Vec<String>,
@@ -74,67 +74,81 @@ impl Parameters {
         implicit.into_iter().chain(own).collect::<Vec<_>>().join(", ")
     }
 
-    /// Those of a kernel: the walk, `between`, and those that are passed by value.
-    pub fn of_kernel(&self, between: Option<String>) -> String {
-        let by_value = self.types.iter().enumerate().filter(|(_, it)| walked(it).is_none());
-        let by_value = by_value.map(|(index, it)| format!("{} warpline_{index}", it.c_name()));
-        let walk = format!("warpline::Walk<{MOST_PARAMETERS}> warpline_walk");
-        [walk].into_iter().chain(between).chain(by_value).collect::<Vec<_>>().join(", ")
+    /// Of a walk: those that are visited, and the row-major indices.
+    pub fn arrays(&self) -> usize {
+        self.types.iter().filter_map(walked).count() + 1
     }
 
-    /// The walk's arrays, and a lambda that hands their elements to `warpline_snippet`.
-    pub fn arrays_and_visitor(&self, packed: bool) -> String {
+    /// The count of elements and those that a kernel takes by value, each after a comma.
+    pub fn of_kernel(&self) -> String {
+        let by_value = self.types.iter().enumerate().filter(|(_, it)| walked(it).is_none());
+        let by_value = by_value.map(|(index, it)| format!(", {} warpline_{index}", it.c_name()));
+        [", unsigned long long warpline_count".to_owned()].into_iter().chain(by_value).collect()
+    }
+
+    /// The type of the walk's arrays, and a lambda that hands their elements to `warpline_snippet`.
+    pub fn arrays_and_visitor(&self) -> [String; 2] {
         let (mut operands, mut elements, mut arguments) =
-            (String::new(), String::new(), String::new());
-        let mut arrays = 0..;
+            (Vec::new(), String::new(), String::new());
         for (index, parameter) in self.types.iter().enumerate() {
             arguments += &format!(", warpline_{index}");
-            if let Some(array) = walked(parameter) {
-                let (number, element) = (arrays.next().unwrap_or(0), element_type(array));
-                operands += &format!(", warpline::Operand<{number}, {element}>");
+            if let Some(element) = walked(parameter).map(element_type) {
+                operands.push(format!("warpline::Operand<{}, {element}>", operands.len()));
                 elements += &format!(", {element}& warpline_{index}");
             }
         }
-        format!(
-            "warpline::Arrays<{packed}, {MOST_PARAMETERS}{operands}>{{warpline_walk}}, \
-             [&](unsigned long long warpline_index{elements}) \
-             {{ return warpline_snippet(warpline_index, warpline_walk.count{arguments}); }}"
-        )
+        let visitor = format!(
+            "[&](unsigned long long warpline_index{elements}) \
+             {{ return warpline_snippet(warpline_index, warpline_count{arguments}); }}"
+        );
+        [format!("warpline::Arrays<{}>", operands.join(", ")), visitor]
     }
 
-    /// The device and the shape of the first array that is visited.
-    pub fn first_array<'a>(&self, operands: &Operands<'a>) -> Option<(&'a Device, &'a [usize])> {
-        self.types.iter().zip(operands).find_map(|(parameter, operand)| match *operand {
-            Passed::Array(layout, device) => walked(parameter).map(|_| (device, &layout.shape[..])),
-            Passed::Value(_) => None,
-        })
+    /// The device and the shape of the first output, or with none, those that the inputs share.
+    pub fn extent<'a>(&self, operands: &Operands<'a>) -> Result<Option<(&'a Device, Axes<usize>)>> {
+        let mut extent = None;
+        for ((parameter, name), operand) in self.types.iter().zip(&self.names).zip(operands) {
+            if let (Some((_, is_written)), &Passed::Array(layout, device)) =
+                (walked(parameter), operand)
+            {
+                if is_written {
+                    return Ok(Some((device, layout.shape.clone())));
+                }
+                let (_, shape) = extent.get_or_insert((device, Axes::new()));
+                *shape = common_shape(shape, &layout.shape)
+                    .map_err(|error| error.during(format_args!("`{name}`")))?;
+            }
+        }
+        Ok(extent)
     }
 
-    /// Checks that all arrays are on `device`, and that those visited have `shape`.
+    /// Checks that all arrays are on `device`, that outputs have `shape`, and that inputs broadcast to it.
     pub fn bind<'a>(
         &self,
         operands: &Operands<'a>,
         device: &Device,
         shape: &[usize],
     ) -> Result<Call<'a>> {
-        let mut call = Call::default();
+        let (mut arrays, mut values) = (Arrays::new(), SmallVec::new());
         for ((parameter, name), operand) in self.types.iter().zip(&self.names).zip(operands) {
             let name = format_args!("`{name}`");
             match (operand, walked(parameter)) {
-                (&Passed::Value(bytes), _) => call.values.push(Value::Bytes(bytes)),
+                (&Passed::Value(bytes), _) => values.push(Value::Bytes(bytes)),
                 (&Passed::Array(layout, its_device), None) => {
                     expect_plain(name, layout, its_device, device)?;
-                    call.values.push(Value::Whole([layout.start, layout.len() as u64]));
+                    values.push(Value::Whole([layout.start, layout.len() as u64]));
                 }
                 (&Passed::Array(layout, its_device), Some((_, is_written))) => {
                     device.expect_same(name, its_device)?;
-                    layout.expect_shape(name, shape)?;
-                    call.written[call.arrays.len()] = is_written;
-                    call.arrays.push(layout);
+                    if is_written {
+                        layout.expect_shape(name, shape)?;
+                    }
+                    arrays.push(layout.broadcast(shape).map_err(|error| error.during(name))?);
                 }
             }
         }
-        Ok(call)
+        arrays.push(Layout::of_indices(shape, None));
+        Ok(Call { count: arrays[0].len() as u64, arrays, values })
     }
 }
 
@@ -145,33 +159,19 @@ enum Value<'a> {
 }
 
 /// The checked arguments of one call.
-#[derive(Default)]
 pub(super) struct Call<'a> {
-    pub arrays: SmallVec<[&'a Layout; MOST_PARAMETERS]>,
-    written: [bool; MOST_PARAMETERS],
+    pub arrays: Arrays,
+    count: u64,
     values: SmallVec<[Value<'a>; MOST_PARAMETERS]>,
 }
 
 impl Call<'_> {
-    /// Gives `launch` a walk over `shape`, and the arguments that are passed by value.
-    ///
-    /// # Safety
-    /// The arrays are this queue's, and were bound to that shape.
-    pub unsafe fn launch(
-        &self,
-        stream: &Stream,
-        shape: &[usize],
-        launch: impl FnOnce(&KernelWalk<MOST_PARAMETERS>, &[&[u8]]) -> Result<()>,
-    ) -> Result<()> {
+    /// The count of elements, and the arguments that are passed by value.
+    pub fn values(&self) -> SmallVec<[&[u8]; MOST_PARAMETERS]> {
         let values = self.values.iter().map(|value| match value {
             Value::Bytes(bytes) => *bytes,
             Value::Whole(words) => bytemuck::bytes_of(words),
         });
-        let values: SmallVec<[_; MOST_PARAMETERS]> = values.collect();
-        let unused = Layout::row_major(0, 1, shape);
-        let layouts =
-            std::array::from_fn(|index| self.arrays.get(index).copied().unwrap_or(&unused));
-        // SAFETY: the caller vouches for the arrays, and a contiguous layout is never copied.
-        unsafe { with_kernel_walk(stream, layouts, self.written, |walk| launch(walk, &values)) }
+        [bytemuck::bytes_of(&self.count)].into_iter().chain(values).collect()
     }
 }

@@ -1,23 +1,21 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use ndarray::{Dimension, Ix0};
+use bytemuck::Zeroable;
+use ndarray::Dimension;
 
 use super::parameters::Parameters;
-use super::{Kernels, Program, forms, reduce_call, totals_parameters};
+use super::{Kernels, Program, plan_parameters, vector_for};
+use crate::compute::{Functor, Goal, Output, Scope, reduce_once, to_host};
 use crate::error::{Result, during, ensure, error};
 use crate::kernel::description::Description;
-use crate::kernel::fold::{self, vector_for};
 use crate::kernel::signature::Operands;
 use crate::kernel::{Args, CType, Signature, Source};
-use crate::layout::Layout;
+use crate::layout::{Axes, Layout};
 use crate::{Device, DeviceArray, StorageMut};
 
 /// With no array to load, a longer vector only saves shuffles, for longer code.
 const INDEX_VECTOR: usize = 8;
-
-/// The position of the kernel that reduces the blocks' totals, after the two [`forms`].
-const LAST_STAGE: usize = 2;
 
 /// Maps each element to an `R` and combines them all: PyCUDA's `ReductionKernel`.
 ///
@@ -56,13 +54,14 @@ pub(super) fn program(
     let head = format!("{value} warpline_snippet({})", parameters.of_snippet());
     program.function(&head, "map", &format!("return {map}"));
     program.operator(&value, combine, neutral);
-    for (form, (packed, vector)) in forms(vector) {
-        let values =
-            format!("warpline::mapped<{value}>({})", parameters.arrays_and_visitor(packed));
-        let own = parameters.of_kernel(Some(totals_parameters(&value)));
-        program.kernel(&format!("reduction_{form}"), vector, &own, &reduce_call(vector, &values));
-    }
-    program.totals_kernel("reduction_totals", &value, 1, (true, of_totals));
+    let ([arrays, visitor], count) = (parameters.arrays_and_visitor(), parameters.arrays() + 1);
+    let types = format!("{arrays}, {value}, warpline_combine");
+    let (own, arguments) = (
+        plan_parameters(count) + &parameters.of_kernel(),
+        format!("warpline_plan, warpline_goal, {visitor}"),
+    );
+    program.kernel("reduce", (count, vector), &own, [&types, &arguments]);
+    program.totals_kernel(&value, of_totals);
     program
 }
 
@@ -103,15 +102,15 @@ impl<P: Signature, R: CType> Reduction<P, R> {
         })
     }
 
-    /// The result for arrays of one shape, on the host. It waits for their queue.
+    /// The result for arrays that broadcast together, on the host. It waits for their queue.
     ///
     /// # Errors
-    /// If the arrays differ in shape or device, or there is none.
+    /// If the arrays do not broadcast or differ in device, or there is none.
     pub fn run(&self, args: impl Args<P>) -> Result<R> {
         during("reduction", || {
             let operands = args.operands();
-            let (device, shape) = self.first_array(&operands)?;
-            self.to_host(device, shape, &operands)
+            let (device, shape) = self.extent(&operands)?;
+            self.to_host(device, &shape, &operands)
         })
     }
 
@@ -123,7 +122,7 @@ impl<P: Signature, R: CType> Reduction<P, R> {
     ) -> Result<()> {
         during("reduction", || {
             let operands = args.operands();
-            let (device, shape) = self.first_array(&operands)?;
+            let (device, shape) = self.extent(&operands)?;
             device.expect_same("the result", result.device())?;
             ensure!(
                 result.len() == 1,
@@ -131,12 +130,17 @@ impl<P: Signature, R: CType> Reduction<P, R> {
                 "the result has shape {:?}, but needs one element",
                 result.shape()
             );
-            self.enqueue(device, shape, &operands, result.layout())
+            self.enqueue(
+                device,
+                &shape,
+                &operands,
+                &Layout::row_major(result.layout().start, size_of::<R>(), &[]),
+            )
         })
     }
 
     /// The result for each `i` below `count`, which needs no array. Any [`In`](crate::kernel::In)
-    /// or [`Out`](crate::kernel::Out) must have that length. It waits for the queue.
+    /// or [`Out`](crate::kernel::Out) must fit that length. It waits for the queue.
     pub fn run_over(&self, on: &Device, count: usize, args: impl Args<P>) -> Result<R> {
         during("reduction", || {
             ensure!(
@@ -148,15 +152,13 @@ impl<P: Signature, R: CType> Reduction<P, R> {
         })
     }
 
-    fn first_array<'a>(&self, operands: &Operands<'a>) -> Result<(&'a Device, &'a [usize])> {
+    fn extent<'a>(&self, operands: &Operands<'a>) -> Result<(&'a Device, Axes<usize>)> {
         let no_array = || error!(InvalidArgument, "no In or Out gives the count; use run_over");
-        self.parameters.first_array(operands).ok_or_else(no_array)
+        self.parameters.extent(operands)?.ok_or_else(no_array)
     }
 
     fn to_host(&self, device: &Device, shape: &[usize], operands: &Operands<'_>) -> Result<R> {
-        let result = device.unwritten::<R, _>(Ix0())?;
-        self.enqueue(device, shape, operands, result.layout())?;
-        Ok(result.to_host()?.into_scalar())
+        to_host(device, |result| self.enqueue(device, shape, operands, result))
     }
 
     /// `result` is one `R` of `device` that may be written.
@@ -169,14 +171,27 @@ impl<P: Signature, R: CType> Reduction<P, R> {
     ) -> Result<()> {
         let (stream, call) =
             (self.kernels.stream(device)?, self.parameters.bind(operands, device, shape)?);
-        let stages =
-            [self.kernels.form_for(&call.arrays), LAST_STAGE].map(|at| self.kernels.stage(at));
+        let (values, output) = (
+            call.values(),
+            Output { array: result, goal: Goal::zeroed(), total_size: size_of::<R>() },
+        );
+        let (first, of_totals) =
+            (self.kernels.functor(0, call.arrays.len(), &values), self.kernels.functor(1, 1, &[]));
         // SAFETY: the kernels were written for these arguments, and their maker vouched for them.
-        unsafe {
-            call.launch(stream, shape, |walk, values| {
-                fold::reduce(stream, stages, walk, values, result)
-            })
+        let pass = |kernel, arrays| unsafe {
+            reduce_once(
+                device,
+                Functor::Cuda(stream, kernel),
+                arrays,
+                Scope::AllInOrder,
+                std::slice::from_ref(&output),
+            )
+        };
+        let mut rest = pass(&first, call.arrays.clone())?;
+        while let Some(unfinished) = rest.first() {
+            rest = pass(&of_totals, smallvec::smallvec![unfinished.totals.layout.clone(); 2])?;
         }
+        Ok(())
     }
 }
 

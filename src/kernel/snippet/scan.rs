@@ -3,10 +3,11 @@ use std::marker::PhantomData;
 
 use ndarray::Dimension;
 
-use super::{Kernels, Program, forms, values_of_first};
+use super::{Kernels, Program, Snippet, plan_parameters, vector_for};
+use crate::compute::{Functor, Scanner, Scope, WithinChunks, scan};
+use crate::driver::Stream;
 use crate::error::{Result, during};
 use crate::kernel::description::Description;
-use crate::kernel::fold::{self, Scanner, vector_for};
 use crate::kernel::{CType, Source};
 use crate::layout::Layout;
 use crate::{Device, DeviceArray, Storage, StorageMut};
@@ -41,18 +42,12 @@ pub(super) fn program(
     let (value, vector) = (element.c_name(), vector_for(element.size));
     let mut program = Program::new(preamble, [element]);
     program.operator(&value, combine, neutral);
-    for (name, form @ (packed, vector)) in forms(vector) {
-        program.totals_kernel(&format!("scan_totals_{name}"), &value, 2, form);
-        let own = format!(
-            "warpline::Walk<2> warpline_walk, const {value}* warpline_before, unsigned warpline_exclusive"
-        );
-        let call = format!(
-            "warpline::scan<{vector}, {packed}>({}, warpline_walk, warpline_before, \
-             warpline_exclusive, warpline_combine(), warpline_neutral())",
-            values_of_first(&value, packed)
-        );
-        program.kernel(&format!("scan_{name}"), vector, &own, &call);
-    }
+    program.totals_kernel(&value, vector);
+    let call = [
+        &format!("{value}, warpline_combine")[..],
+        "warpline_plan, warpline_goal, warpline_exclusive",
+    ];
+    program.kernel("scan", (3, vector), &(plan_parameters(3) + ", bool warpline_exclusive"), call);
     program
 }
 
@@ -126,12 +121,37 @@ impl<T: CType> Scan<T> {
     /// The input and the output are `T`s of one shape on `device`, and the output is borrowed
     /// exclusively.
     fn enqueue(&self, device: &Device, arrays: [&Layout; 2]) -> Result<()> {
-        let scanners = [self.kernels.form_for(&arrays), 0].map(|form| Scanner {
-            totals: self.kernels.stage(2 * form),
-            scan: self.kernels.stage(2 * form + 1),
+        let (stream, flags) =
+            (self.kernels.stream(device)?, [[&[self.is_exclusive.into()][..]], [&[0]]]);
+        let [own, inclusive] = flags.each_ref().map(|is_exclusive| Passes {
+            stream,
+            totals: self.kernels.functor(0, 1, &[]),
+            within_chunks: self.kernels.functor(1, 2, is_exclusive),
+            size: size_of::<T>(),
         });
         // SAFETY: the kernels were written for such arrays, and their maker vouched for them.
-        unsafe { fold::scan(self.kernels.stream(device)?, scanners, arrays, self.is_exclusive) }
+        unsafe { scan(device, [&own, &inclusive], arrays, Scope::AllInOrder) }
+    }
+}
+
+struct Passes<'a> {
+    stream: &'a Stream,
+    totals: Snippet<'a>,
+    within_chunks: Snippet<'a>,
+    size: usize,
+}
+
+impl Scanner for Passes<'_> {
+    fn totals(&self) -> Functor<'_> {
+        Functor::Cuda(self.stream, &self.totals)
+    }
+
+    fn total_size(&self) -> usize {
+        self.size
+    }
+
+    fn within_chunks(&self) -> WithinChunks<'_> {
+        WithinChunks::Cuda(&self.within_chunks)
     }
 }
 

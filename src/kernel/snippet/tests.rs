@@ -15,7 +15,7 @@ crate::c_struct! {
 fn compile(program: Program) -> Result<()> {
     let compiler = UserCompiler::without_card(<[_]>::first)?;
     let compiled = program.source.with_unit("", &[], |unit| compiler.compile(unit))?;
-    assert_eq!(entries(&compiled.code)?.len(), program.kernels.len());
+    assert_eq!(entries(&compiled.code)?.len(), FORMS.len() * program.kernels.len());
     Ok(())
 }
 
@@ -29,7 +29,7 @@ fn elementwise_snippets_compile() -> Result<()> {
     type Mixed = (Out<Pixel>, Out<Complex<f32>>, In<[f64; 2]>, Whole<u8>, bool, [i16; 3], u32);
     let body = "p.rgb[0] = table[i % table.size] + k[1]; if (on) z *= twice(x[1]) * M_PI / n // ok";
     let preamble = Source::new("__device__ float twice(float x) { return V * x; }").define("V", 2);
-    let preamble = preamble.define("BLOCK", 7).define("N", 8);
+    let preamble = preamble.define("BLOCK", 7).define("N", 8).flag("-DSIZE=3").flag("-DAXES");
     compile(elementwise::program(preamble, &parameters::<Mixed>("p, z, x, table, on, k, n"), body)?)
 }
 

@@ -1,4 +1,4 @@
-//! The grid of a kernel that works in the tiles of cuda/image.cuh.
+//! The grid of a kernel that works in the tiles of cuda/ops/image/image.cuh.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -8,7 +8,7 @@ use crate::driver::{BLOCK, Grid};
 /// Spans are a multiple of this many samples, so that those of floats end with a memory sector.
 const SPAN_STEP: usize = 8;
 
-/// `Tiling` in cuda/image.cuh.
+/// `Tiling` in cuda/ops/image/image.cuh.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(in crate::ops) struct Tiling {

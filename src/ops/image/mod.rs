@@ -1,18 +1,21 @@
-//! What the image operations share: channels, borders, windows and tiles.
+//! The image operations, and what they share: channels, windows and tiles.
 
-mod border;
+pub(crate) mod box_count;
+pub(crate) mod convolve;
 pub(super) mod cpu;
-pub(super) mod cuda;
+mod cuda;
+pub(crate) mod gradient;
+pub(crate) mod median;
+pub(crate) mod rotate;
 mod window;
 
 use bytemuck::{Pod, Zeroable};
 use ndarray::{Dimension, Ix2, Ix3};
 
-pub use self::border::Border;
 pub(super) use self::window::Window;
 use crate::error::{Result, ensure};
+use crate::host;
 use crate::layout::Layout;
-use crate::{Real, host};
 
 pub(super) const MOST_CHANNELS: usize = 4;
 
@@ -46,18 +49,7 @@ pub(crate) fn resized<D: ImageDim>(mut dim: D, size: (usize, usize)) -> D {
     dim
 }
 
-/// The sample that a user's number stands for. An integer type must hold it exactly.
-pub(super) fn level<T: Real>(name: &str, value: f64) -> Result<T> {
-    let sample = T::of_complex(value.into());
-    let fits = match sample.whole() {
-        Some(_) => sample.to_f64() == value,
-        None => sample.to_f64().is_finite() == value.is_finite(),
-    };
-    ensure!(fits, InvalidArgument, "{name} is {value:?}, which no {} sample can hold", T::NAME);
-    Ok(sample)
-}
-
-/// The form in which both back ends take an image; `Image` in cuda/image.cuh. Strides count samples.
+/// The form in which both back ends take an image; `Image` in cuda/ops/image/image.cuh. Strides count samples.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Image {

@@ -2,8 +2,8 @@
 
 use bytemuck::NoUninit;
 
-use super::border::Rule;
-use super::{Border, Image};
+use super::Image;
+use crate::compute::{Border, Rule};
 use crate::driver::Card;
 use crate::layout::Layout;
 use crate::{Real, Result};
@@ -11,7 +11,7 @@ use crate::{Real, Result};
 /// Pieces are multiples of these rows and columns, so that they cut few of a kernel's tiles.
 const PIECE_STEP: [usize; 2] = [24, 32];
 
-/// `Window` in cuda/image.cuh. The window of target pixel (y, x) starts at source pixel
+/// `Window` in cuda/ops/image/image.cuh. The window of target pixel (y, x) starts at source pixel
 /// (y + top, x + left). Both images have the same channels.
 #[derive(Clone, Copy, Debug, NoUninit)]
 #[repr(C)]

@@ -5,13 +5,13 @@ use crate::Result;
 use crate::driver::embedded::MANDELBROT;
 use crate::driver::{BLOCK, Grid, Slot, Stream};
 
-/// The rows and columns of a block; `TILE_HEIGHT` and `TILE_WIDTH` in cuda/mandelbrot.cu.
+/// The rows and columns of a block; `TILE_HEIGHT` and `TILE_WIDTH` in cuda/ops/mandelbrot.cu.
 const TILE: (usize, usize) = (32, 32);
 
 /// Of an update's nine operations in `f64`, as a card with a watchdog counts them.
 const UPDATE_CYCLES: usize = 9 * 16;
 
-/// `Stage` in cuda/mandelbrot.cu.
+/// `Stage` in cuda/ops/mandelbrot.cu.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Stage {

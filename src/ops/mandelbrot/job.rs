@@ -2,7 +2,7 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::layout::Plane;
 
-/// One validated call, for either back end; `Job` in cuda/mandelbrot.cu.
+/// One validated call, for either back end; `Job` in cuda/ops/mandelbrot.cu.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Job {

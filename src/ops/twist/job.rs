@@ -2,7 +2,7 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::layout::Plane;
 
-/// One validated call, for either back end; `Job` in cuda/twist.cu.
+/// One validated call, for either back end; `Job` in cuda/ops/twist.cu.
 ///
 /// Weights may be absent, and so may both normals. An output is its own input or overlaps nothing.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]

@@ -12,7 +12,7 @@ use crate::error::{Result, ensure};
 use crate::pool::{ALIGNMENT, Lease};
 use crate::{Device, ErrorKind, host};
 
-/// Solves in a block, a warp each; `SOLVES` in cuda/wfc.cu.
+/// Solves in a block, a warp each; `SOLVES` in cuda/ops/wfc/wfc.cu.
 const SOLVES: usize = 4;
 const WARP: usize = 32;
 
@@ -22,7 +22,7 @@ const FUEL: usize = 1 << 13;
 /// The solves in flight take at most this part of the card's memory, unless one alone needs more.
 const MEMORY_SHARE: usize = 4;
 
-/// `Job` in cuda/wfc_job.cuh.
+/// `Job` in cuda/ops/wfc/job.cuh.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Job {
@@ -53,7 +53,7 @@ struct Job {
 /// sets, the choices, and the trail's places and tiles.
 type Parts<T> = [T; 7];
 
-/// `State` in cuda/wfc_job.cuh, as far as the host reads it. All zeros is a solve not yet begun.
+/// `State` in cuda/ops/wfc/job.cuh, as far as the host reads it. All zeros is a solve not yet begun.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct State {

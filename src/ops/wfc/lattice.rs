@@ -8,7 +8,7 @@ pub(super) const SIDES: usize = 6;
 /// Repairs are counted in districts of this many cells a side.
 const DISTRICT: usize = 4;
 
-/// The cells of a grid, numbered with x running fastest; `Lattice` in cuda/wfc_lattice.cuh.
+/// The cells of a grid, numbered with x running fastest; `Lattice` in cuda/ops/wfc/lattice.cuh.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Lattice {

@@ -1,4 +1,4 @@
-//! One solve on the CPU. cuda/wfc.cu takes the same turns, with the same constants.
+//! One solve on the CPU. cuda/ops/wfc/wfc.cu takes the same turns, with the same constants.
 //!
 //! The order of propagation differs between devices, and with it the cell that a contradiction
 //! shows in. So every turn here depends only on fixed points, on counts and on Philox.
@@ -8,7 +8,7 @@ use super::ranking::Ranking;
 use super::report::{Outcome, Report};
 use super::tables::{Sizes, count};
 use super::wave::{Removal, Wave};
-use crate::ops::philox::philox;
+use crate::compute::philox::philox;
 use crate::{Result, host};
 
 /// The exhaustive search gives way to repairs at this many choices: in a large grid, the last

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use ndarray::{Array2, s};
+use ndarray::{Array2, Axis, s};
 use warpline::{
-    Banding, Border, Convolve, Device, ErrorKind, Gradient, Mandelbrot, Median, Pinned, Pipeline,
-    SparseMatrix,
+    Banding, Border, Convolve, Device, ErrorKind, Expr, Gradient, Mandelbrot, Median, Pinned,
+    Pipeline, SparseMatrix,
 };
 
 use super::control::launches;
@@ -17,6 +17,7 @@ cases![
     arrays_cross_between_two_cards,
     a_pipeline_shares_two_cards,
     long_work_is_split_under_a_watchdog,
+    an_expression_is_one_launch,
     cached_memory_gives_way_on_a_full_card,
     a_pipeline_fits_a_nearly_full_card,
 ];
@@ -73,7 +74,12 @@ fn a_pipeline_shares_two_cards(first: &Device) -> Result<()> {
 /// Each job would outlast the watchdog in one launch.
 fn long_work_is_split_under_a_watchdog(device: &Device) -> Result<()> {
     type Job = fn(&Device) -> warpline::Result<Array2<f64>>;
-    let jobs: [Job; 6] = [
+    let jobs: [Job; 8] = [
+        |on| on.upload(&uniform::<f64, _>((900, 900), (1e9, 1e10), 1))?.sin()?.sign()?.to_host(),
+        |on| {
+            let index = Expr::index(on, (2000, 2001), Axis(1));
+            (&index * &index / 7).fmod(1001).mean_axis(Axis(1))?.insert_axis(Axis(0))?.to_host()
+        },
         |on| Mandelbrot::new().limit(300).run(on, (200, 170))?.cast::<f64>()?.to_host(),
         |on| {
             // This one orbit takes over 300,000 updates to escape.
@@ -112,6 +118,17 @@ fn long_work_is_split_under_a_watchdog(device: &Device) -> Result<()> {
             assert_eq!(job(device)?, job(&Device::cpu())?);
             assert!(launches() > before + 4);
         }
+        Ok(())
+    })
+}
+
+fn an_expression_is_one_launch(device: &Device) -> Result<()> {
+    with_settings("", || {
+        let array = device.ones::<f32, _>((50, 60))?;
+        let (x, before) = (array.lazy(), launches());
+        let around = x.shift(Axis(0), 1, Border::Wrap) + x.shift(Axis(1), -1, Border::Wrap);
+        assert_eq!((around.exp() * 0.0 + &x).sum()?, 3000.0);
+        assert_eq!(launches(), before + 1);
         Ok(())
     })
 }

@@ -27,7 +27,12 @@ fn floats(shape: (usize, usize)) -> Array2<f32> {
     uniform(shape, (-1.0, 1.0), 1)
 }
 
-const JOBS: [(&str, Job); 10] = [
+const JOBS: [(&str, Job); 11] = [
+    ("expression", |on| {
+        let x = on.upload(&floats((190, 190)))?;
+        let long = (0..70).fold(x.lazy(), |sum, _| (sum + x.t()) * 0.5);
+        bytes([(x.lazy() * x.t()).sum()?, long.eval()?.max()?])
+    }),
     ("gradients", |on| {
         let edges = Gradient::new().run(&on.upload(&image().t())?.t())?;
         bytes(edges.dy().to_vec()?.into_iter().chain([edges.dx_range()?.0, edges.dx().max()?]))

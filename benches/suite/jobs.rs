@@ -1,0 +1,119 @@
+//! Whole programs, as a user writes them. benches/peers/jobs.py defines each, and has its Python.
+
+use std::f32::consts::FRAC_1_SQRT_2;
+
+use anyhow::{Result, ensure};
+use ndarray::{Array2, Axis, Ix1, Ix2};
+use warpline::{Border, Device, DeviceArray, Expr, Fused, Random};
+
+use crate::support::{Bench, Clock, random};
+
+type Vector = DeviceArray<f32, Ix1>;
+type Field = DeviceArray<f32, Ix2>;
+
+fn magnitude(image: &DeviceArray<u8, Ix2>) -> warpline::Result<Field> {
+    let moved = |axis, by| image.lazy().shift(Axis(axis), by, Border::Constant(0.0)).cast::<f32>();
+    let [dy, dx] = [0, 1].map(|axis| moved(axis, 1) - moved(axis, -1));
+    (&dx * &dx + &dy * &dy).sqrt().eval()
+}
+
+fn laplacian<'a>(x: &Expr<'a, f32, Ix2>) -> Expr<'a, f32, Ix2> {
+    let moved = |axis, by| x.shift(Axis(axis), by, Border::Wrap);
+    moved(0, 1) + moved(0, -1) + moved(1, 1) + moved(1, -1) - 4.0 * x
+}
+
+fn gray_scott(
+    fields: &mut [Field; 2],
+    next: &mut [Field; 2],
+    steps: usize,
+) -> warpline::Result<()> {
+    for _ in 0..steps {
+        let ([u, v], [next_u, next_v]) = (fields.each_ref().map(Field::lazy), &mut *next);
+        let r = &u * &v * &v;
+        let new_u = &u + 0.16 * laplacian(&u) - &r + 0.035 * (1.0 - &u);
+        let new_v = &v + 0.08 * laplacian(&v) + &r - 0.1 * &v;
+        Fused::new().store(&new_u, next_u).store(&new_v, next_v).run()?;
+        std::mem::swap(fields, next);
+    }
+    Ok(())
+}
+
+fn black_scholes([spot, strike, time]: &[Vector; 3]) -> warpline::Result<Vector> {
+    let spread = 0.2 * time.lazy().sqrt();
+    let d = ((spot.lazy() / strike).ln() + 0.07 * time.lazy()) / &spread;
+    let [high, low] = [d.clone(), d - spread].map(|d| 0.5 * (-FRAC_1_SQRT_2 * d).erfc());
+    (high * spot - (-0.05 * time.lazy()).exp() * strike * low).eval()
+}
+
+fn monte_carlo(device: &Device, random: &mut Random) -> warpline::Result<f32> {
+    let z = random.lazy_normal::<f32, _>(device, 1 << 26);
+    (100.0 * (0.03_f32 + 0.2 * z).exp() - 100.0).maximum(0.0).mean()
+}
+
+/// The price of a call in `f64`.
+fn price(spot: f64, strike: f64, time: f64) -> f64 {
+    let (spread, normal) = (0.2 * time.sqrt(), |d: f64| 0.5 * libm::erfc(-d / 2_f64.sqrt()));
+    let d = ((spot / strike).ln() + 0.07 * time) / spread;
+    spot * normal(d) - strike * (-0.05 * time).exp() * normal(d - spread)
+}
+
+pub fn run(bench: &mut Bench<'_>) -> Result<()> {
+    bench.measure(("jobs", "magnitude"), 5 * 8192 * 8192, Clock::InARow, |device| {
+        let host = random((8192, 8192), |random| random.u8(..));
+        let image = device.upload(&host)?;
+        let at = |y: usize, x: usize| host.get((y, x)).copied().map_or(0.0, f32::from);
+        for ((y, x), &got) in magnitude(&image)?.to_host()?.indexed_iter() {
+            let (dx, dy) =
+                (at(y, x.wrapping_sub(1)) - at(y, x + 1), at(y.wrapping_sub(1), x) - at(y + 1, x));
+            ensure!(got == (dx * dx + dy * dy).sqrt(), "the magnitude at {y}, {x} is {got}");
+        }
+        Ok(Box::new(move || Ok(magnitude(&image).map(drop)?)))
+    })?;
+
+    bench.measure(("jobs", "black_scholes"), 16 << 24, Clock::InARow, |device| {
+        let draws = random((3, 1 << 24), fastrand::Rng::f32);
+        let hosts = [(0, 50.0, 100.0), (1, 50.0, 100.0), (2, 0.1, 2.0)]
+            .map(|(row, least, span)| &draws.row(row) * span + least);
+        let inputs =
+            [device.upload(&hosts[0])?, device.upload(&hosts[1])?, device.upload(&hosts[2])?];
+        for (index, got) in black_scholes(&inputs)?.to_vec()?.into_iter().enumerate().step_by(101) {
+            let [spot, strike, time] = hosts.each_ref().map(|host| f64::from(host[index]));
+            ensure!((f64::from(got) - price(spot, strike, time)).abs() < 1e-5 * (spot + strike));
+        }
+        Ok(Box::new(move || Ok(black_scholes(&inputs).map(drop)?)))
+    })?;
+
+    if !bench.is_gpu() {
+        return Ok(());
+    }
+    bench.measure(("jobs", "monte_carlo"), 0, Clock::Wall, |device| {
+        let (device, mut random) = (device.clone(), Random::new(0));
+        let (got, want) =
+            (monte_carlo(&device, &mut random)?, price(100.0, 100.0, 1.0) * 0.05_f64.exp());
+        ensure!((f64::from(got) - want).abs() < 0.01, "the mean payoff is {got}, not {want}");
+        Ok(Box::new(move || Ok(monte_carlo(&device, &mut random).map(drop)?)))
+    })?;
+    for side in [256, 4096] {
+        bench.measure(
+            ("jobs", &format!("gray_scott_{side}")),
+            16 * side * side,
+            Clock::Wall,
+            |device| {
+                let hosts = random((2, side, side), |random| random.f32() / 4.0);
+                let [u, v] = [0, 1].map(|field| hosts.index_axis(Axis(0), field));
+                let mut fields = [device.upload(&u)?, device.upload(&v)?];
+                let mut next = [device.zeros((side, side))?, device.zeros((side, side))?];
+                gray_scott(&mut fields, &mut next, 1)?;
+                let want = Array2::from_shape_fn((side, side), |(y, x)| {
+                    let around = [(1, 0), (side - 1, 0), (0, 1), (0, side - 1)]
+                        .map(|(down, right)| v[[(y + down) % side, (x + right) % side]]);
+                    let (u, v) = (u[[y, x]], v[[y, x]]);
+                    v + 0.08 * (around.iter().sum::<f32>() - 4.0 * v) + u * v * v - 0.1 * v
+                });
+                ensure!((fields[1].to_host()? - want).iter().all(|error| error.abs() < 1e-6));
+                Ok(Box::new(move || Ok(gray_scott(&mut fields, &mut next, 1000)?)))
+            },
+        )?;
+    }
+    Ok(())
+}

@@ -1,0 +1,6 @@
+// The index of the least or of the greatest element.
+#include "compute/reduce_kernels.cuh"
+
+#define ARG(T) REDUCTION(arg_##T, T, INDEX, reducer::arg<T>)
+FOR_REALS(ARG)
+REDUCTION(arg_pair, reducer::Candidate<u64>, NONE, reducer::Choosing<u64>)

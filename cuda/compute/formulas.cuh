@@ -1,0 +1,159 @@
+// What each element-by-element operation computes; src/compute/formulas.rs has the CPU's, under the
+// same names.
+//
+// No sum or product of floats is fused with its neighbour, so an expression gives the same results
+// as its steps do one by one.
+#pragma once
+#include "compute/complex_functions.cuh"
+#include "numbers.cuh"
+
+namespace formula {
+
+template <class T> constexpr bool IS_INTEGER = Kind<T>::IS_INTEGER;
+template <class T> constexpr bool IS_COMPLEX = Kind<T>::IS_COMPLEX;
+
+#define ARITHMETIC(name, operator)                                      \
+  template <class T>                                                    \
+  DEVICE T name(T a, T b) {                                             \
+    if constexpr (IS_INTEGER<T> || IS_COMPLEX<T>) return Wrapping<T>(a) operator Wrapping<T>(b); \
+    else if constexpr (sizeof(T) == 4) return __f##name##_rn(a, b);     \
+    else return __d##name##_rn(a, b);                                   \
+  }
+ARITHMETIC(add, +) ARITHMETIC(sub, -) ARITHMETIC(mul, *)
+#undef ARITHMETIC
+
+template <class T>
+DEVICE T neg(T a) {
+  if constexpr (IS_INTEGER<T>) return sub<T>(0, a);
+  else return -a;
+}
+
+template <class T>
+DEVICE auto abs(T a) {
+  if constexpr (IS_COMPLEX<T>) return ::hypot(a.re, a.im);
+  else if constexpr (IS_INTEGER<T>) return is_negative(a) ? neg(a) : a;
+  else return fabs(a);
+}
+
+template <class T>
+DEVICE T conj(T a) {
+  if constexpr (IS_COMPLEX<T>) a.im = -a.im;
+  return a;
+}
+
+template <class T>
+DEVICE T mul_add(T a, T b, T c) {
+  if constexpr (IS_INTEGER<T> || IS_COMPLEX<T>) return add(mul(a, b), c);
+  else return fma(a, b, c);
+}
+
+template <class T>
+DEVICE T div(T a, T b) {
+  if constexpr (IS_INTEGER<T>) return b == 0 ? 0 : is_negative(b) && b == T(-1) ? neg(a) : a / b;
+  else if constexpr (IS_COMPLEX<T>) return T(c64(a) / c64(b));
+  else return a / b;
+}
+
+template <class T>
+DEVICE T fmod(T a, T b) {
+  if constexpr (IS_INTEGER<T>) return b == 0 || (is_negative(b) && b == T(-1)) ? 0 : a % b;
+  else return ::fmod(a, b);
+}
+
+template <class T>
+DEVICE T pow(T a, T b) {
+  if constexpr (IS_INTEGER<T>) return is_negative(b) && a != 1 && a != T(-1) ? 0 : complex::by_squaring(Wrapping<T>(a), b);
+  else if constexpr (IS_COMPLEX<T>) return T(complex::pow(c64(a), c64(b)));
+  else return ::pow(a, b);
+}
+
+template <class T> DEVICE T minimum(T a, T b) { return a < b || a != a ? a : b; }
+template <class T> DEVICE T maximum(T a, T b) { return a > b || a != a ? a : b; }
+template <class T> DEVICE T clamp(T a, T low, T high) { return minimum(maximum(a, low), high); }
+template <class T> DEVICE T sign(T a) { return a > 0 ? 1 : is_negative(a) ? T(-1) : a == 0 ? 0 : a; }
+template <class T> DEVICE T if_else(u8 mask, T a, T b) { return mask ? a : b; }
+
+template <class T>
+DEVICE T nan_to_num(T a) {
+  constexpr T LARGEST = sizeof(T) == 4 ? 0x1.fffffep127 : 0x1.fffffffffffffp1023;
+  return a != a ? 0 : clamp(a, -LARGEST, LARGEST);
+}
+
+template <class T> DEVICE T bitwise_and(T a, T b) { return a & b; }
+template <class T> DEVICE T bitwise_or(T a, T b) { return a | b; }
+template <class T> DEVICE T bitwise_xor(T a, T b) { return a ^ b; }
+template <class T> DEVICE T bitwise_not(T a) { return ~a; }
+template <class T> DEVICE T left_shift(T a, T b) { return Wrapping<T>(a) << (b & (8 * sizeof(T) - 1)); }
+template <class T> DEVICE T right_shift(T a, T b) { return a >> (b & (8 * sizeof(T) - 1)); }
+
+template <class T> DEVICE u8 equal(T a, T b) { return a == b; }
+template <class T> DEVICE u8 not_equal(T a, T b) { return a != b; }
+template <class T> DEVICE u8 less(T a, T b) { return a < b; }
+template <class T> DEVICE u8 less_equal(T a, T b) { return a <= b; }
+template <class T> DEVICE u8 greater(T a, T b) { return a > b; }
+template <class T> DEVICE u8 greater_equal(T a, T b) { return a >= b; }
+template <class T> DEVICE u8 logical_and(T a, T b) { return (a != T(0)) & (b != T(0)); }
+template <class T> DEVICE u8 logical_or(T a, T b) { return (a != T(0)) | (b != T(0)); }
+template <class T> DEVICE u8 logical_not(T a) { return a == T(0); }
+template <class T> DEVICE u8 is_nan(T a) { return a != a; }
+template <class T> DEVICE u8 is_finite(T a) { return a - a == T(0); }
+
+template <class T> DEVICE T atan2(T y, T x) { return ::atan2(y, x); }
+template <class T> DEVICE T hypot(T a, T b) { return ::hypot(a, b); }
+
+// Each gives the name, and C's name for it.
+#define FLOAT_FUNCTIONS(M)                                                                            \
+  M(floor, floor) M(ceil, ceil) M(round, round) M(round_ties_even, rint) M(exp2, exp2) M(expm1, expm1) \
+  M(log2, log2) M(ln_1p, log1p) M(erf, erf) M(erfc, erfc)
+#define INEXACT_FUNCTIONS(M)                                                                    \
+  M(exp, exp) M(ln, log) M(log10, log10) M(sqrt, sqrt) M(sin, sin) M(cos, cos) M(tan, tan) M(asin, asin) \
+  M(acos, acos) M(atan, atan) M(sinh, sinh) M(cosh, cosh) M(tanh, tanh)
+
+#define OF_FLOAT(name, in_c) \
+  template <class T> DEVICE T name(T a) { return ::in_c(a); }
+FLOAT_FUNCTIONS(OF_FLOAT)
+
+// Both complex types are computed in double precision.
+#define OF_INEXACT(name, in_c)                                  \
+  template <class T>                                            \
+  DEVICE T name(T a) {                                          \
+    if constexpr (IS_COMPLEX<T>) return T(complex::name(c64(a))); \
+    else return ::in_c(a);                                      \
+  }
+INEXACT_FUNCTIONS(OF_INEXACT)
+
+// As Rust's `as` does it. The card's own conversions from floats saturate, but only to 32 and 64
+// bits, and not all give 0 for NaN.
+template <class To, class From>
+DEVICE To cast(From a) {
+  if constexpr (IS_INTEGER<From> && sizeof(From) <= 2 && !IS_INTEGER<To> && sizeof(To) == 4) {
+    // The conversion instruction has a quarter of the rate of these two, or less.
+    return __int_as_float(0x4b400000 + a) - 0x1.8p23f;
+  } else if constexpr (IS_INTEGER<To> && !IS_INTEGER<From>) {
+    constexpr bool IS_SIGNED = Kind<To>::IS_SIGNED, IS_SINGLE = sizeof(From) == 4;
+    if (a != a) return 0;
+    if constexpr (sizeof(To) == 8 && IS_SIGNED) return IS_SINGLE ? __float2ll_rz(a) : __double2ll_rz(a);
+    else if constexpr (sizeof(To) == 8) return IS_SINGLE ? __float2ull_rz(a) : __double2ull_rz(a);
+    else if constexpr (sizeof(To) == 4 && !IS_SIGNED) return IS_SINGLE ? __float2uint_rz(a) : __double2uint_rz(a);
+    else {
+      constexpr i32 GREATEST = (u64(1) << (8 * sizeof(To) - IS_SIGNED)) - 1, LEAST = IS_SIGNED ? -GREATEST - 1 : 0;
+      return min(max(IS_SINGLE ? __float2int_rz(a) : __double2int_rz(a), LEAST), GREATEST);
+    }
+  } else {
+    return To(a);
+  }
+}
+
+// The value that a plain cast then takes. `low` and `high` are the limits of an integer.
+template <class From>
+DEVICE From saturated(From a, From low, From high) {
+  if constexpr (IS_INTEGER<From>) return clamp(a, low, high);
+  else return rint(a);
+}
+
+template <class To, class From>
+DEVICE To saturating_cast(From a, From low, From high) {
+  return cast<To>(saturated(a, low, high));
+}
+
+}  // namespace formula

@@ -1,0 +1,73 @@
+// The reduction: one pass, which gives a total for each chunk; src/compute/reduce.rs.
+//
+// Bound by reading the input. Terms are merged in a tree that depends only on the shape and the
+// strides, and nothing uses atomics, so float results repeat bit for bit.
+//
+// A reducer R merges a few terms as a `Part`, and widens that to a `Total`. Unless it COMMUTES, terms
+// are merged in their order. It writes the totals to the last OUTPUTS arrays of the walk.
+#pragma once
+#include "compute/chunks.cuh"
+
+// What is to become of one output's totals; `Goal` in src/compute/reducers.rs.
+struct Goal {
+  i64 chunk_byte_stride;
+  u64 count;
+  u32 finish;
+  u8 value_size, is_signed, is_float, seeks_least;
+};
+
+// `terms` gives a pack of parts for a site. Size is the number of sites in a batch of the form Fast.
+template <int V, class R, class General, class Fast, int Size, bool Across, int N, class Terms>
+DEVICE void reduce_sites(const Sites<N>& sites, const Chunks<N>& plan, const Goal* goals, Terms terms) {
+  using Part = typename R::Part;
+  constexpr int Lines = Across ? V : 1;
+  constexpr bool KeepsOrder = !R::COMMUTES && !Across;
+  const Share<N, Across> share(sites, plan);
+  typename R::Total totals[Lines];
+#pragma unroll
+  for (auto& total : totals) total = R::widened(R::neutral());
+
+  share.template sweep<V, General, Fast, Size, KeepsOrder>([&](auto batch) {
+    Part parts[decltype(batch)::SIZE][Lines];
+#pragma unroll
+    for (int k = 0; k < decltype(batch)::SIZE; ++k) {
+      parts[k][0] = R::neutral();
+      if (!batch.exists) continue;
+      const auto site = batch.site(k);
+      const Pack<Part, V> pack = terms(site);
+#pragma unroll
+      for (int v = 0; v < V; ++v) {
+        if (Across || v == 0) parts[k][v % Lines] = pack.part[v];
+        else if (v < site.count) parts[k][0] = R::merge(parts[k][0], pack.part[v]);
+      }
+    }
+#pragma unroll
+    for (int line = 0; line < Lines; ++line) {
+      Part merged = R::neutral();
+#pragma unroll
+      for (int k = 0; k < decltype(batch)::SIZE; ++k) {
+        const Part own = KeepsOrder ? group_total<R>(parts[k][line], WARP) : parts[k][line];
+        merged = k == 0 ? own : R::merge(merged, own);
+      }
+      totals[line] = R::merge(totals[line], R::widened(merged));
+    }
+  });
+
+  if constexpr (!Across) {
+    if (!KeepsOrder) totals[0] = group_total<R>(totals[0], share.lanes);
+    if (1 << plan.group_log2 > WARP) totals[0] = block_total<R>(totals[0]);
+    if (threadIdx.x & ((1 << plan.group_log2) - 1)) return;
+  }
+  if (!share.exists) return;
+  const Site<N, V, General> origin(sites, share.first_site);
+#pragma unroll
+  for (int line = 0; line < Lines; ++line) {
+    u64 to[R::OUTPUTS];
+#pragma unroll
+    for (int output = 0; output < R::OUTPUTS; ++output) {
+      const int array = N - R::OUTPUTS + output;
+      to[output] = origin.address[array] + line * sites.walk.inner[0].byte_strides[array] + share.chunk * goals[output].chunk_byte_stride;
+    }
+    if (line < origin.count) R::finish(totals[line], to, goals);
+  }
+}

@@ -1,0 +1,176 @@
+// The built-in reducers; src/compute/reducers.rs has the CPU's. Each makes a term from an element
+// and a second operand, which most ignore.
+#pragma once
+#include "block/extremes.cuh"
+#include "compute/reduce.cuh"
+#include "numbers.cuh"
+
+// `Finish` in src/compute/reducers.rs.
+enum Finish : u32 { TOTAL, DIVIDED, NARROWED, ANY, ALL, INDEX, LEAST, GREATEST, RANGE };
+
+// What sums of T are gathered in. Integers wrap, whatever their sign.
+template <class T>
+using Wide = If<Kind<T>::IS_INTEGER, u64, If<Kind<T>::IS_COMPLEX, c64, f64>>;
+
+// Holds the sum of a few Ts.
+template <class T>
+using Few = If<Kind<T>::IS_INTEGER, If<sizeof(T) <= 2, i32, u64>, T>;
+
+template <class T>
+struct Pair {
+  T first, second;
+};
+
+namespace reducer {
+
+template <class P, class W>
+struct Reducer {
+  using Part = P;
+  using Total = W;
+  enum { COMMUTES = true, OUTPUTS = 1 };
+};
+
+template <class P, class W>
+struct Adding : Reducer<P, W> {
+  static DEVICE P neutral() { return 0; }
+  static DEVICE W widened(P part) { return W(part); }
+  template <class U> static DEVICE U merge(U a, U b) { return a + b; }
+  template <class T, class S> static DEVICE P term(T a, S, const Goal&) { return P(a); }
+
+  static DEVICE void finish(W total, const u64* to, const Goal* goal) {
+    if constexpr (Kind<W>::IS_INTEGER) {
+      if (goal->finish == TOTAL) *(W*)*to = total;
+      else *(u8*)*to = goal->finish == ANY ? total > 0 : total == goal->count;
+    } else {
+      using Narrow = If<Kind<W>::IS_COMPLEX, c32, f32>;
+      if (goal->finish != TOTAL && goal->count != 1) {
+        if constexpr (Kind<W>::IS_COMPLEX) total = {total.re / goal->count, total.im / goal->count};
+        else total /= goal->count;
+      }
+      if (goal->finish == NARROWED) *(Narrow*)*to = Narrow(total);
+      else *(W*)*to = total;
+    }
+  }
+};
+
+template <class T>
+struct sum : Adding<Few<T>, Wide<T>> {};
+
+// A mean must not wrap, so integers are gathered as floats.
+template <class T>
+struct mean : Adding<If<sizeof(T) <= 2, i32, If<sizeof(T) == 4, i64, f64>>, f64> {};
+
+template <class T, class P = If<sizeof(T) == 2, u64, Few<T>>>
+struct dot : Adding<P, Wide<T>> {
+  static DEVICE P term(T a, T b, const Goal&) { return P(a) * P(b); }
+};
+
+template <class T>
+struct count : Adding<u32, u64> {
+  template <class S> static DEVICE u32 term(T a, S, const Goal&) { return a != T(0); }
+};
+
+// The inverted rank of the least value, and the rank of the greatest; see block/extremes.cuh.
+template <class Rank>
+struct Ranging : Reducer<Pair<Rank>, Pair<u64>> {
+  static DEVICE Pair<Rank> neutral() { return {0, 0}; }
+  static DEVICE Pair<Rank> term(Pair<u64> total, Pair<u64>, const Goal&) { return total; }
+
+  static DEVICE Pair<u64> widened(Pair<Rank> part) {
+    return {u64(part.first) << (64 - 8 * sizeof(Rank)), u64(part.second) << (64 - 8 * sizeof(Rank))};
+  }
+
+  template <class U>
+  static DEVICE U merge(U a, U b) {
+    return {max(a.first, b.first), max(a.second, b.second)};
+  }
+
+  static DEVICE void finish(Pair<u64> total, const u64* to, const Goal* goal) {
+    if (goal->finish == TOTAL) return void(*(Pair<u64>*)*to = total);
+    write(total, *to, *goal);
+  }
+
+  // One kernel finishes the totals of every type, so the goal describes it.
+  static __device__ __noinline__ void write(Pair<u64> total, u64 to, Goal goal) {
+    constexpr u64 SIGN = 1ull << 63;
+    const u64 infinity = goal.value_size == 4 ? 0xff800000ull << 32 : 0xfffull << 52;
+    const u64 nan = goal.value_size == 4 ? 0x7fc00000ull << 32 : 0x7ff8ull << 48;
+    const bool has_nan = goal.is_float && max(total.first, total.second) > infinity;
+    for (u32 end = goal.finish == GREATEST; end < 1 + (goal.finish != LEAST); ++end, to += goal.value_size) {
+      const u64 rank = end ? total.second : ~total.first;
+      const u64 bits = has_nan ? nan : goal.is_float && rank < SIGN ? ~rank : goal.is_signed ? rank ^ SIGN : rank;
+      if (goal.value_size == 1) *(u8*)to = bits >> 56;
+      else if (goal.value_size == 2) *(u16*)to = bits >> 48;
+      else if (goal.value_size == 4) *(u32*)to = bits >> 32;
+      else *(u64*)to = bits;
+    }
+  }
+};
+
+template <class T, class Rank = typename Ordering<T>::Rank>
+struct range : Ranging<Rank> {
+  template <class S>
+  static DEVICE Pair<Rank> term(T a, S, const Goal&) {
+    return {~rank_of(a), rank_of(a)};
+  }
+};
+
+template <class Rank>
+struct Candidate {
+  Rank rank;
+  u64 index;
+};
+
+// The greater rank wins, and of equals the lesser index.
+template <class Rank>
+struct Choosing : Reducer<Candidate<Rank>, Candidate<u64>> {
+  static DEVICE Candidate<Rank> neutral() { return {0, ~0ull}; }
+  static DEVICE Candidate<u64> widened(Candidate<Rank> part) { return {part.rank, part.index}; }
+  static DEVICE Candidate<Rank> term(Candidate<u64> total, Candidate<u64>, const Goal&) { return total; }
+
+  template <class U>
+  static DEVICE U merge(U a, U b) {
+    const bool keeps = a.rank > b.rank | (a.rank == b.rank & a.index < b.index);
+    return {keeps ? a.rank : b.rank, keeps ? a.index : b.index};
+  }
+
+  static DEVICE void finish(Candidate<u64> total, const u64* to, const Goal* goal) {
+    if (goal->finish == TOTAL) *(Candidate<u64>*)*to = total;
+    else *(u64*)*to = total.index;
+  }
+};
+
+// For argmin and argmax, in which a NaN wins and the two zeros tie.
+template <class T, class Rank = typename Ordering<T>::Rank>
+struct arg : Choosing<Rank> {
+  static DEVICE Candidate<Rank> term(T a, u64 index, const Goal& goal) {
+    const Rank rank = rank_of(a == 0 ? T(0) : a);
+    return {a != a ? ~Rank(0) : goal.seeks_least ? ~rank : rank, index};
+  }
+};
+
+template <class A, class B>
+struct Two {
+  A first;
+  B second;
+};
+
+// Two reducers in one pass.
+template <class A, class B, class P = Two<typename A::Part, typename B::Part>, class W = Two<typename A::Total, typename B::Total>>
+struct Both : Reducer<P, W> {
+  enum { OUTPUTS = A::OUTPUTS + B::OUTPUTS };
+  static DEVICE P neutral() { return {A::neutral(), B::neutral()}; }
+  static DEVICE W widened(P part) { return {A::widened(part.first), B::widened(part.second)}; }
+
+  template <class U>
+  static DEVICE U merge(U a, U b) {
+    return {A::merge(a.first, b.first), B::merge(a.second, b.second)};
+  }
+
+  static DEVICE void finish(W total, const u64* to, const Goal* goals) {
+    A::finish(total.first, to, goals);
+    B::finish(total.second, to + A::OUTPUTS, goals + A::OUTPUTS);
+  }
+};
+
+}  // namespace reducer

@@ -1,0 +1,64 @@
+// Strided copy and fill, by the width of the unit moved. Bound by memory; a thread per unit.
+#include "pack.cuh"
+#include "layout/walk.cuh"
+
+template <class Unit>
+DEVICE void copy(const Walk<2>& walk) {
+  for (u64 index = thread_in_grid(); index < walk.count; index += threads_in_grid()) {
+    u64 address[2];
+    walk.locate(index, address);
+    *(Unit*)address[0] = *(const Unit*)address[1];
+  }
+}
+
+template <class Unit>
+DEVICE void fill(const Walk<1>& walk, Unit value) {
+  for (u64 index = thread_in_grid(); index < walk.count; index += threads_in_grid()) {
+    u64 address[1];
+    walk.locate(index, address);
+    *(Unit*)address[0] = value;
+  }
+}
+
+// `TILE` and `TILE_WARPS` in src/layout/cuda.rs.
+constexpr int TILE = 32, TILE_WARPS = 4;
+
+// `Tile` in src/layout/cuda.rs: the axis along which the target is dense, then the source's.
+struct Tile {
+  u64 lengths[2];
+  i64 byte_strides[2][2];  // of the target and the source, for each axis
+};
+
+// A block turns one tile in shared memory, so that both its loads and its stores are adjacent. The
+// walk gives the tiles' corners, and its two innermost axes are those of the tile.
+template <class Unit>
+DEVICE void transpose(const Walk<2>& corners, const Tile& tile) {
+  __shared__ Unit turned[TILE][TILE + 1];
+  u64 address[2], index = blockIdx.x;
+  corners.locate(index, address);
+  const u32 width = min(u64(TILE), tile.lengths[0] - TILE * corners.inner[0].split(index));
+  const u32 height = min(u64(TILE), tile.lengths[1] - TILE * corners.inner[1].split(index));
+  const u32 lane = threadIdx.x;
+  address[1] += lane * tile.byte_strides[1][1] + threadIdx.y * tile.byte_strides[0][1];
+  address[0] += lane * tile.byte_strides[0][0] + threadIdx.y * tile.byte_strides[1][0];
+#pragma unroll
+  for (int line = 0; line < TILE; line += TILE_WARPS)
+    if (lane < height && threadIdx.y + line < width)
+      turned[threadIdx.y + line][lane] = *(const Unit*)(address[1] + line * tile.byte_strides[0][1]);
+  __syncthreads();
+#pragma unroll
+  for (int line = 0; line < TILE; line += TILE_WARPS)
+    if (lane < width && threadIdx.y + line < height)
+      *(Unit*)(address[0] + line * tile.byte_strides[1][0]) = turned[lane][threadIdx.y + line];
+}
+
+#define KERNELS(width, Unit)                                                  \
+  KERNEL(BLOCK) copy_##width(Walk<2> walk) { copy<Unit>(walk); }              \
+  KERNEL(BLOCK) fill_##width(Walk<1> walk, uint4 pattern) { fill(walk, bit_cast<Unit>(pattern)); } \
+  KERNEL(BLOCK) transpose_##width(Walk<2> corners, Tile tile) { transpose<Unit>(corners, tile); }
+
+KERNELS(1, u8)
+KERNELS(2, u16)
+KERNELS(4, u32)
+KERNELS(8, u64)
+KERNELS(16, uint4)

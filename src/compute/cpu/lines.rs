@@ -1,0 +1,179 @@
+//! Shares out the chunks of a reduction or a scan among threads, and cuts each into tiles.
+
+use std::ops::Range;
+
+use super::folds::{ScanTile, Tile};
+use super::{Blocks, PART, block_length};
+use crate::compute::lines::Lines;
+use crate::compute::{Goal, Program};
+use crate::host;
+use crate::layout::{Layout, Run, Walk, copy_elements};
+
+/// Has room for any total, and for any number.
+type Cell = u128;
+
+/// One chunk of some neighbouring lines.
+struct Task<'a> {
+    all: &'a Lines,
+    lines: Range<usize>,
+    chunk: usize,
+    block_length: usize,
+}
+
+/// The lines of a task: as many as fill a block.
+fn lines_together(lines: &Lines, block_length: usize) -> usize {
+    let fitting = if lines.is_across { block_length } else { block_length / lines.length.max(1) };
+    fitting.clamp(1, lines.count)
+}
+
+/// Gives `work` each thread's evaluator, and its tasks.
+fn for_tasks(
+    program: &Program,
+    all: &Lines,
+    work: impl Fn(&mut Blocks<'_>, &mut dyn Iterator<Item = Task<'_>>) + Sync,
+) {
+    let block_length = block_length(program);
+    let together = lines_together(all, block_length);
+    let (groups, elements) =
+        (all.count.div_ceil(together), together * all.length.clamp(1, all.chunk_length));
+    host::for_parts(groups * all.chunks, PART.div_ceil(elements), |numbers| {
+        let mut tasks = numbers.map(|number| {
+            let first = number % groups * together;
+            Task {
+                all,
+                lines: first..all.count.min(first + together),
+                chunk: number / groups,
+                block_length,
+            }
+        });
+        work(&mut Blocks::new(program, &all.arrays), &mut tasks);
+    });
+}
+
+impl Task<'_> {
+    /// Gives `visit` the positions of each tile, in the order of the lines, once it is evaluated.
+    ///
+    /// # Safety
+    /// As for [`Blocks::evaluate`].
+    unsafe fn for_tiles(
+        &self,
+        blocks: &mut Blocks<'_>,
+        mut visit: impl FnMut(&Blocks<'_>, Range<usize>, Tile),
+    ) {
+        let Lines { count, length, is_across, chunk_length, .. } = *self.all;
+        let (first, end) = (self.chunk * chunk_length, length.min((self.chunk + 1) * chunk_length));
+        let together = self.lines.len();
+        let mut evaluate = |blocks: &mut Blocks<'_>, block: Range<usize>, columns: usize| {
+            // SAFETY: the caller vouches for the arrays, and no tile is longer than a block.
+            unsafe { blocks.evaluate(block.clone()) };
+            let tile = Tile { values: [0; 2], rows: block.len() / columns, columns, is_across };
+            visit(blocks, block, tile);
+        };
+        if is_across {
+            let rows = if together == count { self.block_length / count } else { 1 };
+            for row in (first..end).step_by(rows) {
+                let start = row * count + self.lines.start;
+                evaluate(blocks, start..start + rows.min(end - row) * together, together);
+            }
+        } else if together > 1 {
+            evaluate(blocks, self.lines.start * length..self.lines.end * length, length);
+        } else {
+            for block in
+                blocks.cut(self.lines.start * length + first..self.lines.start * length + end)
+            {
+                evaluate(blocks, block.clone(), block.len());
+            }
+        }
+    }
+
+    /// The runs of an array with a total for each line, for some chunk, and where each starts.
+    fn runs<'a>(
+        &self,
+        totals: &'a Walk<1>,
+        goal: &Goal,
+        chunk: usize,
+    ) -> impl Iterator<Item = (usize, Run<1>)> + use<'a> {
+        let (offset, mut done) = (chunk as i64 * goal.chunk_byte_stride, 0);
+        totals.runs(self.lines.clone()).map(move |run| {
+            done += run.length;
+            (
+                done - run.length,
+                Run { starts: run.starts.map(|it| it.wrapping_add_signed(offset)), ..run },
+            )
+        })
+    }
+}
+
+/// # Safety
+/// As for [`write_totals`](crate::compute::reduce::write_totals), in host memory.
+pub(in crate::compute) unsafe fn reduce(
+    program: &Program,
+    lines: &Lines,
+    targets: &[(Layout, Goal)],
+) {
+    let together = lines_together(lines, block_length(program));
+    let walks = Vec::from_iter(targets.iter().map(|(totals, _)| Walk::by_element([totals])));
+    for_tasks(program, lines, |blocks, tasks| {
+        let mut cells = vec![0 as Cell; together * targets.len()];
+        let all_totals =
+            Vec::from_iter(cells.chunks_mut(together).map(|it| host::address_of(it.as_mut_ptr())));
+        let reducers = || program.terms.iter().zip(&all_totals).zip(targets.iter().zip(&walks));
+        for task in tasks {
+            // SAFETY: the caller vouches for the arrays, and each reducer has a cell for each line.
+            unsafe {
+                reducers().for_each(|(((reducer, _), &totals), _)| {
+                    (reducer.on_host.reset)(totals, together)
+                });
+                task.for_tiles(blocks, |blocks, _, tile| {
+                    for (((reducer, steps), &totals), ((_, goal), _)) in reducers() {
+                        let values = steps.map(|step| blocks.values[usize::from(step)]);
+                        (reducer.on_host.fold)(totals, Tile { values, ..tile }, goal);
+                    }
+                });
+                for (((reducer, _), &totals), ((_, goal), walk)) in reducers() {
+                    for (first, run) in task.runs(walk, goal, task.chunk) {
+                        (reducer.on_host.finish)(totals, first, &run, goal);
+                    }
+                }
+            }
+        }
+    });
+}
+
+/// # Safety
+/// The program reads the first of the lines' arrays, and the second may be written. There are
+/// carries if there are several chunks, and all have the types of `scan_tile`.
+pub(in crate::compute) unsafe fn scan(
+    program: &Program,
+    lines: &Lines,
+    carries: Option<&(Layout, Goal)>,
+    scan_tile: ScanTile,
+) {
+    let (length, walk) =
+        (block_length(program), carries.map(|(totals, _)| Walk::by_element([totals])));
+    for_tasks(program, lines, |blocks, tasks| {
+        let together = lines_together(lines, length);
+        let mut cells = vec![0 as Cell; together + length.min(lines.count * lines.length)];
+        let [totals, results] =
+            [0, together].map(|at| host::address_of(cells.as_mut_ptr().wrapping_add(at)));
+        for task in tasks {
+            // SAFETY: the caller vouches for the arrays, and there is a cell for each total and result.
+            unsafe {
+                (program.terms[0].0.on_host.reset)(totals, together);
+                if let Some(((_, goal), walk)) =
+                    carries.zip(walk.as_ref()).filter(|_| task.chunk > 0)
+                {
+                    for (first, run) in task.runs(walk, goal, task.chunk - 1) {
+                        let starts = [totals + (first * walk.unit) as u64, run.starts[0]];
+                        let byte_strides = [walk.unit as isize, run.byte_strides[0]];
+                        copy_elements(walk.unit, &Run { starts, byte_strides, length: run.length });
+                    }
+                }
+                task.for_tiles(blocks, |blocks, block, tile| {
+                    scan_tile(totals, Tile { values: [blocks.values[0], results], ..tile });
+                    blocks.store(results, 1, &block);
+                });
+            }
+        }
+    });
+}

@@ -1,0 +1,60 @@
+//! The engines on the CPU. They evaluate a program for a block of elements at a time, which stays in
+//! the first cache, and each step of it is one plain loop that vectorises.
+
+mod blocks;
+mod folds;
+mod lines;
+
+use std::mem::MaybeUninit;
+use std::slice;
+
+use self::blocks::{Blocks, block_length};
+pub(super) use self::folds::{Folds, ScanTile, Terms, Total, running_sums};
+pub(super) use self::lines::{reduce, scan};
+use super::Program;
+use crate::host;
+use crate::layout::Layout;
+
+/// Elements for one thread at a time.
+const PART: usize = 1 << 16;
+
+/// The addresses of a block in the output and in each input, and its length.
+pub(super) type Block = ([u64; 4], usize);
+
+/// # Safety
+/// As for [`super::map`], in host memory.
+pub(super) unsafe fn map(program: &Program, arrays: &[Layout]) {
+    host::for_parts(arrays[0].len(), PART, |part| {
+        let mut blocks = Blocks::new(program, arrays);
+        for block in blocks.cut(part) {
+            // SAFETY: the caller vouches for the arrays, and the parts are disjoint.
+            unsafe { blocks.evaluate(block) };
+        }
+    });
+}
+
+/// # Safety
+/// The block's output is of `O`s, and overlaps no input. Inputs that have a size are of these types.
+#[inline(always)]
+pub(super) unsafe fn for_block<O, A: Copy, B: Copy, C: Copy>(
+    ([out, a, b, c], length): Block,
+    mut formula: impl FnMut(A, B, C) -> O,
+) {
+    // SAFETY: the caller vouches for the block, and an unused input has a buffer's address.
+    let (out, a, b, c) = unsafe {
+        (
+            slice::from_raw_parts_mut(host::pointer_to::<MaybeUninit<O>>(out), length),
+            slice::from_raw_parts(host::pointer_to::<A>(a), length),
+            slice::from_raw_parts(host::pointer_to::<B>(b), length),
+            slice::from_raw_parts(host::pointer_to::<C>(c), length),
+        )
+    };
+    host::vectorised(
+        #[inline(always)]
+        || {
+            for (((out, &a), &b), &c) in out.iter_mut().zip(a).zip(b).zip(c) {
+                out.write(formula(a, b, c));
+            }
+        },
+    );
+}

@@ -1,0 +1,190 @@
+//! A formula applied to arrays by itself: on the CPU, or by one of the embedded kernels.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::cpu::Block;
+use super::{Action, Arrays, Form, Functor, Kernel, Program, Scalar, Type, map};
+use crate::device::Backend;
+use crate::driver::embedded::{ARITHMETIC, CAST, COMPLEX_MATHS, FUNCTIONS, GENERATE, MASKS};
+use crate::driver::{Grid, Stream};
+use crate::layout::{Layout, repeated};
+use crate::{Device, Result};
+
+/// The vector of the kernels of cuda/compute/cast.cu.
+const CAST_VECTOR: usize = 4;
+
+pub(crate) struct Formula {
+    /// Also that of its device function, in cuda/compute.
+    pub name: &'static str,
+    pub code: u32,
+    pub family: Family,
+    /// The type that its kernel is named after.
+    pub element: Type,
+    pub output: Type,
+    pub(super) on_host: unsafe fn(Block),
+}
+
+/// Which embedded kernel has a formula.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Family {
+    /// Short, with a result of the operands' type.
+    Arithmetic,
+    /// Long enough to be called.
+    Functions,
+    Masks,
+    IfElse,
+    Cast,
+    /// Its first input is an array of indices, and its others are pairs.
+    Generate,
+}
+
+/// An operand without its type.
+#[derive(Clone, Copy)]
+pub(crate) enum Input<'a> {
+    Array(&'a Device, &'a Layout),
+    Scalar(Scalar),
+}
+
+/// The FNV-1a hash, which kernels switch on; `code_of` in cuda/compute/formula_kernels.cuh.
+const fn code_of(name: &str) -> u32 {
+    let (mut hash, mut rest) = (0x811c_9dc5_u32, name.as_bytes());
+    while let [first, others @ ..] = rest {
+        (hash, rest) = ((hash ^ *first as u32).wrapping_mul(0x0100_0193), others);
+    }
+    hash
+}
+
+impl Formula {
+    pub(super) const fn new(
+        name: &'static str,
+        family: Family,
+        [element, output]: [Type; 2],
+        on_host: unsafe fn(Block),
+    ) -> Self {
+        Self { name, code: code_of(name), family, element, output, on_host }
+    }
+
+    /// Of one element, as a card with a watchdog counts them.
+    pub fn cycles(&self) -> usize {
+        match self.family {
+            Family::Functions if self.element.is_complex() => 16_384,
+            Family::Functions | Family::Generate if self.element.size() == 8 => 2048,
+            Family::Functions | Family::Generate => 256,
+            _ => 64,
+        }
+    }
+
+    /// # Errors
+    /// If an input does not broadcast to the output. That is then not written.
+    ///
+    /// # Safety
+    /// All are on `device` and have the formula's types. `out` may be written, and each input
+    /// either is `out` or does not overlap it.
+    pub unsafe fn apply(
+        &'static self,
+        device: &Device,
+        out: &Layout,
+        inputs: &[Input<'_>],
+    ) -> Result<()> {
+        let mut arrays = Arrays::new();
+        arrays.push(out.clone());
+        for position in 0..3 {
+            arrays.push(match inputs.get(position) {
+                Some(Input::Array(_, layout)) => layout.broadcast(&out.shape)?,
+                _ => repeated(0, out),
+            });
+        }
+        // SAFETY: the arrays now have one shape, and the caller vouches for the rest.
+        unsafe {
+            match device.backend() {
+                Backend::Cpu(_) => map(Functor::Cpu(&self.program(inputs)), arrays),
+                Backend::Cuda(stream) => {
+                    map(Functor::Cuda(stream, &Call { formula: self, inputs }), arrays)
+                }
+            }
+        }
+    }
+
+    fn program(&'static self, inputs: &[Input<'_>]) -> Program {
+        let mut program = Program::default();
+        for (input, array) in inputs.iter().zip(1..) {
+            match input {
+                Input::Scalar(scalar) => program.push(Action::Scalar(*scalar), scalar.element),
+                _ if self.family == Family::Generate => {
+                    program.push(Action::Index { array, place: 0 }, Type::of::<u64>())
+                }
+                _ => program.push(Action::Read { array, place: 0 }, self.element),
+            };
+        }
+        let action = Action::Apply { formula: self, inputs: [0, 1, 2], count: inputs.len() as u8 };
+        let result = program.push(action, self.output);
+        Program { stores: vec![(result, 0)], ..program }
+    }
+}
+
+/// `Operation` in cuda/compute/formula_kernels.cuh.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Operation {
+    scalars: [[u64; 2]; 3],
+    formula: u32,
+    output_type: u32,
+    inputs: u32,
+    scalar_mask: u32,
+}
+
+struct Call<'a> {
+    formula: &'a Formula,
+    inputs: &'a [Input<'a>],
+}
+
+impl Kernel for Call<'_> {
+    fn vector(&self) -> usize {
+        if self.formula.family == Family::Cast {
+            CAST_VECTOR
+        } else {
+            self.formula.element.vector()
+        }
+    }
+
+    fn cycles(&self) -> usize {
+        self.formula.cycles()
+    }
+
+    unsafe fn launch(
+        &self,
+        stream: &Stream,
+        _: Form,
+        grid: Grid,
+        arguments: &[&[u8]],
+    ) -> Result<()> {
+        let Formula { code, family, element, output, .. } = *self.formula;
+        let mut operation = Operation {
+            formula: code,
+            output_type: code_of(output.name()),
+            inputs: self.inputs.len() as u32,
+            // A missing input is a scalar too.
+            scalar_mask: !0,
+            ..Operation::zeroed()
+        };
+        for (position, input) in self.inputs.iter().enumerate() {
+            match input {
+                Input::Scalar(scalar) => operation.scalars[position] = scalar.words(),
+                Input::Array(..) => operation.scalar_mask ^= 1 << position,
+            }
+        }
+        let (module, family, element) = match family {
+            Family::Arithmetic => (&ARITHMETIC, "arithmetic_", element),
+            Family::Functions if element.is_complex() => (&COMPLEX_MATHS, "functions_", element),
+            Family::Functions => (&FUNCTIONS, "functions_", element),
+            Family::Masks => (&MASKS, "masks_", element),
+            Family::IfElse => (&MASKS, "if_else_", element.as_bits()),
+            Family::Cast => (&CAST, "cast_", element),
+            Family::Generate => (&GENERATE, "generate_", element.without_sign()),
+        };
+        let (name, arguments) =
+            ([family, element.name()].concat(), [arguments[0], bytemuck::bytes_of(&operation)]);
+        // SAFETY: the caller vouches for the sites, whose arrays are the output and the inputs.
+        unsafe { stream.launch_with_bytes(module, &name, grid, &arguments) }
+    }
+}

@@ -1,0 +1,60 @@
+//! The one map, the one reduction and the one scan, and the formulas that they apply.
+//!
+//! Built-in operations, users' snippets and expressions all run on these. Each brings a [`Functor`]
+//! and its arrays, broadcast to one shape. The engine orders the axes and shares out the work.
+
+mod border;
+pub(crate) mod complex;
+mod cpu;
+mod element_type;
+mod engine;
+pub(crate) mod extremes;
+mod formula;
+pub(crate) mod formulas;
+mod lines;
+mod map;
+mod maths;
+pub(crate) mod philox;
+mod program;
+pub(crate) mod random;
+mod reduce;
+mod reducers;
+mod reduction;
+mod scan;
+mod shift;
+mod sites;
+
+pub use border::Border;
+pub(crate) use border::{Rule, level};
+pub(crate) use element_type::{Scalar, Type};
+pub use engine::Engine;
+pub(crate) use formula::{Family, Formula, Input};
+pub(crate) use lines::Scope;
+pub(crate) use map::map;
+pub(crate) use program::{Action, Place, Program, Step};
+pub(crate) use reduce::{Output, reduce_once, to_host};
+pub(crate) use reducers::{Goal, Second};
+pub(crate) use reduction::Reduction;
+pub(crate) use scan::{Scanner, WithinChunks, cumsum, scan};
+pub(crate) use shift::{Shift, Stretch};
+pub(crate) use sites::{Access, Form, Kernel};
+
+use crate::driver::Stream;
+use crate::layout::Layout;
+
+/// Arrays of one shape, in the order in which a functor knows them.
+pub(crate) type Arrays = smallvec::SmallVec<[Layout; 4]>;
+
+/// What is computed for each element.
+#[derive(Clone, Copy)]
+pub(crate) enum Functor<'a> {
+    Cpu(&'a Program),
+    Cuda(&'a Stream, &'a dyn Kernel),
+}
+
+/// The array whose order in memory is worth following: the first that is not broadcast.
+fn leading(arrays: &[Layout]) -> Option<usize> {
+    arrays
+        .iter()
+        .position(|it| it.shape.iter().zip(&it.strides).all(|axis| *axis.0 == 1 || *axis.1 != 0))
+}

@@ -1,0 +1,110 @@
+//! The reduction: one pass over the lines, with any number of reducers.
+
+use smallvec::SmallVec;
+
+use super::lines::{Lines, Scope};
+use super::reducers::Finish;
+use super::sites::Sites;
+use super::{Arrays, Functor, Goal, cpu};
+use crate::device::Backend;
+use crate::driver::ResultBuffer;
+use crate::layout::{Layout, Scratch};
+use crate::{Device, Element, Result, host};
+
+/// Of one of a functor's reducers.
+pub(crate) struct Output<'a> {
+    pub array: &'a Layout,
+    pub goal: Goal,
+    pub total_size: usize,
+}
+
+/// Totals that are still to be reduced in that scope, into `array`.
+pub(crate) struct Unfinished {
+    pub totals: Scratch,
+    pub scope: Scope,
+    pub array: Layout,
+}
+
+/// Writes the outputs, unless their lines are long. Then it gives what is left to do for each.
+///
+/// # Safety
+/// As for [`map`](super::map), on `device`. The outputs have the shape that the scope leaves and the
+/// types of the functor's reducers, and may be written.
+pub(crate) unsafe fn reduce_once(
+    device: &Device,
+    functor: Functor<'_>,
+    arrays: Arrays,
+    scope: Scope,
+    outputs: &[Output<'_>],
+) -> Result<Vec<Unfinished>> {
+    if outputs[0].array.len() == 0 {
+        return Ok(Vec::new());
+    }
+    let results = outputs.iter().map(|output| output.array.clone()).collect();
+    let lines = Lines::new(arrays, results, scope).cut(functor, false);
+    let (mut unfinished, mut targets) = (Vec::new(), SmallVec::<[_; 1]>::new());
+    for (output, array) in outputs.iter().zip(&lines.outputs) {
+        if lines.chunks == 1 {
+            targets.push((array.clone(), output.goal));
+            continue;
+        }
+        let totals = lines.scratch(device, output.total_size)?;
+        targets.push(for_totals(&totals.layout, output.goal));
+        let scope = if let Scope::Axis(_) = scope { Scope::Axis(0) } else { scope };
+        unfinished.push(Unfinished { totals, scope, array: array.clone() });
+    }
+    // SAFETY: the caller vouches for the arrays, and each scratch has room for every total.
+    unsafe { write_totals(functor, &lines, &targets) }?;
+    Ok(unfinished)
+}
+
+/// The first chunk's totals in some scratch, and the goal that writes every chunk's there.
+pub(super) fn for_totals(totals: &Layout, goal: Goal) -> (Layout, Goal) {
+    let chunk_byte_stride = totals.byte_stride(0) as i64;
+    (totals.without_axis(0), Goal { finish: Finish::Total as u32, chunk_byte_stride, ..goal })
+}
+
+/// # Safety
+/// As for [`reduce_once`], with a target for each reducer that has room for each chunk's result.
+pub(super) unsafe fn write_totals(
+    functor: Functor<'_>,
+    lines: &Lines,
+    targets: &[(Layout, Goal)],
+) -> Result<()> {
+    // SAFETY: the caller's promise is the back end's.
+    unsafe {
+        match functor {
+            Functor::Cpu(program) => cpu::reduce(program, lines, targets),
+            Functor::Cuda(stream, kernel) => {
+                let totals = targets.iter().map(|(totals, _)| lines.broadcast(totals));
+                let arrays: Arrays = lines.arrays.iter().cloned().chain(totals).collect();
+                let goals: SmallVec<[_; 1]> = targets.iter().map(|target| target.1).collect();
+                let sites = Sites::new(stream, &arrays, lines.vector())?;
+                sites.launch(
+                    kernel,
+                    Some(&lines.plan(&arrays)),
+                    &[bytemuck::cast_slice(&goals)],
+                )?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Has `reduce` write one value straight to the host, as an array of no axes, and waits for it.
+pub(crate) fn to_host<T: Element>(
+    device: &Device,
+    reduce: impl FnOnce(&Layout) -> Result<()>,
+) -> Result<T> {
+    let (mut value, at) = (T::zeroed(), |address| Layout::row_major(address, size_of::<T>(), &[]));
+    match device.backend() {
+        Backend::Cpu(_) => reduce(&at(host::address_of(&raw mut value)))?,
+        Backend::Cuda(stream) => {
+            // A total that a block can keep for each warp in shared memory fits in here too.
+            let buffer = ResultBuffer::new(stream)?;
+            reduce(&at(buffer.address()))?;
+            buffer.read_into(bytemuck::bytes_of_mut(&mut value))?;
+        }
+    }
+    Ok(value)
+}

@@ -1,0 +1,294 @@
+//! The built-in reducers: their kernels, and what they compute on the CPU.
+//! cuda/compute/reducers.cuh has the card's, under the same names.
+
+use std::marker::PhantomData;
+
+use bytemuck::{Pod, Zeroable};
+use num_complex::Complex;
+
+use super::cpu::{Folds, Terms, Total};
+use super::extremes::Extremes;
+use super::{Action, Form, Kernel, Program, Type};
+use crate::driver::embedded::{ARG, COUNT, DOT, RANGE, SUM};
+use crate::driver::{Grid, Stream};
+use crate::number::sealed::Number as _;
+use crate::{Number, Real, Result, host};
+
+/// What a pass writes for a total; `Finish` in cuda/compute/reducers.cuh.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Finish {
+    Total,
+    /// The total over the count.
+    Divided,
+    /// The same, in single precision.
+    Narrowed,
+    Any,
+    All,
+    Index,
+    Least,
+    Greatest,
+    /// The least, and then the greatest.
+    Range,
+}
+
+/// What is to become of one output's totals; `Goal` in cuda/compute/reduce.cuh.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Goal {
+    /// From the total of one chunk to that of the next.
+    pub(super) chunk_byte_stride: i64,
+    /// What a mean divides by, and what `all` must reach.
+    pub(super) count: u64,
+    pub(super) finish: u32,
+    /// These three describe the elements.
+    pub(super) value_size: u8,
+    pub(super) is_signed: u8,
+    pub(super) is_float: u8,
+    pub(super) seeks_least: u8,
+}
+
+impl Goal {
+    fn is(&self, finish: Finish) -> bool {
+        self.finish == finish as u32
+    }
+}
+
+/// A reducer's second operand.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Second {
+    None,
+    Array,
+    /// The index of each element within its line.
+    Index,
+}
+
+pub(crate) struct Reducer {
+    /// Its kernel is `<family>_<element>`.
+    pub family: &'static str,
+    pub element: Type,
+    pub second: Second,
+    pub(super) total_size: usize,
+    /// The reducer whose inputs are this one's totals.
+    pub(super) of_totals: fn() -> &'static Reducer,
+    pub(super) on_host: Folds,
+}
+
+impl Reducer {
+    const fn new<R: Terms>(family: &'static str, element: Type, second: Second) -> Self {
+        let (total_size, of_totals) = (size_of::<R::Total>(), R::Total::reducer);
+        Self { family, element, second, total_size, of_totals, on_host: Folds::of::<R>() }
+    }
+
+    /// For an array and its second operand.
+    pub(super) fn program(&'static self) -> Program {
+        let mut program = Program::default();
+        let first = program.push(Action::Read { array: 0, place: 0 }, self.element);
+        let second = match self.second {
+            Second::None => first,
+            Second::Array => program.push(Action::Read { array: 1, place: 0 }, self.element),
+            Second::Index => program.push(Action::Index { array: 1, place: 0 }, Type::of::<u64>()),
+        };
+        Program { terms: vec![(self, [first, second])], ..program }
+    }
+}
+
+impl Kernel for Reducer {
+    fn vector(&self) -> usize {
+        self.element.vector()
+    }
+
+    unsafe fn launch(
+        &self,
+        stream: &Stream,
+        _: Form,
+        grid: Grid,
+        arguments: &[&[u8]],
+    ) -> Result<()> {
+        let module = match self.family {
+            "dot" => &DOT,
+            "count" => &COUNT,
+            "range" => &RANGE,
+            "arg" => &ARG,
+            _ => &SUM,
+        };
+        let name = [self.family, "_", self.element.name()].concat();
+        // SAFETY: the caller vouches for the arguments.
+        unsafe { stream.launch_with_bytes(module, &name, grid, arguments) }
+    }
+}
+
+pub(super) fn sum<T: Number>() -> &'static Reducer {
+    &const { Reducer::new::<Adding<T, T::Wide>>("sum", Type::of::<T>(), Second::None) }
+}
+
+/// A sum that cannot wrap.
+pub(super) fn mean<T: Number>() -> &'static Reducer {
+    if T::NAME == T::Mean::NAME {
+        return sum::<T>();
+    }
+    &const { Reducer::new::<Adding<T, f64>>("mean", Type::of::<T>(), Second::None) }
+}
+
+pub(super) fn dot<T: Number>() -> &'static Reducer {
+    &const { Reducer::new::<Multiplying<T>>("dot", Type::of::<T>(), Second::Array) }
+}
+
+pub(super) fn count<T: Number>() -> &'static Reducer {
+    &const { Reducer::new::<Counting<T>>("count", Type::of::<T>().without_sign(), Second::None) }
+}
+
+pub(super) fn range<T: Real>() -> &'static Reducer {
+    &const { Reducer::new::<Ranging<T>>("range", Type::of::<T>(), Second::None) }
+}
+
+pub(super) fn arg<T: Real>() -> &'static Reducer {
+    &const { Reducer::new::<Seeking<T>>("arg", Type::of::<T>(), Second::Index) }
+}
+
+/// Each entry gives a reducer's operands and its total, and how a term is made.
+macro_rules! terms {
+    ($(impl[$($generics:tt)*] $reducer:ty:
+        |$a:ident: $input:ty, $b:tt: $second:ty, $goal:tt| -> $total:ty $body:block $(with $more:item)?)*) => {$(
+        impl<$($generics)*> Terms for $reducer {
+            type Input = $input;
+            type Second = $second;
+            type Total = $total;
+
+            #[inline(always)]
+            fn term($a: $input, $b: $second, $goal: &Goal) -> $total $body
+
+            $($more)?
+        }
+    )*};
+}
+
+struct Adding<T, W>(PhantomData<(T, W)>);
+struct Multiplying<T>(PhantomData<T>);
+struct Counting<T>(PhantomData<T>);
+struct Ranging<T>(PhantomData<T>);
+struct Seeking<T>(PhantomData<T>);
+
+/// The inverted rank of the least value, and the rank of the greatest.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Ranks<T>([u64; 2], PhantomData<T>);
+
+/// The greater rank wins, and of equals the lesser index.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Candidate {
+    rank: u64,
+    index: u64,
+}
+
+terms! {
+    impl[T: Number, W: Number] Adding<T, W>: |value: T, _: (), _| -> W { value.converted() }
+    impl[T: Number] Multiplying<T>: |a: T, b: T, _| -> T::Wide {
+        a.converted::<T::Wide>().times(b.converted())
+    }
+    impl[T: Number] Counting<T>: |value: T, _: (), _| -> u64 { u64::from(value != T::zeroed()) }
+    impl[T: Real] Ranging<T>: |value: T, _: (), _| -> Ranks<T> {
+        Ranks([!value.rank(), value.rank()], PhantomData)
+    } with
+        // Keys are narrower than ranks, so more of them fit in a vector.
+        #[inline(always)]
+        fn of_line(values: &[T], _: &[()], _: &Goal) -> Ranks<T> {
+            let mut found = Extremes::default();
+            for &value in values {
+                found = found.with(value);
+            }
+            Ranks(found.ranks(), PhantomData)
+        }
+    impl[T: Real] Seeking<T>: |value: T, index: u64, goal| -> Candidate {
+        let rank = if value == T::zeroed() { T::zeroed() } else { value }.rank();
+        let rank = if goal.seeks_least != 0 { !rank } else { rank };
+        Candidate { rank: if T::nan_among([value; 2]).is_some() { u64::MAX } else { rank }, index }
+    }
+    impl[T: Real] Ranks<T>: |total: Self, _: (), _| -> Self { total }
+    impl[] Candidate: |total: Self, _: (), _| -> Self { total }
+}
+
+impl<W: Number> Total for W {
+    const NEUTRAL: Self = bytemuck::zeroed();
+
+    #[inline(always)]
+    fn merge(self, other: Self) -> Self {
+        self.plus(other)
+    }
+
+    fn reducer() -> &'static Reducer {
+        sum::<W>()
+    }
+
+    unsafe fn finish(self, to: u64, goal: &Goal) {
+        let divided = || self.converted::<Complex<f64>>() / goal.count as f64;
+        // SAFETY: the caller vouches for `to`, with each of these types.
+        unsafe {
+            match () {
+                () if goal.is(Finish::Total) => *host::pointer_to(to) = self,
+                () if goal.is(Finish::Any) => *host::pointer_to(to) = self.converted::<u64>() > 0,
+                () if goal.is(Finish::All) => {
+                    *host::pointer_to(to) = goal.count == self.converted::<u64>()
+                }
+                () if goal.is(Finish::Divided) => {
+                    *host::pointer_to::<W>(to) = divided().converted()
+                }
+                () if W::IS_COMPLEX => {
+                    *host::pointer_to::<Complex<f32>>(to) = divided().converted()
+                }
+                () => *host::pointer_to::<f32>(to) = divided().converted(),
+            }
+        }
+    }
+}
+
+impl<T: Real> Total for Ranks<T> {
+    const NEUTRAL: Self = Self([0; 2], PhantomData);
+
+    #[inline(always)]
+    fn merge(self, other: Self) -> Self {
+        Self([self.0[0].max(other.0[0]), self.0[1].max(other.0[1])], PhantomData)
+    }
+
+    fn reducer() -> &'static Reducer {
+        &const { Reducer::new::<Self>("range", Type::PAIR, Second::None) }
+    }
+
+    unsafe fn finish(self, to: u64, goal: &Goal) {
+        let ends = Extremes::<T>::published(self.0[0], self.0[1]).range();
+        // SAFETY: the caller vouches for `to`, with each of these types.
+        unsafe {
+            match ends.filter(|_| !goal.is(Finish::Total)) {
+                None => *host::pointer_to(to) = self,
+                Some((least, _)) if goal.is(Finish::Least) => *host::pointer_to(to) = least,
+                Some((_, greatest)) if goal.is(Finish::Greatest) => {
+                    *host::pointer_to(to) = greatest
+                }
+                Some(both) => *host::pointer_to::<[T; 2]>(to) = both.into(),
+            }
+        }
+    }
+}
+
+impl Total for Candidate {
+    const NEUTRAL: Self = Self { rank: 0, index: u64::MAX };
+
+    #[inline(always)]
+    fn merge(self, other: Self) -> Self {
+        if (self.rank, other.index) > (other.rank, self.index) { self } else { other }
+    }
+
+    fn reducer() -> &'static Reducer {
+        &const { Reducer::new::<Self>("arg", Type::PAIR, Second::None) }
+    }
+
+    unsafe fn finish(self, to: u64, goal: &Goal) {
+        // SAFETY: the caller vouches for `to`, with each of these types.
+        unsafe {
+            match goal.is(Finish::Total) {
+                true => *host::pointer_to(to) = self,
+                false => *host::pointer_to(to) = self.index,
+            }
+        }
+    }
+}

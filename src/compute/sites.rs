@@ -1,0 +1,137 @@
+//! Launches the kernels that are built on cuda/compute/site.cuh.
+
+use super::lines::Chunks;
+use crate::Result;
+use crate::driver::{Argument, BLOCK, Grid, Stream};
+use crate::layout::{Axes, INLINE_AXES, KernelWalk, Layout};
+
+/// A functor on a GPU.
+pub(crate) trait Kernel {
+    /// The neighbouring elements that a thread takes at once.
+    fn vector(&self) -> usize;
+
+    /// Of one element, as a card with a watchdog counts them.
+    fn cycles(&self) -> usize {
+        64
+    }
+
+    /// Enqueues it with the engine's arguments, and then any of its own.
+    ///
+    /// # Safety
+    /// Those are of that form, and of arrays on this queue that the functor may use.
+    unsafe fn launch(
+        &self,
+        stream: &Stream,
+        form: Form,
+        grid: Grid,
+        arguments: &[&[u8]],
+    ) -> Result<()>;
+}
+
+/// How the elements of a site lie in one array; `Access` in cuda/compute/site.cuh.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Access {
+    Strided,
+    Repeated,
+    Adjacent,
+    Aligned,
+}
+
+impl Access {
+    fn of(array: &Layout, vector: usize) -> Self {
+        let last = array.shape.len() - 1;
+        let row_starts = (0..last).filter(|&axis| array.shape[axis] > 1);
+        let bits = row_starts.fold(array.start, |all, axis| all | array.byte_stride(axis) as u64);
+        let word = 1 << ((vector * array.element_size) | 16).trailing_zeros();
+        match array.strides[last] {
+            0 => Self::Repeated,
+            1 if bits.is_multiple_of(word) => Self::Aligned,
+            1 => Self::Adjacent,
+            _ => Self::Strided,
+        }
+    }
+}
+
+/// The kind of layout, for which a kernel can be compiled; `Form` in cuda/compute/site.cuh.
+#[derive(Clone, Copy)]
+pub(crate) struct Form {
+    pub arrays: usize,
+    pub vector: usize,
+    /// Zero for more than travel with a launch.
+    pub axes: usize,
+    /// Two bits for each array.
+    pub accesses: u64,
+    /// Every site has a whole vector.
+    pub is_whole: bool,
+    /// Coordinates, and twice them, fit in an `i32`.
+    pub is_small: bool,
+    pub is_across: bool,
+}
+
+impl Form {
+    pub fn access(&self, array: u8) -> Access {
+        let all = [Access::Strided, Access::Repeated, Access::Adjacent, Access::Aligned];
+        all[(self.accesses >> (2 * array) & 3) as usize]
+    }
+}
+
+/// `Sites` in cuda/compute/site.cuh.
+pub(super) struct Sites<'a> {
+    stream: &'a Stream,
+    walk: KernelWalk,
+    form: Form,
+}
+
+impl<'a> Sites<'a> {
+    /// The arrays have one shape, of at least one axis, and are at most 32.
+    pub fn new(stream: &'a Stream, arrays: &[Layout], vector: usize) -> Result<Self> {
+        let mut lengths: Axes<usize> = arrays[0].shape.iter().copied().rev().collect();
+        let (row_length, axes) = (lengths[0], lengths.len());
+        lengths[0] = row_length.div_ceil(vector);
+        let starts = arrays.iter().map(|array| array.start);
+        let byte_stride = |axis: usize, array: usize| arrays[array].byte_stride(axes - 1 - axis);
+        let mut walk = KernelWalk::new(stream, starts, &lengths, byte_stride)?;
+        let accesses =
+            arrays.iter().rev().fold(0, |all, it| all << 2 | Access::of(it, vector) as u64);
+        walk.words.extend([row_length as u64, accesses, 0]);
+        let form = Form {
+            arrays: arrays.len(),
+            vector,
+            axes: if axes <= INLINE_AXES { axes } else { 0 },
+            accesses,
+            is_whole: row_length.is_multiple_of(vector),
+            is_small: arrays[0].len() < 1 << 30,
+            is_across: false,
+        };
+        Ok(Self { stream, walk, form })
+    }
+
+    /// Launches a thread for each site, or else the threads of a plan, which follows the sites as
+    /// an argument and comes before `more`.
+    ///
+    /// # Safety
+    /// The kernel takes those arguments, and may use the arrays.
+    pub unsafe fn launch(
+        mut self,
+        kernel: &dyn Kernel,
+        plan: Option<&Chunks>,
+        more: &[&[u8]],
+    ) -> Result<()> {
+        let (threads, sites_each) = plan.map_or((self.walk.len(), 1), Chunks::threads);
+        let form = Form { is_across: plan.is_some_and(Chunks::is_across), ..self.form };
+        let most =
+            self.stream.gpu.card.items_per_launch(kernel.cycles() * form.vector * sites_each);
+        let most = (most / BLOCK).clamp(1, i32::MAX as usize) * BLOCK;
+        for first in (0..threads).step_by(most) {
+            self.walk.words.pop();
+            self.walk.words.push(first as u64);
+            let mut arguments = smallvec::SmallVec::<[_; 4]>::new();
+            arguments.extend([self.walk.bytes()].into_iter().chain(plan.map(Chunks::bytes)));
+            arguments.extend_from_slice(more);
+            let grid = Grid::of(most.min(threads - first).div_ceil(BLOCK));
+            // SAFETY: the caller vouches for the kernel, and the form is that of the walk.
+            unsafe { kernel.launch(self.stream, form, grid, &arguments) }?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,188 @@
+//! The graph of an expression.
+
+use std::mem;
+use std::rc::Rc;
+
+use crate::Device;
+use crate::compute::{Formula, Rule, Scalar, Type};
+use crate::error::{Result, during, ensure};
+use crate::layout::{Layout, Scratch, common_shape};
+
+/// Nodes below this depth are dropped by recursion.
+const SHALLOW: u32 = 64;
+
+pub(crate) struct Node {
+    pub(super) kind: Kind,
+    pub(super) inputs: [Argument; 3],
+    pub(super) element: Type,
+    /// Nodes of one shape share it.
+    extent: Rc<Extent>,
+    /// The longest path to a leaf.
+    pub(super) depth: u32,
+    /// Whether it reads an array that is being updated, and whether it does so with a shift.
+    reads_updated: bool,
+    pub(super) shifts_updated: bool,
+}
+
+/// The layout of a leaf. For any other node only its shape counts.
+struct Extent {
+    device: Device,
+    layout: Layout,
+    /// The memory of a leaf that is part of a long expression's result.
+    _scratch: Option<Scratch>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Kind {
+    Array,
+    Indices,
+    /// Its inputs are the operand and the border's constant, if it has one.
+    Shift {
+        axis: usize,
+        by: isize,
+        rule: Rule,
+    },
+    Formula(&'static Formula),
+}
+
+#[derive(Clone, Default)]
+pub(crate) enum Argument {
+    #[default]
+    None,
+    Scalar(Scalar),
+    Node(Rc<Node>),
+}
+
+impl Argument {
+    pub(super) fn node(&self) -> Option<&Rc<Node>> {
+        if let Self::Node(node) = self { Some(node) } else { None }
+    }
+}
+
+impl Node {
+    fn new(kind: Kind, inputs: [Argument; 3], element: Type, extent: Rc<Extent>) -> Self {
+        let (mut depth, mut reads_updated, mut shifts_updated) = (0, false, false);
+        for input in inputs.iter().filter_map(Argument::node) {
+            depth = depth.max(input.depth.saturating_add(1));
+            reads_updated |= input.reads_updated;
+            shifts_updated |= input.shifts_updated;
+        }
+        shifts_updated |= reads_updated && matches!(kind, Kind::Shift { .. });
+        Self { kind, inputs, element, extent, depth, reads_updated, shifts_updated }
+    }
+
+    fn leaf(
+        kind: Kind,
+        element: Type,
+        device: &Device,
+        layout: Layout,
+        _scratch: Option<Scratch>,
+    ) -> Self {
+        Self::new(
+            kind,
+            Default::default(),
+            element,
+            Rc::new(Extent { device: device.clone(), layout, _scratch }),
+        )
+    }
+
+    pub(super) fn of_array(
+        device: &Device,
+        layout: &Layout,
+        element: Type,
+        is_updated: bool,
+    ) -> Rc<Self> {
+        let mut node = Self::leaf(Kind::Array, element, device, layout.clone(), None);
+        node.reads_updated = is_updated;
+        Rc::new(node)
+    }
+
+    pub(super) fn of_scratch(device: &Device, scratch: Scratch, element: Type) -> Rc<Self> {
+        Rc::new(Self::leaf(Kind::Array, element, device, scratch.layout.clone(), Some(scratch)))
+    }
+
+    pub(super) fn of_indices(device: &Device, layout: Layout) -> Rc<Self> {
+        Rc::new(Self::leaf(Kind::Indices, Type::of::<u64>(), device, layout, None))
+    }
+
+    pub(super) fn shifted(
+        node: Rc<Self>,
+        axis: usize,
+        by: isize,
+        rule: Rule,
+        constant: Argument,
+    ) -> Rc<Self> {
+        let (element, extent) = (node.element, node.extent.clone());
+        let inputs = [Argument::Node(node), constant, Argument::None];
+        Rc::new(Self::new(Kind::Shift { axis, by, rule }, inputs, element, extent))
+    }
+
+    pub(super) fn of_formula<const N: usize>(
+        formula: &'static Formula,
+        operands: [Result<Argument>; N],
+    ) -> Result<Rc<Self>> {
+        let mut inputs = <[Argument; 3]>::default();
+        for (input, operand) in inputs.iter_mut().zip(operands) {
+            *input = operand?;
+        }
+        Self::of_inputs(formula, inputs)
+    }
+
+    fn of_inputs(formula: &'static Formula, inputs: [Argument; 3]) -> Result<Rc<Self>> {
+        let mut extents = inputs.iter().filter_map(Argument::node).map(|node| &node.extent);
+        let first = extents.next().expect("every caller passes an expression").clone();
+        let extent = during(formula.name, || extents.try_fold(first, common_extent))?;
+        Ok(Rc::new(Self::new(Kind::Formula(formula), inputs, formula.output, extent)))
+    }
+
+    /// The same operation on other nodes, of the same shapes.
+    pub(super) fn with_inputs(&self, inputs: [Argument; 3]) -> Rc<Self> {
+        Rc::new(Self::new(self.kind, inputs, self.element, self.extent.clone()))
+    }
+
+    pub(super) fn device(&self) -> &Device {
+        &self.extent.device
+    }
+
+    pub(super) fn layout(&self) -> &Layout {
+        &self.extent.layout
+    }
+
+    pub(super) fn children(&self) -> impl Iterator<Item = &Rc<Self>> {
+        self.inputs.iter().filter_map(Argument::node)
+    }
+}
+
+fn common_extent(a: Rc<Extent>, b: &Rc<Extent>) -> Result<Rc<Extent>> {
+    let (first, second) = (&a.layout.shape[..], &b.layout.shape[..]);
+    ensure!(
+        a.device == b.device,
+        DeviceMismatch,
+        "an operand of shape {first:?} is on {:?}, but one of shape {second:?} is on {:?}; move one with to_device",
+        a.device,
+        b.device
+    );
+    if first == second {
+        return Ok(a);
+    }
+    let layout = Layout::new::<u8>(&common_shape(first, second)?)?;
+    Ok(Rc::new(Extent { device: a.device.clone(), layout, _scratch: None }))
+}
+
+/// An expression that has grown in a loop is too deep for the stack.
+impl Drop for Node {
+    fn drop(&mut self) {
+        if self.depth < SHALLOW {
+            return;
+        }
+        let mut orphans = Vec::from(mem::take(&mut self.inputs));
+        while let Some(input) = orphans.pop() {
+            if let Argument::Node(node) = input
+                && let Some(mut node) = Rc::into_inner(node)
+            {
+                orphans.extend(mem::take(&mut node.inputs));
+                node.depth = 0;
+            }
+        }
+    }
+}

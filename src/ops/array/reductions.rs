@@ -1,0 +1,208 @@
+//! The reductions as methods of arrays, of expressions and of [`Fused`].
+
+use ndarray::{Axis, Dimension, Ix0, Ix1, RemoveAxis};
+
+use super::reducible::Reducible;
+use crate::compute::{Reduction, cumsum};
+use crate::error::{Result, during};
+use crate::{DeviceArray, Expr, Fused, Number, Real, Storage, StorageMut};
+
+type Pair<T> = (T, T);
+
+/// The three forms that leave the result on the device.
+macro_rules! device_forms {
+    ($($name:ident($($other:ident)?) -> $out:ty: $into:ident, $axis:ident, $axis_into:ident;)*) => {$(
+        #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), ")")]
+        /// into an array of no axes, which arithmetic takes as a scalar. It does not wait.
+        pub fn $into(
+            &self,
+            $($other: &DeviceArray<T, D, impl Storage>,)?
+            out: &mut DeviceArray<$out, Ix0, impl StorageMut>,
+        ) -> Result<()> {
+            device_forms!(@of self $($other)?).write_to(Reduction::$name::<T>(), None, out)
+        }
+
+        #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), ")")]
+        /// of each line along `axis`. It does not wait.
+        pub fn $axis(
+            &self,
+            $($other: &DeviceArray<T, D, impl Storage>,)?
+            axis: Axis,
+        ) -> Result<DeviceArray<$out, D::Smaller>>
+        where
+            D: RemoveAxis,
+        {
+            device_forms!(@of self $($other)?).along(Reduction::$name::<T>(), axis)
+        }
+
+        #[doc = concat!("[`", stringify!($axis), "`](Self::", stringify!($axis), "),")]
+        /// into an array or view of yours.
+        pub fn $axis_into(
+            &self,
+            $($other: &DeviceArray<T, D, impl Storage>,)?
+            axis: Axis,
+            out: &mut DeviceArray<$out, D::Smaller, impl StorageMut>,
+        ) -> Result<()>
+        where
+            D: RemoveAxis,
+        {
+            device_forms!(@of self $($other)?).write_to(Reduction::$name::<T>(), Some(axis), out)
+        }
+    )*};
+    (@of $own:ident) => { $own.input() };
+    (@of $own:ident $other:ident) => { $own.inputs($other) };
+}
+
+/// Each entry gives a reduction's bound, its result on the host and on the device, how the one
+/// follows from the other, and the names of its forms.
+macro_rules! reductions {
+    ($(
+        $(#[$doc:meta])*
+        $name:ident<$bound:ident> -> $value:ty, |$it:ident: $out:ty| $to_value:expr,
+            $into:ident, $axis:ident, $axis_into:ident;
+    )*) => {$(
+        impl<T: $bound, D: Dimension, S: Storage> DeviceArray<T, D, S> {
+            reductions!(@host $(#[$doc])* $name -> $value, |$it: $out| $to_value);
+            device_forms!($name() -> $out: $into, $axis, $axis_into;);
+        }
+
+        impl<T: $bound, D: Dimension> Expr<'_, T, D> {
+            reductions!(@host $(#[$doc])* $name -> $value, |$it: $out| $to_value);
+            device_forms!($name() -> $out: $into, $axis, $axis_into;);
+        }
+
+        impl<'a> Fused<'a> {
+            #[doc = concat!("Adds the [`", stringify!($name), "`](Expr::", stringify!($name), ")")]
+            /// of an expression, into an array of no axes.
+            pub fn $name<T: $bound>(self, values: &Expr<'a, T, impl Dimension>, out: &'a mut DeviceArray<$out, Ix0, impl StorageMut>) -> Self {
+                self.reducing(Reduction::$name::<T>(), values, out)
+            }
+        }
+    )*};
+    (@host $(#[$doc:meta])* $name:ident -> $value:ty, |$it:ident: $out:ty| $to_value:expr) => {
+        $(#[$doc])*
+        pub fn $name(&self) -> Result<$value> {
+            let $it: $out = self.input().value(Reduction::$name::<T>())?;
+            Ok($to_value)
+        }
+    };
+}
+
+/// # Reductions
+///
+/// A reduction of everything returns a host value, and so waits for the queue. Its `_into` form and
+/// those along an axis leave the result on the device, where truth is a `u8` and an index a `u64`.
+///
+/// ```
+/// use warpline::Device;
+/// use warpline::ndarray::{Axis, array};
+///
+/// let scores = Device::best().upload(&array![[200_u8, 100, 200], [0, 30, 70]])?;
+/// assert_eq!((scores.sum()?, scores.mean()?, scores.argmax()?), (600, 100.0, 0));
+/// assert_eq!(scores.sum_axis(Axis(1))?.to_vec()?, [500, 100]);
+/// assert_eq!(scores.cumsum_axis(Axis(1))?.to_vec()?, [200, 300, 500, 0, 30, 100]);
+/// # Ok::<(), warpline::Error>(())
+/// ```
+impl<T: Number, D: Dimension, S: Storage> DeviceArray<T, D, S> {
+    /// The sum of the products with an array of the same shape, widened as by [`sum`](Self::sum).
+    /// Neither is conjugated. For matrices see [`matmul`](Self::matmul).
+    pub fn dot(&self, other: &DeviceArray<T, D, impl Storage>) -> Result<T::Sum> {
+        self.inputs(other).value(Reduction::dot::<T>())
+    }
+
+    device_forms!(dot(other) -> T::Sum: dot_into, dot_axis, dot_axis_into;);
+
+    /// The running [`sum`](Self::sum) of all the elements, in row-major order.
+    pub fn cumsum(&self) -> Result<DeviceArray<T::Sum, Ix1>> {
+        self.reshape(self.len())?.cumsum_axis(Axis(0))
+    }
+
+    /// [`cumsum`](Self::cumsum), into an array or view of yours.
+    pub fn cumsum_into(&self, out: &mut DeviceArray<T::Sum, Ix1, impl StorageMut>) -> Result<()> {
+        self.reshape(self.len())?.cumsum_axis_into(Axis(0), out)
+    }
+
+    /// The running sum of each line along `axis`.
+    pub fn cumsum_axis(&self, axis: Axis) -> Result<DeviceArray<T::Sum, D>> {
+        let mut out = during("cumsum", || self.device().unwritten(self.raw_dim()))?;
+        self.cumsum_axis_into(axis, &mut out)?;
+        Ok(out)
+    }
+
+    /// [`cumsum_axis`](Self::cumsum_axis), into an array or view of yours.
+    pub fn cumsum_axis_into(
+        &self,
+        axis: Axis,
+        out: &mut DeviceArray<T::Sum, D, impl StorageMut>,
+    ) -> Result<()> {
+        during("cumsum", || {
+            out.expect("the output", self.device(), self.shape())?;
+            let axis = self.layout().expect_axis(axis)?;
+            // SAFETY: the output is of sums, agrees in shape and device, and is borrowed exclusively.
+            unsafe { cumsum::<T>(self.device(), [self.layout(), out.layout()], axis) }
+        })
+    }
+}
+
+reductions! {
+    /// The sum, which is 0 for no elements. Integers widen to 64 bits, and then wrap. An `f32` sum
+    /// is within 1e-6 of the sum of the magnitudes, unless a partial sum overflows.
+    sum<Number> -> T::Sum, |sum: T::Sum| sum, sum_into, sum_axis, sum_axis_into;
+    /// The mean, which for integers is an `f64`.
+    ///
+    /// # Errors
+    /// If there are no elements.
+    mean<Number> -> T::Mean, |mean: T::Mean| mean, mean_into, mean_axis, mean_axis_into;
+    /// Whether some element is not zero.
+    any<Number> -> bool, |truth: u8| truth != 0, any_into, any_axis, any_axis_into;
+    /// Whether no element is zero.
+    all<Number> -> bool, |truth: u8| truth != 0, all_into, all_axis, all_axis_into;
+    /// How many elements are not zero.
+    count_nonzero<Number> -> usize, |count: u64| count as usize,
+        count_nonzero_into, count_nonzero_axis, count_nonzero_axis_into;
+    /// The least element; see [`min_max`](Self::min_max).
+    min<Real> -> T, |least: T| least, min_into, min_axis, min_axis_into;
+    /// The greatest element; see [`min_max`](Self::min_max).
+    max<Real> -> T, |greatest: T| greatest, max_into, max_axis, max_axis_into;
+    /// The row-major index of the least element. Ties go to the first, and a NaN wins.
+    ///
+    /// # Errors
+    /// If there are no elements.
+    argmin<Real> -> usize, |index: u64| index as usize, argmin_into, argmin_axis, argmin_axis_into;
+    /// The row-major index of the greatest element; see [`argmin`](Self::argmin).
+    argmax<Real> -> usize, |index: u64| index as usize, argmax_into, argmax_axis, argmax_axis_into;
+}
+
+impl<T: Real, D: Dimension, S: Storage> DeviceArray<T, D, S> {
+    /// The least and the greatest element, from one pass on the device. It waits for the queue.
+    ///
+    /// A NaN anywhere makes both NaN, and -0.0 is less than 0.0. Every device gives the same
+    /// result.
+    ///
+    /// ```
+    /// let values = warpline::Device::best().upload_slice(&[3, -7, 12, 0])?;
+    /// assert_eq!(values.min_max()?, (-7, 12));
+    /// # Ok::<(), warpline::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the array is empty.
+    pub fn min_max(&self) -> Result<(T, T)> {
+        self.input().value::<[T; 2]>(Reduction::min_max::<T>()).map(Into::into)
+    }
+
+    /// [`min_axis`](Self::min_axis) and [`max_axis`](Self::max_axis), in a pass each.
+    pub fn min_max_axis(&self, axis: Axis) -> Result<Pair<DeviceArray<T, D::Smaller>>>
+    where
+        D: RemoveAxis,
+    {
+        Ok((self.min_axis(axis)?, self.max_axis(axis)?))
+    }
+}
+
+impl<T: Real, D: Dimension> Expr<'_, T, D> {
+    /// As [`DeviceArray::min_max`].
+    pub fn min_max(&self) -> Result<(T, T)> {
+        self.value::<[T; 2]>(Reduction::min_max::<T>()).map(Into::into)
+    }
+}

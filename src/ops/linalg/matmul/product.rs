@@ -1,0 +1,104 @@
+//! Brings every kind of product down to one of a single type, and hands that to its engine.
+
+use super::{cpu, cuda};
+use crate::compute::Reduction;
+use crate::device::Backend;
+use crate::layout::{Layout, Scratch};
+use crate::{Device, Engine, Inexact, Result};
+
+/// Matrices on one device whose sides agree, none of them empty. `out` may be written, and
+/// overlaps neither operand.
+#[derive(Clone)]
+pub(super) struct Product<'a> {
+    pub device: &'a Device,
+    pub engine: Engine,
+    pub left: Layout,
+    pub right: Layout,
+    pub out: Layout,
+}
+
+impl Product<'_> {
+    /// The same work, by (AB)ᵀ = BᵀAᵀ.
+    pub fn transposed(&self) -> Self {
+        let [left, right, out] =
+            [&self.right, &self.left, &self.out].map(|it| it.permuted(&[1, 0]));
+        Self { left, right, out, ..*self }
+    }
+
+    /// A complex row is a real one of twice the length, so this costs half of a complex product.
+    ///
+    /// # Safety
+    /// `left` is of `T`s, and the others are of complex `T`s.
+    pub unsafe fn real_times_complex<T: Inexact>(&self) -> Result<()> {
+        let has_rows = |matrix: &Layout| matrix.shape[1] == 1 || matrix.strides[1] == 1;
+        let as_real = |matrix: &Scratch| {
+            let mut parts = matrix.layout.in_parts(2).without_axis(1);
+            parts.shape[1] = 2 * matrix.layout.shape[1];
+            parts
+        };
+        // SAFETY: the caller vouches for the types, and the real matrices have the same memory.
+        unsafe {
+            let right = Scratch::for_input(self.device, &self.right, has_rows(&self.right))?;
+            let out = Scratch::for_output(self.device, &self.out, has_rows(&self.out))?;
+            Self { right: as_real(&right), out: as_real(&out), ..self.clone() }.run::<T>()?;
+            out.deliver(self.device, &self.out)
+        }
+    }
+
+    /// # Safety
+    /// All three are of `T`s.
+    pub unsafe fn run<T: Inexact>(&self) -> Result<()> {
+        let Backend::Cuda(stream) = self.device.backend() else {
+            // SAFETY: the caller's promise is the same.
+            return unsafe { self.run_at_once::<T>() };
+        };
+        let (shape, terms) = ([self.out.shape[0], self.out.shape[1]], self.left.shape[1]);
+        let (tile, cycles) =
+            ([cuda::tile_side::<T>(); 2], terms.saturating_mul(cuda::cycles::<T>()));
+        stream.gpu.card.pieces(shape, tile, cycles).try_for_each(|[rows, columns]| {
+            let of_rows = |matrix: &Layout| matrix.narrowed(0, rows.start, rows.len());
+            let of_columns = |matrix: &Layout| matrix.narrowed(1, columns.start, columns.len());
+            let (left, right) = (of_rows(&self.left), of_columns(&self.right));
+            let piece = Self { left, right, out: of_rows(&of_columns(&self.out)), ..*self };
+            // SAFETY: these are parts of the caller's matrices, and their sides agree.
+            unsafe { piece.run_at_once::<T>() }
+        })
+    }
+
+    /// # Safety
+    /// As for `run`.
+    unsafe fn run_at_once<T: Inexact>(&self) -> Result<()> {
+        // SAFETY: the caller's promise is the engine's.
+        unsafe {
+            match (self.device.backend(), &self.out.shape[..]) {
+                (Backend::Cuda(stream), _) if self.engine == Engine::Cublas => {
+                    cuda::by_cublas::<T>(stream, self)
+                }
+                (_, [_, 1]) => self.times_vector::<T>(),
+                (_, [1, _]) => self.transposed().times_vector::<T>(),
+                (Backend::Cuda(stream), _) => cuda::built_in::<T>(stream, self),
+                (Backend::Cpu(_), _) => {
+                    cpu::run::<T>(self);
+                    Ok(())
+                }
+            }
+        }
+    }
+
+    /// With one column, tiles would be mostly padding; the product is a reduction of each row.
+    ///
+    /// # Safety
+    /// As for `run`, and `right` has one column.
+    unsafe fn times_vector<T: Inexact>(&self) -> Result<()> {
+        let vector = self.right.without_axis(1).broadcast(&self.left.shape)?;
+        // SAFETY: the caller vouches for the types, and there is an output for each row.
+        unsafe {
+            Reduction::dot::<T>().apply(
+                self.device,
+                [&self.left, &vector],
+                Some(1),
+                &self.out.without_axis(1),
+            )
+        }
+    }
+}

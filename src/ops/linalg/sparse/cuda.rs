@@ -1,0 +1,132 @@
+use bytemuck::{Pod, Zeroable};
+
+use super::pass::Job;
+use crate::driver::embedded::SPARSE;
+use crate::driver::{Grid, Stream};
+use crate::layout::Plane;
+use crate::{Float, Result, host};
+
+/// `THREADS` in cuda/ops/linalg/sparse.cu.
+const THREADS: usize = 1024;
+
+const WARP: usize = 32;
+
+/// The most lanes that split one long row's entries.
+const TEAM: usize = 8;
+
+/// A tile narrower than a memory sector would store parts of sectors.
+const NARROWEST_TILE_BYTES: usize = 32;
+
+/// Copying the dense side to shared memory pays if a block gathers each row this often.
+const REUSE: usize = 2;
+
+/// Of two gathers from a slow card's memory, as a card with a watchdog counts them.
+const PAIR_CYCLES: usize = 64;
+
+/// How threads share a job; `Tiling` in cuda/ops/linalg/sparse.cu.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Tiling {
+    /// Groups of columns, each with its own blocks.
+    tiles: u32,
+    /// Lanes across one tile of one row, a vector each.
+    across: u32,
+    /// Lanes along one row's entries.
+    along: u32,
+    /// Of one row of a tile. Given, because the compiler would multiply it out for every gather.
+    row_bytes: u32,
+    rows_per_block: u32,
+    stores_vectors: u32,
+}
+
+/// The most values that every row of the plane divides into as aligned vectors.
+fn natural_vector<T>(plane: &Plane, width: usize) -> usize {
+    if plane.column_stride != 1 {
+        return 1;
+    }
+    let sizes = (plane.start as usize / size_of::<T>()) | plane.row_stride as usize | width;
+    1 << (sizes | (16 / size_of::<T>())).trailing_zeros()
+}
+
+/// Lanes across a tile: at most `most`, and as even as can be between the tiles.
+fn lanes_across(job: &Job, vector: usize, most: usize) -> usize {
+    let vectors = (job.width as usize).div_ceil(vector);
+    match job.has_long_rows {
+        0 => vectors.div_ceil(vectors.div_ceil(most)),
+        // Teams add up by shuffles, which need a power of two.
+        _ => vectors.next_power_of_two().min(1 << most.ilog2()),
+    }
+}
+
+/// The vector length, lanes and bytes of a tile in shared memory, if one fits and pays.
+fn shared_tile<T>(stream: &Stream, job: &Job, pairs: usize) -> Option<(usize, usize, usize)> {
+    let (card, width) = (&stream.gpu.card, job.width as usize);
+    let dense_rows = job.dense_rows as usize + 1;
+    if !job.has_narrow_indices() || 2 * pairs < REUSE * dense_rows * card.multiprocessors {
+        return None;
+    }
+    // A tile is padded with zeros, so even an odd width can be gathered as vectors.
+    let vector = match natural_vector::<T>(&job.out, width) {
+        1 => width.next_power_of_two().min(16 / size_of::<T>()),
+        natural => natural,
+    };
+    let lane_bytes = vector * size_of::<T>();
+    let most = (card.shared_memory_on_request / (dense_rows * lane_bytes)).min(WARP);
+    let across = (most > 0).then(|| lanes_across(job, vector, most))?;
+    let wide_enough = across * vector >= width || across * lane_bytes >= NARROWEST_TILE_BYTES;
+    wide_enough.then_some((vector, across, dense_rows * across * lane_bytes))
+}
+
+/// # Safety
+/// The job is a pass of `T`s on this queue, with the planes that it was built for.
+pub(super) unsafe fn run<T: Float>(stream: &Stream, job: &Job, pairs: usize) -> Result<()> {
+    let (shape, cycles) = ([1, job.width as usize], (pairs + job.rows as usize) * PAIR_CYCLES);
+    let tile = [1, NARROWEST_TILE_BYTES / size_of::<T>()];
+    stream.gpu.card.pieces(shape, tile, cycles).try_for_each(|[_, columns]| {
+        let from_first = |plane: Plane| Plane {
+            start: host::address_of(plane.at::<T>(0, columns.start)),
+            ..plane
+        };
+        let (dense, out, width) =
+            (from_first(job.dense), from_first(job.out), columns.len() as u64);
+        // SAFETY: the caller vouches for the job, and these are some of its columns.
+        unsafe { launch::<T>(stream, &Job { dense, out, width, ..*job }, pairs) }
+    })
+}
+
+/// # Safety
+/// As for [`run`].
+unsafe fn launch<T: Float>(stream: &Stream, job: &Job, pairs: usize) -> Result<()> {
+    let (width, is_long) = (job.width as usize, job.has_long_rows != 0);
+    let (vector, across, shared_memory) =
+        shared_tile::<T>(stream, job, pairs).unwrap_or_else(|| {
+            let vector = natural_vector::<T>(&job.dense, width);
+            (vector, lanes_across(job, vector, WARP), 0)
+        });
+    let along = if is_long { TEAM.min(WARP / across) } else { 1 };
+    // Whole groups of rows keep each block's loads and stores on sector boundaries.
+    let rows_per_block = THREADS / (across * along) / 16 * 16;
+    let tiles = width.div_ceil(across * vector);
+    let tiling = Tiling {
+        tiles: tiles as u32,
+        across: across as u32,
+        along: along as u32,
+        row_bytes: (across * vector * size_of::<T>()) as u32,
+        rows_per_block: rows_per_block as u32,
+        stores_vectors: (natural_vector::<T>(&job.out, width) >= vector).into(),
+    };
+    let name = format!(
+        "{}_{}_{}x{vector}_{}",
+        if is_long { "long" } else { "short" },
+        if shared_memory > 0 { "shared" } else { "global" },
+        T::NAME,
+        if job.has_narrow_indices() { "u16" } else { "u32" },
+    );
+    let grid = Grid { blocks: 0, block: (THREADS, 1), shared_memory };
+    let resident = stream.resident_blocks(&SPARSE, &name, grid)?;
+    let per_tile = (resident / tiles).clamp(1, (job.rows as usize).div_ceil(rows_per_block));
+    // SAFETY: the caller vouches for the job, and vectors are only used where they are aligned.
+    unsafe {
+        stream.launch(&SPARSE, &name, Grid { blocks: tiles * per_tile, ..grid }, [job, &tiling])
+    }
+}

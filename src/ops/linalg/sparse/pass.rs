@@ -1,0 +1,163 @@
+//! How the entries of some rows lie on a device.
+//!
+//! Entries come in pairs, so that one load brings two. An odd row ends in padding, whose index is
+//! the number of dense rows. Indices have 16 bits where that fits. The rows lie in one of two ways:
+//!
+//! - Fixed width, where little padding makes them all equal: pair `k` of row `r` is at
+//!   `k * rows + r`, so that neighbouring rows are neighbours in memory.
+//! - Ragged: the pairs of row `r` are `starts[r]..starts[r + 1]`.
+
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+use ndarray::Ix1;
+
+use crate::layout::Plane;
+use crate::{Device, DeviceArray, Element, Float, Result, host};
+
+/// Rows as ranges of numbered entries, each a validated column and a value.
+#[derive(Clone, Copy)]
+pub(super) struct Rows<'a, T> {
+    pub count: usize,
+    pub columns: usize,
+    pub entries_of: &'a dyn Fn(usize) -> Range<usize>,
+    pub entry: &'a dyn Fn(usize) -> (usize, T),
+}
+
+/// One pass, for either back end; `Job` in cuda/ops/linalg/sparse.cu. Arrays that start at null are absent.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Job {
+    /// Its columns are adjacent.
+    pub dense: Plane,
+    pub out: Plane,
+    pub values: u64,
+    pub indices: u64,
+    pub starts: u64,
+    /// The row of `out` for each row; without it, its own number.
+    pub targets: u64,
+    /// Columns of `dense` and of `out`.
+    pub width: u64,
+    pub rows: u32,
+    /// In each row, if there are no `starts`.
+    pub pairs: u32,
+    pub dense_rows: u32,
+    /// Not zero for rows that several threads should share. These are always ragged.
+    pub has_long_rows: u32,
+}
+
+impl Job {
+    pub fn has_narrow_indices(&self) -> bool {
+        is_narrow(self.dense_rows as usize)
+    }
+}
+
+fn is_narrow(columns: usize) -> bool {
+    columns <= u16::MAX.into()
+}
+
+pub(super) struct Pass<T> {
+    values: DeviceArray<[T; 2], Ix1>,
+    indices: DeviceArray<u8, Ix1>,
+    starts: Option<DeviceArray<u32, Ix1>>,
+    targets: Option<DeviceArray<u32, Ix1>>,
+    rows: usize,
+    columns: usize,
+    has_long_rows: bool,
+}
+
+impl<T: Float> Pass<T> {
+    pub fn of_short_rows(device: &Device, rows: Rows<'_, T>) -> Result<Self> {
+        let lengths = (0..rows.count).map(|row| pairs_of(&rows, row));
+        let (all, longest) =
+            lengths.fold((0, 0), |(all, most), pairs| (all + pairs, pairs.max(most)));
+        let padded = longest.saturating_mul(rows.count);
+        Self::new(device, rows, (padded <= all + all / 4).then_some(longest))
+    }
+
+    pub fn of_long_rows(
+        device: &Device,
+        rows: Rows<'_, T>,
+        targets: Option<&[u32]>,
+    ) -> Result<Self> {
+        let targets = targets.map(|targets| device.upload_slice(targets)).transpose()?;
+        Ok(Self { targets, has_long_rows: true, ..Self::new(device, rows, None)? })
+    }
+
+    fn new(device: &Device, rows: Rows<'_, T>, fixed_width: Option<usize>) -> Result<Self> {
+        let mut starts = Vec::new();
+        if fixed_width.is_none() {
+            starts = host::zeroed_vec::<u32>(rows.count + 1)?;
+            for row in 0..rows.count {
+                starts[row + 1] = starts[row] + pairs_of(&rows, row) as u32;
+            }
+        }
+        let (pairs, step) = match fixed_width {
+            Some(width) => (width * rows.count, rows.count),
+            None => (starts[rows.count] as usize, 1),
+        };
+        let first_of = |row: usize| starts.get(row).map_or(row, |&start| start as usize);
+        let (values, indices) = match is_narrow(rows.columns) {
+            true => pack(device, rows, (pairs, step), first_of, |column| column as u16)?,
+            false => pack(device, rows, (pairs, step), first_of, |column| column as u32)?,
+        };
+        let starts = fixed_width.is_none().then(|| device.upload_slice(&starts)).transpose()?;
+        let Rows { count: rows, columns, .. } = rows;
+        Ok(Self { values, indices, starts, targets: None, rows, columns, has_long_rows: false })
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    pub fn pairs(&self) -> usize {
+        self.values.len()
+    }
+
+    pub fn job(&self, dense: Plane, out: Plane, width: usize) -> Job {
+        let address = |array: &Option<DeviceArray<u32, Ix1>>| {
+            array.as_ref().map_or(0, |array| array.layout().start)
+        };
+        Job {
+            dense,
+            out,
+            values: self.values.layout().start,
+            indices: self.indices.layout().start,
+            starts: address(&self.starts),
+            targets: address(&self.targets),
+            width: width as u64,
+            rows: self.rows as u32,
+            pairs: (self.pairs() / self.rows.max(1)) as u32,
+            dense_rows: self.columns as u32,
+            has_long_rows: self.has_long_rows.into(),
+        }
+    }
+}
+
+fn pairs_of<T>(rows: &Rows<'_, T>, row: usize) -> usize {
+    (rows.entries_of)(row).len().div_ceil(2)
+}
+
+/// The values, and the bytes of the indices.
+type Packed<T> = (DeviceArray<[T; 2], Ix1>, DeviceArray<u8, Ix1>);
+
+/// Puts pair `k` of each row at `first_of(row) + k * step`, and padding everywhere else.
+fn pack<T: Float, I: Element>(
+    device: &Device,
+    rows: Rows<'_, T>,
+    (pairs, step): (usize, usize),
+    first_of: impl Fn(usize) -> usize,
+    to_index: impl Fn(usize) -> I,
+) -> Result<Packed<T>> {
+    let mut values = host::zeroed_vec::<[T; 2]>(pairs)?;
+    let mut indices = host::zeroed_vec::<[I; 2]>(pairs)?;
+    indices.fill([to_index(rows.columns); 2]);
+    for row in 0..rows.count {
+        let first = first_of(row);
+        for (slot, entry) in (rows.entries_of)(row).enumerate() {
+            let ((column, value), at) = ((rows.entry)(entry), first + slot / 2 * step);
+            (indices[at][slot % 2], values[at][slot % 2]) = (to_index(column), value);
+        }
+    }
+    Ok((device.upload_slice(&values)?, device.upload_slice(bytemuck::cast_slice(&indices))?))
+}
