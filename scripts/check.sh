@@ -39,7 +39,7 @@ sanitizer=(compute-sanitizer --report-api-errors no --error-exitcode 1)
 # It checks only shared memory, and loses track of launches from several threads. So each case of the
 # kernels that use shared memory gets a process.
 racecheck() {
-  local modules='box_count|convolve|gradient|kernels|matmul|median|min_max|reductions|rotate'
+  local modules='box_count|convolve|expressions|gradient|kernels|matmul|median|min_max|reductions|rotate'
   modules+='|shapes|snippets|sparse|twist'
   tests/default --list cuda:: | sed 's/: test$//' | grep -E "^cuda::($modules)::" |
     grep -vE '::(huge_|a_fault)' |
@@ -60,6 +60,8 @@ case ${1:-} in
     done
     ;;
   tests)
+    # These fill the card, so they end before the others start.
+    WARPLINE_ALONE=1 tests/default --test-threads 1 ::alone_ | tee run/alone.log | grep 'test result'
     start cpu tests/default cpu::
     start huge-cpu env WARPLINE_HUGE=1 tests/default --test-threads 1 ::huge_ --skip cuda::
     start huge-cuda env WARPLINE_HUGE=1 tests/default --test-threads 1 ::huge_ --skip cpu::

@@ -1,4 +1,8 @@
 // The short formulas whose result has the type of their operands.
+//
+// A thread has few bytes in flight, so it takes a full multiprocessor to keep memory busy. Packs of
+// narrow values need too many registers for that.
+#define BLOCKS(T) (sizeof(T) >= 4 ? 8 : 4)
 #include "compute/formula_kernels.cuh"
 
 template <class T, int V>

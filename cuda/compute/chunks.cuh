@@ -29,7 +29,8 @@ DEVICE Batch<Size, SiteAt> batch_of(bool exists, SiteAt site) {
   return {exists, site};
 }
 
-// One lane's share of a chunk. In a block, each warp takes one stretch of the chunk.
+// One lane's share of a chunk. The lanes of a block take turns along it, which suits memory best. To
+// keep the order of the terms, each warp takes one stretch instead.
 template <int N, bool Across>
 struct Share {
   const Sites<N>& sites;
@@ -39,14 +40,14 @@ struct Share {
   int length, even_length;
   bool exists;
 
-  DEVICE Share(const Sites<N>& sites, const Chunks<N>& plan) : sites(sites), plan(plan) {
+  DEVICE Share(const Sites<N>& sites, const Chunks<N>& plan, bool keeps_order) : sites(sites), plan(plan) {
     const u32 group = Across ? 1 : 1 << plan.group_log2;
-    lanes = min(group, u32(WARP)), lane = threadIdx.x & (lanes - 1);
+    lanes = keeps_order ? min(group, u32(WARP)) : group, lane = threadIdx.x & (lanes - 1);
     chunk = sites.thread() >> (Across ? 0 : plan.group_log2);
     const u64 line = split_index(chunk, plan.lines);
     exists = chunk < plan.chunks;
-    const u32 stretch = group > WARP ? plan.chunk_length / (BLOCK / WARP) : plan.chunk_length;
-    const u64 start = chunk * plan.chunk_length + (group > WARP ? threadIdx.x / WARP * stretch : 0);
+    const u32 stretch = group > lanes ? plan.chunk_length / (BLOCK / WARP) : plan.chunk_length;
+    const u64 start = chunk * plan.chunk_length + (group > lanes ? threadIdx.x / WARP * stretch : 0);
     const auto before = [&](u64 end) { return exists && start < end ? min(u64(stretch), end - start) : 0; };
     length = before(plan.positions), even_length = before(plan.even_positions);
     first_site = Across ? line + start * plan.lines : line * plan.positions + start;

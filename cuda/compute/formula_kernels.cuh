@@ -43,8 +43,13 @@ struct Operation {
 #define BINARY(name) case code_of(#name): EACH(formula::name(a.part[v], b.part[v])); break;
 #define TERNARY(name) case code_of(#name): EACH(formula::name(a.part[v], b.part[v], c.part[v])); break;
 
+// The blocks that a multiprocessor should hold, which bounds the registers.
+#ifndef BLOCKS
+#define BLOCKS(T) 4
+#endif
+
 // The kernel `<family>_<T>`, whose functor is the function template `family`.
 #define FORMULAS(family, T, V)                                                                      \
-  KERNEL(BLOCK, 4) family##_##T(Sites<4> sites, Operation operation) {                              \
+  KERNEL(BLOCK, BLOCKS(T)) family##_##T(Sites<4> sites, Operation operation) {                      \
     map_sites<V, AnyForm>(sites, [&](const Site<4, V, AnyForm>& site) { family<T>(site, operation); }); \
   }

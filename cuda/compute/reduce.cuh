@@ -22,7 +22,7 @@ DEVICE void reduce_sites(const Sites<N>& sites, const Chunks<N>& plan, const Goa
   using Part = typename R::Part;
   constexpr int Lines = Across ? V : 1;
   constexpr bool KeepsOrder = !R::COMMUTES && !Across;
-  const Share<N, Across> share(sites, plan);
+  const Share<N, Across> share(sites, plan, KeepsOrder);
   typename R::Total totals[Lines];
 #pragma unroll
   for (auto& total : totals) total = R::widened(R::neutral());
@@ -54,7 +54,7 @@ DEVICE void reduce_sites(const Sites<N>& sites, const Chunks<N>& plan, const Goa
   });
 
   if constexpr (!Across) {
-    if (!KeepsOrder) totals[0] = group_total<R>(totals[0], share.lanes);
+    if (!KeepsOrder) totals[0] = group_total<R>(totals[0], min(share.lanes, u32(WARP)));
     if (1 << plan.group_log2 > WARP) totals[0] = block_total<R>(totals[0]);
     if (threadIdx.x & ((1 << plan.group_log2) - 1)) return;
   }

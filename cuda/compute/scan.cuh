@@ -9,7 +9,7 @@ template <int V, class R, class In, class Out, class General, class Fast, int Si
 DEVICE void scan_sites(const Sites<3>& sites, const Chunks<3>& plan, const Goal& goal, bool is_exclusive) {
   using Part = typename R::Part;
   using Total = typename R::Total;
-  const Share<3, Across> share(sites, plan);
+  const Share<3, Across> share(sites, plan, true);
   Total carries[Across ? V : 1];
   const Site<3, V, General> origin(sites, share.first_site);
 #pragma unroll

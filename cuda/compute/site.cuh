@@ -10,6 +10,20 @@
 // How the elements of a site lie in one array.
 enum Access : u32 { STRIDED, REPEATED, ADJACENT, ALIGNED };
 
+// In PTX, because CUDA 13 splits a vector's store where its elements come out of branches.
+template <class T, int V>
+DEVICE void store_global(u64 address, const Pack<T, V>& pack) {
+  if constexpr (sizeof(pack) % VECTOR == 0) {
+    const auto words = bit_cast<Pack<u32, sizeof(pack) / 4>>(pack);
+#pragma unroll
+    for (int at = 0; at < sizeof(pack) / 4; at += 4)
+      asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(address + 4 * at), "r"(words.part[at]),
+                   "r"(words.part[at + 1]), "r"(words.part[at + 2]), "r"(words.part[at + 3]) : "memory");
+  } else {
+    store((Pack<T, V>*)address, pack);
+  }
+}
+
 template <int N>
 struct Sites {
   Walk<N> walk;  // a position for each site
@@ -44,8 +58,8 @@ struct Site {
   u64 address[N];
   u32 count;
 
-  DEVICE Site(const Sites<N>& sites, typename F::Index index) : sites(sites) {
-    const auto column = sites.walk.template locate<F::AXES>(index, address, V);
+  DEVICE Site(const Sites<N>& sites, typename F::Index index, bool is_small = false) : sites(sites) {
+    const auto column = is_small ? sites.walk.template locate<F::AXES>(u32(index), address, V) : sites.walk.template locate<F::AXES>(index, address, V);
     count = F::IS_WHOLE ? V : min(u64(V), sites.row_length - column);
   }
 
@@ -81,9 +95,21 @@ struct Site {
     return gather<K, T>([&](int) { return offset; });
   }
 
+  // Reads a whole site of an aligned array, one element to the left (-1) or to the right (1). All
+  // but one of those are in the site's own vector, which a stencil has loaded anyway.
+  template <int K, class T, int SIDE>
+  DEVICE Pack<T, V> read_beside(i64 offset) const {
+    const Pack<T, V> own = read<K, T>(offset);
+    Pack<T, V> pack;
+#pragma unroll
+    for (int v = 0; v < V; ++v)
+      pack.part[v] = u32(v + SIDE) < V ? own.part[(v + SIDE + V) % V] : ((const T*)(address[K] + offset))[v + SIDE];
+    return pack;
+  }
+
   template <int K, class T>
   DEVICE void write(const Pack<T, V>& pack) const {
-    if (count == V && access(K) == ALIGNED) return store((Pack<T, V>*)address[K], pack);
+    if (count == V && access(K) == ALIGNED) return store_global(address[K], pack);
 #pragma unroll
     for (int v = 0; v < V; ++v)
       if (v < count) *(T*)(address[K] + v * step(K, sizeof(T))) = pack.part[v];
@@ -103,5 +129,7 @@ struct Site {
 template <int V, class F, int N, class Functor>
 DEVICE void map_sites(const Sites<N>& sites, Functor functor) {
   const typename F::Index index = sites.thread();
-  if (index < typename F::Index(sites.walk.count)) functor(Site<N, V, F>(sites, index));
+  // Dividing in 32 bits gets the loads under way sooner.
+  const bool is_small = !F::IS_KNOWN && sites.walk.count < (1ull << 32) / V;
+  if (index < typename F::Index(sites.walk.count)) functor(Site<N, V, F>(sites, index, is_small));
 }

@@ -133,6 +133,13 @@ impl Reducer {
     ) -> Result<()> {
         let program;
         let functor = match device.backend() {
+            // SAFETY: the caller vouches for the arrays.
+            Backend::Cpu(_)
+                if scope == Scope::All
+                    && unsafe { super::cpu::reduce_short(self, &inputs, out, &goal) } =>
+            {
+                return Ok(());
+            }
             Backend::Cpu(_) => {
                 program = self.program();
                 Functor::Cpu(&program)

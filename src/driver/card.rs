@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_int};
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 
-use super::probe::{card_handle, check};
+use super::start_up::{card_handle, check};
 use crate::{Result, Version};
 
 #[derive(Clone, Debug)]

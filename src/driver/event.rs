@@ -6,7 +6,7 @@ use std::time::Duration;
 use cudarc::driver::{result, sys};
 
 use super::gpu::{Gpu, Handle};
-use super::probe::check;
+use super::start_up::check;
 use super::stream::{RawStream, Stream};
 use super::wait;
 use crate::Result;

@@ -8,7 +8,7 @@ use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
 use super::entries::{Entry, entries};
 use super::gpu::{Gpu, Handle};
 use super::launch::ArgumentSizes;
-use super::probe::check;
+use super::start_up::check;
 use super::variables::VariableOrder;
 use crate::error::{Result, ensure};
 

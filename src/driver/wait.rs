@@ -5,7 +5,7 @@ use std::{hint, thread};
 
 use cudarc::driver::sys;
 
-use super::probe::check;
+use super::start_up::check;
 use crate::Result;
 
 /// The shortest sleep is about 50 µs, which is a hundredth of this.

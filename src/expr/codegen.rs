@@ -24,9 +24,6 @@ impl Kernel for Generator<'_> {
             .iter()
             .filter(|it| !matches!(it.action, Action::Index { .. } | Action::Scalar(_)));
         let vector = values.map(|step| step.element.vector()).min().unwrap_or(1);
-        if let Ok(v) = std::env::var("TUNE_V") {
-            return v.parse().unwrap();
-        } // TUNE
         // Four floats share a counter of the generator.
         if self.0.steps.iter().any(is_random) { vector.max(4) } else { vector }
     }
@@ -70,7 +67,10 @@ impl Generator<'_> {
             let element = step.element.number();
             match step.action {
                 Action::Scalar(_) => key.push(word([0; 4], element)),
-                Action::Read { array, place } => key.push(word([1, array, place, 0], element)),
+                Action::Read { array, place } => {
+                    let side = side(self.0, form, array, place).unwrap_or(0);
+                    key.push(word([1, array, place, side as u8], element))
+                }
                 Action::Index { array, place } => key.push(word([2, array, place, 0], element)),
                 Action::Bordered { value, constant, place } => {
                     key.push(word([3, value, constant, place], element))
@@ -119,6 +119,18 @@ impl Generator<'_> {
     }
 }
 
+/// The side, -1 or 1, of a read that is one element along the row from an aligned vector.
+fn side(program: &Program, form: Form, array: u8, place: u8) -> Option<i8> {
+    let layout = &program.arrays[usize::from(array)];
+    let along_row =
+        program.path(place).filter(|it| form.access(it.1.coordinates) != Access::Repeated);
+    let elements = along_row.fold(0_i64, |sum, (_, it)| {
+        sum.wrapping_add(it.shift.distance.wrapping_mul(layout.strides[it.axis] as i64))
+    });
+    let is_vector = form.is_whole && form.access(array) == Access::Aligned;
+    (is_vector && matches!(elements, -1 | 1)).then_some(elements as i8)
+}
+
 /// A scalar has its bits, and an array its stride along the axis of each shift.
 fn word_count(program: &Program, step: &Step) -> usize {
     match step.action {
@@ -158,9 +170,9 @@ impl fmt::Display for Source<'_> {
             "using F = Form<{}, {}ull, {}, {count}>;",
             form.axes, form.accesses, form.is_whole
         )?;
-        writeln!(f, "struct Words {{ u64 at[{}]; }};", self.words)?;
+        writeln!(f, "struct Scalars {{ u64 at[{}]; }};", self.words)?;
         if terms.is_empty() {
-            writeln!(f, "KERNEL(BLOCK) {NAME}(Sites<N> sites, Words words) {{")?;
+            writeln!(f, "KERNEL(BLOCK) {NAME}(Sites<N> sites, Scalars words) {{")?;
             writeln!(f, "map_sites<V, F>(sites, [&](const auto& site) {{")?;
         } else {
             let reducers = (0..terms.len()).map(|index| self.reducer(index));
@@ -177,7 +189,7 @@ impl fmt::Display for Source<'_> {
             writeln!(f, "using R = {all};\nstruct Goals {{ Goal at[{}]; }};", terms.len())?;
             writeln!(
                 f,
-                "KERNEL(BLOCK) {NAME}(Sites<N> sites, Chunks<N> plan, Goals goals, Words words) {{"
+                "KERNEL(BLOCK) {NAME}(Sites<N> sites, Chunks<N> plan, Goals goals, Scalars words) {{"
             )?;
             let engine = format!("reduce_sites<V, R, F, F::Whole, {batch}, {}>", form.is_across);
             writeln!(f, "{engine}(sites, plan, goals.at, [&](const auto& site) {{")?;
@@ -281,9 +293,21 @@ impl Source<'_> {
         let element = step.element;
         match step.action {
             Action::Read { array, place } if is_along_row(place) => {
-                format!(
+                let gather = format!(
                     "site.template gather<{array}, {element}>([&](int v) {{ return {}; }})",
                     offset(place, "v")
+                );
+                let Some(side) = side(self.program, self.form, array, place) else { return gather };
+                // Without the moves along the row, the compiler sees that it has this vector.
+                let moves = self.program.path(place).zip(first_word..);
+                let rows = moves
+                    .filter(|((_, it), _)| self.form.access(it.coordinates) == Access::Repeated)
+                    .map(|((number, _), word)| {
+                        format!(" + p{number}.moved.part[0] * i64(words.at[{word}])")
+                    });
+                let rows = String::from_iter(rows);
+                format!(
+                    "INTERIOR ? site.template read_beside<{array}, {element}, {side}>(0{rows}) : {gather}"
                 )
             }
             Action::Read { array, place } => {

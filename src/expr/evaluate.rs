@@ -151,9 +151,10 @@ unsafe fn in_parts(targets: &[Target<'_>], axis: Option<usize>) -> Result<()> {
 /// # Safety
 /// As for [`in_one_pass`].
 unsafe fn node_by_node(targets: &[Target<'_>], axis: Option<usize>) -> Result<()> {
-    // SAFETY: the target is new, and `split` has made its inputs leaves.
     let leaf = |node: Rc<Node>| {
-        if node.depth == 0 { Ok(node) } else { stored(node, |it| unsafe { write_node(&it) }) }
+        // SAFETY: the target is new, and `split` has made its inputs leaves.
+        let write = |target: Target<'_>| unsafe { write_node(&target) };
+        if node.depth == 0 { Ok(node) } else { stored(node, write) }
     };
     for target in split(targets, leaf)? {
         // SAFETY: the caller vouches for the output, and `split` has made the inputs leaves.

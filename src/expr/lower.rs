@@ -62,6 +62,10 @@ pub(super) fn lower(
         }
         lowering.program.terms.push((reduction.reducer, [value, second]));
     }
+    // The engines take the shape from the arrays, and a border may have hidden them all.
+    if lowering.program.arrays.is_empty() {
+        lowering.array(&Layout::of_indices(lowering.shape, None))?;
+    }
     Some(lowering.program)
 }
 

@@ -105,7 +105,8 @@ fn functions_hold_over_their_whole_range<T: Float + Value + Number>(device: &Dev
     inputs.extend([f64::INFINITY, f64::NEG_INFINITY, f64::NAN, 0.0, -0.0, 1.0]);
     let host = Array1::from_iter(inputs.into_iter().map(T::of));
     let x = device.upload(&host)?;
-    let all: [(_, Method<T>, fn(f64) -> f64, _); 10] = [
+    type Oracle = fn(f64) -> f64;
+    let all: [(_, Method<T>, Oracle, _); 10] = [
         ("exp", DeviceArray::exp, f64::exp, 4.0),
         ("ln", DeviceArray::ln, f64::ln, 4.0),
         ("sin", DeviceArray::sin, f64::sin, 4.0),

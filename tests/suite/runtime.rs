@@ -116,11 +116,14 @@ pub mod on_cpu {
         isolated(&[("RAYON_NUM_THREADS", "2")], || {
             // The pool's threads take their share of the address space first.
             device.ones::<u32, _>(1 << 22)?.sum()?;
-            let bytes = 400 << 20;
+            // What is mapped by now differs: a driver that has loaded takes gigabytes.
+            let pages = std::fs::read_to_string("/proc/self/statm")?;
+            let mapped = 4096 * pages.split(' ').next().unwrap().parse::<u64>()?;
+            let bytes = mapped + (200 << 20);
             let limit = libc::rlimit { rlim_cur: bytes, rlim_max: bytes };
             // SAFETY: the pointer is to a local.
             assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_AS, &limit) }, 0);
-            assert!(device.free_memory()? < bytes as usize);
+            assert!(device.free_memory()? <= 200 << 20);
             let transform = |length: usize| {
                 device.trim();
                 Fft::new().forward(&device.ones::<Complex32, _>(length)?).map(drop)

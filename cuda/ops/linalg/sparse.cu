@@ -3,7 +3,7 @@
 // Bound by streaming the entries and the output, as long as the gathers from the dense side keep
 // up. So that side sits in shared memory where a tile of its columns fits. Neighbouring lanes take
 // neighbouring columns of one row, which makes each gather and each store contiguous. Long rows
-// get a team of such lanes, which splits their entries. Blocks are long-lived and stride over rows.
+// get a group of such lanes, which splits their entries. Blocks are long-lived and stride over rows.
 #include "pack.cuh"
 
 // `THREADS` in src/ops/linalg/sparse/cuda.rs.
@@ -117,47 +117,47 @@ DEVICE void prefetch_rows(const Job<T, Index>& job, const Tiling& tiling, u32 fi
   }
 }
 
-template <class T, class Index, int V, bool SHARED, bool TEAMS>
+template <class T, class Index, int V, bool SHARED, bool SPLIT>
 DEVICE void multiply(const Job<T, Index>& job, const Tiling& tiling) {
-  const u32 across = tiling.across, along = TEAMS ? tiling.along : 1;
+  const u32 across = tiling.across, along = SPLIT ? tiling.along : 1;
   const u64 first_column = u64(blockIdx.x % tiling.tiles) * across * V;
   const u32 first_row = blockIdx.x / tiling.tiles * tiling.rows_per_block;
   const u32 stride = gridDim.x / tiling.tiles * tiling.rows_per_block;
-  for (int turn = 0; turn < AHEAD && !TEAMS; ++turn) prefetch_rows(job, tiling, first_row + turn * stride);
+  for (int turn = 0; turn < AHEAD && !SPLIT; ++turn) prefetch_rows(job, tiling, first_row + turn * stride);
   if (SHARED) stage_tile<V>(job, first_column, across);
 
   const u32 lane = threadIdx.x % across, member = threadIdx.x / across % along;
   const u32 row_in_block = threadIdx.x / (across * along);
   const u64 column = first_column + lane * V;
   const u32 columns_left = column < job.width ? min(u64(V), job.width - column) : 0;
-  // A team's idle lanes stay for its shuffles.
-  if (!TEAMS && (columns_left == 0 || row_in_block >= tiling.rows_per_block)) return;
+  // A group's idle lanes stay for its shuffles.
+  if (!SPLIT && (columns_left == 0 || row_in_block >= tiling.rows_per_block)) return;
   const Columns<T, V, SHARED> columns{job.dense.start + column, job.dense.row_stride, job.dense_rows,
                                       (const char*)shared_memory + lane * V * sizeof(T), tiling.row_bytes};
   T* const out = &job.out.at(0, column);
 
-  for (u32 row = first_row + row_in_block; row - (TEAMS ? row_in_block : 0) < job.rows; row += stride) {
-    const bool active = !TEAMS || (row < job.rows && columns_left > 0);
+  for (u32 row = first_row + row_in_block; row - (SPLIT ? row_in_block : 0) < job.rows; row += stride) {
+    const bool active = !SPLIT || (row < job.rows && columns_left > 0);
     u32 at = row, step = job.rows, left = active ? job.pairs : 0;
     if (job.starts && active) {
       at = __ldg(job.starts + row) + member;
       step = along;
       left = (__ldg(job.starts + row + 1) - at + along - 1) / along;
     }
-    if (!TEAMS) prefetch_rows(job, tiling, row - row_in_block + AHEAD * stride);
+    if (!SPLIT) prefetch_rows(job, tiling, row - row_in_block + AHEAD * stride);
     Pack<T, V> sum{};
 #pragma unroll 1
     for (; left >= BATCH; left -= BATCH, at += BATCH * step) add_pairs<BATCH, true>(sum, job, columns, at, step, left);
     if (left > 0) add_pairs<BATCH - 1, false>(sum, job, columns, at, step, left);
 
-    if (TEAMS) {
+    if (SPLIT) {
       for (u32 distance = across; distance < across * along; distance *= 2) {
 #pragma unroll
         for (int v = 0; v < V; ++v) sum.part[v] += __shfl_xor_sync(ALL_LANES, sum.part[v], distance);
       }
       if (!active || member > 0) continue;
     }
-    T* const to = out + (TEAMS && job.targets ? __ldg(job.targets + row) : row) * job.out.row_stride;
+    T* const to = out + (SPLIT && job.targets ? __ldg(job.targets + row) : row) * job.out.row_stride;
     if (tiling.stores_vectors) {
       *(Pack<T, V>*)to = sum;
     } else {
@@ -169,10 +169,10 @@ DEVICE void multiply(const Job<T, Index>& job, const Tiling& tiling) {
 }
 
 // Two blocks fill a multiprocessor, where 32 registers a thread are enough.
-#define ONE_KERNEL(name, T, V, Index, SHARED, TEAMS)                                         \
-  KERNEL(THREADS, sizeof(T) == 4 && (TEAMS ? SHARED && V == 1 : V <= 2) ? 2 : 1)             \
+#define ONE_KERNEL(name, T, V, Index, SHARED, SPLIT)                                         \
+  KERNEL(THREADS, sizeof(T) == 4 && (SPLIT ? SHARED && V == 1 : V <= 2) ? 2 : 1)             \
   name##_##T##x##V##_##Index(Job<T, Index> job, Tiling tiling) {                             \
-    multiply<T, Index, V, SHARED, TEAMS>(job, tiling);                                       \
+    multiply<T, Index, V, SHARED, SPLIT>(job, tiling);                                       \
   }
 
 #define KERNELS(T, V)                                \

@@ -8,7 +8,7 @@ use crate::host;
 use crate::layout::{Layout, Run, copy_elements};
 
 /// A dozen buffers of this size stay in the first cache.
-const BLOCK_BYTES: usize = 4 << 10;
+pub(super) const BLOCK_BYTES: usize = 4 << 10;
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]

@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
+use super::blocks::BLOCK_BYTES;
 use super::folds::{ScanTile, Tile};
 use super::{Blocks, PART, block_length};
 use crate::compute::lines::Lines;
-use crate::compute::{Goal, Program};
+use crate::compute::reducers::Reducer;
+use crate::compute::{Goal, Program, Second};
 use crate::host;
 use crate::layout::{Layout, Run, Walk, copy_elements};
 
@@ -138,6 +140,40 @@ pub(in crate::compute) unsafe fn reduce(
             }
         }
     });
+}
+
+/// Reduces all of a short, contiguous array where it is, since planning would take longer than that.
+/// Says whether it was such an array.
+///
+/// # Safety
+/// The inputs and the single element of `out` have the reducer's types, in host memory.
+pub(in crate::compute) unsafe fn reduce_short(
+    reducer: &Reducer,
+    inputs: &[Layout; 2],
+    out: &Layout,
+    goal: &Goal,
+) -> bool {
+    let columns = inputs[0].len();
+    let is_short = (1..=BLOCK_BYTES / inputs[0].element_size).contains(&columns)
+        && reducer.second != Second::Index
+        && inputs.iter().all(Layout::is_contiguous);
+    if is_short {
+        let mut cell: Cell = 0;
+        let (total, values) =
+            (host::address_of(&raw mut cell), inputs.each_ref().map(|it| it.start));
+        let run = Run { starts: [out.start], byte_strides: [0], length: 1 };
+        // SAFETY: the caller vouches for the arrays, and the cell has room for the one total.
+        unsafe {
+            (reducer.on_host.reset)(total, 1);
+            (reducer.on_host.fold)(
+                total,
+                Tile { values, rows: 1, columns, is_across: false },
+                goal,
+            );
+            (reducer.on_host.finish)(total, 0, &run, goal);
+        }
+    }
+    is_short
 }
 
 /// # Safety

@@ -10,7 +10,7 @@ use std::slice;
 
 use self::blocks::{Blocks, block_length};
 pub(super) use self::folds::{Folds, ScanTile, Terms, Total, running_sums};
-pub(super) use self::lines::{reduce, scan};
+pub(super) use self::lines::{reduce, reduce_short, scan};
 use super::Program;
 use crate::host;
 use crate::layout::Layout;

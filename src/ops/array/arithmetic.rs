@@ -341,6 +341,7 @@ methods! {
 /// # Masks
 impl<D: Dimension, S: Storage> DeviceArray<u8, D, S> {
     /// `a` where this mask is not zero, and `b` elsewhere: NumPy's `where`. All three broadcast.
+    #[expect(clippy::type_complexity, reason = "the result has the most axes of three")]
     pub fn if_else<T: Number, A: Operand<T>, B: Operand<T>>(
         &self,
         a: A,

@@ -8,11 +8,10 @@ use crate::support::*;
 
 cases![of_floats, of_integers, of_complex_numbers];
 
+type Both<'a, T> = (&'a str, Expr<'a, T, Ix1>, DeviceArray<T, Ix1>);
+
 /// Evaluates them eight to a pass.
-fn compare<T: Value>(
-    all: &[(&str, Expr<'_, T, Ix1>, DeviceArray<T, Ix1>)],
-    tolerance: f64,
-) -> Result<()> {
+fn compare<T: Value>(all: &[Both<'_, T>], tolerance: f64) -> Result<()> {
     for some in all.chunks(8) {
         let mut outs: Vec<_> =
             some.iter().map(|it| it.2.device().zeros(it.2.len())).collect::<Result<_, _>>()?;

@@ -24,11 +24,10 @@ cases![
 const BORDERS: [Border; 5] =
     [Border::Nearest, Border::Reflect, Border::Mirror, Border::Wrap, Border::Constant(7.0)];
 
-/// A pass by each engine that the device has.
-fn passes<'a>(device: &Device) -> Vec<Fused<'a>> {
-    let all =
-        [Engine::Cpu, Engine::Nvrtc, Engine::BuiltIn].map(|engine| Fused::new().require(engine));
-    all.into_iter().filter(|pass| pass.engine(device).is_ok()).collect()
+/// Each engine that the device has.
+fn engines(device: &Device) -> Vec<Engine> {
+    let all = [Engine::Cpu, Engine::Nvrtc, Engine::BuiltIn].into_iter();
+    all.filter(|&engine| Fused::new().require(engine).engine(device).is_ok()).collect()
 }
 
 /// The oracle lists one period of the line, as the documentation draws it.
@@ -68,7 +67,8 @@ fn shifts_follow_their_borders(device: &Device) -> Result<()> {
         let (array, mut out) = (device.upload(&host)?, device.zeros(shape)?);
         for border in BORDERS {
             for by in [1, -1, 0, 2, -3, 36, -37, 38, -75, 4500, isize::MIN, isize::MAX] {
-                for pass in passes(device) {
+                for engine in engines(device) {
+                    let pass = Fused::new().require(engine);
                     pass.store(&array.lazy().shift(axis, by, border), &mut out).run()?;
                     assert_eq!(
                         out.to_host()?,
@@ -94,7 +94,8 @@ fn indices_and_random_numbers_take_no_memory(device: &Device) -> Result<()> {
     let normals = eager.normal::<f32, _>(device, shape)?.to_host()?;
     assert_eq!(normal.eval()?.to_host()?, normals);
     let throws = eager.integers(device, 44, -3_i16..=6)?.to_host()?;
-    for pass in passes(device) {
+    for engine in engines(device) {
+        let pass = Fused::new().require(engine);
         let (mut moved, mut sums) =
             (device.zeros((44, 301))?.reversed_axes(), device.zeros(shape)?);
         let total = dice.cast::<i64>() + row.shift(Axis(0), -1, Border::Wrap);
@@ -144,7 +145,8 @@ fn one_pass_gives_several_results(device: &Device) -> Result<()> {
     for shape in [(3, 5), (300, 401)] {
         let host = uniform::<i16, _>(shape, (-99.0, 99.0), 1);
         let (array, want) = (device.upload(&host)?, host.mapv(|it| it * it - 50));
-        for pass in passes(device) {
+        for engine in engines(device) {
+            let pass = Fused::new().require(engine);
             let values = array.lazy() * &array - 50;
             let (mut stored, mut mask) = (device.zeros(shape)?, device.zeros(shape)?);
             let (mut sum, mut max, mut argmin, mut all) =
@@ -249,7 +251,8 @@ fn long_expressions_are_split(device: &Device) -> Result<()> {
     let host = random_bits::<u32, _>(300, 1);
     let array = device.upload(&host)?;
     let check = |lazy: &Expr<'_, u32, _>, want: &Array<u32, _>| -> Result<()> {
-        for pass in passes(device) {
+        for engine in engines(device) {
+            let pass = Fused::new().require(engine);
             let (mut out, mut max) = (device.zeros(300)?, device.zeros(())?);
             pass.store(lazy, &mut out).max(lazy, &mut max).run()?;
             assert_eq!((&out.to_host()?, max.to_vec()?.first()), (want, want.iter().max()));
@@ -286,8 +289,9 @@ fn a_loop_compiles_once(device: &Device) -> Result<()> {
             assert_eq!(value.to_vec()?, vec![(k * k) as f32; value.len()]);
             Ok(device.compile_time())
         };
-        let first = step(1)?;
-        assert_eq!([step(2)?, step(3)?, step(9)?], [first; 3]);
+        // A shift by one along the rows has a kernel of its own.
+        let first = step(2)?;
+        assert_eq!([step(3)?, step(4)?, step(9)?], [first; 3]);
         assert_eq!(first.is_zero(), device.info().kind() == DeviceKind::Cpu);
         Ok(())
     })

@@ -1,9 +1,9 @@
 //! Random expressions on random views, against the same steps on arrays and in ndarray.
 
 use ndarray::{Array2, Axis, Ix2, Zip};
-use warpline::{Device, DeviceArray, Expr, Real};
+use warpline::{Device, DeviceArray, Expr, Fused, Real};
 
-use super::{BORDERS, passes, shifted};
+use super::{BORDERS, engines, shifted};
 use crate::support::*;
 
 cases![agree_with_their_steps<i32>, agree_with_their_steps<f32>];
@@ -127,9 +127,9 @@ fn agree_with_their_steps<T: Sample>(device: &Device) -> Result<()> {
         }
         let Value { lazy, stepwise, oracle } = values.pop().unwrap();
         assert_same(&stepwise.to_host()?, &oracle);
-        for pass in passes(device) {
+        for engine in engines(device) {
             let mut out = Placed::output(device, oracle.dim(), out_at)?;
-            pass.store(&lazy, &mut out.view_mut()).run()?;
+            Fused::new().require(engine).store(&lazy, &mut out.view_mut()).run()?;
             assert_same(&out.read()?, &oracle);
         }
         let axis = Axis(random.usize(..2));

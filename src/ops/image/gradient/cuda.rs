@@ -50,7 +50,8 @@ pub(super) unsafe fn run<T: Sample>(stream: &Stream, job: &Job) -> Result<Slot> 
         let share = segments.div_ceil(stream.gpu.card.multiprocessors);
         let is_one_wave = share <= FEWEST_WAVES * SEGMENTS_PER_BLOCK;
         let per_block = if is_one_wave { share } else { SEGMENTS_PER_BLOCK };
-        // Halves shorten a part-filled last round, which counts when there is only one wave.
+        // With one wave, warps that run out of segments leave the card idle. Giving Dx and Dy to
+        // different warps halves that wait.
         let plan = Plan {
             per_row: per_row as u32,
             per_block: per_block as u32,

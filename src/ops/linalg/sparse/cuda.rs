@@ -12,7 +12,7 @@ const THREADS: usize = 1024;
 const WARP: usize = 32;
 
 /// The most lanes that split one long row's entries.
-const TEAM: usize = 8;
+const LANES_PER_ROW: usize = 8;
 
 /// A tile narrower than a memory sector would store parts of sectors.
 const NARROWEST_TILE_BYTES: usize = 32;
@@ -53,7 +53,7 @@ fn lanes_across(job: &Job, vector: usize, most: usize) -> usize {
     let vectors = (job.width as usize).div_ceil(vector);
     match job.has_long_rows {
         0 => vectors.div_ceil(vectors.div_ceil(most)),
-        // Teams add up by shuffles, which need a power of two.
+        // A row's lanes add up by shuffles, which need a power of two.
         _ => vectors.next_power_of_two().min(1 << most.ilog2()),
     }
 }
@@ -103,7 +103,7 @@ unsafe fn launch<T: Float>(stream: &Stream, job: &Job, pairs: usize) -> Result<(
             let vector = natural_vector::<T>(&job.dense, width);
             (vector, lanes_across(job, vector, WARP), 0)
         });
-    let along = if is_long { TEAM.min(WARP / across) } else { 1 };
+    let along = if is_long { LANES_PER_ROW.min(WARP / across) } else { 1 };
     // Whole groups of rows keep each block's loads and stores on sector boundaries.
     let rows_per_block = THREADS / (across * along) / 16 * 16;
     let tiles = width.div_ceil(across * vector);

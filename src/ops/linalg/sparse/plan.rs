@@ -18,7 +18,7 @@ use crate::{Device, DeviceArray, Float, Result};
 /// The most entries that one thread sums alone.
 const SHORT: usize = 16;
 
-/// The most entries that one team of threads sums.
+/// The most entries that one group of lanes sums.
 const PIECE: usize = 256;
 
 pub(super) struct Plan<T> {
@@ -105,7 +105,7 @@ impl<T: Float> Level<T> {
         source: Rows<'_, T>,
         mut rows: Vec<LongRow>,
     ) -> Result<(Self, Vec<LongRow>)> {
-        // Teams in one warp finish together when their rows are alike.
+        // Groups in one warp finish together when their rows are alike.
         rows.sort_by_key(|(_, entries)| Reverse(entries.len()));
         let (cut, whole) =
             rows.split_at(rows.partition_point(|(_, entries)| entries.len() > PIECE));

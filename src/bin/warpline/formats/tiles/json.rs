@@ -19,7 +19,12 @@ pub fn parse(
     folder: &Path,
     note: &dyn Fn(&str),
 ) -> Result<(TileSet, Vec<Tile>)> {
-    let root: Value = serde_json::from_str(text).context("cannot read this JSON")?;
+    // Tile sets of the first release may be in Latin-1, where labels and file names need every byte.
+    let bytes = Cursor::new(bytes).rest();
+    let latin1 = str::from_utf8(bytes).is_err().then(|| encoding_rs::mem::decode_latin1(bytes));
+    let root = latin1.and_then(|text| serde_json::from_str::<Value>(&text).ok());
+    let root =
+        root.map_or_else(|| serde_json::from_str(text), Ok).context("cannot read this JSON")?;
     let entries = root["tiles"].as_array().context(r#"expected {"tiles": [...]}"#)?;
     let (mut tiles, mut edges) = (Vec::new(), Vec::<Vec<String>>::new());
     for (number, entry) in entries.iter().enumerate() {
@@ -30,16 +35,6 @@ pub fn parse(
         let sides = edges.first().map(Vec::len);
         edges.push(parse_edges(&entry["edges"], sides).with_context(|| title.clone())?);
         tiles.push(parse_tile(entry, number as u16, &title, folder).context(title)?);
-    }
-
-    // Labels that differ only in bytes that are not UTF-8 must not come to fit each other.
-    let bytewise =
-        serde_json::from_str(&encoding_rs::mem::decode_latin1(Cursor::new(bytes).rest()));
-    let bytewise: Value = bytewise.unwrap_or_default();
-    for (number, labels) in edges.iter_mut().enumerate() {
-        for (side, label) in labels.iter_mut().enumerate().filter(|it| it.1.contains('\u{FFFD}')) {
-            *label += &bytewise["tiles"][number]["edges"][side].to_string();
-        }
     }
 
     // A misspelt key would otherwise pass unseen.
