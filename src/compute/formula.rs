@@ -86,6 +86,11 @@ impl Formula {
         out: &Layout,
         inputs: &[Input<'_>],
     ) -> Result<()> {
+        if let (Backend::Cpu(_), Some(block)) = (device.backend(), self.one_block(out, inputs)) {
+            // SAFETY: the caller vouches for the arrays, and no input is the output.
+            unsafe { (self.on_host)(block) };
+            return Ok(());
+        }
         let mut arrays = Arrays::new();
         arrays.push(out.clone());
         for position in 0..3 {
@@ -103,6 +108,21 @@ impl Formula {
                 }
             }
         }
+    }
+
+    /// Short, contiguous arrays of one shape are a block as they are, which spares the planning.
+    fn one_block(&self, out: &Layout, inputs: &[Input<'_>]) -> Option<Block> {
+        let is_short = (1..=super::cpu::PART).contains(&out.len());
+        if !is_short || !out.is_contiguous() || self.family == Family::Generate {
+            return None;
+        }
+        let mut starts = [out.start; 4];
+        for (start, input) in starts[1..].iter_mut().zip(inputs) {
+            let Input::Array(_, it) = input else { return None };
+            let is_alike = it.shape == out.shape && it.is_contiguous() && it.start != out.start;
+            *start = is_alike.then_some(it.start)?;
+        }
+        Some((starts, out.len()))
     }
 
     fn program(&'static self, inputs: &[Input<'_>]) -> Program {

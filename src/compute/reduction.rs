@@ -2,6 +2,7 @@
 
 use ndarray::Axis;
 
+use super::cpu::reduce_short;
 use super::reduce::Unfinished;
 use super::reducers::{self, Finish, Reducer};
 use super::{Functor, Goal, Output, Scope, Second, Type, reduce_once};
@@ -133,14 +134,11 @@ impl Reducer {
     ) -> Result<()> {
         let program;
         let functor = match device.backend() {
-            // SAFETY: the caller vouches for the arrays.
-            Backend::Cpu(_)
-                if scope == Scope::All
-                    && unsafe { super::cpu::reduce_short(self, &inputs, out, &goal) } =>
-            {
-                return Ok(());
-            }
             Backend::Cpu(_) => {
+                // SAFETY: the caller vouches for the arrays.
+                if scope == Scope::All && unsafe { reduce_short(self, &inputs, out, &goal) } {
+                    return Ok(());
+                }
                 program = self.program();
                 Functor::Cpu(&program)
             }

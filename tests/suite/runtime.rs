@@ -123,7 +123,7 @@ pub mod on_cpu {
             let limit = libc::rlimit { rlim_cur: bytes, rlim_max: bytes };
             // SAFETY: the pointer is to a local.
             assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_AS, &limit) }, 0);
-            assert!(device.free_memory()? <= 200 << 20);
+            assert!(device.free_memory()? < bytes.min(1 << 30) as usize);
             let transform = |length: usize| {
                 device.trim();
                 Fft::new().forward(&device.ones::<Complex32, _>(length)?).map(drop)

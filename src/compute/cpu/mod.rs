@@ -16,7 +16,7 @@ use crate::host;
 use crate::layout::Layout;
 
 /// Elements for one thread at a time.
-const PART: usize = 1 << 16;
+pub(super) const PART: usize = 1 << 16;
 
 /// The addresses of a block in the output and in each input, and its length.
 pub(super) type Block = ([u64; 4], usize);

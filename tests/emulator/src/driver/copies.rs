@@ -61,8 +61,8 @@ fn fill<T: Copy + Send + 'static>(to: u64, value: T, count: usize, on: Option<&S
     let (queue, bytes) = (queue_of(on)?, count * size_of::<T>());
     let to = Side::of_card(to, bytes)?;
     queue.run_later(move || {
-        // SAFETY: the block has been checked, and the driver's caller vouches for the alignment.
         to.with_pointer(bytes, |to| {
+            // SAFETY: the block has been checked, and the driver's caller vouches for the alignment.
             unsafe { slice::from_raw_parts_mut(to.cast(), count) }.fill(value)
         })
     })
