@@ -32,4 +32,4 @@ DEVICE bool is_negative(T value) {
 
 // The elements that an embedded kernel takes at once; `Type::vector` in src/compute/element_type.rs.
 template <class T>
-constexpr int VECTOR_OF = sizeof(T) == 1 ? 8 : VECTOR / sizeof(T);
+constexpr int VECTOR_OF = sizeof(T) == 1 ? 8 : sizeof(T) > VECTOR ? 1 : VECTOR / sizeof(T);

@@ -57,7 +57,7 @@ pub use element::{Element, Float, Real, Sample};
 pub use error::{Error, ErrorKind, Result};
 pub use expr::{Expr, Fused, Term};
 pub use number::{CastTo, Inexact, Integer, Number};
-pub use ops::array::{Broadcast, Operand, Random};
+pub use ops::array::{Broadcast, Operand, Random, Side};
 pub use ops::image::ImageDim;
 pub use ops::image::box_count::{BoxCount, BoxCounts};
 pub use ops::image::convolve::{Convolvable, Convolve, ConvolveMode};

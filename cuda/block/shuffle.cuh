@@ -51,3 +51,30 @@ DEVICE T block_total(T value) {
   }
   return value;
 }
+
+struct Plus {
+  template <class T> static DEVICE T merge(T a, T b) { return a + b; }
+};
+
+// The sum of the counts of the block's earlier threads. `of_warp` is left with each warp's sum.
+DEVICE u32 block_sum_before(u32 count, u32 (&of_warp)[BLOCK / WARP]) {
+  u32 sum = group_scan<Plus>(count, WARP);
+  if (threadIdx.x % WARP == WARP - 1) of_warp[threadIdx.x / WARP] = sum;
+  __syncthreads();
+#pragma unroll
+  for (int warp = 0; warp < BLOCK / WARP - 1; ++warp) sum += warp < threadIdx.x / WARP ? of_warp[warp] : 0;
+  return sum - count;
+}
+
+// The lanes whose number agrees with this one's in a bit. Over all the bits, that is faster than
+// `__match_any_sync` where many numbers differ, and Kepler lacks that. From C it takes twice the
+// instructions.
+DEVICE u32 agreeing_lanes(u32 number, u32 bit) {
+  u32 lanes;
+  asm volatile("{\n.reg .pred p;\nand.b32 %0, %1, %2;\nsetp.ne.u32 p, %0, 0;\n"
+               "vote.sync.ballot.b32 %0, p, 0xffffffff;\n@!p not.b32 %0, %0;\n}"
+               : "=r"(lanes) : "r"(number), "r"(bit));
+  return lanes;
+}
+
+DEVICE u32 earlier_lanes() { return (1u << threadIdx.x % WARP) - 1; }

@@ -35,16 +35,16 @@ template <int N, bool Across>
 struct Share {
   const Sites<N>& sites;
   const Chunks<N>& plan;
-  u64 chunk, first_site;
+  u64 line, chunk, first_site;
   u32 lanes, lane;
   int length, even_length;
   bool exists;
 
-  DEVICE Share(const Sites<N>& sites, const Chunks<N>& plan, bool keeps_order) : sites(sites), plan(plan) {
+  DEVICE Share(const Sites<N>& sites, const Chunks<N>& plan, u64 thread, bool keeps_order) : sites(sites), plan(plan) {
     const u32 group = Across ? 1 : 1 << plan.group_log2;
     lanes = keeps_order ? min(group, u32(WARP)) : group, lane = threadIdx.x & (lanes - 1);
-    chunk = sites.thread() >> (Across ? 0 : plan.group_log2);
-    const u64 line = split_index(chunk, plan.lines);
+    chunk = thread >> (Across ? 0 : plan.group_log2);
+    line = split_index(chunk, plan.lines);
     exists = chunk < plan.chunks;
     const u32 stretch = group > lanes ? plan.chunk_length / (BLOCK / WARP) : plan.chunk_length;
     const u64 start = chunk * plan.chunk_length + (group > lanes ? threadIdx.x / WARP * stretch : 0);

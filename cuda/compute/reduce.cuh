@@ -16,14 +16,13 @@ struct Goal {
   u8 value_size, is_signed, is_float, seeks_least;
 };
 
-// `terms` gives a pack of parts for a site. Size is the number of sites in a batch of the form Fast.
-template <int V, class R, class General, class Fast, int Size, bool Across, int N, class Terms>
-DEVICE void reduce_sites(const Sites<N>& sites, const Chunks<N>& plan, const Goal* goals, Terms terms) {
+// Merges the terms of a share. `terms` gives a pack of parts for a site, and Size is the number of sites
+// in a batch of the form Fast. Across, each line gets a total. Otherwise the first lane of a group, or
+// of each warp of a block, gets that of its lanes.
+template <int V, class R, class General, class Fast, int Size, int N, bool Across, int Lines, class Terms>
+DEVICE void total_share(const Share<N, Across>& share, typename R::Total (&totals)[Lines], Terms terms) {
   using Part = typename R::Part;
-  constexpr int Lines = Across ? V : 1;
   constexpr bool KeepsOrder = !R::COMMUTES && !Across;
-  const Share<N, Across> share(sites, plan, KeepsOrder);
-  typename R::Total totals[Lines];
 #pragma unroll
   for (auto& total : totals) total = R::widened(R::neutral());
 
@@ -52,9 +51,16 @@ DEVICE void reduce_sites(const Sites<N>& sites, const Chunks<N>& plan, const Goa
       totals[line] = R::merge(totals[line], R::widened(merged));
     }
   });
+  if constexpr (!Across && !KeepsOrder) totals[0] = group_total<R>(totals[0], min(share.lanes, u32(WARP)));
+}
 
+template <int V, class R, class General, class Fast, int Size, bool Across, int N, class Terms>
+DEVICE void reduce_sites(const Sites<N>& sites, const Chunks<N>& plan, const Goal* goals, Terms terms) {
+  constexpr int Lines = Across ? V : 1;
+  const Share<N, Across> share(sites, plan, sites.thread(), !R::COMMUTES && !Across);
+  typename R::Total totals[Lines];
+  total_share<V, R, General, Fast, Size>(share, totals, terms);
   if constexpr (!Across) {
-    if (!KeepsOrder) totals[0] = group_total<R>(totals[0], min(share.lanes, u32(WARP)));
     if (1 << plan.group_log2 > WARP) totals[0] = block_total<R>(totals[0]);
     if (threadIdx.x & ((1 << plan.group_log2) - 1)) return;
   }

@@ -6,7 +6,7 @@
 #include "numbers.cuh"
 
 // `Finish` in src/compute/reducers.rs.
-enum Finish : u32 { TOTAL, DIVIDED, NARROWED, ANY, ALL, INDEX, LEAST, GREATEST, RANGE };
+enum Finish : u32 { TOTAL, DIVIDED, NARROWED, ANY, ALL, INDEX, LEAST, GREATEST, RANGE, DEVIATION };
 
 // What sums of T are gathered in. Integers wrap, whatever their sign.
 template <class T>
@@ -146,6 +146,62 @@ struct arg : Choosing<Rank> {
   static DEVICE Candidate<Rank> term(T a, u64 index, const Goal& goal) {
     const Rank rank = rank_of(a == 0 ? T(0) : a);
     return {a != a ? ~Rank(0) : goal.seeks_least ? ~rank : rank, index};
+  }
+};
+
+// Of the values so far: their number, their mean, and the sum of their squared distances from it.
+struct Moments {
+  f64 count, mean, squares;
+};
+
+// Of a few values: the sums of their distances from the first, and of the squares. These merge with no
+// division, and the values are too few for the first to be far from the mean.
+template <class T>
+struct Distances {
+  T count, origin, sum, squares;
+};
+
+template <class P>
+struct Spreading : Reducer<P, Moments> {
+  static DEVICE P neutral() { return {}; }
+  static DEVICE Moments widened(Moments part) { return part; }
+  static DEVICE Moments term(Moments total, Moments, const Goal&) { return total; }
+
+  // By the formula of Chan, Golub and LeVeque.
+  static DEVICE Moments merge(Moments a, Moments b) {
+    const f64 count = a.count + b.count, distance = b.mean - a.mean, moved = distance * (b.count / fmax(count, 1.0));
+    return {count, a.mean + moved, a.squares + b.squares + a.count * moved * distance};
+  }
+
+  static DEVICE void finish(Moments total, const u64* to, const Goal* goal) {
+    if (goal->finish == TOTAL) return void(*(Moments*)*to = total);
+    write(total.squares, *to, *goal);
+  }
+
+  static __device__ __noinline__ void write(f64 squares, u64 to, Goal goal) {
+    const f64 variance = squares / goal.count, result = goal.finish == DEVIATION ? sqrt(variance) : variance;
+    if (goal.value_size == 4) *(f32*)to = result;
+    else *(f64*)to = result;
+  }
+};
+
+template <class T, class P = Distances<T>>
+struct variance : Spreading<P> {
+  using Spreading<P>::merge;
+
+  // The compiler drops an addition of -0, which it may not do for 0.
+  template <class S> static DEVICE P term(T a, S, const Goal&) { return {1, a, -0.0, -0.0}; }
+
+  // The first has values, unless neither has.
+  static DEVICE P merge(P a, P b) {
+    const T distance = b.origin - a.origin, moved = b.sum + b.count * distance;
+    return {a.count + b.count, a.origin, a.sum + moved, a.squares + b.squares + distance * (b.sum + moved)};
+  }
+
+  // An infinity has no distance from itself, and so makes the variance NaN.
+  static DEVICE Moments widened(P part) {
+    const f64 offset = part.sum / fmax(f64(part.count), 1.0);
+    return {part.count, part.origin + offset, part.squares - offset * part.sum + 0 * part.origin};
   }
 };
 

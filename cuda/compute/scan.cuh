@@ -1,21 +1,42 @@
-// The scan: running totals within each chunk, after those of the chunks; src/compute/scan.rs.
+// The scan; src/compute/scan.rs. Bound by memory. R is a reducer as in reduce.cuh.
 //
-// Bound by memory. The walk's arrays are the input, the output, and the running totals of the
-// chunks. A group is at most a warp, and R is a reducer as in reduce.cuh.
+// A group of lanes takes a short line whole. A long line is cut into chunks, a block for each, which
+// totals its chunk, looks back for what came before, and then scans it. The chunk is still in the
+// cache by then, so memory is read once.
+//
+// Across, a thread takes a chunk, and the walk's third array has the running totals of the chunks.
 #pragma once
+#include "block/look_back.cuh"
 #include "compute/reduce.cuh"
 
+// The sites that a lane has of a long line's chunk; `SCAN_SITES` in src/compute/lines.rs.
+constexpr int SCAN_SITES = 8;
+
 template <int V, class R, class In, class Out, class General, class Fast, int Size, bool Across>
-DEVICE void scan_sites(const Sites<3>& sites, const Chunks<3>& plan, const Goal& goal, bool is_exclusive) {
+DEVICE void scan_sites(const Sites<3>& sites, const Chunks<3>& plan, const Goal& goal, const LookBack& look_back, bool is_exclusive) {
   using Part = typename R::Part;
   using Total = typename R::Total;
-  const Share<3, Across> share(sites, plan, true);
-  Total carries[Across ? V : 1];
-  const Site<3, V, General> origin(sites, share.first_site);
+  const bool looks_back = !Across && look_back.words;
+  const Share<3, Across> share(sites, plan, looks_back ? look_back.take_number() * BLOCK + threadIdx.x : sites.thread(), true);
+  Total carries[Across ? V : 1] = {R::widened(R::neutral())};
+  if constexpr (Across) {
+    const Site<3, V, General> origin(sites, share.first_site);
 #pragma unroll
-  for (int line = 0; line < (Across ? V : 1); ++line) {
-    const u64 before = origin.address[2] + line * sites.walk.inner[0].byte_strides[2] + (share.chunk - 1) * goal.chunk_byte_stride;
-    carries[line] = share.exists && share.chunk > 0 && line < origin.count ? *(const Total*)before : R::widened(R::neutral());
+    for (int line = 0; line < V; ++line) {
+      const u64 before = origin.address[2] + line * sites.walk.inner[0].byte_strides[2] + (share.chunk - 1) * goal.chunk_byte_stride;
+      carries[line] = share.exists && share.chunk > 0 && line < origin.count ? *(const Total*)before : R::widened(R::neutral());
+    }
+  } else if (looks_back) {
+    // All of a lane's loads are in flight at once, unless they would take too many registers.
+    constexpr int Loads = Size > 1 && V * sizeof(Part) <= 2 * VECTOR ? SCAN_SITES : Size;
+    total_share<V, R, General, AlignedForm<1>, Loads>(share, carries, [](const auto& site) {
+      const Pack<In, V> values = site.template read<0, In>();
+      Pack<Part, V> parts;
+#pragma unroll
+      for (int v = 0; v < V; ++v) parts.part[v] = Part(values.part[v]);
+      return parts;
+    });
+    carries[0] = look_back.total_before_warp<R>(share.line, share.chunk, carries[0], R::widened(R::neutral()));
   }
 
   share.template sweep<V, General, Fast, Size, !Across>([&](auto batch) {

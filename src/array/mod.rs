@@ -6,6 +6,7 @@ mod join;
 mod lend;
 mod pinned;
 mod raw;
+mod reinterpret;
 mod rows;
 mod shape;
 pub mod storage;

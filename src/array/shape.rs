@@ -27,18 +27,25 @@ impl<T: Element, D: Dimension, S: Storage> DeviceArray<T, D, S> {
         &self,
         shape: Sh,
     ) -> Result<DeviceArray<T, Sh::Dim, Cow<'_>>> {
-        during("reshape", || {
-            let shape = shape.into_dimension();
-            let (layout, copy) = match self.reshaped(shape.slice())? {
-                Some(layout) => (layout, None),
-                None => {
-                    let DeviceArray { layout, storage, .. } = self.try_clone()?;
-                    (Layout::row_major(layout.start, size_of::<T>(), shape.slice()), Some(storage))
-                }
-            };
-            let storage = Cow { _copy: copy, _borrow: PhantomData };
-            Ok(DeviceArray { layout, device: self.device.clone(), storage, marker: PhantomData })
-        })
+        during("reshape", || self.view().into_reshaped(shape.into_dimension()))
+    }
+
+    /// These axes as one, in row-major order, and its number. The others keep their order before it.
+    pub(crate) fn with_axes_merged(
+        &self,
+        axes: impl IntoIterator<Item = Axis>,
+    ) -> Result<(DeviceArray<T, IxDyn, Cow<'_>>, Axis)> {
+        let mut is_merged = vec![false; self.ndim()];
+        for axis in axes {
+            let axis = self.layout.expect_axis(axis)?;
+            let is_repeat = std::mem::replace(&mut is_merged[axis], true);
+            ensure!(!is_repeat, InvalidArgument, "axis {axis} is named twice");
+        }
+        let (merged, kept): (Vec<_>, Vec<_>) = (0..self.ndim()).partition(|&axis| is_merged[axis]);
+        let turned = self.layout.permuted(&[&kept[..], &merged].concat());
+        let (others, line) = turned.shape.split_at(kept.len());
+        let shape = IxDyn(&[others, &[line.iter().product()]].concat());
+        Ok((self.view().with_layout::<T, IxDyn>(turned).into_reshaped(shape)?, Axis(kept.len())))
     }
 
     /// Gives this array or view another shape, as [`reshape`](Self::reshape) does, with no copy.
@@ -149,6 +156,20 @@ impl<T: Element, D: Dimension, S: Storage> DeviceArray<T, D, S> {
     /// repeats none unless `S` is read-only.
     pub(super) fn with_layout<U, E>(self, layout: Layout) -> DeviceArray<U, E, S> {
         DeviceArray { layout, device: self.device, storage: self.storage, marker: PhantomData }
+    }
+}
+
+impl<'a, T: Element, D: Dimension> View<'a, T, D> {
+    fn into_reshaped<E: Dimension>(self, shape: E) -> Result<DeviceArray<T, E, Cow<'a>>> {
+        let (layout, copy) = match self.reshaped(shape.slice())? {
+            Some(layout) => (layout, None),
+            None => {
+                let DeviceArray { layout, storage, .. } = self.try_clone()?;
+                (Layout::row_major(layout.start, size_of::<T>(), shape.slice()), Some(storage))
+            }
+        };
+        let storage = Cow { _copy: copy, _borrow: PhantomData };
+        Ok(DeviceArray { layout, device: self.device, storage, marker: PhantomData })
     }
 }
 

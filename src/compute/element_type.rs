@@ -15,6 +15,9 @@ impl Type {
     /// Two `u64`s.
     pub const PAIR: Self = Self { name: *b"pair", size: 16 };
 
+    /// The three `f64`s from which a variance follows.
+    pub const MOMENTS: Self = Self { name: *b"mom\0", size: 24 };
+
     pub const fn of<T: Number>() -> Self {
         let mut name = [0; 4];
         name.split_at_mut(T::NAME.len()).0.copy_from_slice(T::NAME.as_bytes());
@@ -64,7 +67,7 @@ impl Type {
 
     /// The elements that an embedded kernel takes at once; `VECTOR_OF` in cuda/numbers.cuh.
     pub fn vector(self) -> usize {
-        (16 / self.size()).min(8)
+        (16 / self.size()).clamp(1, 8)
     }
 }
 

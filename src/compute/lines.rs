@@ -18,6 +18,9 @@ const SIDE_BY_SIDE: usize = 16;
 /// The sites that a lane has in flight; `BATCH` in cuda/compute/reduce_kernels.cuh.
 const BATCH: usize = 4;
 
+/// The sites that a lane has of a scan's chunk; `SCAN_SITES` in cuda/compute/scan.cuh.
+const SCAN_SITES: usize = 8;
+
 /// The least and the most elements of one thread's line. Fewer are not worth their totals, and more
 /// would cost accuracy.
 const SHARE: (usize, usize) = (32, 4096);
@@ -111,7 +114,7 @@ impl Lines {
         }
     }
 
-    /// Chooses the chunks for this functor. A scan's are for at most a warp.
+    /// Chooses the chunks for this functor.
     pub fn cut(mut self, functor: Functor<'_>, is_scan: bool) -> Self {
         let positions = match functor {
             Functor::Cpu(_) => {
@@ -130,6 +133,11 @@ impl Lines {
 
     pub fn vector(&self) -> usize {
         self.vector
+    }
+
+    /// Whether a whole block takes each chunk.
+    pub fn is_by_blocks(&self) -> bool {
+        self.group == BLOCK
     }
 
     fn row_length(&self) -> usize {
@@ -152,8 +160,11 @@ impl Lines {
         let fitting = (self.length / SHARE.0).next_power_of_two();
         let least = if self.scope == Scope::AllInOrder { WARP } else { 1 };
         let in_warp = (2 * fitting).min(positions.next_power_of_two()).clamp(least, WARP);
+        if is_scan {
+            let is_long = positions > BLOCK * SCAN_SITES / 2;
+            return if is_long { (BLOCK, BLOCK * SCAN_SITES) } else { (in_warp, positions) };
+        }
         let (group, share) = match () {
-            () if is_scan => (in_warp, SHARE.0),
             () if self.length >= BLOCK && all <= ONE_BLOCK => (BLOCK, ONE_BLOCK / BLOCK),
             () if fitting >= BLOCK => (BLOCK, share(SHARES)),
             () => (in_warp, share(SHARES)),

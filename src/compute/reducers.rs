@@ -9,7 +9,7 @@ use num_complex::Complex;
 use super::cpu::{Folds, Terms, Total};
 use super::extremes::Extremes;
 use super::{Action, Form, Kernel, Program, Type};
-use crate::driver::embedded::{ARG, COUNT, DOT, RANGE, SUM};
+use crate::driver::embedded::{ARG, COUNT, DOT, RANGE, SUM, VARIANCE};
 use crate::driver::{Grid, Stream};
 use crate::number::sealed::Number as _;
 use crate::{Number, Real, Result, host};
@@ -29,6 +29,8 @@ pub(super) enum Finish {
     Greatest,
     /// The least, and then the greatest.
     Range,
+    /// The square root of a variance.
+    Deviation,
 }
 
 /// What is to become of one output's totals; `Goal` in cuda/compute/reduce.cuh.
@@ -48,7 +50,7 @@ pub(crate) struct Goal {
 }
 
 impl Goal {
-    fn is(&self, finish: Finish) -> bool {
+    pub(super) fn is(&self, finish: Finish) -> bool {
         self.finish == finish as u32
     }
 }
@@ -74,7 +76,7 @@ pub(crate) struct Reducer {
 }
 
 impl Reducer {
-    const fn new<R: Terms>(family: &'static str, element: Type, second: Second) -> Self {
+    pub(super) const fn new<R: Terms>(family: &'static str, element: Type, second: Second) -> Self {
         let (total_size, of_totals) = (size_of::<R::Total>(), R::Total::reducer);
         Self { family, element, second, total_size, of_totals, on_host: Folds::of::<R>() }
     }
@@ -109,6 +111,7 @@ impl Kernel for Reducer {
             "count" => &COUNT,
             "range" => &RANGE,
             "arg" => &ARG,
+            "variance" => &VARIANCE,
             _ => &SUM,
         };
         let name = [self.family, "_", self.element.name()].concat();

@@ -3,6 +3,7 @@
 use ndarray::Axis;
 
 use super::cpu::reduce_short;
+use super::moments::variance;
 use super::reduce::Unfinished;
 use super::reducers::{self, Finish, Reducer};
 use super::{Functor, Goal, Output, Scope, Second, Type, reduce_once};
@@ -16,6 +17,8 @@ pub(crate) struct Reduction {
     pub name: &'static str,
     pub reducer: &'static Reducer,
     finish: Finish,
+    /// What a variance takes from its count.
+    ddof: usize,
 }
 
 /// Each entry gives a reduction's bound, its reducer and its finish.
@@ -23,7 +26,8 @@ macro_rules! reductions {
     ($($name:ident<$bound:ident>: $reducer:ident, $finish:expr;)*) => {
         impl Reduction {$(
             pub fn $name<T: $bound>() -> Self {
-                Self { name: stringify!($name), reducer: reducers::$reducer::<T>(), finish: $finish }
+                let reducer = reducers::$reducer::<T>();
+                Self { name: stringify!($name), reducer, finish: $finish, ddof: 0 }
             }
         )*}
     };
@@ -48,6 +52,15 @@ fn narrowed_or<O: Number>(wide: Finish) -> Finish {
 }
 
 impl Reduction {
+    /// It takes the type of `T`'s mean.
+    pub fn var<T: Real>(ddof: usize) -> Self {
+        Self { name: "var", reducer: variance::<T::Mean>(), finish: Finish::Divided, ddof }
+    }
+
+    pub fn std<T: Real>(ddof: usize) -> Self {
+        Self { name: "std", finish: Finish::Deviation, ..Self::var::<T>(ddof) }
+    }
+
     /// The shape that it leaves of this one.
     ///
     /// # Errors
@@ -55,12 +68,19 @@ impl Reduction {
     pub fn result_shape(&self, input: &Layout, axis: Option<Axis>) -> Result<Axes<usize>> {
         let (axis, shape) =
             (axis.map(|axis| input.expect_axis(axis)).transpose()?, &input.shape[..]);
-        let needs_elements = self.name == "mean" || ["range", "arg"].contains(&self.reducer.family);
+        let needs_elements =
+            self.name == "mean" || ["range", "arg", "variance"].contains(&self.reducer.family);
         ensure!(
             !needs_elements || line_length(shape, axis) > 0,
             Empty,
             "shape {shape:?} has no elements{}",
             axis.map(|axis| format!(" along axis {axis}")).unwrap_or_default()
+        );
+        let (length, ddof) = (line_length(shape, axis), self.ddof);
+        ensure!(
+            ddof == 0 || ddof < length,
+            InvalidArgument,
+            "ddof is {ddof}, but must be less than the number of elements, {length}"
         );
         Ok(axis.map(|axis| input.without_axis(axis).shape).unwrap_or_default())
     }
@@ -75,8 +95,8 @@ impl Reduction {
         let element: Type = self.reducer.element;
         let goal = Goal {
             chunk_byte_stride: 0,
-            count: if ["mean", "all"].contains(&self.name) {
-                line_length(shape, axis) as u64
+            count: if ["mean", "all", "var", "std"].contains(&self.name) {
+                (line_length(shape, axis) - self.ddof) as u64
             } else {
                 1
             },

@@ -1,6 +1,7 @@
-//! The scan: it totals each chunk, scans those totals, and then scans within each chunk.
+//! The scan. It combines values in a fixed order, so float results repeat.
 //!
-//! That reads the input twice, but combines values in a fixed order, so float results repeat.
+//! On a GPU it is one pass. On the CPU, and for lines that lie side by side, it totals each chunk,
+//! scans those totals, and then scans within each chunk.
 
 use bytemuck::Zeroable;
 
@@ -8,70 +9,54 @@ use super::lines::{Lines, Scope};
 use super::reduce::{for_totals, write_totals};
 use super::reducers::{self, Reducer};
 use super::sites::Sites;
-use super::{Arrays, Form, Functor, Goal, Kernel, Type, cpu};
+use super::{Arrays, Form, Functor, Goal, Kernel, LookBack, Type, cpu};
 use crate::device::Backend;
-use crate::driver::{Grid, Stream, embedded};
+use crate::driver::{Argument, Grid, Stream, embedded};
 use crate::layout::Layout;
 use crate::{Device, Number, Result};
 
-/// Scans one type of array.
-pub(crate) trait Scanner {
-    /// A reduction of the first of two arrays.
-    fn totals(&self) -> Functor<'_>;
-
-    fn total_size(&self) -> usize;
-
-    /// On a GPU, it has the vector of `totals`.
-    fn within_chunks(&self) -> WithinChunks<'_>;
-}
-
-pub(crate) enum WithinChunks<'a> {
-    Cpu(cpu::ScanTile),
-    Cuda(&'a dyn Kernel),
-}
-
-/// The second scanner is inclusive, and takes the totals of the first and its own.
+/// Scans all the elements as one line, in row-major order.
 ///
 /// # Safety
-/// The input and the output have one shape, and are the same or do not overlap. They are on
-/// `device` and have the first scanner's types, and the output may be written.
+/// The input and the output have one shape, and are the same or do not overlap. They are on this
+/// queue and have the kernel's types, and the output may be written.
 pub(crate) unsafe fn scan(
-    device: &Device,
-    [scanner, of_totals]: [&dyn Scanner; 2],
+    stream: &Stream,
+    kernel: &dyn Kernel,
+    total_size: usize,
     arrays: [&Layout; 2],
-    scope: Scope,
 ) -> Result<()> {
-    if arrays[0].len() == 0 {
+    let Some(lines) = lines_of(Functor::Cuda(stream, kernel), arrays, Scope::AllInOrder) else {
         return Ok(());
-    }
-    let lines = Lines::new(arrays.into_iter().cloned().collect(), Arrays::new(), scope);
-    let lines = lines.cut(scanner.totals(), true);
-    let scratch =
-        (lines.chunks > 1).then(|| lines.scratch(device, scanner.total_size())).transpose()?;
-    let carries = scratch.as_ref().map(|scratch| for_totals(&scratch.layout, Goal::zeroed()));
-    // SAFETY: the caller vouches for the arrays, and the carries are read only if there are any.
-    unsafe {
-        if let Some(scratch) = &scratch {
-            write_totals(scanner.totals(), &lines, carries.as_slice())?;
-            let scope = if let Scope::Axis(_) = scope { Scope::Axis(0) } else { scope };
-            scan(device, [of_totals; 2], [&scratch.layout; 2], scope)?;
-        }
-        match (scanner.totals(), scanner.within_chunks()) {
-            (Functor::Cuda(stream, _), WithinChunks::Cuda(kernel)) => {
-                let mut arrays = lines.arrays.clone();
-                arrays
-                    .push(carries.as_ref().map_or(arrays[0].clone(), |it| lines.broadcast(&it.0)));
-                let goal = carries.map_or(Goal::zeroed(), |carries| carries.1);
-                let sites = Sites::new(stream, &arrays, lines.vector())?;
-                sites.launch(kernel, Some(&lines.plan(&arrays)), &[bytemuck::bytes_of(&goal)])?;
-            }
-            (Functor::Cpu(program), WithinChunks::Cpu(scan_tile)) => {
-                cpu::scan(program, &lines, carries.as_ref(), scan_tile);
-            }
-            _ => unreachable!("a scanner is of one back end"),
-        }
-    }
-    Ok(())
+    };
+    // SAFETY: the caller vouches for the arrays, and a single line does not go across.
+    unsafe { launch(stream, kernel, total_size, &lines, None) }
+}
+
+fn lines_of(functor: Functor<'_>, arrays: [&Layout; 2], scope: Scope) -> Option<Lines> {
+    let lines = || Lines::new(arrays.into_iter().cloned().collect(), Arrays::new(), scope);
+    (arrays[0].len() > 0).then(|| lines().cut(functor, true))
+}
+
+/// # Safety
+/// As for [`scan`]. If the lines go across in several chunks, there are the chunks' running totals.
+unsafe fn launch(
+    stream: &Stream,
+    kernel: &dyn Kernel,
+    total_size: usize,
+    lines: &Lines,
+    carries: Option<(Layout, Goal)>,
+) -> Result<()> {
+    let look_back = match lines.is_by_blocks() {
+        true => LookBack::new(stream, lines.count, lines.chunks, total_size)?,
+        false => LookBack::default(),
+    };
+    let mut arrays = lines.arrays.clone();
+    arrays.push(carries.as_ref().map_or(arrays[0].clone(), |it| lines.broadcast(&it.0)));
+    let goal = carries.map_or(Goal::zeroed(), |carries| carries.1);
+    let sites = Sites::new(stream, &arrays, lines.vector())?;
+    // SAFETY: the caller vouches for the arrays, and the look-back has room for every chunk.
+    unsafe { sites.launch(kernel, Some(&lines.plan(&arrays)), &[goal.bytes(), look_back.bytes()]) }
 }
 
 /// Running sums of one type.
@@ -88,25 +73,32 @@ impl<'a> Cumsum<'a> {
         let (sum, element) = (reducers::sum::<T>(), Type::of::<T>());
         Self { device, element, sum, program: sum.program(), on_host: cpu::running_sums::<T> }
     }
-}
 
-impl Scanner for Cumsum<'_> {
-    fn totals(&self) -> Functor<'_> {
-        match self.device.backend() {
+    /// `of_totals` takes the totals of this one, and its own.
+    ///
+    /// # Safety
+    /// As for [`cumsum`].
+    unsafe fn run(&self, of_totals: &Self, arrays: [&Layout; 2], axis: usize) -> Result<()> {
+        let totals = match self.device.backend() {
             Backend::Cpu(_) => Functor::Cpu(&self.program),
             Backend::Cuda(stream) => Functor::Cuda(stream, self.sum),
+        };
+        let Some(lines) = lines_of(totals, arrays, Scope::Axis(axis)) else { return Ok(()) };
+        let (size, has_carries) = (self.sum.total_size, lines.chunks > 1 && !lines.is_by_blocks());
+        let scratch = has_carries.then(|| lines.scratch(self.device, size)).transpose()?;
+        let carries = scratch.as_ref().map(|scratch| for_totals(&scratch.layout, Goal::zeroed()));
+        // SAFETY: the caller vouches for the arrays, and the carries are read only if there are any.
+        unsafe {
+            if let Some(scratch) = &scratch {
+                write_totals(totals, &lines, carries.as_slice())?;
+                of_totals.run(of_totals, [&scratch.layout; 2], 0)?;
+            }
+            match totals {
+                Functor::Cuda(stream, _) => launch(stream, self, size, &lines, carries)?,
+                Functor::Cpu(program) => cpu::scan(program, &lines, carries.as_ref(), self.on_host),
+            }
         }
-    }
-
-    fn total_size(&self) -> usize {
-        self.sum.total_size
-    }
-
-    fn within_chunks(&self) -> WithinChunks<'_> {
-        match self.device.backend() {
-            Backend::Cpu(_) => WithinChunks::Cpu(self.on_host),
-            Backend::Cuda(_) => WithinChunks::Cuda(self),
-        }
+        Ok(())
     }
 }
 
@@ -131,7 +123,7 @@ impl Kernel for Cumsum<'_> {
 /// Writes the running sums along an axis.
 ///
 /// # Safety
-/// As for [`scan`], with an input of `T`s and an output of their sums.
+/// As for [`scan`], on `device`, with an input of `T`s and an output of their sums.
 pub(crate) unsafe fn cumsum<T: Number>(
     device: &Device,
     arrays: [&Layout; 2],
@@ -139,5 +131,5 @@ pub(crate) unsafe fn cumsum<T: Number>(
 ) -> Result<()> {
     let (own, of_totals) = (Cumsum::new::<T>(device), Cumsum::new::<T::Wide>(device));
     // SAFETY: the caller vouches for the arrays, and sums of `T` are gathered in `T::Wide`.
-    unsafe { scan(device, [&own, &of_totals], arrays, Scope::Axis(axis)) }
+    unsafe { own.run(&of_totals, arrays, axis) }
 }

@@ -20,6 +20,12 @@ impl Card {
         (all_cycles * self.limits.warp_size() / cycles.max(1)).max(1)
     }
 
+    /// The blocks of each launch, of `count` in all. A block's warps together spend at most `cycles`.
+    pub fn launches(&self, count: usize, cycles: usize) -> impl Iterator<Item = Range<usize>> {
+        let most = self.items_per_launch(cycles * self.limits.warp_size()).min(i32::MAX as usize);
+        (0..count).step_by(most).map(move |first| first..count.min(first + most))
+    }
+
     /// The rows and columns of each launch over a rectangle of such items. Pieces are multiples of
     /// `tile`, except at the far edges.
     pub fn pieces(

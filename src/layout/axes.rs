@@ -26,6 +26,11 @@ impl Layout {
         Self { shape, strides, ..*self }
     }
 
+    pub fn with_axis_last(&self, axis: usize) -> Self {
+        let last = self.shape.len() - 1;
+        self.without_axis(axis).with_axis(last, self.shape[axis], self.strides[axis])
+    }
+
     pub fn flip(&mut self, axis: usize) {
         self.advance(axis, self.shape[axis].saturating_sub(1));
         self.strides[axis] = self.strides[axis].wrapping_neg();

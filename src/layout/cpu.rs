@@ -42,6 +42,7 @@ fn copier(unit: usize) -> unsafe fn(&Run<2>) {
         2 => copy_run::<2>,
         4 => copy_run::<4>,
         8 => copy_run::<8>,
+        24 => copy_run::<24>,
         _ => copy_run::<16>,
     }
 }
@@ -49,7 +50,7 @@ fn copier(unit: usize) -> unsafe fn(&Run<2>) {
 /// Copies a run of elements from its second array to its first.
 ///
 /// # Safety
-/// As for [`copy_part`], and the size is a power of two up to sixteen.
+/// As for [`copy_part`], and the size is a power of two up to sixteen, or the 24 of a variance's total.
 pub(crate) unsafe fn copy_elements(size: usize, run: &Run<2>) {
     // SAFETY: the caller vouches for the run and the size.
     unsafe { copier(size)(run) }

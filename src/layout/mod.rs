@@ -89,6 +89,27 @@ impl Layout {
         Self { start, ..Self::of_host(array) }
     }
 
+    /// # Safety
+    /// It is contiguous and of `T`s in host memory, and nothing writes them meanwhile.
+    pub unsafe fn host_slice<T>(&self) -> &[T] {
+        match self.len() {
+            0 => &[],
+            // SAFETY: the caller vouches for the elements.
+            length => unsafe { std::slice::from_raw_parts(host::pointer_to(self.start), length) },
+        }
+    }
+
+    /// # Safety
+    /// As for [`host_slice`](Self::host_slice). They may be written, and nothing else reads them.
+    #[expect(clippy::mut_from_ref, reason = "a layout says where elements are, and owns none")]
+    pub unsafe fn host_slice_mut<T>(&self) -> &mut [T] {
+        match self.len() {
+            0 => &mut [],
+            // SAFETY: the caller vouches for the elements.
+            count => unsafe { std::slice::from_raw_parts_mut(host::pointer_to(self.start), count) },
+        }
+    }
+
     pub fn len(&self) -> usize {
         self.shape.iter().product()
     }

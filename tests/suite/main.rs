@@ -8,6 +8,7 @@ mod arithmetic;
 mod arrays;
 mod box_count;
 mod convolve;
+mod counting;
 mod devices;
 mod emulated;
 mod expressions;
@@ -23,15 +24,21 @@ mod median;
 mod memory;
 mod min_max;
 mod numbers;
+mod ordering;
+mod patterns;
 mod pipeline;
 mod process;
 mod raw;
 mod reductions;
 mod rotate;
 mod runtime;
+mod scatter;
+mod selection;
 mod shapes;
+mod shaping;
 mod snippets;
 mod sparse;
+mod statistics;
 mod support;
 mod transfers;
 mod twist;
@@ -50,6 +57,7 @@ fn main() {
         arrays::CASES,
         box_count::CASES,
         convolve::CASES,
+        counting::CASES,
         devices::CASES,
         expressions::CASES,
         expressions::formulas::CASES,
@@ -63,13 +71,18 @@ fn main() {
         median::CASES,
         memory::CASES,
         min_max::CASES,
+        ordering::CASES,
         pipeline::CASES,
         raw::CASES,
         reductions::CASES,
         rotate::CASES,
         runtime::CASES,
+        scatter::CASES,
+        selection::CASES,
         shapes::CASES,
+        shaping::CASES,
         sparse::CASES,
+        statistics::CASES,
         transfers::CASES,
         twist::CASES,
         wfc::CASES,

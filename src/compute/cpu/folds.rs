@@ -43,7 +43,7 @@ pub(in crate::compute) trait Terms {
     }
 }
 
-/// At most 16 bytes.
+/// At most 32 bytes.
 pub(in crate::compute) trait Total: Copy {
     const NEUTRAL: Self;
 

@@ -12,7 +12,7 @@ use crate::host;
 use crate::layout::{Layout, Run, Walk, copy_elements};
 
 /// Has room for any total, and for any number.
-type Cell = u128;
+type Cell = [u128; 2];
 
 /// One chunk of some neighbouring lines.
 struct Task<'a> {
@@ -116,7 +116,7 @@ pub(in crate::compute) unsafe fn reduce(
     let together = lines_together(lines, block_length(program));
     let walks = Vec::from_iter(targets.iter().map(|(totals, _)| Walk::by_element([totals])));
     for_tasks(program, lines, |blocks, tasks| {
-        let mut cells = vec![0 as Cell; together * targets.len()];
+        let mut cells = vec![Cell::default(); together * targets.len()];
         let all_totals =
             Vec::from_iter(cells.chunks_mut(together).map(|it| host::address_of(it.as_mut_ptr())));
         let reducers = || program.terms.iter().zip(&all_totals).zip(targets.iter().zip(&walks));
@@ -158,7 +158,7 @@ pub(in crate::compute) unsafe fn reduce_short(
         && reducer.second != Second::Index
         && inputs.iter().all(Layout::is_contiguous);
     if is_short {
-        let mut cell: Cell = 0;
+        let mut cell = Cell::default();
         let (total, values) =
             (host::address_of(&raw mut cell), inputs.each_ref().map(|it| it.start));
         let run = Run { starts: [out.start], byte_strides: [0], length: 1 };
@@ -189,7 +189,7 @@ pub(in crate::compute) unsafe fn scan(
         (block_length(program), carries.map(|(totals, _)| Walk::by_element([totals])));
     for_tasks(program, lines, |blocks, tasks| {
         let together = lines_together(lines, length);
-        let mut cells = vec![0 as Cell; together + length.min(lines.count * lines.length)];
+        let mut cells = vec![Cell::default(); together + length.min(lines.count * lines.length)];
         let [totals, results] =
             [0, together].map(|at| host::address_of(cells.as_mut_ptr().wrapping_add(at)));
         for task in tasks {

@@ -3,9 +3,8 @@ use std::marker::PhantomData;
 
 use ndarray::Dimension;
 
-use super::{Kernels, Program, Snippet, plan_parameters, vector_for};
-use crate::compute::{Functor, Scanner, Scope, WithinChunks, scan};
-use crate::driver::Stream;
+use super::{Kernels, Program, plan_parameters, vector_for};
+use crate::compute::scan;
 use crate::error::{Result, during};
 use crate::kernel::description::Description;
 use crate::kernel::{CType, Source};
@@ -42,12 +41,12 @@ pub(super) fn program(
     let (value, vector) = (element.c_name(), vector_for(element.size));
     let mut program = Program::new(preamble, [element]);
     program.operator(&value, combine, neutral);
-    program.totals_kernel(&value, vector);
     let call = [
         &format!("{value}, warpline_combine")[..],
-        "warpline_plan, warpline_goal, warpline_exclusive",
+        "warpline_plan, warpline_goal, warpline_look_back, warpline_exclusive",
     ];
-    program.kernel("scan", (3, vector), &(plan_parameters(3) + ", bool warpline_exclusive"), call);
+    let parameters = ", warpline::LookBack warpline_look_back, bool warpline_exclusive";
+    program.kernel("scan", (3, vector), &(plan_parameters(3) + parameters), call);
     program
 }
 
@@ -121,37 +120,9 @@ impl<T: CType> Scan<T> {
     /// The input and the output are `T`s of one shape on `device`, and the output is borrowed
     /// exclusively.
     fn enqueue(&self, device: &Device, arrays: [&Layout; 2]) -> Result<()> {
-        let (stream, flags) =
-            (self.kernels.stream(device)?, [[&[self.is_exclusive.into()][..]], [&[0]]]);
-        let [own, inclusive] = flags.each_ref().map(|is_exclusive| Passes {
-            stream,
-            totals: self.kernels.functor(0, 1, &[]),
-            within_chunks: self.kernels.functor(1, 2, is_exclusive),
-            size: size_of::<T>(),
-        });
-        // SAFETY: the kernels were written for such arrays, and their maker vouched for them.
-        unsafe { scan(device, [&own, &inclusive], arrays, Scope::AllInOrder) }
-    }
-}
-
-struct Passes<'a> {
-    stream: &'a Stream,
-    totals: Snippet<'a>,
-    within_chunks: Snippet<'a>,
-    size: usize,
-}
-
-impl Scanner for Passes<'_> {
-    fn totals(&self) -> Functor<'_> {
-        Functor::Cuda(self.stream, &self.totals)
-    }
-
-    fn total_size(&self) -> usize {
-        self.size
-    }
-
-    fn within_chunks(&self) -> WithinChunks<'_> {
-        WithinChunks::Cuda(&self.within_chunks)
+        let (stream, flag) = (self.kernels.stream(device)?, [&[self.is_exclusive.into()][..]]);
+        // SAFETY: the kernel was written for such arrays, and its maker vouched for it.
+        unsafe { scan(stream, &self.kernels.functor(0, 2, &flag), size_of::<T>(), arrays) }
     }
 }
 

@@ -1,14 +1,23 @@
 //! NumPy's own operations, as operators and methods of arrays and of expressions.
 
 mod arithmetic;
+mod counting;
 mod forms;
 mod index;
+mod keys;
 mod operand;
 mod operators;
 mod ramps;
 mod random;
 mod reducible;
 mod reductions;
+mod scatter;
+mod search;
+mod select;
+mod shaping;
+mod sort;
+mod variance;
 
 pub use operand::{Broadcast, Operand};
 pub use random::Random;
+pub use search::Side;

@@ -26,16 +26,16 @@ pub(super) trait Reducible {
         })
     }
 
-    fn along<O: Element, E: Dimension>(
+    fn new_array<O: Element, E: Dimension>(
         &self,
         reduction: Reduction,
-        axis: Axis,
+        axis: Option<Axis>,
     ) -> Result<DeviceArray<O, E>> {
         let mut out = during(reduction.name, || {
             let (device, input) = self.extent()?;
-            device.unwritten(dimension::<E>(&reduction.result_shape(input, Some(axis))?))
+            device.unwritten(dimension::<E>(&reduction.result_shape(input, axis)?))
         })?;
-        self.write_to(reduction, Some(axis), &mut out).map(|()| out)
+        self.write_to(reduction, axis, &mut out).map(|()| out)
     }
 
     fn write_to<O: Element>(

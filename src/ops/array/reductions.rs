@@ -1,6 +1,6 @@
 //! The reductions as methods of arrays, of expressions and of [`Fused`].
 
-use ndarray::{Axis, Dimension, Ix0, Ix1, RemoveAxis};
+use ndarray::{Axis, Dimension, Ix0, Ix1, IxDyn, RemoveAxis};
 
 use super::reducible::Reducible;
 use crate::compute::{Reduction, cumsum};
@@ -9,9 +9,9 @@ use crate::{DeviceArray, Expr, Fused, Number, Real, Storage, StorageMut};
 
 type Pair<T> = (T, T);
 
-/// The three forms that leave the result on the device.
+/// The forms that leave the result on the device.
 macro_rules! device_forms {
-    ($($name:ident($($other:ident)?) -> $out:ty: $into:ident, $axis:ident, $axis_into:ident;)*) => {$(
+    ($($name:ident($($other:ident)?) -> $out:ty: $into:ident, $on_device:ident, $axis:ident, $axis_into:ident;)*) => {$(
         #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), ")")]
         /// into an array of no axes, which arithmetic takes as a scalar. It does not wait.
         pub fn $into(
@@ -20,6 +20,15 @@ macro_rules! device_forms {
             out: &mut DeviceArray<$out, Ix0, impl StorageMut>,
         ) -> Result<()> {
             device_forms!(@of self $($other)?).write_to(Reduction::$name::<T>(), None, out)
+        }
+
+        #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), ")")]
+        /// as a new array of no axes. It does not wait.
+        pub fn $on_device(
+            &self,
+            $($other: &DeviceArray<T, D, impl Storage>,)?
+        ) -> Result<DeviceArray<$out, Ix0>> {
+            device_forms!(@of self $($other)?).new_array(Reduction::$name::<T>(), None)
         }
 
         #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), ")")]
@@ -32,7 +41,7 @@ macro_rules! device_forms {
         where
             D: RemoveAxis,
         {
-            device_forms!(@of self $($other)?).along(Reduction::$name::<T>(), axis)
+            device_forms!(@of self $($other)?).new_array(Reduction::$name::<T>(), Some(axis))
         }
 
         #[doc = concat!("[`", stringify!($axis), "`](Self::", stringify!($axis), "),")]
@@ -59,16 +68,36 @@ macro_rules! reductions {
     ($(
         $(#[$doc:meta])*
         $name:ident<$bound:ident> -> $value:ty, |$it:ident: $out:ty| $to_value:expr,
-            $into:ident, $axis:ident, $axis_into:ident;
+            $into:ident, $on_device:ident, $axis:ident, $axis_into:ident,
+            $axes:ident, $axes_into:ident;
     )*) => {$(
         impl<T: $bound, D: Dimension, S: Storage> DeviceArray<T, D, S> {
             reductions!(@host $(#[$doc])* $name -> $value, |$it: $out| $to_value);
-            device_forms!($name() -> $out: $into, $axis, $axis_into;);
+            device_forms!($name() -> $out: $into, $on_device, $axis, $axis_into;);
+
+            #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), ")")]
+            /// over several axes at once, which count as one in row-major order. Unless their strides
+            /// allow that, it copies the array first. It does not wait.
+            pub fn $axes(&self, axes: impl IntoIterator<Item = Axis>) -> Result<DeviceArray<$out, IxDyn>> {
+                let (lines, axis) = during(stringify!($name), || self.with_axes_merged(axes))?;
+                lines.$axis(axis)
+            }
+
+            #[doc = concat!("[`", stringify!($axes), "`](Self::", stringify!($axes), "),")]
+            /// into an array or view of yours.
+            pub fn $axes_into(
+                &self,
+                axes: impl IntoIterator<Item = Axis>,
+                out: &mut DeviceArray<$out, impl Dimension, impl StorageMut>,
+            ) -> Result<()> {
+                let (lines, axis) = during(stringify!($name), || self.with_axes_merged(axes))?;
+                lines.input().write_to(Reduction::$name::<T>(), Some(axis), out)
+            }
         }
 
         impl<T: $bound, D: Dimension> Expr<'_, T, D> {
             reductions!(@host $(#[$doc])* $name -> $value, |$it: $out| $to_value);
-            device_forms!($name() -> $out: $into, $axis, $axis_into;);
+            device_forms!($name() -> $out: $into, $on_device, $axis, $axis_into;);
         }
 
         impl<'a> Fused<'a> {
@@ -110,7 +139,7 @@ impl<T: Number, D: Dimension, S: Storage> DeviceArray<T, D, S> {
         self.inputs(other).value(Reduction::dot::<T>())
     }
 
-    device_forms!(dot(other) -> T::Sum: dot_into, dot_axis, dot_axis_into;);
+    device_forms!(dot(other) -> T::Sum: dot_into, dot_on_device, dot_axis, dot_axis_into;);
 
     /// The running [`sum`](Self::sum) of all the elements, in row-major order.
     pub fn cumsum(&self) -> Result<DeviceArray<T::Sum, Ix1>> {
@@ -147,30 +176,39 @@ impl<T: Number, D: Dimension, S: Storage> DeviceArray<T, D, S> {
 reductions! {
     /// The sum, which is 0 for no elements. Integers widen to 64 bits, and then wrap. An `f32` sum
     /// is within 1e-6 of the sum of the magnitudes, unless a partial sum overflows.
-    sum<Number> -> T::Sum, |sum: T::Sum| sum, sum_into, sum_axis, sum_axis_into;
+    sum<Number> -> T::Sum, |sum: T::Sum| sum,
+        sum_into, sum_on_device, sum_axis, sum_axis_into, sum_axes, sum_axes_into;
     /// The mean, which for integers is an `f64`.
     ///
     /// # Errors
     /// If there are no elements.
-    mean<Number> -> T::Mean, |mean: T::Mean| mean, mean_into, mean_axis, mean_axis_into;
+    mean<Number> -> T::Mean, |mean: T::Mean| mean,
+        mean_into, mean_on_device, mean_axis, mean_axis_into, mean_axes, mean_axes_into;
     /// Whether some element is not zero.
-    any<Number> -> bool, |truth: u8| truth != 0, any_into, any_axis, any_axis_into;
+    any<Number> -> bool, |truth: u8| truth != 0,
+        any_into, any_on_device, any_axis, any_axis_into, any_axes, any_axes_into;
     /// Whether no element is zero.
-    all<Number> -> bool, |truth: u8| truth != 0, all_into, all_axis, all_axis_into;
+    all<Number> -> bool, |truth: u8| truth != 0,
+        all_into, all_on_device, all_axis, all_axis_into, all_axes, all_axes_into;
     /// How many elements are not zero.
     count_nonzero<Number> -> usize, |count: u64| count as usize,
-        count_nonzero_into, count_nonzero_axis, count_nonzero_axis_into;
+        count_nonzero_into, count_nonzero_on_device, count_nonzero_axis, count_nonzero_axis_into,
+        count_nonzero_axes, count_nonzero_axes_into;
     /// The least element; see [`min_max`](Self::min_max).
-    min<Real> -> T, |least: T| least, min_into, min_axis, min_axis_into;
+    min<Real> -> T, |least: T| least,
+        min_into, min_on_device, min_axis, min_axis_into, min_axes, min_axes_into;
     /// The greatest element; see [`min_max`](Self::min_max).
-    max<Real> -> T, |greatest: T| greatest, max_into, max_axis, max_axis_into;
+    max<Real> -> T, |greatest: T| greatest,
+        max_into, max_on_device, max_axis, max_axis_into, max_axes, max_axes_into;
     /// The row-major index of the least element. Ties go to the first, and a NaN wins.
     ///
     /// # Errors
     /// If there are no elements.
-    argmin<Real> -> usize, |index: u64| index as usize, argmin_into, argmin_axis, argmin_axis_into;
+    argmin<Real> -> usize, |index: u64| index as usize,
+        argmin_into, argmin_on_device, argmin_axis, argmin_axis_into, argmin_axes, argmin_axes_into;
     /// The row-major index of the greatest element; see [`argmin`](Self::argmin).
-    argmax<Real> -> usize, |index: u64| index as usize, argmax_into, argmax_axis, argmax_axis_into;
+    argmax<Real> -> usize, |index: u64| index as usize,
+        argmax_into, argmax_on_device, argmax_axis, argmax_axis_into, argmax_axes, argmax_axes_into;
 }
 
 impl<T: Real, D: Dimension, S: Storage> DeviceArray<T, D, S> {

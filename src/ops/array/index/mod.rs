@@ -1,11 +1,10 @@
-//! Elements chosen by indices or by a mask.
+//! Elements chosen by indices.
 
 mod cpu;
 mod cuda;
 
 use ndarray::{Axis, Dimension, Ix1};
 
-use crate::compute::{Input, formulas};
 use crate::device::Backend;
 use crate::error::{Result, during, ensure};
 use crate::layout::{Layout, Walk, dimension, repeated};
@@ -90,49 +89,6 @@ impl<T: Element, D: Dimension, S: Storage> DeviceArray<T, D, S> {
             let job = Move::along(axis.0, values.layout(), self.layout(), &indices, true);
             // SAFETY: the indices are within the axis and differ, and `self` is borrowed exclusively.
             unsafe { job.run(self.device()) }
-        })
-    }
-
-    /// The elements where `mask`, which has this shape, is not zero, in row-major order: NumPy's
-    /// `a[mask]`. It waits for the queue, to learn their count.
-    pub fn masked_select(
-        &self,
-        mask: &DeviceArray<u8, D, impl Storage>,
-    ) -> Result<DeviceArray<T, Ix1>> {
-        let mut out = during("masked_select", || self.device().unwritten(mask.count_nonzero()?))?;
-        self.masked_select_into(mask, &mut out)?;
-        Ok(out)
-    }
-
-    /// [`masked_select`](Self::masked_select), into an array or view whose length is the mask's
-    /// [`count_nonzero`](Self::count_nonzero).
-    pub fn masked_select_into(
-        &self,
-        mask: &DeviceArray<u8, D, impl Storage>,
-        out: &mut DeviceArray<T, Ix1, impl StorageMut>,
-    ) -> Result<()> {
-        during("masked_select", || {
-            let device = self.device();
-            mask.expect("the mask", device, self.shape())?;
-            out.expect("the output", device, &[mask.count_nonzero()?])?;
-            let mut places = mask.not_equal(0)?.cumsum()?.into_shape(self.raw_dim())?;
-            places.sub_in_place(1)?;
-            let inputs = [Input::of(mask), Input::of(&places), Input::of(&SKIP)];
-            let job = Move {
-                arrays: [
-                    self.layout().clone(),
-                    repeated(out.layout().start, self.layout()),
-                    places.layout().clone(),
-                ],
-                byte_stride: out.strides()[0].wrapping_mul(size_of::<T>() as isize),
-                puts: true,
-            };
-            // SAFETY: the formula has these types. The places that it leaves differ and are within
-            // `out`, which is borrowed exclusively.
-            unsafe {
-                formulas::if_else::<u64>().apply(device, places.layout(), &inputs)?;
-                job.run(device)
-            }
         })
     }
 

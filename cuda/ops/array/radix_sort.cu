@@ -1,0 +1,173 @@
+// One pass of a stable radix sort of long lines, by one byte of the keys.
+//
+// `count_digits` fills a table by line, digit and chunk. The running sums of that table say where each
+// chunk's elements of each digit go, and `move_by_digit` puts them there. It is bound by the
+// instructions that rank each element among those of its digit. It orders a tile in shared memory
+// first, so that elements of one digit are stored side by side.
+#include "block/shuffle.cuh"
+#include "ops/array/keys.cuh"
+
+// One for each thread of a block.
+constexpr int DIGITS = BLOCK;
+
+// A thread has SHARE elements of a tile, and a block takes a chunk of several tiles.
+constexpr int SHARE = 16, TILE = BLOCK * SHARE;
+constexpr int CHUNK = 4 * TILE;  // `CHUNK` in src/ops/array/sort/cuda.rs
+
+// `Pass` in src/ops/array/sort/cuda.rs. All the arrays are packed.
+struct Pass {
+  u64 length, chunks;  // of each line
+  u64 flip, first_block;
+  const void* keys;
+  void* moved_keys;    // or null
+  const u32* indices;  // or null, for each element's own
+  u32* moved_indices;  // or null
+  u32* counts;
+  const u64* ends;  // the running sums of the counts
+  u32 index_words, moved_index_words;
+  u64 shift;
+
+  template <class T>
+  DEVICE u32 digit(T value) const {
+    return key_of(value, flip) >> u32(shift) & (DIGITS - 1);
+  }
+};
+
+struct Chunk {
+  u64 first, first_in_line, entry;  // the entry is that of this thread's digit
+  int length;
+
+  DEVICE explicit Chunk(const Pass& pass) {
+    u64 line = pass.first_block + blockIdx.x;
+    const u64 chunk = split_index(line, pass.chunks);
+    first_in_line = chunk * CHUNK, first = line * pass.length + first_in_line;
+    entry = (line * DIGITS + threadIdx.x) * pass.chunks + chunk;
+    length = min(pass.length - first_in_line, u64(CHUNK));
+  }
+};
+
+template <class T>
+DEVICE void count_chunk(const Pass& pass) {
+  __shared__ u32 counts[DIGITS];
+  const Chunk chunk(pass);
+  const T* keys = (const T*)pass.keys + chunk.first;
+  counts[threadIdx.x] = 0;
+  __syncthreads();
+  int at = threadIdx.x;
+#pragma unroll 1
+  for (; at + TILE - BLOCK < chunk.length; at += TILE) {
+    T own[SHARE];
+#pragma unroll
+    for (int k = 0; k < SHARE; ++k) own[k] = keys[at + k * BLOCK];
+#pragma unroll
+    for (int k = 0; k < SHARE; ++k) atomicAdd(&counts[pass.digit(own[k])], 1u);
+  }
+#pragma unroll 1
+  for (; at < chunk.length; at += BLOCK) atomicAdd(&counts[pass.digit(keys[at])], 1u);
+  __syncthreads();
+  pass.counts[chunk.entry] = counts[threadIdx.x];
+}
+
+// How many of the warp's elements so far have this digit, before this lane's. It counts them all.
+DEVICE u32 rank_in_warp(u32 digit, u32* counts) {
+  u32 peers = ALL_LANES;
+#pragma unroll
+  for (u32 bit = 1; bit < DIGITS; bit *= 2) peers &= agreeing_lanes(digit, bit);
+  const u32 rank = counts[digit] + __popc(peers & earlier_lanes());
+  __syncwarp();
+  if (peers >> threadIdx.x % WARP == 1) counts[digit] = rank + 1;
+  __syncwarp();
+  return rank;
+}
+
+template <class T, bool HAS_INDICES>
+DEVICE void move_chunk(const Pass& pass) {
+  constexpr int WARPS = BLOCK / WARP;
+  __shared__ union {
+    T keys[TILE];
+    u32 indices[TILE];
+  } ordered;
+  // First each warp's count of each digit, and then where those elements start in the ordered tile.
+  __shared__ u32 of_warp[WARPS][DIGITS], warp_sums[WARPS];
+  // From an element's place in the ordered tile to its place in the output.
+  __shared__ u64 offsets[DIGITS];
+  __shared__ u8 digits[HAS_INDICES ? TILE : 1];
+
+  const Chunk chunk(pass);
+  u64 next = pass.ends[chunk.entry] - pass.counts[chunk.entry];
+  u32* counts = of_warp[threadIdx.x / WARP];
+  const int own_first = threadIdx.x / WARP * WARP * SHARE + threadIdx.x % WARP;
+#pragma unroll 1
+  for (int done = 0; done < chunk.length; done += TILE) {
+    const int length = chunk.length - done;
+    const T* keys = (const T*)pass.keys + chunk.first + done + own_first;
+    T own[SHARE];
+    // What pads the last tile has the last digit, so it stays beyond the length.
+#pragma unroll
+    for (int k = 0; k < SHARE; ++k) own[k] = own_first + k * WARP < length ? keys[k * WARP] : last_value<T>(pass.flip);
+#pragma unroll
+    for (int k = 0; k < DIGITS / WARP; ++k) counts[k * WARP + threadIdx.x % WARP] = 0;
+    __syncwarp();
+
+    u32 places[SHARE];
+#pragma unroll
+    for (int k = 0; k < SHARE; ++k) {
+      const u32 digit = pass.digit(own[k]);
+      places[k] = rank_in_warp(digit, counts) * DIGITS + digit;
+    }
+    __syncthreads();
+
+    u32 in_warps[WARPS], count = 0;
+#pragma unroll
+    for (int warp = 0; warp < WARPS; ++warp) in_warps[warp] = count, count += of_warp[warp][threadIdx.x];
+    const u32 start = block_sum_before(count, warp_sums);
+#pragma unroll
+    for (int warp = 0; warp < WARPS; ++warp) of_warp[warp][threadIdx.x] = start + in_warps[warp];
+    offsets[threadIdx.x] = next - start, next += count;
+    __syncthreads();
+
+#pragma unroll
+    for (int k = 0; k < SHARE; ++k) {
+      places[k] = counts[places[k] % DIGITS] + places[k] / DIGITS;
+      ordered.keys[places[k]] = own[k];
+    }
+    __syncthreads();
+#pragma unroll 8
+    for (int k = 0; k < SHARE; ++k) {
+      const int at = k * BLOCK + threadIdx.x;
+      const T key = ordered.keys[at];
+      const u32 digit = pass.digit(key);
+      T* to = (T*)pass.moved_keys + threadIdx.x + offsets[digit];
+      if (HAS_INDICES) digits[at] = digit;
+      if (at < length && (!HAS_INDICES || pass.moved_keys)) to[k * BLOCK] = key;
+    }
+
+    // Indices follow a word at a time. Most lines need only the low one, which the last pass widens.
+#pragma unroll 1
+    for (u32 word = 0; HAS_INDICES && word < pass.index_words; ++word) {
+      const u32* indices = pass.indices + (chunk.first + done + own_first) * pass.index_words + word;
+      u32 words[SHARE];
+#pragma unroll
+      for (int k = 0; k < SHARE; ++k) {
+        words[k] = u32((chunk.first_in_line + done) >> 32 * word) + (word ? 0 : own_first + k * WARP);
+        if (pass.indices && own_first + k * WARP < length) words[k] = indices[k * WARP * pass.index_words];
+      }
+      __syncthreads();
+#pragma unroll
+      for (int k = 0; k < SHARE; ++k) ordered.indices[places[k]] = words[k];
+      __syncthreads();
+#pragma unroll 4
+      for (int at = threadIdx.x; at < min(length, TILE); at += BLOCK) {
+        u32* to = pass.moved_indices + (offsets[digits[at]] + at) * pass.moved_index_words + word;
+        if (pass.moved_index_words > pass.index_words) *(u64*)to = ordered.indices[at];
+        else *to = ordered.indices[at];
+      }
+    }
+  }
+}
+
+#define RADIX_SORT(T)                                                                            \
+  KERNEL(BLOCK) count_digits_##T(Pass pass) { count_chunk<T>(pass); }                            \
+  KERNEL(BLOCK, sizeof(T) == 8 ? 2 : 4) move_keys_##T(Pass pass) { move_chunk<T, false>(pass); } \
+  KERNEL(BLOCK, sizeof(T) == 8 ? 2 : 3) move_pairs_##T(Pass pass) { move_chunk<T, true>(pass); }
+FOR_KEYS(RADIX_SORT)

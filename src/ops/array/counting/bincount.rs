@@ -1,0 +1,81 @@
+//! How often each whole number occurs.
+
+use ndarray::{Dimension, Ix1, s};
+
+use super::{Binner, Counts, expect_few_bins, packed, tally};
+use crate::compute::Type;
+use crate::driver::Argument;
+use crate::error::{Result, during, error};
+use crate::{DeviceArray, Integer, Storage, StorageMut};
+
+/// Each value is its own bin. The last takes those that are greater, or negative.
+struct OwnBins {
+    last: u64,
+}
+
+impl<T: Integer> Binner<T> for OwnBins {
+    #[inline(always)]
+    fn bin_of(&self, value: T) -> usize {
+        value.converted::<u64>().min(self.last) as usize
+    }
+
+    fn kernel(&self) -> (&'static str, Type, &dyn Argument) {
+        ("bincount", Type::of::<T>().without_sign(), &self.last)
+    }
+}
+
+impl<T: Integer, D: Dimension, S: Storage> DeviceArray<T, D, S> {
+    /// How many elements are 0, how many are 1, and so on below `length`. It waits for the queue, to
+    /// check them, unless every `T` is in that range.
+    ///
+    /// ```
+    /// let dice = warpline::Device::best().upload_slice(&[3_u8, 1, 3, 3])?;
+    /// assert_eq!(dice.bincount(5)?.to_vec()?, [0, 1, 0, 3, 0]);
+    /// assert!(dice.bincount(3).is_err());
+    /// # Ok::<(), warpline::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If an element is negative or not below the length, or the length is above 2³¹.
+    pub fn bincount(&self, length: usize) -> Result<DeviceArray<u64, Ix1>> {
+        during("bincount", || self.counted(length))
+    }
+
+    /// [`bincount`](Self::bincount), into an array or view, whose length it takes. After an error
+    /// that is not written.
+    pub fn bincount_into(&self, out: &mut DeviceArray<u64, Ix1, impl StorageMut>) -> Result<()> {
+        during("bincount", || {
+            self.device().expect_same("the output", out.device())?;
+            out.copy_from(&self.counted(out.len())?)
+        })
+    }
+
+    fn counted(&self, length: usize) -> Result<Counts> {
+        expect_few_bins(length)?;
+        let [least, greatest]: [i128; 2] =
+            [T::LEAST_KEY, T::GREATEST_KEY].map(|key| T::from_key(key).into());
+        // A kernel sees a negative value as one above the greatest.
+        let last = (length as i128).min(greatest + 1) as usize;
+        let (device, counts) = (self.device(), self.device().zeros::<u64, _>(length + 1)?);
+        // SAFETY: the values are this array's, and the counts are new.
+        unsafe {
+            let (values, bins) = (packed(device, self.layout())?, OwnBins { last: last as u64 });
+            tally::<T>(device, &values.layout, &counts.layout().narrowed(0, 0, last + 1), &bins)?;
+        }
+        let can_fail = least < 0 || last as i128 <= greatest;
+        if can_fail && counts.slice(s![last])?.to_vec()? != [0] {
+            let (value, position) = self.furthest_outside()?;
+            return Err(error!(
+                InvalidArgument,
+                "the value {value}, at position {position}, is outside the {length} bins"
+            ));
+        }
+        counts.slice_move(s![..length])
+    }
+
+    /// The least element if it is negative, and else the greatest, with its row-major position.
+    pub(crate) fn furthest_outside(&self) -> Result<(T, usize)> {
+        let (least, greatest) = self.min_max()?;
+        Ok(if least.into() < 0 { (least, self.argmin()?) } else { (greatest, self.argmax()?) })
+    }
+}

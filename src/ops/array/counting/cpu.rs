@@ -1,0 +1,39 @@
+use std::sync::Mutex;
+
+use rayon::prelude::*;
+
+use super::Binner;
+use crate::pool::lock;
+use crate::{Real, Result, host};
+
+/// The fewest values that are worth a thread.
+const PART: usize = 1 << 16;
+
+/// Neighbouring values go to different copies of the counts, so that equal ones need not wait for
+/// each other.
+const COPIES: usize = 4;
+
+pub(super) fn tally<T: Real>(
+    values: &[T],
+    counts: &mut [u64],
+    binner: &impl Binner<T>,
+) -> Result<()> {
+    let bins = counts.len();
+    let part = values.len().div_ceil(rayon::current_num_threads()).max(PART);
+    // Copies would cost more than the counting.
+    if part.min(values.len()) < COPIES * bins {
+        for &value in values {
+            counts.get_mut(binner.bin_of(value)).into_iter().for_each(|count| *count += 1);
+        }
+        return Ok(());
+    }
+    let counts = Mutex::new(counts);
+    values.par_chunks(part).try_for_each(|values| {
+        let mut own = host::zeroed_vec::<[u64; COPIES]>(bins + 1)?;
+        for (index, &value) in values.iter().enumerate() {
+            own[binner.bin_of(value).min(bins)][index % COPIES] += 1;
+        }
+        lock(&counts).iter_mut().zip(own).for_each(|(sum, own)| *sum += own.iter().sum::<u64>());
+        Ok(())
+    })
+}

@@ -1,0 +1,133 @@
+//! Counts in bins of equal width.
+
+use bytemuck::NoUninit;
+use ndarray::{Dimension, Ix1};
+
+use super::{Binner, Counts, expect_few_bins, packed, tally};
+use crate::compute::Type;
+use crate::driver::Argument;
+use crate::error::{Result, during, ensure};
+use crate::number::sealed::Number as _;
+use crate::{DeviceArray, Real, Storage, StorageMut};
+
+/// `EqualBins` in cuda/ops/array/counting.cu.
+///
+/// A value's bin is estimated by a product. Only if that is within the margin of a whole number are
+/// the edges computed, as NumPy does it, and compared.
+#[derive(Clone, Copy, NoUninit)]
+#[repr(C)]
+struct EqualBins {
+    low: f64,
+    high: f64,
+    step: f64,
+    scale: f64,
+    margin: f64,
+}
+
+struct Histogram {
+    bins: EqualBins,
+    count: usize,
+}
+
+/// An edge, in the precision in which values are compared with it.
+#[inline(always)]
+fn rounded<T: Real>(edge: f64) -> f64 {
+    edge.converted::<T::Mean>().converted()
+}
+
+impl Histogram {
+    fn new<T: Real>(count: usize, (low, high): (f64, f64)) -> Result<Self> {
+        ensure!(count > 0, InvalidArgument, "there must be at least 1 bin, not 0");
+        expect_few_bins(count)?;
+        ensure!(
+            [rounded::<T>(low), rounded::<T>(high), high - low].iter().all(|it| it.is_finite()),
+            InvalidArgument,
+            "the range {low:?} to {high:?} is not finite as {}",
+            T::Mean::NAME
+        );
+        ensure!(low <= high, InvalidArgument, "the range {low:?} to {high:?} runs backwards");
+        let (low, high) = if low == high { (low - 0.5, high + 0.5) } else { (low, high) };
+        let (span, bins) = (high - low, count as f64);
+        let (epsilon, tiny) = match size_of::<T::Mean>() {
+            4 => (f32::EPSILON.into(), f32::MIN_POSITIVE.into()),
+            _ => (f64::EPSILON, f64::MIN_POSITIVE),
+        };
+        let scale = bins / span;
+        // The edges and the estimate are each rounded a few times.
+        let margin = 4.0 * epsilon * (low.abs().max(high.abs()).max(tiny) * scale + bins);
+        let has_estimate =
+            [2.0 * span, scale, margin].iter().all(|&it| rounded::<T>(it).is_finite());
+        let (scale, margin) = if has_estimate { (scale, margin) } else { (0.0, 2.0 * bins) };
+        Ok(Self { bins: EqualBins { low, high, step: span / bins, scale, margin }, count })
+    }
+}
+
+impl<T: Real> Binner<T> for Histogram {
+    #[inline(always)]
+    fn bin_of(&self, value: T) -> usize {
+        let (EqualBins { low, high, step, scale, margin }, value) = (self.bins, value.to_f64());
+        if !(rounded::<T>(low)..=rounded::<T>(high)).contains(&value) {
+            return usize::MAX;
+        }
+        let estimate = (value - low) * scale;
+        let [mut first, mut last] =
+            [estimate - margin, estimate + margin].map(|it| (it as usize).min(self.count - 1));
+        while first < last {
+            let middle = (first + last).div_ceil(2);
+            let is_above = value >= rounded::<T>(middle as f64 * step + low);
+            (first, last) = if is_above { (middle, last) } else { (first, middle - 1) };
+        }
+        first
+    }
+
+    fn kernel(&self) -> (&'static str, Type, &dyn Argument) {
+        ("histogram", Type::of::<T>(), &self.bins)
+    }
+}
+
+impl<T: Real, D: Dimension, S: Storage> DeviceArray<T, D, S> {
+    /// How many elements lie in each of so many equal bins of a range. It does not wait.
+    ///
+    /// As in NumPy, a bin has its lower edge, and the last has its upper edge too. The edges are those
+    /// of [`linspace`](crate::Device::linspace), in `f32` for `f32` elements and else in `f64`. NaN and
+    /// what lies outside are not counted, and a range of one value is widened by 0.5 on each side.
+    ///
+    /// ```
+    /// let values = warpline::Device::best().upload_slice(&[0.0, 0.5, 0.7, 1.0, 1.5, f64::NAN])?;
+    /// assert_eq!(values.histogram(2, (0.0, 1.0))?.to_vec()?, [1, 3]);
+    /// # Ok::<(), warpline::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the range is not finite or runs backwards, or there are no bins or more than 2³¹.
+    pub fn histogram(&self, bins: usize, range: (f64, f64)) -> Result<DeviceArray<u64, Ix1>> {
+        during("histogram", || self.binned(bins, range))
+    }
+
+    /// [`histogram`](Self::histogram), into an array or view that has an element for each bin.
+    pub fn histogram_into(
+        &self,
+        range: (f64, f64),
+        out: &mut DeviceArray<u64, Ix1, impl StorageMut>,
+    ) -> Result<()> {
+        during("histogram", || {
+            self.device().expect_same("the output", out.device())?;
+            out.copy_from(&self.binned(out.len(), range)?)
+        })
+    }
+
+    fn binned(&self, bins: usize, range: (f64, f64)) -> Result<Counts> {
+        let (device, histogram) = (self.device(), Histogram::new::<T>(bins, range)?);
+        let counts = device.zeros::<u64, _>(bins)?;
+        // SAFETY: the values are this array's, and the counts are new.
+        unsafe {
+            tally::<T>(
+                device,
+                &packed(device, self.layout())?.layout,
+                counts.layout(),
+                &histogram,
+            )?;
+        }
+        Ok(counts)
+    }
+}

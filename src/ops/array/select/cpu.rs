@@ -1,0 +1,82 @@
+use std::ops::Range;
+use std::ptr;
+
+use rayon::prelude::*;
+
+use crate::host;
+use crate::layout::{Layout, Run, Walk};
+
+/// Elements for one thread at a time.
+const PART: usize = 1 << 16;
+
+/// # Safety
+/// As for [`super::select`].
+pub(super) unsafe fn select(mask: &Layout, values: Option<&Layout>, out: &Layout) {
+    let indices = Layout::of_indices(&mask.shape, None);
+    let (walk, length) = (Walk::by_element([mask, values.unwrap_or(&indices)]), mask.len());
+    let parts = || (0..length).into_par_iter().step_by(PART).map(|at| at..length.min(at + PART));
+    let count = |part| {
+        // SAFETY: the caller vouches for the mask.
+        walk.runs(part).flat_map(|run| unsafe { words(run) }).map(|it| it.0.count_ones()).sum()
+    };
+    let counts: Vec<u32> = parts().map(count).collect();
+    let firsts = Vec::from_iter(counts.iter().scan(0, |end, &count| {
+        *end += count as usize;
+        Some(*end - count as usize)
+    }));
+    let size = out.element_size;
+    parts().zip(firsts).for_each(|(part, first)| {
+        let out = out.narrowed(0, first, 0);
+        let copy = |to, from, size| {
+            // SAFETY: `pack` gives an element of the values, and one of the output.
+            unsafe { ptr::copy_nonoverlapping(host::pointer_to::<u8>(from), to, size) }
+        };
+        // SAFETY: the caller vouches for the arrays, and each part has its own stretch of the output.
+        unsafe {
+            // A size that is a constant makes the copy one instruction.
+            match size {
+                _ if values.is_none() => pack(&walk, part, &out, |to, index| *to.cast() = index),
+                1 => pack(&walk, part, &out, |to, from| copy(to, from, 1)),
+                2 => pack(&walk, part, &out, |to, from| copy(to, from, 2)),
+                4 => pack(&walk, part, &out, |to, from| copy(to, from, 4)),
+                8 => pack(&walk, part, &out, |to, from| copy(to, from, 8)),
+                _ => pack(&walk, part, &out, |to, from| copy(to, from, size)),
+            }
+        }
+    });
+}
+
+/// Gives `write` the next element of the output and the address of a value, for each selected one.
+///
+/// # Safety
+/// The walk's first array is a readable mask.
+unsafe fn pack(walk: &Walk<2>, part: Range<usize>, out: &Layout, write: impl Fn(*mut u8, u64)) {
+    let (mut to, to_stride) = (host::pointer_to::<u8>(out.start), out.byte_stride(0));
+    for run in walk.runs(part) {
+        let stride = run.byte_strides[1] as i64;
+        // SAFETY: the caller vouches for the mask.
+        for (mut bits, first) in unsafe { words(run) } {
+            while bits != 0 {
+                write(to, first.wrapping_add_signed(i64::from(bits.trailing_zeros()) * stride));
+                (bits, to) = (bits & (bits - 1), to.wrapping_offset(to_stride));
+            }
+        }
+    }
+}
+
+/// The mask as words of bits, each with the address of its first value. Following the set bits spares
+/// a branch that a random mask would mispredict.
+///
+/// # Safety
+/// The run's first array is a readable mask.
+unsafe fn words(run: Run<2>) -> impl Iterator<Item = (u64, u64)> {
+    (0..run.length).step_by(64).map(move |first| {
+        let address = |array: usize, at: usize| {
+            run.starts[array].wrapping_add_signed((at as isize * run.byte_strides[array]) as i64)
+        };
+        // SAFETY: the caller vouches for every position of the run.
+        let is_set = |at| unsafe { *host::pointer_to::<u8>(address(0, first + at)) } != 0;
+        let bits = (0..(run.length - first).min(64)).map(|at| u64::from(is_set(at)) << at);
+        (bits.fold(0, |all, bit| all | bit), address(1, first))
+    })
+}
