@@ -115,8 +115,8 @@ fn bytes_are_seen_as_another_type(device: &Device) -> Result<()> {
     let mut values = device.arange(0.0_f32, 12.0, 1.0)?.into_shape((3, 4))?;
     let ends = values.slice(s![..;-2, ..])?;
     assert_eq!(
-        ends.view_as::<[f32; 4]>()?.to_host()?,
-        array![[[8.0, 9.0, 10.0, 11.0]], [[0.0, 1.0, 2.0, 3.0]]]
+        ends.view_as::<[f32; 4]>()?.to_vec()?,
+        [[8.0, 9.0, 10.0, 11.0], [0.0, 1.0, 2.0, 3.0]]
     );
     assert_eq!(values.t().view_as::<u32>()?.to_host()?, values.t().to_host()?.mapv(f32::to_bits));
     values.slice_mut(s![0, 1..3])?.view_as_mut::<Complex<f32>>()?.conj_in_place()?;
