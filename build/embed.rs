@@ -9,8 +9,10 @@ pub fn rust_source(sources: &Sources, build: &Result<Build, &str>) -> Result<Str
     let source = |file: &str| {
         format!(r#"include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/{ROOT}/{file}"))"#)
     };
-    let output = |file: String| format!(r#"include_bytes!(concat!(env!("OUT_DIR"), "/{file}"))"#);
-    let version = |number: u32| format!("crate::Version::from_arch({number})");
+    let output = |form: &str, file: String| {
+        format!(r#"include_{form}!(concat!(env!("OUT_DIR"), "/{file}"))"#)
+    };
+    let version = |number: u32| format!("Version::from_arch({number})");
     let cubin = |arch: &Arch| {
         let (arch, is_specific) = (version(arch.number), arch.suffix == "a");
         format!("super::route::Cubin {{ arch: {arch}, is_specific: {is_specific} }},")
@@ -20,7 +22,7 @@ pub fn rust_source(sources: &Sources, build: &Result<Build, &str>) -> Result<Str
     match build {
         Ok(build) => writeln!(
             code,
-            "Ok(Build {{ toolkit: crate::Version::new{:?}, ptx: {}, cubins: &[{}] }});",
+            "Ok(Build {{ toolkit: Version::new{:?}, ptx: {}, cubins: &[{}] }});",
             build.toolkit,
             version(build.ptx_arch),
             String::from_iter(build.cubin_archs.iter().map(cubin)),
@@ -35,17 +37,20 @@ pub fn rust_source(sources: &Sources, build: &Result<Build, &str>) -> Result<Str
     code.push_str("];\n");
 
     for (index, Module { file, name }) in sources.modules.iter().enumerate() {
-        let (mut ptx, mut cubins) = ("&[]".to_owned(), String::new());
+        let (mut ptx, mut cubins) = (String::new(), String::new());
         if let Ok(build) = build {
-            ptx = output(format!("{name}.ptx"));
+            for &arch in &build.ptx_archs_of[index] {
+                let text = output("str", format!("{name}.compute_{arch}.ptx"));
+                write!(ptx, "({}, {text}),", version(arch))?;
+            }
             for arch in &build.cubin_archs {
-                write!(cubins, "{},", output(format!("{name}.{arch}.cubin")))?;
+                write!(cubins, "{},", output("bytes", format!("{name}.{arch}.cubin")))?;
             }
         }
         writeln!(
             code,
             "pub(crate) static {name}: Embedded = Embedded {{ index: {index}, file: {file:?}, \
-             source: {}, ptx: {ptx}, cubins: &[{cubins}] }};",
+             source: {}, ptx: &[{ptx}], cubins: &[{cubins}] }};",
             source(file),
         )?;
     }

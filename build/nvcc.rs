@@ -17,6 +17,8 @@ const KEPLER: u32 = 35;
 pub struct Build {
     pub toolkit: (u32, u32),
     pub ptx_arch: u32,
+    /// For each module, rising from `ptx_arch`.
+    pub ptx_archs_of: Vec<Vec<u32>>,
     pub cubin_archs: Vec<Arch>,
 }
 
@@ -86,18 +88,31 @@ impl Nvcc {
         let (banner, listing) = (self.ask("--version")?, self.ask("--list-gpu-arch")?);
         let known = listing.split_whitespace().filter_map(Arch::parse).map(|arch| arch.number);
         let known = Vec::from_iter(known.filter(|&number| number >= KEPLER));
+        let ptx_arch = *known.iter().min().ok_or("it lists no architecture")?;
+        let ptx_archs = |module: &Module| {
+            let mut archs = module.architectures()?;
+            archs.retain(|arch| *arch > ptx_arch && known.contains(arch));
+            Ok([ptx_arch].into_iter().chain(archs).collect())
+        };
         let build = Build {
             toolkit: release_in(&banner).ok_or("--version names no release")?,
-            ptx_arch: *known.iter().min().ok_or("it lists no architecture")?,
+            ptx_arch,
+            ptx_archs_of: modules.iter().map(ptx_archs).collect::<Result<_>>()?,
             cubin_archs: self.cubin_archs(&known)?,
         };
-        jobs::for_each(jobserver, modules, |module| {
+        let work = Vec::from_iter(modules.iter().zip(&build.ptx_archs_of));
+        jobs::for_each(jobserver, &work, |&(module, ptx_archs)| {
             let (name, inputs) = (&module.name, (&banner, module.texts()?));
-            let (ptx, arch) = (out_dir.join(format!("{name}.ptx")), build.ptx_arch);
-            self.translate("-ptx", &format!("compute_{arch}"), &module.path(), &ptx, &inputs)?;
+            let ptx = |arch: u32| out_dir.join(format!("{name}.compute_{arch}.ptx"));
+            for &arch in ptx_archs {
+                let target = format!("compute_{arch}");
+                self.translate("-ptx", &target, &module.path(), &ptx(arch), &inputs)?;
+            }
             build.cubin_archs.iter().try_for_each(|arch| {
+                let newest = ptx_archs.iter().copied().rfind(|&it| it <= arch.number);
                 let cubin = out_dir.join(format!("{name}.{arch}.cubin"));
-                self.translate("-cubin", &arch.to_string(), &ptx, &cubin, &inputs)
+                let from = ptx(newest.unwrap_or(ptx_arch));
+                self.translate("-cubin", &arch.to_string(), &from, &cubin, &inputs)
             })
         })?;
         Ok(build)

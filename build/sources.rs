@@ -1,6 +1,6 @@
 //! The files of the built-in kernels, each named by its path from [`ROOT`] with forward slashes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -71,6 +71,14 @@ impl Module {
             texts.insert(path, text);
         }
         Ok(texts)
+    }
+
+    /// Those that it has a path of its own for: 90, where it says `__CUDA_ARCH__ >= 900`.
+    pub fn architectures(&self) -> Result<BTreeSet<u32>> {
+        let texts = self.texts()?;
+        let tests = texts.values().flat_map(|text| text.split("__CUDA_ARCH__ >= ").skip(1));
+        let number = |rest: &str| rest.split(|it: char| !it.is_ascii_digit()).next()?.parse().ok();
+        Ok(tests.filter_map(number).map(|number: u32| number / 10).collect())
     }
 }
 

@@ -13,7 +13,13 @@ using f32 = float;
 using f64 = double;
 
 #define DEVICE __device__ __forceinline__
+
+// As a template, a kernel is compiled only if NVRTC is asked for it by name.
+#ifdef KERNELS_ON_REQUEST
+#define KERNEL(...) template <int> __global__ void __launch_bounds__(__VA_ARGS__)
+#else
 #define KERNEL(...) extern "C" __global__ void __launch_bounds__(__VA_ARGS__)
+#endif
 
 constexpr int WARP = 32;
 constexpr u32 ALL_LANES = 0xffffffffu;

@@ -1,4 +1,6 @@
-//! Loads the built-in modules into a context, each on its first use.
+//! Loads the built-in kernels into a context, each on its first use.
+//!
+//! Compiling is most of a program's first call, so NVRTC and the driver get one kernel at a time.
 
 use std::collections::HashMap;
 use std::sync::Mutex;
@@ -7,9 +9,10 @@ use std::time::{Duration, Instant};
 use super::cache::Cache;
 use super::card::Card;
 use super::embedded::{BUILD, Embedded, MODULES};
+use super::entries::with_one_entry;
 use super::gpu::Gpu;
 use super::module::{Function, Module};
-use super::nvrtc::Nvrtc;
+use super::nvrtc::{Nvrtc, Unit};
 use super::route::{Allowed, Compiler, Cubin, Facts, KernelSource, Route, Target};
 use super::start_up::driver_version;
 use crate::error::{Result, error};
@@ -37,16 +40,30 @@ pub(crate) fn kernel_source(card: &Card) -> Result<KernelSource> {
     Ok(facts(card.capability)?.choose(Nvrtc::search())?.source())
 }
 
+/// The kernels of one `.cu` file.
+#[derive(Default)]
 struct Loaded {
-    module: Module,
+    /// An embedded cubin, which has them all.
+    whole: Option<Module>,
+    singles: Vec<Module>,
     functions: HashMap<String, Function>,
 }
+
+/// A module that has the kernel that was asked for.
+struct Code {
+    module: Module,
+    symbol: String,
+    is_whole: bool,
+}
+
+/// See `KERNEL` in cuda/common.cuh.
+const ON_REQUEST: &str = "-DKERNELS_ON_REQUEST";
 
 /// Built-in modules are never unloaded.
 pub(super) struct BuiltIn {
     pub facts: Facts,
     route: Route<Nvrtc>,
-    loaded: [Mutex<Option<Loaded>>; MODULES],
+    loaded: [Mutex<Loaded>; MODULES],
     time_spent: Mutex<Duration>,
 }
 
@@ -57,7 +74,7 @@ impl BuiltIn {
         Ok(Self {
             facts,
             route: facts.choose(Nvrtc::search())?,
-            loaded: std::array::from_fn(|_| Mutex::new(None)),
+            loaded: std::array::from_fn(|_| Mutex::default()),
             time_spent: Mutex::default(),
         })
     }
@@ -71,25 +88,30 @@ impl BuiltIn {
     }
 
     pub fn function(&self, gpu: &'static Gpu, module: &Embedded, name: &str) -> Result<Function> {
-        let mut entry = lock(&self.loaded[module.index]);
-        if let Some(function) = entry.as_ref().and_then(|loaded| loaded.functions.get(name)) {
+        let mut loaded = lock(&self.loaded[module.index]);
+        if let Some(function) = loaded.functions.get(name) {
             return Ok(*function);
         }
         let started = Instant::now();
-        let loaded = match &mut *entry {
-            Some(loaded) => loaded,
+        let function = match &loaded.whole {
+            Some(whole) => whole.function(name)?,
             None => {
-                entry.insert(Loaded { module: self.load(gpu, module)?, functions: HashMap::new() })
+                let Code { module, symbol, is_whole } = self.load(gpu, module, name)?;
+                let function = module.function(&symbol)?;
+                match is_whole {
+                    true => loaded.whole = Some(module),
+                    false => loaded.singles.push(module),
+                }
+                function
             }
         };
-        let function = loaded.module.function(name)?;
         loaded.functions.insert(name.to_owned(), function);
         self.add_time(started.elapsed());
         Ok(function)
     }
 
-    fn load(&self, gpu: &'static Gpu, module: &Embedded) -> Result<Module> {
-        self.load_by(gpu, &self.route, module).or_else(|error| {
+    fn load(&self, gpu: &'static Gpu, module: &Embedded, name: &str) -> Result<Code> {
+        self.load_by(gpu, &self.route, module, name).or_else(|error| {
             // A driver can refuse what its version says it takes, as when its JIT is not installed.
             let refused =
                 matches!(self.route, Route::Embedded(_)) && error.kind() == ErrorKind::Driver;
@@ -99,7 +121,7 @@ impl BuiltIn {
             log::warn!("{error}; trying NVRTC");
             let facts = Facts { build: Err("the driver refused the embedded code"), ..self.facts };
             let route = facts.choose(Nvrtc::search()).map_err(|next| next.during(error))?;
-            self.load_by(gpu, &route, module)
+            self.load_by(gpu, &route, module, name)
         })
     }
 
@@ -108,34 +130,51 @@ impl BuiltIn {
         gpu: &'static Gpu,
         route: &Route<Nvrtc>,
         module: &Embedded,
-    ) -> Result<Module> {
-        let load = |code: &[u8], source: KernelSource| {
-            let name = format!("{} ({source})", module.file);
-            log::debug!("loading {name}");
-            // SAFETY: the code is a compiler's whole output.
-            unsafe { Module::load(gpu, code, &name) }
+        name: &str,
+    ) -> Result<Code> {
+        let load = |code: &[u8], symbol: &str, source: KernelSource| {
+            let label = format!("{name} of {} ({source})", module.file);
+            log::debug!("loading {label}");
+            // SAFETY: the code is text, or a compiler's whole output.
+            let module = unsafe { Module::load(gpu, code, &label) }?;
+            let is_whole = matches!(source, KernelSource::Cubin(_));
+            Ok(Code { module, symbol: symbol.to_owned(), is_whole })
         };
         match route {
             Route::Embedded(target) => {
                 let ptx = BUILD.ok().and_then(|it| self.facts.ptx_arch(it.toolkit, &[it.ptx]));
-                target.or_ptx(ptx, |target| {
-                    load(self.embedded(module, target), Route::<Nvrtc>::Embedded(target).source())
+                target.or_ptx(ptx, |target| match (target, self.cubin(module, target)) {
+                    (Target::Cubin(arch), Some(code)) => {
+                        load(code, name, KernelSource::Cubin(arch))
+                    }
+                    _ => {
+                        let (arch, text) = self.ptx(module)?;
+                        load(with_one_entry(text, name).as_bytes(), name, KernelSource::Ptx(arch))
+                    }
                 })
             }
             Route::Nvrtc(nvrtc, target) => {
+                let (flags, expressions) = (&[ON_REQUEST.into()], &[format!("{name}<0>")]);
+                let unit = Unit { flags, expressions, ..module.unit() };
                 let ptx = self.facts.ptx_arch(nvrtc.version(), nvrtc.architectures());
                 target.or_ptx(ptx, |target| {
-                    let compiled = nvrtc.compile(&module.unit(), target, &Cache::of_user())?;
-                    load(&compiled.code, route.source())
+                    let compiled = nvrtc.compile(&unit, target, &Cache::of_user())?;
+                    load(&compiled.code, &compiled.symbols[0], route.source())
                 })
             }
         }
     }
 
-    fn embedded(&self, module: &Embedded, target: Target) -> &'static [u8] {
+    fn cubin(&self, module: &Embedded, target: Target) -> Option<&'static [u8]> {
         let fits =
             |cubin: &Cubin| Target::Cubin(cubin.arch) == target && cubin.runs_on(self.facts.card);
-        let index = BUILD.ok().and_then(|build| build.cubins.iter().position(fits));
-        index.map_or(module.ptx, |index| module.cubins[index])
+        Some(module.cubins[BUILD.ok()?.cubins.iter().position(fits)?])
+    }
+
+    /// That of the newest architecture that serves the card.
+    fn ptx(&self, module: &Embedded) -> Result<(Version, &'static str)> {
+        let newest = self.facts.newest_ptx(&Vec::from_iter(module.ptx.iter().map(|it| it.0)));
+        let found = module.ptx.iter().find(|(arch, _)| Some(*arch) == newest);
+        found.copied().ok_or_else(|| error!(NoKernels, "{} has no PTX for this card", module.file))
     }
 }

@@ -2,6 +2,7 @@
 
 use super::nvrtc::Unit;
 use super::route::Build;
+use crate::Version;
 
 /// One `.cu` file, and what nvcc made of it.
 pub(crate) struct Embedded {
@@ -10,8 +11,9 @@ pub(crate) struct Embedded {
     /// Its path from `cuda/`. [`HEADERS`] are named in the same way.
     pub(super) file: &'static str,
     pub(super) source: &'static str,
-    /// Empty where [`BUILD`] is an error.
-    pub(super) ptx: &'static [u8],
+    /// For [`Build::ptx`], and for each later architecture that the source has a path for. None
+    /// where [`BUILD`] is an error.
+    pub(super) ptx: &'static [(Version, &'static str)],
     /// One for each of [`Build::cubins`].
     pub(super) cubins: &'static [&'static [u8]],
 }

@@ -100,7 +100,7 @@ impl Stream {
         Ok(blocks.max(1) * self.gpu.card.multiprocessors)
     }
 
-    /// A built-in kernel. Its module is loaded if this is the first use.
+    /// A built-in kernel, which is loaded if this is the first use.
     pub fn built_in(&self, module: &Embedded, name: &str) -> Result<Function> {
         self.gpu.built_in.function(self.gpu, module, name)
     }

@@ -36,6 +36,18 @@ fn subfolders_are_embedded_and_only_what_changed_is_recompiled() {
 }
 
 #[test]
+fn a_module_gets_ptx_for_each_known_architecture_that_it_has_a_path_for() {
+    let project = Project::new("paths");
+    project.write("cuda/compute/pack.cuh", "#if __CUDA_ARCH__ >= 900\n#elif __CUDA_ARCH__ >= 600");
+    project.write("cuda/plain.cu", "#if __CUDA_ARCH__ >= 1200");
+    let twice = [ALL[0], ALL[0], ALL[1], ALL[1], ALL[2]];
+    assert_eq!(project.compiled_by(project.build().env("WARPLINE_CUDA_ARCHS", "90")), twice);
+    let cubins = Vec::from_iter(project.calls().into_iter().filter(|it| it.contains("-cubin")));
+    let from = |ptx| cubins.iter().filter(|call| call.contains(ptx)).count();
+    assert_eq!([from(".compute_90.ptx"), from("PLAIN.compute_75.ptx")], [2, 1]);
+}
+
+#[test]
 fn no_more_compilers_run_at_once_than_cargo_allows() {
     for jobs in [1, 2] {
         let project = Project::new(&format!("jobs{jobs}"));

@@ -58,6 +58,10 @@ succeed! {
     };
     nvrtcGetProgramLogSize(_code: &String, size: &mut usize) => *size = 0;
     nvrtcGetProgramLog() => {};
+    nvrtcAddNameExpression() => {};
+    nvrtcGetLoweredName(_code: &String, name: *const c_char, symbol: &mut *const c_char) => {
+        *symbol = name
+    };
     nvrtcGetCUBINSize(code: &String, size: &mut usize) => *size = code.len();
     nvrtcGetPTXSize(code: &String, size: &mut usize) => *size = code.len();
     // SAFETY: the callers of these three have asked for the size.

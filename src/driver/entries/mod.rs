@@ -3,7 +3,7 @@
 mod cubin;
 mod ptx;
 
-pub(crate) use ptx::variables_in_use;
+pub(crate) use ptx::{variables_in_use, with_one_entry};
 
 use crate::error::{Result, ensure, error};
 

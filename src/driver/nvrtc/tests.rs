@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use super::*;
-use crate::driver::embedded::ALL;
+use crate::driver::embedded::{ALL, LAYOUT};
 use crate::driver::library::path_in;
 
 fn nvrtc() -> Nvrtc {
@@ -21,6 +21,16 @@ fn every_module_compiles_for_the_oldest_card_and_for_hopper() {
             assert!(cubin.unwrap().code.starts_with(b"\x7fELF"), "{}", module.file);
         }
     }
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn a_kernel_on_request_is_compiled_alone() {
+    let (flags, expressions) = (&["-DKERNELS_ON_REQUEST".into()], &["copy_4<0>".into()]);
+    let unit = Unit { flags, expressions, ..LAYOUT.unit() };
+    let ptx = nvrtc().compile(&unit, Target::Ptx(Version::new(7, 5)), &Cache::none()).unwrap();
+    let text = String::from_utf8(ptx.code).unwrap();
+    assert!(text.matches(".entry").count() == 1 && text.contains(&ptx.symbols[0]));
 }
 
 #[test]

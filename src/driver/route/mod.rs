@@ -107,6 +107,7 @@ pub enum KernelSource {
     /// Machine code for this architecture, embedded at build time.
     Cubin(Version),
     /// PTX for this architecture, embedded at build time, which the driver compiles and caches.
+    /// Kernels that gain from a newer card's instructions have PTX for that too.
     Ptx(Version),
     /// The embedded source, compiled by this version of NVRTC and cached on disk.
     Nvrtc(Version),
@@ -196,7 +197,7 @@ impl Facts {
         self.newest_ptx(archs).filter(|_| toolkit <= self.driver)
     }
 
-    fn newest_ptx(&self, archs: &[Version]) -> Option<Version> {
+    pub fn newest_ptx(&self, archs: &[Version]) -> Option<Version> {
         let serves = |&arch: &Version| arch == self.card || arch < self.card && !is_tegra(arch);
         archs.iter().copied().filter(serves).max()
     }
