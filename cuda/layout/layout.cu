@@ -1,4 +1,4 @@
-// Strided copy and fill, by the width of the unit moved. Bound by memory; a thread per unit.
+// Strided copy, fill and joining, by the width of the unit moved. Bound by memory; a thread per unit.
 #include "pack.cuh"
 #include "layout/walk.cuh"
 
@@ -52,9 +52,34 @@ DEVICE void transpose(const Walk<2>& corners, const Tile& tile) {
       *(Unit*)(address[0] + line * tile.byte_strides[1][0]) = turned[lane][threadIdx.y + line];
 }
 
+// A contiguous array whose rows go into those of the output, and how many bytes into a row it ends.
+struct Piece {
+  u64 start, end;
+};
+
+struct Join {
+  u64 out, units;
+  const Piece* pieces;
+  u64 count;
+};
+
+template <class Unit>
+DEVICE void join(const Join& job) {
+  u64 row = thread_in_grid();
+  if (row >= job.units) return;
+  const u64 offset = split_index(row, job.pieces[job.count - 1].end / sizeof(Unit)) * sizeof(Unit);
+  u64 found = 0;
+  for (u64 left = job.count; left > 1; left -= left / 2)
+    if (job.pieces[found + left / 2 - 1].end <= offset) found += left / 2;
+  const Piece piece = job.pieces[found];
+  const u64 begin = found ? job.pieces[found - 1].end : 0;
+  ((Unit*)job.out)[thread_in_grid()] = *(const Unit*)(piece.start + row * (piece.end - begin) + offset - begin);
+}
+
 #define KERNELS(width, Unit)                                                  \
   KERNEL(BLOCK) copy_##width(Walk<2> walk) { copy<Unit>(walk); }              \
   KERNEL(BLOCK) fill_##width(Walk<1> walk, uint4 pattern) { fill(walk, bit_cast<Unit>(pattern)); } \
+  KERNEL(BLOCK) join_##width(Join job) { join<Unit>(job); }                   \
   KERNEL(BLOCK) transpose_##width(Walk<2> corners, Tile tile) { transpose<Unit>(corners, tile); }
 
 KERNELS(1, u8)

@@ -81,11 +81,11 @@ fn joined_shape<T: Element, D: Dimension>(
 ) -> Result<Axes<usize>> {
     let first = arrays.first().ok_or_else(|| error!(Empty, "there are no arrays to join"))?;
     let (axis, mut shape) = (first.layout.expect_axis(axis)?, first.layout.shape.clone());
-    let others = first.layout.without_axis(axis).shape;
     for (index, array) in arrays.iter().enumerate().skip(1) {
         first.device.expect_same(format_args!("array {index}"), &array.device)?;
         ensure!(
-            array.ndim() == first.ndim() && array.layout.without_axis(axis).shape == others,
+            array.ndim() == first.ndim()
+                && (0..shape.len()).all(|at| at == axis || array.shape()[at] == shape[at]),
             ShapeMismatch,
             "array {index} has shape {:?}, but may differ from {:?} only along axis {axis}",
             array.shape(),
@@ -101,8 +101,9 @@ fn joined<T: Element, D: Dimension>(
     arrays: &[DeviceArray<T, D, impl Storage>],
 ) -> Result<DeviceArray<T, D>> {
     let shape = joined_shape(axis, arrays)?;
-    let mut out = arrays[0].device.unwritten(dimension::<D>(&shape))?;
-    join_into(axis, arrays, &mut out)?;
+    let out: DeviceArray<T, D> = arrays[0].device.unwritten(dimension::<D>(&shape))?;
+    // SAFETY: the output is new, and has the joined shape.
+    unsafe { layout::join(&out.device, &out.layout, axis.0, arrays.iter().map(|it| &it.layout)) }?;
     Ok(out)
 }
 
@@ -113,13 +114,6 @@ fn join_into<T: Element, D: Dimension>(
 ) -> Result<()> {
     let shape = joined_shape(axis, arrays)?;
     out.expect("the output", &arrays[0].device, &shape)?;
-    let mut first = 0;
-    for array in arrays {
-        let length = array.shape()[axis.0];
-        let part = out.layout.narrowed(axis.0, first, length);
-        // SAFETY: the part has the array's shape and device, and `out` is borrowed exclusively.
-        unsafe { layout::copy(&out.device, &part, &array.layout) }?;
-        first += length;
-    }
-    Ok(())
+    // SAFETY: the output has the joined shape and their device, and is borrowed exclusively.
+    unsafe { layout::join(&out.device, &out.layout, axis.0, arrays.iter().map(|it| &it.layout)) }
 }

@@ -3,7 +3,10 @@
 use super::sites::Sites;
 use super::{Arrays, Functor, cpu, leading};
 use crate::Result;
-use crate::layout::{merge_axes, put_in_memory_order};
+use crate::layout::{Layout, merge_axes, put_in_memory_order};
+
+/// Smaller arrays stay in a cache whichever way they are read.
+const FEWEST_TO_TILE: usize = 1 << 18;
 
 /// # Safety
 /// The arrays are those that the functor takes, on its device. An output
@@ -16,14 +19,52 @@ pub(crate) unsafe fn map(functor: Functor<'_>, mut arrays: Arrays) -> Result<()>
         put_in_memory_order(&mut arrays, lead);
     }
     merge_axes(&mut arrays);
-    // SAFETY: the arrays have been turned alike, and the caller vouches for the rest.
-    unsafe {
+    let sides = match functor {
+        Functor::Cpu(_) => [64, 64],
+        // A block of threads has one tile.
+        Functor::Cuda(_, kernel) => [32, 8 * kernel.vector()],
+    };
+    // SAFETY: the arrays have been turned and cut alike, and the caller vouches for the rest.
+    let run = |arrays: &[Layout]| unsafe {
         match functor {
-            Functor::Cpu(program) => cpu::map(program, &arrays),
+            Functor::Cpu(program) => cpu::map(program, arrays),
             Functor::Cuda(stream, kernel) => {
-                Sites::new(stream, &arrays, kernel.vector())?.launch(kernel, None, &[])?;
+                Sites::new(stream, arrays, kernel.vector())?.launch(kernel, None, &[])?;
             }
         }
+        Ok(())
+    };
+    let Some(axis) = crossing_axis(&arrays, sides) else { return run(&arrays) };
+    let cut = |part: usize| Arrays::from_iter(arrays.iter().map(|it| tiled(it, axis, sides, part)));
+    (0..3).map(cut).filter(|part| part[0].len() > 0).try_for_each(|part| run(&part))
+}
+
+/// The axis along which some array is dense, if that is not the last and both hold a tile's side.
+fn crossing_axis(arrays: &[Layout], [rows, columns]: [usize; 2]) -> Option<usize> {
+    let (shape, last) = (&arrays[0].shape, arrays[0].shape.len() - 1);
+    if last == 0 || shape[last] < 2 * columns || arrays[0].len() < FEWEST_TO_TILE {
+        return None;
     }
-    Ok(())
+    arrays.iter().find_map(|Layout { strides, .. }| {
+        let is_denser = |&axis: &usize| (1..strides[last].abs() / 8).contains(&strides[axis].abs());
+        (0..last).filter(|&axis| shape[axis] >= rows).find(is_denser)
+    })
+}
+
+/// Part 0 has the whole tiles over `axis` and the last, one after another. Part 1 has the columns
+/// beside them, and part 2 the rows below both.
+fn tiled(array: &Layout, axis: usize, [rows, columns]: [usize; 2], part: usize) -> Layout {
+    let last = array.shape.len() - 1;
+    let (height, width) = (array.shape[axis], array.shape[last]);
+    let (down, across) = (height / rows, width / columns);
+    match part {
+        0 => {
+            let (mut corners, steps) = (array.clone(), [axis, last].map(|at| array.strides[at]));
+            (corners.shape[axis], corners.strides[axis]) = (down, steps[0] * rows as isize);
+            (corners.shape[last], corners.strides[last]) = (across, steps[1] * columns as isize);
+            corners.with_axis(last + 1, rows, steps[0]).with_axis(last + 2, columns, steps[1])
+        }
+        1 => array.narrowed(axis, 0, down * rows).narrowed(last, across * columns, width % columns),
+        _ => array.narrowed(axis, down * rows, height % rows),
+    }
 }

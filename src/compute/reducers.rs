@@ -203,7 +203,28 @@ terms! {
         let rank = if value == T::zeroed() { T::zeroed() } else { value }.rank();
         let rank = if goal.seeks_least != 0 { !rank } else { rank };
         Candidate { rank: if T::nan_among([value; 2]).is_some() { u64::MAX } else { rank }, index }
-    }
+    } with
+        // Finding the extreme, and then the few places that have it, both vectorise.
+        #[inline(always)]
+        fn of_line(values: &[T], indices: &[u64], goal: &Goal) -> Candidate {
+            let mut found = Extremes::default();
+            for &value in values {
+                found = found.with(value);
+            }
+            let mut best = Candidate::NEUTRAL;
+            let Some((least, greatest)) = found.range() else { return best };
+            let sought = if goal.seeks_least != 0 { least } else { greatest };
+            for (values, indices) in values.chunks(64).zip(indices.chunks(64)) {
+                let mut has_it = false;
+                for &value in values {
+                    has_it |= (value == sought) | T::nan_among([value; 2]).is_some();
+                }
+                for (&value, &index) in values.iter().zip(indices).take_while(|_| has_it) {
+                    best = best.merge(Self::term(value, index, goal));
+                }
+            }
+            best
+        }
     impl[T: Real] Ranks<T>: |total: Self, _: (), _| -> Self { total }
     impl[] Candidate: |total: Self, _: (), _| -> Self { total }
 }

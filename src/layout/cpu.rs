@@ -1,21 +1,86 @@
 //! Strided copy and fill in host memory.
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::ptr;
 
-use super::walk::Run;
+use super::walk::{Axis, Run};
 use super::{Layout, Walk, repeated};
 use crate::host;
+
+/// The instance of a function for units of this many bytes, a power of two up to sixteen.
+macro_rules! for_unit {
+    ($function:ident, $unit:expr) => {
+        [$function::<1>, $function::<2>, $function::<4>, $function::<8>, $function::<16>]
+            [$unit.trailing_zeros() as usize]
+    };
+}
 
 /// Bytes for one thread at a time.
 const PART: usize = 1 << 18;
 
+/// Of a tile that is turned in the first cache.
+const SIDE: usize = 64;
+
+/// Runs shorter than this cost more to start than to copy.
+const SHORTEST_RUN: usize = 16;
+
 /// # Safety
-/// As for [`super::copy`].
-pub(super) unsafe fn copy(to: &Layout, from: &Layout) {
-    let walk = Walk::by_unit([to, from]);
-    // SAFETY: the caller vouches for both arrays, and the parts are disjoint.
-    host::for_parts(walk.len(), PART / walk.unit, |part| unsafe { copy_part(&walk, part) });
+/// As for [`super::copy`], in host memory.
+pub(crate) unsafe fn copy(to: &Layout, from: &Layout) {
+    let walk = Walk::for_copy(to, from);
+    let inner = walk.axes[0];
+    let is_narrow =
+        walk.axes.get(1).is_some_and(|outer| inner.length < outer.length.min(SHORTEST_RUN));
+    let Some(other) = walk.crossing_axis(2).or(is_narrow.then_some(1)).filter(|_| walk.len() > 0)
+    else {
+        // SAFETY: the caller vouches for both arrays, and the parts are disjoint.
+        return host::for_parts(walk.len(), PART / walk.unit, |part| unsafe {
+            copy_part(&walk, part)
+        });
+    };
+    let axes = [inner, walk.axes[other]];
+    // A short side leaves room for a long one.
+    let sides = [1, 0].map(|across| SIDE * SIDE / axes[across].length.min(SIDE));
+    let (corners, copy_tile) = (walk.corners(other, sides), for_unit!(copy_tile, walk.unit));
+    let area = sides[0].min(axes[0].length) * sides[1].min(axes[1].length);
+    host::for_parts(corners.len(), (PART / walk.unit).div_ceil(area), |part| {
+        for corner in part {
+            let across = corners.axes[0].length;
+            let place = [corner % across, corner / across % corners.axes[1].length];
+            let length = |k: usize| sides[k].min(axes[k].length - place[k] * sides[k]);
+            let tile = [0, 1].map(|k| Axis { length: length(k), ..axes[k] });
+            // SAFETY: the caller vouches for both arrays, and the tiles are disjoint parts of them.
+            unsafe { copy_tile(corners.addresses(corner), tile) };
+        }
+    });
+}
+
+/// # Safety
+/// As for [`copy_part`], for the positions of the tile.
+unsafe fn copy_tile<const UNIT: usize>(corner: [u64; 2], [inner, outer]: [Axis<2>; 2]) {
+    let copy_lines = |corner: [u64; 2], along: Axis<2>, lines: Axis<2>| {
+        for starts in (0..lines.length).map(|line| lines.advanced(corner, line)) {
+            let Axis { length, byte_strides } = along;
+            // SAFETY: the caller vouches for the tile, which the buffer has room for.
+            unsafe { copy_run::<UNIT>(&Run { starts, byte_strides, length }) };
+        }
+    };
+    if inner.length.min(outer.length) < SHORTEST_RUN {
+        let (along, lines) =
+            if inner.length < outer.length { (outer, inner) } else { (inner, outer) };
+        return copy_lines(corner, along, lines);
+    }
+    // Lines a power of two apart evict each other, so each is read whole, into a buffer.
+    let mut buffer = MaybeUninit::<[[[u8; UNIT]; SIDE]; SIDE]>::uninit();
+    let (start, unit) = (host::address_of(buffer.as_mut_ptr()), UNIT as isize);
+    let pitch = unit * outer.length as isize;
+    let filling =
+        |axis: Axis<2>, stride| Axis { byte_strides: [stride, axis.byte_strides[1]], ..axis };
+    let emptying =
+        |axis: Axis<2>, stride| Axis { byte_strides: [axis.byte_strides[0], stride], ..axis };
+    copy_lines([start, corner[1]], filling(outer, unit), filling(inner, pitch));
+    copy_lines([corner[0], start], emptying(inner, pitch), emptying(outer, unit));
 }
 
 /// # Safety
@@ -31,19 +96,9 @@ pub(super) unsafe fn fill(to: &Layout, value: &[u8]) {
 /// # Safety
 /// Those positions may be read in the one and written in the other, and do not overlap.
 pub(super) unsafe fn copy_part(walk: &Walk<2>, positions: Range<usize>) {
-    let copy_run = copier(walk.unit);
+    let copy_run = for_unit!(copy_run, walk.unit);
     // SAFETY: the caller vouches for the positions, and `by_unit` gives no other width.
     walk.runs(positions).for_each(|run| unsafe { copy_run(&run) });
-}
-
-fn copier(unit: usize) -> unsafe fn(&Run<2>) {
-    match unit {
-        1 => copy_run::<1>,
-        2 => copy_run::<2>,
-        4 => copy_run::<4>,
-        8 => copy_run::<8>,
-        _ => copy_run::<16>,
-    }
 }
 
 /// Copies a run of elements from its second array to its first.
@@ -52,11 +107,12 @@ fn copier(unit: usize) -> unsafe fn(&Run<2>) {
 /// As for [`copy_part`], and the size is a power of two up to sixteen.
 pub(crate) unsafe fn copy_elements(size: usize, run: &Run<2>) {
     // SAFETY: the caller vouches for the run and the size.
-    unsafe { copier(size)(run) }
+    unsafe { for_unit!(copy_run, size)(run) }
 }
 
 /// # Safety
 /// As for [`copy_part`].
+#[inline]
 unsafe fn copy_run<const UNIT: usize>(run: &Run<2>) {
     let [to, from] = run.starts.map(host::pointer_to::<[u8; UNIT]>);
     let [to_stride, from_stride] = run.byte_strides;

@@ -24,12 +24,17 @@ struct Tile {
 /// # Safety
 /// As for [`super::copy`].
 pub(super) unsafe fn copy(stream: &Stream, to: &Layout, from: &Layout) -> Result<()> {
-    let walk = Walk::by_unit([to, from]);
+    let walk = Walk::for_copy(to, from);
     if walk.is_contiguous() && walk.len() > 0 {
         // SAFETY: the caller vouches for both, and each is one stretch of that many bytes.
-        return unsafe { stream.copy(to.start, from.start, to.bytes()) };
+        return unsafe { stream.copy(walk.starts[0], walk.starts[1], to.bytes()) };
     }
-    if let Some((corners, tile)) = tiles_of(&walk) {
+    if let Some(other) = walk.crossing_axis(TILE / 4) {
+        let (corners, sides) = (walk.corners(other, [TILE; 2]), [walk.axes[0], walk.axes[other]]);
+        let tile = Tile {
+            lengths: sides.map(|side| side.length as u64),
+            byte_strides: sides.map(|side| side.byte_strides.map(|stride| stride as i64)),
+        };
         let name = format!("transpose_{}", walk.unit);
         let grid = Grid { blocks: corners.len(), block: (TILE, TILE_WARPS), shared_memory: 0 };
         let corners = corners.for_kernel(stream)?;
@@ -39,25 +44,6 @@ pub(super) unsafe fn copy(stream: &Stream, to: &Layout, from: &Layout) -> Result
     let (name, walk) = (format!("copy_{}", walk.unit), walk.for_kernel(stream)?);
     // SAFETY: the kernel touches only the walk's positions, which are aligned to its unit.
     unsafe { stream.launch(&embedded::LAYOUT, &name, walk.grid().capped(stream, WAVES), [&walk]) }
-}
-
-/// Where the target and the source are dense along different axes, the corners of tiles over both.
-fn tiles_of(walk: &Walk<2>) -> Option<(Walk<2>, Tile)> {
-    let dense_in = |array: usize| {
-        walk.axes.iter().position(|axis| {
-            axis.byte_strides[array].unsigned_abs() == walk.unit && axis.length >= TILE / 4
-        })
-    };
-    let (first, second) = (dense_in(0)?, dense_in(1)?);
-    let sides = (first != second).then(|| [first, second].map(|at| walk.axes[at]))?;
-    let others = (0..walk.axes.len()).filter(|at| ![first, second].contains(at));
-    let axes =
-        sides.map(|side| side.stepped_by(TILE)).into_iter().chain(others.map(|at| walk.axes[at]));
-    let tile = Tile {
-        lengths: sides.map(|side| side.length as u64),
-        byte_strides: sides.map(|side| side.byte_strides.map(|stride| stride as i64)),
-    };
-    Some((Walk { axes: axes.collect(), ..*walk }, tile))
 }
 
 /// # Safety

@@ -3,6 +3,7 @@
 mod axes;
 mod cpu;
 mod cuda;
+mod join;
 mod kernel_walk;
 mod plane;
 mod scratch;
@@ -14,7 +15,8 @@ use ndarray::{ArrayRef, Dimension};
 use smallvec::SmallVec;
 
 pub(crate) use axes::{common_shape, dimension, merge_axes, put_in_memory_order};
-pub(crate) use cpu::copy_elements;
+pub(crate) use cpu::{copy as copy_on_host, copy_elements};
+pub(crate) use join::join;
 pub(crate) use kernel_walk::{INLINE_AXES, KernelWalk};
 pub(crate) use plane::Plane;
 pub(crate) use scratch::Scratch;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::slice;
 
-use super::{Layout, Walk, cpu, cuda};
+use super::{Layout, Walk, cpu, cuda, put_in_memory_order};
 use crate::device::{Backend, Device};
 use crate::driver::Stream;
 use crate::{Result, host};
@@ -12,16 +12,55 @@ use crate::{Result, host};
 /// which halves its speed. Larger uploads evict themselves, and a plain copy is faster for them.
 const FITS_IN_CACHES: usize = 16 << 20;
 
+/// From this many bytes on, the card rearranges them faster than the host does.
+const WORTH_A_LAUNCH: usize = 256 << 10;
+
+/// The most scratch that a transfer takes on the card.
+const BAND: usize = 64 << 20;
+
+/// Gives `transfer` parts of an array on a card and of its like on the host, in the order of the
+/// host's memory.
+fn in_bands(
+    on_card: &Layout,
+    on_host: &Layout,
+    transfer: &impl Fn(&Layout, &Layout) -> Result<()>,
+) -> Result<()> {
+    if on_card.bytes() < WORTH_A_LAUNCH {
+        return transfer(on_card, on_host);
+    }
+    let mut both = [on_card.clone(), on_host.clone()];
+    put_in_memory_order(&mut both, 1);
+    let [on_card, on_host] = &both;
+    let is_whole = on_card.is_contiguous() || on_card.bytes() <= BAND;
+    let Some(axis) = on_card.shape.iter().position(|&length| length > 1 && !is_whole) else {
+        return transfer(on_card, on_host);
+    };
+    let length = on_card.shape[axis];
+    let step = (BAND / (on_card.bytes() / length)).max(1);
+    (0..length).step_by(step).try_for_each(|first| {
+        let [on_card, on_host] =
+            both.each_ref().map(|it| it.narrowed(axis, first, step.min(length - first)));
+        in_bands(&on_card, &on_host, transfer)
+    })
+}
+
 /// Returns once `from` has been read.
 ///
 /// # Safety
 /// `to` is writable memory of `device`, and `from` readable host memory of its shape and element.
 pub(crate) unsafe fn upload(device: &Device, to: &Layout, from: &Layout) -> Result<()> {
-    let bytes = to.bytes();
     let Backend::Cuda(stream) = device.backend() else {
         // SAFETY: the caller vouches for both, and they are in host memory.
         return unsafe { super::copy(device, to, from) };
     };
+    // SAFETY: the caller vouches for both, and so for their parts.
+    in_bands(to, from, &|to, from| unsafe { upload_band(stream, to, from) })
+}
+
+/// # Safety
+/// As for [`upload`].
+unsafe fn upload_band(stream: &Stream, to: &Layout, from: &Layout) -> Result<()> {
+    let bytes = to.bytes();
     // SAFETY: the caller vouches for both, and each buffer or scratch is aligned and has room for
     // what it is given. The copies do not panic.
     unsafe {
@@ -51,12 +90,19 @@ pub(crate) unsafe fn upload(device: &Device, to: &Layout, from: &Layout) -> Resu
 /// # Safety
 /// `from` is memory of `device`, and `to` writable host memory of its shape and element.
 pub(crate) unsafe fn download(device: &Device, to: &Layout, from: &Layout) -> Result<()> {
-    let bytes = to.bytes();
     let Backend::Cuda(stream) = device.backend() else {
         // SAFETY: as in `upload`.
         return unsafe { super::copy(device, to, from) };
     };
     // SAFETY: as in `upload`.
+    in_bands(from, to, &|from, to| unsafe { download_band(stream, to, from) })
+}
+
+/// # Safety
+/// As for [`download`].
+unsafe fn download_band(stream: &Stream, to: &Layout, from: &Layout) -> Result<()> {
+    let bytes = to.bytes();
+    // SAFETY: as in `upload_band`.
     unsafe {
         read_packed(stream, from, |start| {
             if let Some(staging) = stream.staging(bytes) {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Axes, Layout};
+use super::{Axes, Layout, put_in_memory_order};
 
 /// The widest unit that a copy moves at once.
 const WIDEST_UNIT: usize = 16;
@@ -88,35 +88,76 @@ impl<const N: usize> Walk<N> {
         self.axes.len() == 1 && self.axes[0].byte_strides == [self.unit as isize; N]
     }
 
-    fn addresses(&self, mut position: usize) -> [u64; N] {
-        let mut addresses = self.starts;
-        for axis in &self.axes {
-            let index = (position % axis.length) as isize;
+    pub(super) fn addresses(&self, mut position: usize) -> [u64; N] {
+        self.axes.iter().fold(self.starts, |addresses, axis| {
+            let index = position % axis.length;
             position /= axis.length;
-            for (address, stride) in addresses.iter_mut().zip(axis.byte_strides) {
-                *address = address.wrapping_add_signed((index * stride) as i64);
-            }
-        }
-        addresses
+            axis.advanced(addresses, index)
+        })
     }
 
     /// Covers a range of positions, in order.
     pub fn runs(&self, positions: Range<usize>) -> impl Iterator<Item = Run<N>> {
         let Axis { length: row, byte_strides } = self.axes[0];
-        let mut next = positions.start;
+        let outer = self.axes.get(1).copied().unwrap_or(Axis { length: 1, byte_strides });
+        let (mut next, mut starts, mut rows_left) = (positions.start, self.starts, 0);
         std::iter::from_fn(move || {
-            (next < positions.end).then(|| {
-                let length = (row - next % row).min(positions.end - next);
-                let starts = self.addresses(next);
-                next += length;
-                Run { starts, byte_strides, length }
-            })
+            let left = positions.end.checked_sub(next).filter(|&left| left > 0)?;
+            let mut length = row;
+            // Dividing costs more than a short row does, so most rows step from the one before.
+            if rows_left > 0 {
+                rows_left -= 1;
+                starts = outer.advanced(starts, 1);
+            } else {
+                (starts, length) = (self.addresses(next), row - next % row);
+                rows_left =
+                    if length == row { outer.length - 1 - next / row % outer.length } else { 0 };
+            }
+            next += length;
+            Some(Run { starts, byte_strides, length: length.min(left) })
         })
     }
 }
 
+impl Walk<2> {
+    /// [`by_unit`](Self::by_unit), in the order of the target's memory.
+    pub(super) fn for_copy(to: &Layout, from: &Layout) -> Self {
+        if to.is_contiguous() {
+            return Self::by_unit([to, from]);
+        }
+        let mut both = [to.clone(), from.clone()];
+        put_in_memory_order(&mut both, 0);
+        Self::by_unit(both.each_ref())
+    }
+
+    /// The axis along which the source is densest, if the target's is another and neither is
+    /// shorter than `shortest`.
+    pub(super) fn crossing_axis(&self, shortest: usize) -> Option<usize> {
+        let gap = |at: &usize| self.axes[*at].byte_strides[1].unsigned_abs();
+        let axis = (0..self.axes.len()).filter(|at| gap(at) > 0).min_by_key(gap)?;
+        let is_long = |at: usize| self.axes[at].length >= shortest;
+        (axis > 0 && gap(&0) > 0 && is_long(0) && is_long(axis)).then_some(axis)
+    }
+
+    /// The corners of tiles with these sides, along the innermost axis and along `other`. Those two
+    /// are its innermost axes.
+    pub(super) fn corners(&self, other: usize, sides: [usize; 2]) -> Self {
+        let mut axes = self.axes.clone();
+        axes[1..=other].rotate_right(1);
+        axes.iter_mut().zip(sides).for_each(|(axis, side)| *axis = axis.stepped_by(side));
+        Self { axes, ..*self }
+    }
+}
+
 impl<const N: usize> Axis<N> {
-    pub fn stepped_by(self, step: usize) -> Self {
+    #[inline]
+    pub fn advanced(&self, addresses: [u64; N], steps: usize) -> [u64; N] {
+        std::array::from_fn(|array| {
+            addresses[array].wrapping_add_signed((steps as isize * self.byte_strides[array]) as i64)
+        })
+    }
+
+    fn stepped_by(self, step: usize) -> Self {
         let byte_strides = self.byte_strides.map(|stride| stride.wrapping_mul(step as isize));
         Self { length: self.length.div_ceil(step), byte_strides }
     }

@@ -123,7 +123,7 @@ impl Pipeline {
 }
 
 /// These rows of the image and `halo` more on either side, where its top follows its bottom.
-fn with_wrapped_halo<T: Element, D: ImageDim>(
+pub(super) fn with_wrapped_halo<T: Element, D: ImageDim>(
     device: &Device,
     image: &ArrayRef<T, D>,
     rows: Range<usize>,

@@ -4,12 +4,13 @@ use std::ops::Range;
 
 use ndarray::{Array2, ArrayRef2, Ix2};
 
+use super::filters::with_wrapped_halo;
 use super::lanes::Need;
 use super::{Banding, Pipeline, split};
 use crate::error::{Result, during};
 use crate::layout::Layout;
 use crate::ops::image::gradient::LAG;
-use crate::{Device, Error, Gradient, GradientRanges, Gradients, Sample, View, array};
+use crate::{Border, Device, Error, Gradient, GradientRanges, Gradients, Sample, View, array};
 
 /// Each form gives exactly what [`Gradient`] gives for the image in one piece, on any devices.
 impl Pipeline {
@@ -46,7 +47,7 @@ impl Pipeline {
         let bands = self.plan_gradients(gradient, image, 2)?;
         let parts = split(dx.view_mut(), &bands).into_iter().zip(split(dy.view_mut(), &bands));
         let ranges = self.execute(&bands, parts.collect(), |device, rows, (mut dx, mut dy)| {
-            with_band(device, image, rows, |gradient, band| {
+            with_band(device, gradient, image, rows, |gradient, band| {
                 device
                     .with_output(&mut dx, |mut dx| {
                         device.with_output(&mut dy, |mut dy| {
@@ -67,7 +68,9 @@ impl Pipeline {
     ) -> Result<GradientRanges<T::Difference>> {
         let bands = self.plan_gradients(gradient, image, 0)?;
         let ranges = self.execute(&bands, vec![(); bands.len()], |device, rows, ()| {
-            with_band(device, image, rows, |gradient, band| gradient.ranges(band)?.fetched())
+            with_band(device, gradient, image, rows, |gradient, band| {
+                gradient.ranges(band)?.fetched()
+            })
         })?;
         GradientRanges::merged(&ranges)
     }
@@ -98,8 +101,9 @@ impl Pipeline {
     ) -> Result<GradientRanges<T::Difference>, E> {
         let bands = self.plan_gradients(gradient, image, 2)?;
         let ranges = self.execute(&bands, vec![(); bands.len()], |device, rows, ()| {
-            let edges =
-                with_band(device, image, rows.clone(), |gradient, band| gradient.run(band))?;
+            let edges = with_band(device, gradient, image, rows.clone(), |gradient, band| {
+                gradient.run(band)
+            })?;
             sink(rows.start, &edges)?;
             Ok::<_, E>(edges.ranges().fetched()?)
         })?;
@@ -114,6 +118,7 @@ impl Pipeline {
         outputs: usize,
     ) -> Result<Vec<Range<usize>>> {
         during("gradient", || {
+            gradient.checked_border::<T>()?;
             let bytes_per_column = size_of::<T>() + outputs * size_of::<T::Difference>();
             let bytes_per_row = (image.ncols() + LAG).saturating_mul(bytes_per_column);
             self.plan(gradient.result_rows(image.dim())?, Need { bytes_per_row, halo: LAG })
@@ -125,11 +130,17 @@ impl Pipeline {
 /// makes just those rows of it.
 fn with_band<T: Sample, R>(
     device: &Device,
+    gradient: &Gradient,
     image: &ArrayRef2<T>,
     rows: Range<usize>,
     work: impl FnOnce(Gradient, &View<'_, T, Ix2>) -> Result<R>,
 ) -> Result<R> {
-    Banding::new().halo(LAG, 0).with_band(device, image, rows, |band| {
-        work(Gradient::new().rows(band.own_rows()), band.input())
+    let ((above, below), height) = (gradient.halo(), image.nrows());
+    if gradient.checked_border::<T>()? == Border::Wrap && (rows.start == 0 || rows.end == height) {
+        let band = with_wrapped_halo(device, image, rows.clone(), above)?;
+        return work(gradient.clone().rows(above..above + rows.len()), &band.view());
+    }
+    Banding::new().halo(above, below).with_band(device, image, rows, |band| {
+        work(gradient.clone().rows(band.own_rows()), band.input())
     })
 }

@@ -1,6 +1,6 @@
 use ndarray::{Array2, ArrayRef2, array, s};
 use proptest::prelude::*;
-use warpline::{Device, ErrorKind, Gradient, Real, Sample};
+use warpline::{Border, Device, ErrorKind, Gradient, Real, Sample};
 
 use crate::support::*;
 
@@ -9,12 +9,18 @@ cases![
     agrees_with_the_definition<u8>,
     agrees_with_the_definition<u16>,
     agrees_with_the_definition<f32>,
+    same_size_agrees_with_its_definition<u8>,
+    same_size_agrees_with_its_definition<u16>,
+    same_size_agrees_with_its_definition<f32>,
     every_alignment<u8>,
     every_alignment<u16>,
     every_alignment<f32>,
     ranges_find_a_planted_extreme<u8>,
     ranges_find_a_planted_extreme<u16>,
     ranges_find_a_planted_extreme<f32>,
+    ranges_of_tall_images_miss_no_pixel<u8>,
+    ranges_of_tall_images_miss_no_pixel<u16>,
+    ranges_of_tall_images_miss_no_pixel<f32>,
     a_row_range_is_that_part_of_the_result,
     large_long_and_thin,
     nan_takes_both_ends,
@@ -39,20 +45,74 @@ pub fn oracle<T: Pixel>(image: &ArrayRef2<T>) -> [Array2<T::Difference>; 2] {
     })
 }
 
+/// The same-size form, from an image that has been given a rim.
+pub fn same_size_oracle<T: Pixel>(
+    image: &ArrayRef2<T>,
+    border: Border,
+) -> [Array2<T::Difference>; 2] {
+    let source = |at: usize, length: usize| match (border, at) {
+        _ if (1..=length).contains(&at) => Some(at - 1),
+        (Border::Nearest | Border::Reflect, _) => Some(at.min(length).saturating_sub(1)),
+        (Border::Mirror, 0) => Some(1.min(length - 1)),
+        (Border::Mirror, _) => Some(length.saturating_sub(2)),
+        (Border::Wrap, _) => Some((at + length - 1) % length),
+        _ => None,
+    };
+    let (height, width) = image.dim();
+    let rimmed = |y, x| match (source(y, height).zip(source(x, width)), border) {
+        (None, Border::Constant(fill)) => fill,
+        (at, _) => image[at.unwrap()].to_f64(),
+    };
+    [(0, 1), (1, 0)].map(|(down, right)| {
+        Array2::from_shape_fn(image.dim(), |(y, x)| {
+            Number::of(rimmed(y + 1 + down, x + 1 + right) - rimmed(y + 1 - down, x + 1 - right))
+        })
+    })
+}
+
+/// Nothing stands for the full form.
+pub fn forms() -> impl Strategy<Value = Option<Border>> + Clone {
+    prop_oneof![Just(None), borders().prop_map(Some)]
+}
+
+fn borders() -> impl Strategy<Value = Border> + Clone {
+    use Border::*;
+    prop::sample::select(&[Nearest, Reflect, Mirror, Wrap, Constant(77.0)][..])
+}
+
+/// The operation of a form, and what it must give.
+pub fn with_oracle<T: Pixel>(
+    form: Option<Border>,
+    image: &ArrayRef2<T>,
+) -> (Gradient, [Array2<T::Difference>; 2]) {
+    match form {
+        Some(border) => (Gradient::new().same_size(border), same_size_oracle(image, border)),
+        None => (Gradient::new(), oracle(image)),
+    }
+}
+
 pub fn picture<T: Pixel>(shape: (usize, usize), seed: u64) -> Array2<T> {
     uniform(shape, [(0.0, 256.0), (0.0, 65_536.0), (-1e3, 1e3)][size_of::<T>() / 2], seed)
 }
 
 fn check<T: Pixel>(device: &Device, image: &Array2<T>, at: [Placement; 3]) -> Result<()> {
-    let [want_dx, want_dy] = oracle(image);
+    check_form(device, None, image, at)
+}
+
+fn check_form<T: Pixel>(
+    device: &Device,
+    form: Option<Border>,
+    image: &Array2<T>,
+    at: [Placement; 3],
+) -> Result<()> {
+    let (gradient, [want_dx, want_dy]) = with_oracle(form, image);
     let image = Placed::new(device, image, at[0])?;
     let mut dx = Placed::output(device, want_dx.dim(), at[1])?;
     let mut dy = Placed::output(device, want_dy.dim(), at[2])?;
-    let with_outputs =
-        Gradient::new().run_into(&image.view(), &mut dx.view_mut(), &mut dy.view_mut())?;
+    let with_outputs = gradient.run_into(&image.view(), &mut dx.view_mut(), &mut dy.view_mut())?;
     assert_same_bits(&dx.read()?, &want_dx);
     assert_same_bits(&dy.read()?, &want_dy);
-    for ranges in [with_outputs, Gradient::new().ranges(&image.view())?] {
+    for ranges in [with_outputs, gradient.ranges(&image.view())?] {
         assert_eq!(ranges.dx().ok(), naive_range(&want_dx));
         assert_eq!(ranges.dy().ok(), naive_range(&want_dy));
     }
@@ -76,10 +136,53 @@ fn agrees_with_the_definition<T: Pixel>(device: &Device) -> Result<()> {
     })
 }
 
+fn same_size_agrees_with_its_definition<T: Pixel>(device: &Device) -> Result<()> {
+    let shapes = prop_oneof![
+        (1..5_usize, 1..5_usize),
+        (1..140_usize, 1..140_usize),
+        (1..7_usize, 250..1300_usize)
+    ];
+    let at = [placements(), placements(), placements()];
+    property((shapes, borders(), at, any::<u64>()), |(shape, border, at, seed)| {
+        check_form(device, Some(border), &picture::<T>(shape, seed), at)
+    })?;
+    for border in [Border::Wrap, Border::Constant(200.0)] {
+        check_form(
+            device,
+            Some(border),
+            &picture::<T>((200, 1100), 1),
+            [Placement::Transposed; 3],
+        )?;
+        let at = [Placement::Transposed, Placement::Plain, Placement::Plain];
+        check_form(device, Some(border), &picture::<T>((200, 1100), 1), at)?;
+    }
+    Ok(())
+}
+
+/// A GPU takes these in strips, and the frame around the strips apart.
+fn ranges_of_tall_images_miss_no_pixel<T: Pixel>(device: &Device) -> Result<()> {
+    let near_ends = |length: usize| prop_oneof![0..6_usize, 0..length, length - 20..length];
+    let at =
+        prop::sample::select(&[Placement::Plain, Placement::Cropped(3), Placement::Transposed][..]);
+    let inputs = ([near_ends(141), near_ends(144)], forms(), at, 0..3_usize);
+    property(inputs, |(place, form, at, skipped)| {
+        let mut host = uniform::<T, _>((141, 144), (60.0, 90.0), 1);
+        host[place] = T::of(240.0);
+        host[[140 - place[0], place[1] ^ 1]] = T::of(0.0);
+        let (gradient, wanted) = with_oracle(form, &host);
+        let (image, rows) = (Placed::new(device, &host, at)?, skipped..wanted[1].nrows() - skipped);
+        let ranges = gradient.rows(rows.clone()).ranges(&image.view())?;
+        let want =
+            wanted.map(|it| naive_range(it.slice(s![rows.start..rows.end.min(it.nrows()), ..])));
+        assert_eq!([ranges.dx().ok(), ranges.dy().ok()], want);
+        Ok(())
+    })
+}
+
 fn every_alignment<T: Pixel>(device: &Device) -> Result<()> {
     for skip in 1..16 {
         let at = [skip, 16 - skip, skip / 2].map(Placement::Cropped);
-        for width in [31 + skip, 1021, 968 + skip] {
+        for width in [255 + skip, 1021, 968 + skip] {
             check(device, &picture::<T>((9, width), skip as u64), at)?;
         }
     }
@@ -96,7 +199,7 @@ fn ranges_find_a_planted_extreme<T: Pixel>(device: &Device) -> Result<()> {
 }
 
 fn a_row_range_is_that_part_of_the_result(device: &Device) -> Result<()> {
-    for width in [5, 77] {
+    for width in [5, 177] {
         let host = picture::<u16>((4, width), 1);
         let (image, [dx, dy]) = (device.upload(&host)?, oracle(&host));
         for (start, end) in (0..6).flat_map(|start| (start + 1..=6).map(move |end| (start, end))) {
@@ -141,6 +244,14 @@ fn bad_arguments_are_errors(device: &Device) -> Result<()> {
         [Gradient::new().rows(2..6), Gradient::new().rows(5..), Gradient::new().rows(..=usize::MAX)]
     {
         assert_error(rows.run(&image), ErrorKind::InvalidArgument, &["gradient", "0..5"]);
+    }
+
+    for (border, word) in [(Border::Keep, "Keep"), (Border::Constant(-1.0), "-1")] {
+        assert_error(
+            Gradient::new().same_size(border).run(&image),
+            ErrorKind::InvalidArgument,
+            &[word],
+        );
     }
 
     let (mut dx, other) = (device.full((3, 6), 9)?, device.new_stream()?);

@@ -38,12 +38,12 @@ fn several(device: &Device) -> Result<Pipeline> {
 
 fn gradients_equal_the_one_piece_ones<T: Pixel>(device: &Device) -> Result<()> {
     let inputs = (1..150_usize, 1..300_usize, 60..400_usize, 0..3, proptest::bool::ANY);
-    property(inputs, |(height, width, limit, layout, is_shared)| {
+    property((inputs, gradient::forms()), |((height, width, limit, layout, is_shared), form)| {
         let whole = picture::<T>((height, width), 1);
         let image = [whole.view(), whole.t(), whole.slice(s![..;-1, ..;2])][layout as usize];
-        let [want_dx, want_dy] = gradient::oracle(&image);
+        let (gradient, [want_dx, want_dy]) = gradient::with_oracle(form, &image);
         let pipeline = if is_shared { several(device)? } else { Pipeline::new([device.clone()]) };
-        let (mut pipeline, gradient) = (pipeline.memory_limit(limit * KIB), Gradient::new());
+        let mut pipeline = pipeline.memory_limit(limit * KIB);
 
         let new = pipeline.gradients(&gradient, &image)?;
         assert_same_bits(new.dx(), &want_dx);

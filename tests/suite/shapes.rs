@@ -22,7 +22,12 @@ cases![
     permuted_copies<u128>,
     permuted_copies<Pixel>,
     operations_take_broadcast_views,
+    crossing_operands_agree,
+    large_transposed_transfers_agree,
     joins_agree,
+    many_parts_join<u8>,
+    many_parts_join<u32>,
+    many_parts_join<Wide>,
     bad_joins_are_errors,
     indexing<u8>,
     indexing<i16>,
@@ -31,6 +36,7 @@ cases![
     indexing<Pixel>,
     indexing<Wide>,
     the_last_of_many_repeats_wins,
+    put_needs_little_scratch,
     bad_indices_write_nothing,
 ];
 
@@ -105,6 +111,52 @@ fn operations_take_broadcast_views(device: &Device) -> Result<()> {
         assert!((view.t().matmul(&view)? - copy.t().matmul(&copy)?)?.abs()?.max()? < 0.03);
     }
     Ok(())
+}
+
+/// These are large enough to be taken in tiles, and leave rows and columns over.
+fn crossing_operands_agree(device: &Device) -> Result<()> {
+    let hosts = [(531, 2, 267), (267, 2, 531)].map(|shape| random_bits::<u32, _>(shape, 1) >> 8);
+    let (a, b) = (device.upload(&hosts[0])?, device.upload(&hosts[1])?);
+    let want = &hosts[0] + &hosts[1].t();
+    assert_eq!((&a + &b.t())?.to_host()?, want);
+    let moved = (a.lazy() + &b.t()).shift(Axis(2), 1, warpline::Border::Wrap).eval()?.to_host()?;
+    assert_eq!(moved.slice(s![.., .., 1..]), want.slice(s![.., .., ..-1]));
+    assert_eq!(moved.slice(s![.., .., 0]), want.slice(s![.., .., -1]));
+    Ok(())
+}
+
+fn large_transposed_transfers_agree(device: &Device) -> Result<()> {
+    let host = random_bits::<u32, _>((70, 3, 401), 1);
+    for view in [host.t(), host.slice(s![..;-1, .., ..]).permuted_axes((1, 2, 0))] {
+        let a = device.upload(&view)?;
+        assert_eq!(a.to_host()?, view);
+        let mut back = ndarray::Array3::zeros(view.t().raw_dim()).reversed_axes();
+        a.copy_to_host(&mut back)?;
+        assert_eq!(back, view);
+    }
+    Ok(())
+}
+
+fn many_parts_join<T: Element + Debug>(device: &Device) -> Result<()> {
+    let lengths = prop::collection::vec(prop_oneof![0..6_usize, Just(16)], 5..40);
+    property(
+        (lengths, 0..4_usize, 0..2_usize, placements()),
+        |(lengths, other, axis, placement)| {
+            let hosts = Vec::from_iter(lengths.iter().zip(1..).map(|(&length, seed)| {
+                random_bits::<T, _>(if axis == 0 { (length, other) } else { (other, length) }, seed)
+            }));
+            let parts =
+                hosts.iter().map(|host| device.upload(host)).collect::<Result<Vec<_>, _>>()?;
+            let want = ndarray::concatenate(
+                Axis(axis),
+                &Vec::from_iter(hosts.iter().map(|it| it.view())),
+            )?;
+            let mut out = Placed::output(device, want.dim(), placement)?;
+            warpline::concatenate_into(Axis(axis), &parts, &mut out.view_mut())?;
+            assert_same_bits(&out.read()?, &want);
+            Ok(())
+        },
+    )
 }
 
 fn joins_agree(device: &Device) -> Result<()> {
@@ -186,6 +238,23 @@ fn the_last_of_many_repeats_wins(device: &Device) -> Result<()> {
     a.put(Axis(0), &device.upload_slice(&[0_u8, 1])?, &device.full((), 7)?)?;
     let want = [7, 7].into_iter().chain(299_002..300_000).chain([0]);
     assert_eq!(a.to_vec()?, Vec::from_iter(want));
+    Ok(())
+}
+
+fn put_needs_little_scratch(device: &Device) -> Result<()> {
+    let count = 5_000_000;
+    let (values, mut a) =
+        (device.arange(0_u32, count, 1)?, device.zeros::<u32, _>(count as usize)?);
+    // The last million repeat the first.
+    let mut indices = device.arange(0_u32, count, 1)?;
+    indices.slice_mut(s![4_000_000..])?.sub_in_place(4_000_000)?;
+    let before = device.memory_stats().peak();
+    a.put(Axis(0), &indices, &values)?;
+    assert!(device.memory_stats().peak() <= before + (32 << 20));
+    assert_eq!(
+        a.slice(s![..;999_999])?.to_vec()?,
+        [4_000_000, 4_999_999, 1_999_998, 2_999_997, 3_999_996, 0]
+    );
     Ok(())
 }
 

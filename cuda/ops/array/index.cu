@@ -5,41 +5,63 @@
 // `SKIP` in src/ops/array/index/mod.rs.
 constexpr u64 SKIP = ~0ull;
 
-// The walk's arrays are the plain one, the start of the indexed one's line, and the indices.
-template <class Unit>
-DEVICE void move(const Walk<3>& walk, i64 byte_stride, bool puts) {
-  if (thread_in_grid() >= walk.count) return;
-  u64 address[3];
-  walk.locate(thread_in_grid(), address);
-  const u64 index = *(const u64*)address[2], indexed = address[1] + index * byte_stride;
-  if (index != SKIP) *(Unit*)(puts ? indexed : address[0]) = *(const Unit*)(puts ? address[0] : indexed);
-}
+// `indices` in src/ops/array/index/cuda.rs. None is negative, so their width is all that matters.
+struct Indices {
+  u64 start, size;
+  // Where indices may repeat, a hash table with one more than the last position of each; else null.
+  u32* table;
+  u64 slots_log2;
 
-#define MOVE(width, Unit) \
-  KERNEL(BLOCK) move_##width(Walk<3> walk, i64 byte_stride, u32 puts) { move<Unit>(walk, byte_stride, puts); }
-MOVE(1, u8) MOVE(2, u16) MOVE(4, u32) MOVE(8, u64) MOVE(16, uint4)
+  DEVICE u64 read(u64 address) const {
+    if (size == 4) return *(const u32*)address;
+    return size == 8 ? *(const u64*)address : size == 2 ? *(const u16*)address : *(const u8*)address;
+  }
 
-// These two write SKIP for each index that comes again later. The table starts as zeros, has a power
-// of two of slots, and holds one more than the last position of each index.
-DEVICE u64 first_slot(u64 index, u32 slots_log2) { return index * 0x9e3779b97f4a7c15 >> (64 - slots_log2); }
-DEVICE u64 next_slot(u64 slot, u32 slots_log2) { return (slot + 1) & ((1ull << slots_log2) - 1); }
+  DEVICE u64 address_of(u32 holder) const { return start + (holder - 1) * size; }
 
-KERNEL(BLOCK) find_last(const u64* indices, u64 count, u64* table, u32 slots_log2) {
-  const u64 position = thread_in_grid();
-  if (position >= count) return;
-  const u64 index = indices[position];
-  for (u64 slot = first_slot(index, slots_log2);; slot = next_slot(slot, slots_log2)) {
-    const u64 holder = atomicCAS(table + slot, 0, position + 1);
+  // Neighbouring indices first try neighbouring slots, so that sorted ones coalesce.
+  DEVICE u32* slot(u64 index, u32 attempt) const {
+    const auto scrambled = [](u64 value) { return u32(value * 0x9e3779b97f4a7c15 >> 32); };
+    const u32 at = u32(index) + scrambled(index >> slots_log2) + attempt * (scrambled(index) | 1);
+    return table + (at & ((1u << slots_log2) - 1));
+  }
+
+  DEVICE bool is_last(u64 index, u64 address) const {
+    for (u32 attempt = 0;; ++attempt) {
+      const u64 holder = address_of(*slot(index, attempt));
+      if (holder == address) return true;
+      if (read(holder) == index) return false;
+    }
+  }
+};
+
+// Fills a table of zeros.
+KERNEL(BLOCK) find_last(Indices indices, u32 count) {
+  const u32 own = thread_in_grid() + 1;
+  if (own > count) return;
+  const u64 index = indices.read(indices.address_of(own));
+  for (u32 attempt = 0;; ++attempt) {
+    u32* const slot = indices.slot(index, attempt);
+    const u32 holder = atomicCAS(slot, 0, own);
     if (holder == 0) return;
-    if (indices[holder - 1] == index) return void(atomicMax(table + slot, position + 1));
+    if (indices.read(indices.address_of(holder)) == index) return void(atomicMax(slot, own));
   }
 }
 
-KERNEL(BLOCK) keep_last(const u64* indices, u64 count, const u64* table, u32 slots_log2, u64* kept) {
-  const u64 position = thread_in_grid();
-  if (position >= count) return;
-  const u64 index = indices[position];
-  u64 slot = first_slot(index, slots_log2);
-  while (indices[table[slot] - 1] != index) slot = next_slot(slot, slots_log2);
-  kept[position] = table[slot] == position + 1 ? index : SKIP;
+// The walk's arrays are the plain one, the start of the indexed one's line, and the indices.
+template <class Unit>
+DEVICE void move(const Walk<3>& walk, const Indices& indices, i64 byte_stride, bool puts) {
+  if (thread_in_grid() >= walk.count) return;
+  u64 address[3];
+  walk.locate(thread_in_grid(), address);
+  const u64 index = indices.read(address[2]), indexed = address[1] + index * byte_stride;
+  if (index == SKIP) return;
+  const Unit unit = *(const Unit*)(puts ? address[0] : indexed);
+  if (!indices.table || indices.is_last(index, address[2])) *(Unit*)(puts ? indexed : address[0]) = unit;
 }
+
+#define MOVE(width, Unit)                                                                  \
+  KERNEL(BLOCK) move_##width(Walk<3> walk, Indices indices, i64 byte_stride, u32 puts) { \
+    move<Unit>(walk, indices, byte_stride, puts);                                          \
+  }
+MOVE(1, u8) MOVE(2, u16) MOVE(4, u32) MOVE(8, u64) MOVE(16, uint4)

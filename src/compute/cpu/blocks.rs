@@ -76,6 +76,21 @@ unsafe fn copy(size: usize, to: (u64, isize), from: (u64, isize), count: usize) 
     unsafe { copy_elements(size, &run) }
 }
 
+/// # Safety
+/// `to` has room for `count` of them.
+unsafe fn write_indices(to: *mut u64, mut index: u64, step: isize, count: usize) {
+    host::vectorised(
+        #[inline(always)]
+        move || {
+            for offset in 0..count {
+                // SAFETY: the caller vouches for the room.
+                unsafe { to.add(offset).write(index) };
+                index = index.wrapping_add_signed(step as i64);
+            }
+        },
+    );
+}
+
 impl<'a> Blocks<'a> {
     pub fn new(program: &'a Program, arrays: &'a [Layout]) -> Self {
         let (length, (numbers, count)) =
@@ -136,9 +151,7 @@ impl<'a> Blocks<'a> {
                     Action::Index { array, place } => {
                         self.for_stretches(array, place, &block, |offset, first, step, count| {
                             let indices = host::pointer_to::<u64>(buffer).add(offset);
-                            (0..count).for_each(|k| {
-                                *indices.add(k) = first.wrapping_add_signed(k as i64 * step as i64)
-                            });
+                            write_indices(indices, first, step, count);
                         });
                         buffer
                     }

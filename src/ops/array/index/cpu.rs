@@ -1,6 +1,8 @@
-use super::{Indices, SKIP};
+use super::SKIP;
 use crate::layout::{Run, Walk};
-use crate::{Result, host};
+use crate::{DeviceArray, Result, host};
+
+type Indices = DeviceArray<u64, ndarray::Ix1>;
 
 /// Units for one thread at a time.
 const PART: usize = 1 << 14;

@@ -1,37 +1,28 @@
-use super::Indices;
+use super::Move;
 use crate::Result;
 use crate::driver::embedded::INDEX;
 use crate::driver::{BLOCK, Grid, Stream};
 use crate::layout::Walk;
 
 /// # Safety
-/// As for [`super::Move::run`].
-pub(super) unsafe fn run(
-    stream: &Stream,
-    walk: &Walk<3>,
-    byte_stride: isize,
-    puts: bool,
-) -> Result<()> {
-    let (name, byte_stride, puts) =
-        (format!("move_{}", walk.unit), byte_stride as i64, u32::from(puts));
-    let walk = walk.for_kernel(stream)?;
-    // SAFETY: the caller vouches for every position and index.
-    unsafe { stream.launch(&INDEX, &name, walk.grid(), [&walk, &byte_stride, &puts]) }
-}
-
-/// The indices, with [`SKIP`](super::SKIP) for each that comes again later.
-pub(super) fn last_of_each(stream: &Stream, indices: &Indices) -> Result<Indices> {
-    let (device, count) = (indices.device(), indices.len());
+/// As for [`Move::run`], whose arrays the walk has.
+pub(super) unsafe fn run(stream: &Stream, walk: &Walk<3>, job: &Move) -> Result<()> {
     // A table that is at most half full keeps every search short.
-    let slots_log2 = (2 * count + 1).next_power_of_two().ilog2();
-    let (table, kept): (Indices, Indices) =
-        (device.zeros(1 << slots_log2)?, device.unwritten(count)?);
-    let [from, table, to] = [indices, &table, &kept].map(Indices::raw_address);
-    let (grid, count) = (Grid::of(count.div_ceil(BLOCK)), count as u64);
-    // SAFETY: the three arrays are contiguous and have these lengths.
+    let slots = (2 * job.repeats).next_power_of_two();
+    let table = (job.repeats > 1).then(|| stream.lease(4 * slots)).transpose()?;
+    let (list, table_start) = (&job.arrays[2], table.as_ref().map_or(0, |it| it.address()));
+    // `Indices` in cuda/ops/array/index.cu.
+    let indices = [list.start, list.element_size as u64, table_start, slots.ilog2().into()];
+    let (name, byte_stride, puts) =
+        (format!("move_{}", walk.unit), job.byte_stride as i64, u32::from(job.puts));
+    let walk = walk.for_kernel(stream)?;
+    // SAFETY: the caller vouches for every position and index, and the table has those slots.
     unsafe {
-        stream.launch(&INDEX, "find_last", grid, [&from, &count, &table, &slots_log2])?;
-        stream.launch(&INDEX, "keep_last", grid, [&from, &count, &table, &slots_log2, &to])?;
+        if table.is_some() {
+            stream.set(table_start, 0, 4 * slots)?;
+            let (grid, count) = (Grid::of(job.repeats.div_ceil(BLOCK)), job.repeats as u32);
+            stream.launch(&INDEX, "find_last", grid, [&indices, &count])?;
+        }
+        stream.launch(&INDEX, &name, walk.grid(), [&walk, &indices, &byte_stride, &puts])
     }
-    Ok(kept)
 }

@@ -8,13 +8,14 @@ use ndarray::{Axis, Dimension, Ix1};
 use crate::compute::{Input, formulas};
 use crate::device::Backend;
 use crate::error::{Result, during, ensure};
-use crate::layout::{Layout, Walk, dimension, repeated};
+use crate::layout::{Layout, Scratch, Walk, dimension, repeated};
 use crate::{Device, DeviceArray, Element, Integer, Storage, StorageMut};
 
 /// An index that moves nothing; `SKIP` in cuda/ops/array/index.cu.
 const SKIP: u64 = u64::MAX;
 
-type Indices = DeviceArray<u64, Ix1>;
+/// Indices go this many at a time, in order, which bounds the scratch and keeps it in a card's L2.
+const CHUNK: usize = 1 << 21;
 
 /// # Indexing
 ///
@@ -58,10 +59,9 @@ impl<T: Element, D: Dimension, S: Storage> DeviceArray<T, D, S> {
                 self.device(),
                 self.with_length(axis, indices.len())?.slice(),
             )?;
-            let indices = self.checked(axis.0, indices)?;
-            let job = Move::along(axis.0, out.layout(), self.layout(), &indices, false);
+            self.check(axis.0, indices)?;
             // SAFETY: the indices are within the axis, and `out` is borrowed exclusively.
-            unsafe { job.run(self.device()) }
+            unsafe { move_along(axis.0, out.layout(), self.layout(), indices, false) }
         })
     }
 
@@ -82,14 +82,9 @@ impl<T: Element, D: Dimension, S: Storage> DeviceArray<T, D, S> {
         during("put", || {
             self.device().expect_same("the values", values.device())?;
             let values = values.broadcast(self.with_length(axis, indices.len())?)?;
-            let indices = self.checked(axis.0, indices)?;
-            let indices = match self.device().backend() {
-                Backend::Cpu(_) => cpu::last_of_each(indices)?,
-                Backend::Cuda(stream) => cuda::last_of_each(stream, &indices)?,
-            };
-            let job = Move::along(axis.0, values.layout(), self.layout(), &indices, true);
-            // SAFETY: the indices are within the axis and differ, and `self` is borrowed exclusively.
-            unsafe { job.run(self.device()) }
+            self.check(axis.0, indices)?;
+            // SAFETY: the indices are within the axis, and `self` is borrowed exclusively.
+            unsafe { move_along(axis.0, values.layout(), self.layout(), indices, true) }
         })
     }
 
@@ -126,6 +121,7 @@ impl<T: Element, D: Dimension, S: Storage> DeviceArray<T, D, S> {
                 ],
                 byte_stride: out.strides()[0].wrapping_mul(size_of::<T>() as isize),
                 puts: true,
+                repeats: 0,
             };
             // SAFETY: the formula has these types. The places that it leaves differ and are within
             // `out`, which is borrowed exclusively.
@@ -142,11 +138,11 @@ impl<T: Element, D: Dimension, S: Storage> DeviceArray<T, D, S> {
         Ok(dim)
     }
 
-    fn checked(
+    fn check(
         &self,
         axis: usize,
         indices: &DeviceArray<impl Integer, Ix1, impl Storage>,
-    ) -> Result<Indices> {
+    ) -> Result<()> {
         self.device().expect_same("the array of indices", indices.device())?;
         if !indices.is_empty() {
             let ((least, greatest), length) = (indices.min_max()?, self.shape()[axis]);
@@ -159,8 +155,45 @@ impl<T: Element, D: Dimension, S: Storage> DeviceArray<T, D, S> {
                 if is_negative { indices.argmin()? } else { indices.argmax()? }
             );
         }
-        indices.cast()
+        Ok(())
     }
+}
+
+/// Takes or puts the elements of `plain`, from or to their indices along an axis of `indexed`.
+///
+/// # Safety
+/// All are on the indices' device, which are within the axis. What is written may be.
+unsafe fn move_along(
+    axis: usize,
+    plain: &Layout,
+    indexed: &Layout,
+    indices: &DeviceArray<impl Integer, Ix1, impl Storage>,
+    puts: bool,
+) -> Result<()> {
+    let (device, count) = (indices.device(), indices.len());
+    let is_on_card = matches!(device.backend(), Backend::Cuda(_));
+    let is_read_in_place = is_on_card && !puts;
+    let step = if is_read_in_place { count.max(1) } else { tune_chunk() };
+    (0..count).step_by(step).try_for_each(|first| {
+        let chunk = indices.slice(ndarray::s![first..count.min(first + step)])?;
+        let plain = plain.narrowed(axis, first, chunk.len());
+        let job = |indices: &Layout| Move::along(axis, &plain, indexed, indices, puts);
+        // SAFETY: the caller vouches for all. Each back end lets only the last of equal indices put.
+        unsafe {
+            if is_on_card {
+                let fits = is_read_in_place || chunk.layout().is_contiguous();
+                let chunk = Scratch::for_input(device, chunk.layout(), fits)?;
+                let repeats = if puts { chunk.layout.len() } else { 0 };
+                return Move { repeats, ..job(&chunk.layout) }.run(device);
+            }
+            let chunk = if puts { cpu::last_of_each(chunk.cast()?)? } else { chunk.cast()? };
+            job(chunk.layout()).run(device)
+        }
+    })
+}
+
+fn tune_chunk() -> usize {
+    std::env::var("T_CHUNK").map_or(CHUNK, |it| 1 << it.parse::<u32>().unwrap())
 }
 
 /// Moves each element of a plain array from or to its index along a line of another.
@@ -170,31 +203,34 @@ struct Move {
     /// Along a line.
     byte_stride: isize,
     puts: bool,
+    /// How many adjacent indices a card must first search for repeats.
+    repeats: usize,
 }
 
 impl Move {
-    fn along(axis: usize, plain: &Layout, indexed: &Layout, indices: &Indices, puts: bool) -> Self {
+    fn along(axis: usize, plain: &Layout, indexed: &Layout, indices: &Layout, puts: bool) -> Self {
         let mut lines = Layout { shape: plain.shape.clone(), ..indexed.clone() };
-        let mut each = repeated(indices.raw_address(), plain);
-        (lines.strides[axis], each.strides[axis], each.element_size) = (0, 1, size_of::<u64>());
+        let mut each =
+            Layout { element_size: indices.element_size, ..repeated(indices.start, plain) };
+        (lines.strides[axis], each.strides[axis]) = (0, indices.strides[0]);
         let byte_stride = indexed.strides[axis].wrapping_mul(indexed.element_size as isize);
-        Self { arrays: [plain.clone(), lines, each], byte_stride, puts }
+        Self { arrays: [plain.clone(), lines, each], byte_stride, puts, repeats: 0 }
     }
 
     /// # Safety
     /// The arrays are on `device`. Each index is [`SKIP`] or within its line, and the elements that
-    /// are written may be, and all differ.
+    /// are written may be, and all differ but for `repeats`. The CPU's indices are `u64`s.
     unsafe fn run(self, device: &Device) -> Result<()> {
-        let [plain, lines, indices] = self.arrays;
+        let [plain, lines, indices] = &self.arrays;
         let sizes = plain.element_size | plain.start as usize | lines.start as usize | 16;
         let parts = plain.element_size >> sizes.trailing_zeros();
-        let indices = indices.with_axis(plain.shape.len(), parts, 0);
+        let indices = indices.clone().with_axis(plain.shape.len(), parts, 0);
         let walk = Walk::by_element([&plain.in_parts(parts), &lines.in_parts(parts), &indices]);
         // SAFETY: the walk has the same elements, in aligned units.
         unsafe {
             match device.backend() {
                 Backend::Cpu(_) => cpu::run(&walk, self.byte_stride, self.puts),
-                Backend::Cuda(stream) => cuda::run(stream, &walk, self.byte_stride, self.puts)?,
+                Backend::Cuda(stream) => cuda::run(stream, &walk, &self)?,
             }
         }
         Ok(())

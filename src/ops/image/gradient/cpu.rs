@@ -1,4 +1,4 @@
-//! Each thread takes a stretch of the result and computes Dx and Dy row by row, so that Dy finds
+//! Each thread takes a rectangle of positions and computes Dx and Dy row by row, so that Dy finds
 //! its pixels in cache.
 
 use std::ops::Range;
@@ -6,29 +6,102 @@ use std::slice;
 
 use super::job::{Job, LAG};
 use crate::compute::extremes::Extremes;
-use crate::layout::Plane;
+use crate::layout::{Layout, Plane, copy_on_host};
 use crate::{Sample, host};
 
 /// Positions for one thread at a time.
 const PART: usize = 1 << 17;
 
+/// Of a rectangle whose pixels are not adjacent, and are first packed.
+const PACKED_COLUMNS: usize = 1024;
+
+/// Rows shorter than this cost more to start than to compute.
+const SHORTEST_ROW: i64 = 16;
+
 type Ranges<T> = [Extremes<<T as Sample>::Difference>; 2];
+
+/// Whether the job is done faster transposed.
+pub(super) fn goes_down_columns(job: &Job) -> bool {
+    match job.x.count.min(job.y.count) < SHORTEST_ROW {
+        true => job.x.count < job.y.count,
+        false => job.is_column_major(),
+    }
+}
 
 /// # Safety
 /// As for [`super::dispatch`].
 pub(super) unsafe fn run<T: Sample>(job: &Job) -> Ranges<T> {
-    let columns = job.width as usize + LAG;
+    let (height, width) = (job.y.count as usize, job.x.count as usize);
+    let columns = width.min(if job.image.column_stride == 1 { PART } else { PACKED_COLUMNS });
+    let (rows, across) = (PART.div_ceil(columns), width.div_ceil(columns));
     let merge = |a: Ranges<T>, b: Ranges<T>| [a[0].merge(b[0]), a[1].merge(b[1])];
-    let of_part = |part: Range<usize>| {
-        let of_rows = (part.start / columns..part.end.div_ceil(columns)).map(|row| {
-            let span =
-                part.start.saturating_sub(row * columns)..columns.min(part.end - row * columns);
-            // SAFETY: the caller vouches for the job, and no two parts share a position.
-            unsafe { run_row::<T>(job, row, span) }
+    let of_rectangles = |indices: Range<usize>| {
+        let of_each = indices.map(|index| {
+            let (top, left) = (index / across * rows, index % across * columns);
+            let y = job.y.first + top as i64..job.y.first + height.min(top + rows) as i64;
+            let x = job.x.first + left as i64..job.x.first + width.min(left + columns) as i64;
+            // SAFETY: the caller vouches for the job, and no two rectangles share a position.
+            unsafe {
+                let pixels = Pixels::<T>::new(job, &y, &x);
+                y.map(|y| run_row(&pixels, y, &x)).fold(Default::default(), merge)
+            }
         });
-        of_rows.fold(Default::default(), merge)
+        of_each.fold(Default::default(), merge)
     };
-    host::map_parts(job.rows as usize * columns, PART, of_part, merge)
+    let together = PART.div_ceil(rows.min(height) * columns);
+    host::map_parts(across * height.div_ceil(rows), together, of_rectangles, merge)
+}
+
+/// The image with its border, as one rectangle of positions reads it.
+struct Pixels<'a, T> {
+    job: &'a Job,
+    /// As long as any line of it.
+    fill: Vec<T>,
+    /// A row-major copy of these rows and columns, if the image's pixels are not adjacent.
+    packed: Vec<T>,
+    rows: Range<usize>,
+    columns: Range<usize>,
+}
+
+impl<'a, T: Sample> Pixels<'a, T> {
+    /// # Safety
+    /// As for [`run`].
+    unsafe fn new(job: &'a Job, y: &Range<i64>, x: &Range<i64>) -> Self {
+        let needed = |positions: &Range<i64>, length: i64| {
+            let [start, end] = [positions.start, positions.end + LAG as i64]
+                .map(|at| (at - job.back()).clamp(0, length) as usize);
+            if job.image.column_stride == 1 { 0..0 } else { start..end }
+        };
+        let (rows, columns) = (needed(y, job.y.length), needed(x, job.x.length));
+        let mut packed = vec![T::zeroed(); rows.len() * columns.len()];
+        let shape = [rows.len(), columns.len()];
+        let to = Layout::row_major(host::address_of(packed.as_mut_ptr()), size_of::<T>(), &shape);
+        let from = Layout {
+            start: host::address_of(job.image.at::<T>(rows.start, columns.start)),
+            strides: [job.image.row_stride, job.image.column_stride].map(|it| it as isize)[..]
+                .into(),
+            ..to.clone()
+        };
+        // SAFETY: those rows and columns are in the image, and the copy has room for them.
+        unsafe { copy_on_host(&to, &from) };
+        let fill = bytemuck::pod_read_unaligned(&job.fill[..size_of::<T>()]);
+        let is_at_edge = y.start < LAG as i64 || y.end >= job.y.length;
+        let fill = vec![fill; LAG + if is_at_edge { (x.end - x.start) as usize } else { 0 }];
+        Self { job, fill, packed, rows, columns }
+    }
+
+    /// The pixels from here on, as far as they stay within the image. Beyond it, one is repeated.
+    fn line(&self, y: i64, x: i64) -> Line<T> {
+        let (Some(row), Some(column)) = (self.job.y.source(y), self.job.x.source(x)) else {
+            return Line { first: self.fill.as_ptr().cast_mut(), step: 1 };
+        };
+        let mut line = Line::of(&self.job.image, row, column);
+        if self.rows.contains(&row) && self.columns.contains(&column) {
+            let at = (row - self.rows.start) * self.columns.len() + column - self.columns.start;
+            line = Line { first: self.packed[at..].as_ptr().cast_mut(), step: 1 };
+        }
+        Line { step: if column as i64 == x { line.step } else { 0 }, ..line }
+    }
 }
 
 /// Elements a fixed step apart.
@@ -46,59 +119,59 @@ impl<T> Line<T> {
 
 /// # Safety
 /// As for [`run`], and no other thread writes these columns of this row of the outputs.
-unsafe fn run_row<T: Sample>(job: &Job, row: usize, span: Range<usize>) -> Ranges<T> {
-    let (height, width) = (job.height as usize, job.width as usize);
-    let y = job.first_row as usize + row;
-    let zero = T::zeroed();
-    // Coordinates before the image wrap around, and so lie outside it too.
-    let pixels = |y: usize, x: usize| match y < height && x < width {
-        true => Line::of(&job.image, y, x),
-        false => Line { first: (&raw const zero).cast_mut(), step: 0 },
-    };
+unsafe fn run_row<T: Sample>(pixels: &Pixels<'_, T>, y: i64, span: &Range<i64>) -> Ranges<T> {
+    let (job, lag) = (pixels.job, LAG as i64);
+    let (back, width) = (job.back(), job.x.length);
     // Within `columns`, each operand must be wholly inside the image or wholly outside.
-    let piece = |out: &Plane, (down, right): (usize, usize), columns: Range<usize>| {
+    let piece = |out: &Plane, (down, right): (i64, i64), columns: Range<i64>| {
         let (x, end) = (columns.start.max(span.start), columns.end.min(span.end));
         if x >= end {
             return Extremes::default();
         }
-        let behind = pixels(y.wrapping_sub(down), x.wrapping_sub(right));
-        let out = out.is_present().then(|| Line::of(out, row, x));
-        // SAFETY: each line is `zero`, or lies within its row for this many columns.
-        unsafe { subtract(behind, pixels(y, x), out, end - x) }
+        let [early, late] =
+            [-back, lag - back].map(|by| pixels.line(y + by * down, x + by * right));
+        let (a, b) = if job.is_centred == 1 { (late, early) } else { (early, late) };
+        let (row, column) = ((y - job.y.first) as usize, (x - job.x.first) as usize);
+        let out = out.is_present().then(|| Line::of(out, row, column));
+        // SAFETY: each line repeats one pixel, or lies within its row or the fill for this many columns.
+        unsafe { subtract(a, b, out, (end - x) as usize) }
     };
     let mut dx = Extremes::default();
-    if y < height {
-        for columns in [0..width.min(LAG), LAG..width, width..LAG, width.max(LAG)..width + LAG] {
-            dx = dx.merge(piece(&job.dx, (0, LAG), columns));
+    if y < job.y.length {
+        // Where the earlier pixel enters the image, and where the later one leaves it.
+        let (enters, leaves) = (back, width + back - lag);
+        let (low, high) = (enters.min(leaves), enters.max(leaves));
+        for columns in [0..low, low..high, high..width + lag] {
+            dx = dx.merge(piece(&job.dx, (0, 1), columns));
         }
     }
-    [dx, piece(&job.dy, (LAG, 0), 0..width)]
+    [dx, piece(&job.dy, (1, 0), 0..width)]
 }
 
 /// # Safety
 /// Each line has `count` elements. Those of `out` may be written, and overlap no other.
 unsafe fn subtract<T: Sample>(
-    behind: Line<T>,
-    here: Line<T>,
+    minuend: Line<T>,
+    subtrahend: Line<T>,
     out: Option<Line<T::Difference>>,
     count: usize,
 ) -> Extremes<T::Difference> {
     // SAFETY: the caller vouches for the lines, and slices are only made of adjacent elements.
     unsafe {
-        if behind.step == 1 && here.step == 1 && out.is_none_or(|out| out.step == 1) {
-            let [behind, here] =
-                [behind, here].map(|line| slice::from_raw_parts(line.first, count));
+        if minuend.step == 1 && subtrahend.step == 1 && out.is_none_or(|out| out.step == 1) {
+            let [minuend, subtrahend] =
+                [minuend, subtrahend].map(|line| slice::from_raw_parts(line.first, count));
             return subtract_slices(
-                behind,
-                here,
+                minuend,
+                subtrahend,
                 out.map(|out| slice::from_raw_parts_mut(out.first, count)),
             );
         }
         let mut found = Extremes::default();
         for index in 0..count as isize {
             let value = T::minus(
-                *behind.first.offset(index * behind.step),
-                *here.first.offset(index * here.step),
+                *minuend.first.offset(index * minuend.step),
+                *subtrahend.first.offset(index * subtrahend.step),
             );
             if let Some(out) = out {
                 *out.first.offset(index * out.step) = value;
@@ -110,8 +183,8 @@ unsafe fn subtract<T: Sample>(
 }
 
 fn subtract_slices<T: Sample>(
-    behind: &[T],
-    here: &[T],
+    minuend: &[T],
+    subtrahend: &[T],
     out: Option<&mut [T::Difference]>,
 ) -> Extremes<T::Difference> {
     host::vectorised(
@@ -120,14 +193,15 @@ fn subtract_slices<T: Sample>(
             let mut found = Extremes::default();
             match out {
                 Some(out) => {
-                    for ((out, behind), here) in out.iter_mut().zip(behind).zip(here) {
-                        *out = behind.minus(*here);
+                    for ((out, minuend), subtrahend) in out.iter_mut().zip(minuend).zip(subtrahend)
+                    {
+                        *out = minuend.minus(*subtrahend);
                         found = found.with(*out);
                     }
                 }
                 None => {
-                    for (behind, here) in behind.iter().zip(here) {
-                        found = found.with(behind.minus(*here));
+                    for (minuend, subtrahend) in minuend.iter().zip(subtrahend) {
+                        found = found.with(minuend.minus(*subtrahend));
                     }
                 }
             }

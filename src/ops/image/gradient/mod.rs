@@ -9,14 +9,15 @@ use std::ops::{Bound, RangeBounds};
 
 use ndarray::Ix2;
 
-use self::job::Job;
 pub(crate) use self::job::LAG;
+use self::job::{Job, Span};
 use self::results::Found;
 pub use self::results::{GradientRanges, Gradients};
+use crate::compute::Rule;
 use crate::device::Backend;
 use crate::error::{Result, during, ensure, error};
 use crate::layout::Plane;
-use crate::{Device, DeviceArray, Sample, Storage, StorageMut};
+use crate::{Border, Device, DeviceArray, Sample, Storage, StorageMut};
 
 /// The horizontal and vertical gradients of an image and the range of each, in one pass.
 ///
@@ -28,7 +29,8 @@ use crate::{Device, DeviceArray, Sample, Storage, StorageMut};
 /// That is `scipy.signal.convolve2d(M, [[-1, 0, 1]])`, whose **sign is opposite to Sobel's**: it is
 /// negative where the image grows brighter. `u8` gives `i16`, `u16` gives `i32` and `f32` gives
 /// `f32`. Every device gives the same values. Of an H×W×C image, give it one channel at a time, with
-/// `slice(s![.., .., channel])`.
+/// `slice(s![.., .., channel])`. For two H×W results with the usual sign, see
+/// [`same_size`](Self::same_size).
 ///
 /// ```
 /// use warpline::{Device, Gradient, ndarray::array};
@@ -43,6 +45,8 @@ use crate::{Device, DeviceArray, Sample, Storage, StorageMut};
 #[must_use]
 pub struct Gradient {
     rows: (Bound<usize>, Bound<usize>),
+    /// Of the same-size form.
+    border: Option<Border>,
 }
 
 impl Default for Gradient {
@@ -54,11 +58,31 @@ impl Default for Gradient {
 impl Gradient {
     /// The gradients of the whole image.
     pub fn new() -> Self {
-        Self { rows: (Bound::Unbounded, Bound::Unbounded) }
+        Self { rows: (Bound::Unbounded, Bound::Unbounded), border: None }
+    }
+
+    /// Gives Dx and Dy the image's own shape and the usual sign: `Dx[y, x] = M[y, x+1] - M[y, x-1]`
+    /// and `Dy[y, x] = M[y+1, x] - M[y-1, x]`. `border` is any but [`Border::Keep`].
+    ///
+    /// ```
+    /// use warpline::{Border, Device, Gradient, ndarray::array};
+    ///
+    /// let image = Device::best().upload(&array![[10_u8, 13, 20], [14, 17, 20]])?;
+    /// let edges = Gradient::new().same_size(Border::Nearest).run(&image)?;
+    /// assert_eq!(edges.dx().to_host()?, array![[3, 10, 7], [3, 6, 3]]);
+    ///
+    /// let [dx, dy] = [edges.dx(), edges.dy()].map(|it| it.lazy().cast::<f32>());
+    /// let magnitude = dx.clone().hypot(dy.clone()).eval()?;
+    /// let angle = dy.atan2(dx).eval()?;
+    /// assert_eq!((magnitude.to_host()?[[0, 0]].round(), angle.to_host()?[[0, 2]]), (5.0, 0.0));
+    /// # Ok::<(), warpline::Error>(())
+    /// ```
+    pub fn same_size(self, border: Border) -> Self {
+        Self { border: Some(border), ..self }
     }
 
     /// Limits the outputs and ranges to these rows of the result, out of `0..H+2`. Dx has only
-    /// those below H.
+    /// those below H. The [`same_size`](Self::same_size) form has the rows `0..H`.
     ///
     /// Use it on a band of a larger image, so that the band's seams are not taken for borders:
     /// give the band the two rows above it, and ask for the rows from 2 to its height.
@@ -78,7 +102,8 @@ impl Gradient {
     /// Computes Dx, Dy and their ranges, all of which stay on the device until they are read.
     ///
     /// # Errors
-    /// If the image is empty, or the [`rows`](Self::rows) are empty or outside the result.
+    /// If the image is empty, or the [`rows`](Self::rows) are empty or outside the result, or the
+    /// border is `Keep` or a constant that no pixel can hold.
     pub fn run<T: Sample>(
         &self,
         image: &DeviceArray<T, Ix2, impl Storage>,
@@ -143,15 +168,37 @@ impl Gradient {
     fn job<T: Sample>(&self, image: &DeviceArray<T, Ix2, impl Storage>) -> Result<Job> {
         let (height, width) = image.dim();
         let rows = self.result_rows((height, width))?;
+        let border = self.checked_border::<T>()?;
+        let (rule, fill) = (Rule::of(border), border.checked_constant::<T>()?);
         Ok(Job {
             image: image.layout().plane(),
             dx: Plane::default(),
             dy: Plane::default(),
-            height: height as u64,
-            width: width as u64,
-            first_row: rows.start as u64,
-            rows: rows.len() as u64,
+            y: Span::new(rows, height, rule),
+            x: Span::new(0..width + self.growth(), width, rule),
+            fill: std::array::from_fn(|at| bytemuck::bytes_of(&fill)[at % size_of::<T>()]),
+            is_centred: self.border.is_some().into(),
         })
+    }
+
+    pub(crate) fn checked_border<T: Sample>(&self) -> Result<Border> {
+        let border = self.border.unwrap_or(Border::Constant(0.0));
+        ensure!(
+            border != Border::Keep,
+            InvalidArgument,
+            "the border cannot be Keep, since a pixel is no gradient"
+        );
+        border.checked_constant::<T>().and(Ok(border))
+    }
+
+    /// By how much a result is longer than the image, along its own axis.
+    fn growth(&self) -> usize {
+        if self.border.is_some() { 0 } else { LAG }
+    }
+
+    /// The rows of the image above and below a row of the result that it comes from.
+    pub(crate) fn halo(&self) -> (usize, usize) {
+        if self.border.is_some() { (1, 1) } else { (LAG, 0) }
     }
 
     /// The rows of Dy to compute, for an image of this size.
@@ -164,7 +211,7 @@ impl Gradient {
             Empty,
             "the image is empty, with shape [{height}, {width}]"
         );
-        let all = height + LAG;
+        let all = height + self.growth();
         let start = match self.rows.0 {
             Bound::Included(row) => row,
             Bound::Excluded(row) => row.saturating_add(1),
@@ -183,19 +230,27 @@ impl Gradient {
     /// The shapes of Dx and Dy, for an image of this size.
     pub(crate) fn output_shapes(&self, (height, width): (usize, usize)) -> Result<[[usize; 2]; 2]> {
         let rows = self.result_rows((height, width))?;
-        Ok([[rows.end.min(height).saturating_sub(rows.start), width + LAG], [rows.len(), width]])
+        Ok([
+            [rows.end.min(height).saturating_sub(rows.start), width + self.growth()],
+            [rows.len(), width],
+        ])
     }
 }
 
 /// # Safety
 /// The job's image is readable `T`s on `device`, and its outputs are absent or writable there.
 unsafe fn dispatch<T: Sample>(device: &Device, job: &Job) -> Result<GradientRanges<T::Difference>> {
-    // SAFETY: the caller's promise is the back end's.
+    let is_transposed = match device.backend() {
+        Backend::Cpu(_) => cpu::goes_down_columns(job),
+        Backend::Cuda(_) => job.is_column_major(),
+    };
+    let job = &if is_transposed { job.transposed() } else { *job };
+    // SAFETY: the caller's promise is the back end's, whichever axis is called x.
     let found = unsafe {
         match device.backend() {
             Backend::Cpu(_) => Found::OnHost(cpu::run::<T>(job)),
-            Backend::Cuda(stream) => Found::OnDevice(cuda::run::<T>(stream, job)?, stream.clone()),
+            Backend::Cuda(stream) => cuda::run::<T>(stream, job)?,
         }
     };
-    Ok(GradientRanges::new(found))
+    Ok(GradientRanges::new(found, is_transposed))
 }

@@ -60,17 +60,19 @@ impl<T: Real, A> Gradients<T, A> {
 /// gradient makes both of its ends NaN.
 pub struct GradientRanges<T: Real> {
     found: Found<T>,
+    /// Dy's were found first.
+    is_transposed: bool,
     fetched: OnceLock<[Extremes<T>; 2]>,
 }
 
 pub(super) enum Found<T: Real> {
     OnHost([Extremes<T>; 2]),
-    OnDevice(Slot, Arc<Stream>),
+    OnDevice { slot: Slot, stream: Arc<Stream>, is_negated: bool },
 }
 
 impl<T: Real> GradientRanges<T> {
-    pub(super) fn new(found: Found<T>) -> Self {
-        Self { found, fetched: OnceLock::new() }
+    pub(super) fn new(found: Found<T>, is_transposed: bool) -> Self {
+        Self { found, is_transposed, fetched: OnceLock::new() }
     }
 
     /// The least and greatest value of Dx.
@@ -98,7 +100,7 @@ impl<T: Real> GradientRanges<T> {
             let [dx, dy] = during("gradient", || part.extremes())?;
             both = [both[0].merge(dx), both[1].merge(dy)];
         }
-        Ok(Self::new(Found::OnHost(both)))
+        Ok(Self::new(Found::OnHost(both), false))
     }
 
     fn range(&self, index: usize, name: &str) -> Result<(T, T)> {
@@ -109,15 +111,22 @@ impl<T: Real> GradientRanges<T> {
     }
 
     fn extremes(&self) -> Result<[Extremes<T>; 2]> {
-        match (&self.found, self.fetched.get()) {
-            (Found::OnHost(both), _) | (_, Some(both)) => Ok(*both),
-            (Found::OnDevice(slot, stream), None) => {
+        let [first, second] = match (&self.found, self.fetched.get()) {
+            (Found::OnHost(both), _) | (_, Some(both)) => *both,
+            (Found::OnDevice { slot, stream, is_negated }, None) => {
                 let words = slot.read(stream)?;
                 let both = [0, 2].map(|at| Extremes::published(words[at], words[at + 1]));
-                Ok(*self.fetched.get_or_init(|| both))
+                *self.fetched.get_or_init(|| if *is_negated { both.map(negated) } else { both })
             }
-        }
+        };
+        Ok(if self.is_transposed { [second, first] } else { [first, second] })
     }
+}
+
+fn negated<T: Real>(extremes: Extremes<T>) -> Extremes<T> {
+    let ends = extremes.range().into_iter().flat_map(<[T; 2]>::from);
+    ends.map(|end| T::of_complex((0.0 - end.to_f64()).into()))
+        .fold(Extremes::default(), Extremes::with)
 }
 
 /// It never waits for the values, so it does not show them.
