@@ -2,6 +2,7 @@
 //! method, and benches/peers times the same work in other libraries.
 
 mod arrays;
+mod first_call;
 mod gradients;
 mod host;
 mod images;
@@ -11,6 +12,7 @@ mod min_max;
 mod shapes;
 mod sparse;
 mod support;
+mod sweep;
 mod transfers;
 mod twist;
 mod wfc;
@@ -24,6 +26,12 @@ use warpline::Device;
 use crate::support::Bench;
 
 fn main() -> Result<()> {
+    if std::env::args().any(|it| it == "sweep") {
+        return sweep::run();
+    }
+    if std::env::args_os().any(|argument| argument == first_call::ARGUMENT) {
+        return first_call::program();
+    }
     let mut criterion = Criterion::default()
         .sample_size(20)
         .nresamples(2000)
@@ -46,6 +54,7 @@ fn main() -> Result<()> {
         transfers::run(&mut bench)?;
         host::run(&mut bench)?;
         wfc::run(&mut bench)?;
+        first_call::run(&mut bench)?;
     }
     criterion.final_summary();
     Ok(())

@@ -70,7 +70,7 @@ impl Bench<'_> {
         let rotation = self.rotation(bytes, clock)?;
         let mut group = self.criterion.benchmark_group(group);
         group.throughput(Throughput::BytesDecimal(bytes as u64)).sampling_mode(SamplingMode::Flat);
-        if matches!(clock, Clock::Wall) && bytes >= GIB / 4 {
+        if matches!(clock, Clock::Wall) && (bytes >= GIB / 4 || id.starts_with("first_call")) {
             group.sample_size(10);
         }
 

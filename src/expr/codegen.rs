@@ -13,6 +13,11 @@ use crate::driver::{Grid, Stream};
 
 const NAME: &str = "expression";
 
+fn tune(name: &str, default: usize) -> usize {
+    std::env::var(name).map_or(default, |it| it.parse().unwrap())
+}
+static T_V: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| tune("T_V", 1));
+
 pub(super) struct Generator<'a>(pub &'a Program);
 
 impl Kernel for Generator<'_> {
@@ -23,7 +28,7 @@ impl Kernel for Generator<'_> {
             .steps
             .iter()
             .filter(|it| !matches!(it.action, Action::Index { .. } | Action::Scalar(_)));
-        let vector = values.map(|step| step.element.vector()).min().unwrap_or(1);
+        let vector = values.map(|step| step.element.vector()).min().unwrap_or(1) * *T_V;
         // Four floats share a counter of the generator.
         if self.0.steps.iter().any(is_random) { vector.max(4) } else { vector }
     }
@@ -172,7 +177,11 @@ impl fmt::Display for Source<'_> {
         )?;
         writeln!(f, "struct Scalars {{ u64 at[{}]; }};", self.words)?;
         if terms.is_empty() {
-            writeln!(f, "KERNEL(BLOCK) {NAME}(Sites<N> sites, Scalars words) {{")?;
+            writeln!(
+                f,
+                "KERNEL(BLOCK{}) {NAME}(Sites<N> sites, Scalars words) {{",
+                std::env::var("T_MIN").unwrap_or_default()
+            )?;
             writeln!(f, "map_sites<V, F>(sites, [&](const auto& site) {{")?;
         } else {
             let reducers = (0..terms.len()).map(|index| self.reducer(index));
@@ -184,7 +193,7 @@ impl fmt::Display for Source<'_> {
             let batch = match steps.len() {
                 ..=8 => 4,
                 ..=20 if !steps.iter().any(Step::is_generated) => 2,
-                _ => 1,
+                _ => tune("T_BATCH", 1),
             };
             writeln!(f, "using R = {all};\nstruct Goals {{ Goal at[{}]; }};", terms.len())?;
             writeln!(
@@ -194,8 +203,23 @@ impl fmt::Display for Source<'_> {
             let engine = format!("reduce_sites<V, R, F, F::Whole, {batch}, {}>", form.is_across);
             writeln!(f, "{engine}(sites, plan, goals.at, [&](const auto& site) {{")?;
         }
+        if !terms.is_empty() {
+            writeln!(f, "Pack<R::Part, V> terms;")?;
+        }
+        // With shifts the functor has two forms: a short one for the interior, and one for the edges.
+        if !places.is_empty() {
+            writeln!(f, "const auto run = [&](auto interior) {{")?;
+            writeln!(f, "constexpr bool INTERIOR = decltype(interior)::IS_SET;")?;
+            self.write_places(f)?;
+        }
         self.write_reads(f)?;
         self.write_elements(f)?;
+        if !places.is_empty() {
+            writeln!(f, "return true;\n}};\nif (!run(Flag<true>())) run(Flag<false>());")?;
+        }
+        if !terms.is_empty() {
+            writeln!(f, "return terms;")?;
+        }
         writeln!(f, "}});\n}}")
     }
 }
@@ -221,9 +245,9 @@ impl Source<'_> {
         format!("v{step}{}", if is_pack { ".part[v]" } else { "" })
     }
 
-    /// With shifts there are two forms of the reads: a short one for the interior, and one for the edges.
-    fn write_reads(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (program, mut reads) = (self.program, String::new());
+    fn write_places(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let program = self.program;
+        writeln!(f, "bool fits = true;")?;
         for (place, number) in program.places.iter().zip(1..) {
             let from = match program
                 .path(place.parent)
@@ -239,26 +263,27 @@ impl Source<'_> {
                 Rule::Wrap => "WRAP",
             };
             let (distance, length) = (2 * number - 2, 2 * number - 1);
-            writeln!(f, "Pack<bool, V> is_inside{number};")?;
             writeln!(
-                reads,
+                f,
                 "const Shifted<Rule::{rule}, INTERIOR, C, V> p{number}({from}, words.at[{distance}], words.at[{length}]);"
             )?;
-            writeln!(
-                reads,
-                "is_inside{number} = p{number}.is_inside, fits &= p{number}.fits(words.at[{length}]);"
-            )?;
+            writeln!(f, "fits &= p{number}.fits(words.at[{length}]);")?;
         }
-        if !program.places.is_empty() {
-            writeln!(reads, "if (INTERIOR && !fits) return false;")?;
-        }
+        writeln!(f, "if (INTERIOR && !fits) return false;")
+    }
+
+    fn write_reads(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let program = self.program;
         let mut word = 2 * program.places.len();
         for (step, number) in program.steps.iter().zip(0_u8..) {
             let (element, words) = (step.element, word..word + word_count(program, step));
             word = words.end;
             if self.is_read(number) {
-                writeln!(f, "Pack<{element}, V> v{number};")?;
-                writeln!(reads, "v{number} = {};", self.read(step, words.start))?;
+                writeln!(
+                    f,
+                    "const Pack<{element}, V> v{number} = {};",
+                    self.read(step, words.start)
+                )?;
             } else if let Action::Scalar(_) = step.action {
                 let (low, high) = (words.start, words.end - 1);
                 writeln!(
@@ -267,15 +292,7 @@ impl Source<'_> {
                 )?;
             }
         }
-        if program.places.is_empty() {
-            return f.write_str(&reads);
-        }
-        writeln!(
-            f,
-            "const auto read = [&](auto interior) {{\nconstexpr bool INTERIOR = decltype(interior)::IS_SET;"
-        )?;
-        writeln!(f, "bool fits = true;\n{reads}return true;\n}};")?;
-        writeln!(f, "if (!read(Flag<true>())) read(Flag<false>());")
+        Ok(())
     }
 
     fn read(&self, step: &Step, first_word: usize) -> String {
@@ -321,7 +338,7 @@ impl Source<'_> {
                 )
             }
             Action::Bordered { value, constant, place } => {
-                format!("bordered(is_inside{place}, v{value}, v{constant})")
+                format!("bordered(p{place}.is_inside, v{value}, v{constant})")
             }
             _ => unreachable!("only those are among the reads"),
         }
@@ -357,7 +374,7 @@ impl Source<'_> {
                 Action::Bordered { value, constant, place } => {
                     writeln!(
                         body,
-                        "const {element} v{number} = is_inside{place}.part[v] ? {} : v{constant};",
+                        "const {element} v{number} = p{place}.is_inside.part[v] ? {} : v{constant};",
                         self.element(value)
                     )?;
                 }
@@ -379,13 +396,11 @@ impl Source<'_> {
         let all_terms =
             terms.iter().enumerate().map(term).rev().reduce(|rest, it| format!("{{{it}, {rest}}}"));
         if let Some(all) = &all_terms {
-            writeln!(f, "Pack<R::Part, V> terms;")?;
             writeln!(body, "terms.part[v] = {all};")?;
         }
         writeln!(f, "#pragma unroll\nfor (int v = 0; v < V; ++v) {{\n{body}}}")?;
         stores
             .iter()
-            .try_for_each(|(_, array)| writeln!(f, "site.template write<{array}>(out{array});"))?;
-        all_terms.map_or(Ok(()), |_| writeln!(f, "return terms;"))
+            .try_for_each(|(_, array)| writeln!(f, "site.template write<{array}>(out{array});"))
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::job::Job;
-use super::sin_cos::sin_cos;
+use super::sin_cos::{LARGEST_ANGLE, by_series, sin_cos};
 use crate::layout::Plane;
 use crate::{Float, host};
 
@@ -15,12 +15,71 @@ const BATCH: usize = 128;
 /// # Safety
 /// The job's planes are `T`s of its shapes in host memory, and its outputs may be written.
 pub(super) unsafe fn run<T: Float>(job: &Job) {
+    let is_packed = |plane: Plane| (plane.row_stride, plane.column_stride) == (job.width.into(), 1);
+    let is_plain = is_packed(job.points) && is_packed(job.new_points) && !job.normals.is_present();
+    let run_packed = match job.width {
+        3 => [run_packed::<T, 3, 0>, run_packed::<T, 3, 1>, run_packed::<T, 3, 2>],
+        _ => [run_packed::<T, 4, 0>, run_packed::<T, 4, 1>, run_packed::<T, 4, 2>],
+    }[job.axis as usize];
     host::for_parts(job.count as usize, PART, |part| {
         for first in part.clone().step_by(BATCH) {
+            let rows = first..part.end.min(first + BATCH);
             // SAFETY: the caller vouches for the job, and no two batches share a point.
-            unsafe { run_batch::<T>(*job, first..part.end.min(first + BATCH)) };
+            unsafe {
+                if !(is_plain && rows.len() == BATCH && run_packed(job, first)) {
+                    run_batch::<T>(*job, rows);
+                }
+            }
         }
     });
+}
+
+/// [`run_batch`] as one loop that vectorises. It declines a batch with too large an angle.
+///
+/// # Safety
+/// As for `run_batch`, of a whole batch of packed points, with this width and axis and no normals.
+unsafe fn run_packed<T: Float, const WIDTH: usize, const AXIS: usize>(
+    job: &Job,
+    first: usize,
+) -> bool {
+    let mut rates = [job.rate; BATCH];
+    if job.weights.is_present() {
+        // SAFETY: each point has a weight.
+        let weight = |row| unsafe { *job.weights.at::<T>(row, 0) }.to_f64();
+        rates.iter_mut().zip(first..).for_each(|(rate, row)| *rate *= weight(row));
+    }
+    let [from, to] =
+        [job.points, job.new_points].map(|it| it.at::<T>(first, 0).cast::<[[T; WIDTH]; BATCH]>());
+    host::vectorised(
+        #[inline(always)]
+        || {
+            // SAFETY: the batch is readable, and this reference ends before it is written.
+            let points = unsafe { &*from };
+            let ([mut xs, mut zs], mut is_too_large) = ([[T::zeroed(); BATCH]; 2], false);
+            for at in 0..BATCH {
+                let (x, z) = (points[at][(AXIS + 2) % 3], points[at][(AXIS + 1) % 3]);
+                let angle = rates[at] * points[at][AXIS].to_f64();
+                let (sin, cos) = by_series::<T>(angle);
+                let (new_x, new_z) =
+                    (x.to_f64() * cos - z.to_f64() * sin, x.to_f64() * sin + z.to_f64() * cos);
+                let moves = (rates[at] != 0.0) & (angle != 0.0);
+                xs[at] = if moves { T::nearest(new_x) } else { x };
+                zs[at] = if moves { T::nearest(new_z) } else { z };
+                is_too_large |= angle.abs() > LARGEST_ANGLE;
+            }
+            if !is_too_large {
+                // SAFETY: the batch may be written, and is its own input or overlaps nothing.
+                let points = unsafe {
+                    to.copy_from(from, 1);
+                    &mut *to
+                };
+                for at in 0..BATCH {
+                    (points[at][(AXIS + 2) % 3], points[at][(AXIS + 1) % 3]) = (xs[at], zs[at]);
+                }
+            }
+            !is_too_large
+        },
+    )
 }
 
 /// The job comes by value, so that the compiler knows that no store changes it.
@@ -53,7 +112,7 @@ unsafe fn run_batch<T: Float>(job: Job, rows: Range<usize>) {
         let rate = rate_of(row);
         *angle = if rate == 0.0 { 0.0 } else { rate * get(&job.points, row, columns[1]).to_f64() };
     }
-    sin_cos(&angles, &mut sines, &mut cosines);
+    sin_cos::<T>(&angles, &mut sines, &mut cosines);
 
     for (index, row) in rows.enumerate() {
         let (moves, sin, cos) = (angles[index] != 0.0, sines[index], cosines[index]);

@@ -1,8 +1,8 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::pass::Job;
-use crate::driver::embedded::SPARSE;
-use crate::driver::{Grid, Stream};
+use crate::driver::embedded::{SPARSE, SPARSE_BANKS};
+use crate::driver::{BLOCK, Grid, Stream};
 use crate::layout::Plane;
 use crate::{Float, Result, host};
 
@@ -10,6 +10,10 @@ use crate::{Float, Result, host};
 const THREADS: usize = 1024;
 
 const WARP: usize = 32;
+
+/// Whole groups of rows keep each block's loads and stores on sector boundaries; `GROUP` in
+/// cuda/ops/linalg/sparse_banks.cu.
+const ROW_GROUP: usize = 16;
 
 /// The most lanes that split one long row's entries.
 const LANES_PER_ROW: usize = 8;
@@ -58,11 +62,36 @@ fn lanes_across(job: &Job, vector: usize, most: usize) -> usize {
     }
 }
 
+fn reuses_dense_rows(stream: &Stream, job: &Job, pairs: usize) -> bool {
+    let gathers = REUSE * (job.dense_rows as usize + 1) * stream.gpu.card.multiprocessors;
+    job.has_narrow_indices() && 2 * pairs >= gathers
+}
+
+/// Reorders the entries within each row, where products will gather from shared memory.
+///
+/// # Safety
+/// The job is a pass of short rows of `T`s on this queue, which may be written.
+pub(super) unsafe fn spread_over_banks<T: Float>(
+    stream: &Stream,
+    job: &Job,
+    pairs: usize,
+) -> Result<()> {
+    let fits = job.dense_rows as usize * size_of::<T>() < stream.gpu.card.shared_memory_on_request;
+    if job.starts != 0 || !fits || !reuses_dense_rows(stream, job, pairs) {
+        return Ok(());
+    }
+    let grid = Grid::of((job.rows as usize).div_ceil(ROW_GROUP * BLOCK));
+    let arguments: [&dyn crate::driver::Argument; 4] =
+        [&job.values, &job.indices, &job.rows, &job.pairs];
+    // SAFETY: the caller vouches for the pass, which has a fixed width and narrow indices.
+    unsafe { stream.launch(&SPARSE_BANKS, &format!("spread_{}", T::NAME), grid, arguments) }
+}
+
 /// The vector length, lanes and bytes of a tile in shared memory, if one fits and pays.
 fn shared_tile<T>(stream: &Stream, job: &Job, pairs: usize) -> Option<(usize, usize, usize)> {
     let (card, width) = (&stream.gpu.card, job.width as usize);
     let dense_rows = job.dense_rows as usize + 1;
-    if !job.has_narrow_indices() || 2 * pairs < REUSE * dense_rows * card.multiprocessors {
+    if !reuses_dense_rows(stream, job, pairs) {
         return None;
     }
     // A tile is padded with zeros, so even an odd width can be gathered as vectors.
@@ -104,8 +133,7 @@ unsafe fn launch<T: Float>(stream: &Stream, job: &Job, pairs: usize) -> Result<(
             (vector, lanes_across(job, vector, WARP), 0)
         });
     let along = if is_long { LANES_PER_ROW.min(WARP / across) } else { 1 };
-    // Whole groups of rows keep each block's loads and stores on sector boundaries.
-    let rows_per_block = THREADS / (across * along) / 16 * 16;
+    let rows_per_block = THREADS / (across * along) / ROW_GROUP * ROW_GROUP;
     let tiles = width.div_ceil(across * vector);
     let tiling = Tiling {
         tiles: tiles as u32,

@@ -2,11 +2,13 @@
 
 use std::borrow::Cow;
 use std::fmt::Display;
+use std::ops::Range;
 
 use ndarray::ArrayRef2;
+use rayon::prelude::*;
 
 use super::SparseMatrix;
-use super::pass::Rows;
+use super::pack::{Entries, Rows};
 use crate::error::{Result, during, ensure, error};
 use crate::{Device, Element, Float, host};
 
@@ -57,8 +59,7 @@ impl<T: Float> SparseMatrix<T> {
             let (rows, width) = indices.dim();
             expect_size((rows, columns), values.len())?;
             let (indices, values) = (row_major(indices)?, row_major(values)?);
-            let entry = |at: usize| (indices[at], values[at]);
-            Self::from_rows(device, (rows, columns), |row| row * width, entry)
+            Self::from_rows(device, (rows, columns), |row| row * width, &indices, &values)
         })
     }
 
@@ -86,12 +87,7 @@ impl<T: Float> SparseMatrix<T> {
             expect_size(shape, values.len())?;
             expect_one_each("indices", indices.len(), values.len())?;
             expect_row_starts(row_starts, shape.0, values.len())?;
-            Self::from_rows(
-                device,
-                shape,
-                |row| row_starts[row].position(),
-                |at| (indices[at], values[at]),
-            )
+            Self::from_rows(device, shape, |row| row_starts[row].position(), indices, values)
         })
     }
 
@@ -111,37 +107,55 @@ impl<T: Float> SparseMatrix<T> {
             expect_one_each("row indices", rows.len(), values.len())?;
             expect_one_each("column indices", columns.len(), values.len())?;
             let (starts, order) = sort_by_row(rows, shape.0)?;
-            let entry = |at: usize| (columns[order[at] as usize], values[order[at] as usize]);
-            Self::from_rows(device, shape, |row| starts[row] as usize, entry)
+            let (columns, values) = (gathered(columns, &order)?, gathered(values, &order)?);
+            Self::from_rows(device, shape, |row| starts[row] as usize, &columns, &values)
         })
     }
 
     fn from_rows<I: SparseIndex>(
         device: &Device,
         (count, columns): (usize, usize),
-        start_of: impl Fn(usize) -> usize,
-        entry: impl Fn(usize) -> (I, T),
+        start_of: impl Fn(usize) -> usize + Sync,
+        indices: &[I],
+        values: &[T],
     ) -> Result<Self> {
-        let entries_of = |row| start_of(row)..start_of(row + 1);
-        for row in 0..count {
-            for (index, _) in entries_of(row).map(&entry) {
-                ensure!(
-                    index.position() < columns,
-                    InvalidArgument,
-                    "row {row} has column index {index}, outside 0..{columns}"
-                );
-            }
+        if let Some(at) = first_failing(indices.len(), |at| indices[at].position() < columns) {
+            let (row, index) = (first_failing(count, |row| start_of(row + 1) <= at), indices[at]);
+            let row = row.unwrap_or_default();
+            return Err(error!(
+                InvalidArgument,
+                "row {row} has column index {index}, outside 0..{columns}"
+            ));
         }
-        let entry = |at| {
-            let (index, value) = entry(at);
-            (index.position(), value)
-        };
-        Self::new(
-            device,
-            Rows { count, columns, entries_of: &entries_of, entry: &entry },
-            start_of(count),
-        )
+        let entries_of = |row| start_of(row)..start_of(row + 1);
+        let entries = &(indices, values);
+        Self::new(device, Rows { count, columns, entries_of: &entries_of, entries }, values.len())
     }
+}
+
+impl<I: SparseIndex, T: Float> Entries<T> for (&[I], &[T]) {
+    fn read(&self, range: Range<usize>, columns: &mut [u32], values: &mut [T]) {
+        let indices = &self.0[range.clone()];
+        columns.iter_mut().zip(indices).for_each(|(to, from)| *to = from.position() as u32);
+        values.copy_from_slice(&self.1[range]);
+    }
+}
+
+/// The least number below `count` that fails a test.
+fn first_failing(count: usize, passes: impl Fn(usize) -> bool + Sync) -> Option<usize> {
+    let of_part = |mut part: Range<usize>| {
+        // A loop that never stops early vectorises.
+        let all_pass = part.clone().fold(true, |all, at| all & passes(at));
+        if all_pass { None } else { part.find(|&at| !passes(at)) }
+    };
+    host::map_parts(count, 1 << 16, of_part, Option::or)
+}
+
+fn gathered<T: Element>(from: &[T], order: &[u32]) -> Result<Vec<T>> {
+    let mut to = host::zeroed_vec(order.len())?;
+    let places = to.par_iter_mut().zip(order).with_min_len(1 << 16);
+    places.for_each(|(to, &at)| *to = from[at as usize]);
+    Ok(to)
 }
 
 fn row_major<T: Element>(array: &ArrayRef2<T>) -> Result<Cow<'_, [T]>> {
@@ -173,12 +187,14 @@ fn expect_row_starts(starts: &[impl SparseIndex], rows: usize, entries: usize) -
         "{rows} rows need {} row starts, not {count}",
         rows + 1
     );
-    for (row, [start, end]) in starts.array_windows().enumerate() {
-        ensure!(
-            start.position() <= end.position() && end.position() <= entries,
+    let is_range =
+        |row: usize| (starts[row].position()..=entries).contains(&starts[row + 1].position());
+    if let Some(row) = first_failing(rows, is_range) {
+        let (start, end) = (starts[row], starts[row + 1]);
+        return Err(error!(
             InvalidArgument,
             "row {row} runs from entry {start} to {end}, which is not a range within 0..{entries}"
-        );
+        ));
     }
     let (first, last) = (starts[0], starts[rows]);
     ensure!(

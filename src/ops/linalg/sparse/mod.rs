@@ -3,6 +3,7 @@
 mod cpu;
 mod cuda;
 mod input;
+mod pack;
 mod pass;
 mod plan;
 
@@ -11,7 +12,7 @@ use std::fmt;
 use ndarray::{Dimension, Ix1, Ix2};
 
 pub use self::input::SparseIndex;
-use self::pass::Rows;
+use self::pack::Rows;
 use self::plan::Plan;
 use crate::error::{Result, during, ensure};
 use crate::{Device, DeviceArray, Float, Storage, StorageMut};

@@ -7,22 +7,18 @@
 //!   `k * rows + r`, so that neighbouring rows are neighbours in memory.
 //! - Ragged: the pairs of row `r` are `starts[r]..starts[r + 1]`.
 
-use std::ops::Range;
-
 use bytemuck::{Pod, Zeroable};
 use ndarray::Ix1;
+use rayon::prelude::*;
 
+use super::cuda;
+use super::pack::{Places, Rows, pack};
+use crate::device::Backend;
 use crate::layout::Plane;
-use crate::{Device, DeviceArray, Element, Float, Result, host};
+use crate::{Device, DeviceArray, Float, Result, host};
 
-/// Rows as ranges of numbered entries, each a validated column and a value.
-#[derive(Clone, Copy)]
-pub(super) struct Rows<'a, T> {
-    pub count: usize,
-    pub columns: usize,
-    pub entries_of: &'a dyn Fn(usize) -> Range<usize>,
-    pub entry: &'a dyn Fn(usize) -> (usize, T),
-}
+/// Rows for one thread at a time.
+const PART: usize = 1 << 15;
 
 /// One pass, for either back end; `Job` in cuda/ops/linalg/sparse.cu. Arrays that start at null are absent.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -68,11 +64,19 @@ pub(super) struct Pass<T> {
 
 impl<T: Float> Pass<T> {
     pub fn of_short_rows(device: &Device, rows: Rows<'_, T>) -> Result<Self> {
-        let lengths = (0..rows.count).map(|row| pairs_of(&rows, row));
-        let (all, longest) =
-            lengths.fold((0, 0), |(all, most), pairs| (all + pairs, pairs.max(most)));
+        let merge = |a: (usize, usize), b: (usize, usize)| (a.0 + b.0, a.1.max(b.1));
+        let of_part = |part: std::ops::Range<usize>| {
+            part.map(|row| pairs_of(&rows, row)).map(|pairs| (pairs, pairs)).fold((0, 0), merge)
+        };
+        let (all, longest) = host::map_parts(rows.count, PART, of_part, merge);
         let padded = longest.saturating_mul(rows.count);
-        Self::new(device, rows, (padded <= all + all / 4).then_some(longest))
+        let pass = Self::new(device, rows, (padded <= all + all / 4).then_some(longest))?;
+        if let Backend::Cuda(stream) = device.backend() {
+            let job = pass.job(Plane::default(), Plane::default(), 0);
+            // SAFETY: the pass is new, on this queue, and has short rows.
+            unsafe { cuda::spread_over_banks::<T>(stream, &job, pass.pairs()) }?;
+        }
+        Ok(pass)
     }
 
     pub fn of_long_rows(
@@ -88,18 +92,14 @@ impl<T: Float> Pass<T> {
         let mut starts = Vec::new();
         if fixed_width.is_none() {
             starts = host::zeroed_vec::<u32>(rows.count + 1)?;
-            for row in 0..rows.count {
-                starts[row + 1] = starts[row] + pairs_of(&rows, row) as u32;
-            }
+            let lengths = starts[1..].par_iter_mut().enumerate().with_min_len(PART);
+            lengths.for_each(|(row, pairs)| *pairs = pairs_of(&rows, row) as u32);
+            (0..rows.count).for_each(|row| starts[row + 1] += starts[row]);
         }
-        let (pairs, step) = match fixed_width {
-            Some(width) => (width * rows.count, rows.count),
-            None => (starts[rows.count] as usize, 1),
-        };
-        let first_of = |row: usize| starts.get(row).map_or(row, |&start| start as usize);
+        let places = fixed_width.map_or(Places::Ragged(&starts), Places::FixedWidth);
         let (values, indices) = match is_narrow(rows.columns) {
-            true => pack(device, rows, (pairs, step), first_of, |column| column as u16)?,
-            false => pack(device, rows, (pairs, step), first_of, |column| column as u32)?,
+            true => pack(device, rows, places, |column| column as u16)?,
+            false => pack(device, rows, places, |column| column)?,
         };
         let starts = fixed_width.is_none().then(|| device.upload_slice(&starts)).transpose()?;
         let Rows { count: rows, columns, .. } = rows;
@@ -136,28 +136,4 @@ impl<T: Float> Pass<T> {
 
 fn pairs_of<T>(rows: &Rows<'_, T>, row: usize) -> usize {
     (rows.entries_of)(row).len().div_ceil(2)
-}
-
-/// The values, and the bytes of the indices.
-type Packed<T> = (DeviceArray<[T; 2], Ix1>, DeviceArray<u8, Ix1>);
-
-/// Puts pair `k` of each row at `first_of(row) + k * step`, and padding everywhere else.
-fn pack<T: Float, I: Element>(
-    device: &Device,
-    rows: Rows<'_, T>,
-    (pairs, step): (usize, usize),
-    first_of: impl Fn(usize) -> usize,
-    to_index: impl Fn(usize) -> I,
-) -> Result<Packed<T>> {
-    let mut values = host::zeroed_vec::<[T; 2]>(pairs)?;
-    let mut indices = host::zeroed_vec::<[I; 2]>(pairs)?;
-    indices.fill([to_index(rows.columns); 2]);
-    for row in 0..rows.count {
-        let first = first_of(row);
-        for (slot, entry) in (rows.entries_of)(row).enumerate() {
-            let ((column, value), at) = ((rows.entry)(entry), first + slot / 2 * step);
-            (indices[at][slot % 2], values[at][slot % 2]) = (to_index(column), value);
-        }
-    }
-    Ok((device.upload_slice(&values)?, device.upload_slice(bytemuck::cast_slice(&indices))?))
 }

@@ -8,8 +8,10 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use ndarray::Ix2;
+use rayon::prelude::*;
 
-use super::pass::{Pass, Rows};
+use super::pack::{Entries, Rows};
+use super::pass::Pass;
 use super::{cpu, cuda};
 use crate::device::Backend;
 use crate::layout::Plane;
@@ -36,23 +38,34 @@ struct Level<T> {
 /// A row of the output, and its entries.
 type LongRow = (u32, Range<usize>);
 
+/// Entry `n` is a one in column `n`.
+struct Ones;
+
+impl<T: Float> Entries<T> for Ones {
+    fn read(&self, range: Range<usize>, columns: &mut [u32], values: &mut [T]) {
+        columns.iter_mut().zip(range).for_each(|(column, entry)| *column = entry as u32);
+        values.fill(T::nearest(1.0));
+    }
+}
+
 impl<T: Float> Plan<T> {
     pub fn new(device: &Device, rows: Rows<'_, T>) -> Result<Self> {
-        let numbered = (0..rows.count).map(|row| (row as u32, (rows.entries_of)(row)));
+        let numbers = (0..rows.count).into_par_iter().with_min_len(1 << 15);
+        let numbered = numbers.map(|row| (row as u32, (rows.entries_of)(row)));
         let mut long: Vec<LongRow> =
             numbered.filter(|(_, entries)| entries.len() > SHORT).collect();
         let if_short = |row| Some((rows.entries_of)(row)).filter(|entries| entries.len() <= SHORT);
         let short = Rows { entries_of: &|row| if_short(row).unwrap_or_default(), ..rows };
+        let short = if long.is_empty() { rows } else { short };
         let short =
             (long.len() < rows.count).then(|| Pass::of_short_rows(device, short)).transpose()?;
 
         let (mut levels, mut source) = (Vec::new(), rows);
-        let piece_times_one = |piece| (piece, T::nearest(1.0));
         while !long.is_empty() {
             let level;
             (level, long) = Level::new(device, source, long)?;
             let columns = level.pieces.as_ref().map_or(0, Pass::rows);
-            source = Rows { columns, entry: &piece_times_one, ..source };
+            source = Rows { columns, entries: &Ones, ..source };
             levels.push(level);
         }
         Ok(Self { short, levels })
