@@ -15,6 +15,8 @@ cases![
     a_nan_reaches_only_its_windows,
     channels_may_lie_anywhere,
     empty_long_and_thin,
+    shape_and_layout_change_no_bit<f32>,
+    shape_and_layout_change_no_bit<f64>,
     streams_through_a_pipeline,
     bad_arguments_are_errors,
     huge_image_counts_its_last_pixel,
@@ -116,6 +118,28 @@ fn empty_long_and_thin(device: &Device) -> Result<()> {
     for shape in [(2_100_000, 1, 1), (1, 2_100_000, 1)] {
         let filter = (&filter, ConvolveMode::Same);
         check(device, &photo::<u8>(shape, 1), filter, [Placement::Plain; 2])?;
+    }
+    Ok(())
+}
+
+/// The image among zeros, which is neither thin nor transposed, has the same windows.
+fn shape_and_layout_change_no_bit<T: Convolvable + Number>(device: &Device) -> Result<()> {
+    let (plain, turned) = (Placement::Plain, Placement::Transposed);
+    let sizes = [(5, 5), (2, 11), (10, 3)].into_iter().cycle();
+    for (shape, size) in THIN_SHAPES.into_iter().chain([(70, 270, 1)]).zip(sizes) {
+        let (image, filter) = (photo::<T>(shape, 1), uniform(size, (-1.0, 1.0), 1));
+        let (convolve, [want, scale]) =
+            (Convolve::new(&filter), oracle(&image, &filter, ConvolveMode::Same));
+        let mut among_zeros = device.zeros((shape.0.max(48), shape.1.max(48), shape.2))?;
+        let part = s![..shape.0, ..shape.1, ..];
+        among_zeros.slice_mut(part)?.copy_from_host(&image)?;
+        let usual = convolve.run(&among_zeros)?.slice(part)?.to_host()?;
+        assert_near(&usual, &want, &scale);
+        for at in [[plain; 2], [turned, plain], [Placement::Stepped, turned]] {
+            let size = (shape.0, shape.1);
+            let got = placed_result(device, &image, size, at, |a, b| convolve.run_into(a, b))?;
+            assert_same_bits(&got, &usual);
+        }
     }
     Ok(())
 }

@@ -19,6 +19,18 @@ pub fn shapes() -> impl Strategy<Value = Shape> {
     ]
 }
 
+/// Shapes that are folded into tiles or transposed, each long enough for tiles that meet no edge.
+pub const THIN_SHAPES: [Shape; 8] = [
+    (1, 7001, 1),
+    (3, 1201, 3),
+    (6, 1400, 1),
+    (9, 600, 1),
+    (5001, 1, 1),
+    (1900, 3, 2),
+    (1800, 9, 1),
+    (300, 21, 3),
+];
+
 /// Samples from all of an integer type's range, or floats of both signs.
 pub fn photo<T: Number>(shape: Shape, seed: u64) -> Array3<T> {
     let range = match size_of::<T>() {

@@ -18,6 +18,7 @@ cases![
     nan_sorts_last,
     channels_may_lie_anywhere,
     empty_long_and_thin,
+    thin_and_transposed_images,
     streams_through_a_pipeline,
     chains_on_the_device,
     bad_arguments_are_errors,
@@ -158,6 +159,17 @@ fn empty_long_and_thin(device: &Device) -> Result<()> {
         let got = Median::new(3).run(&image)?.to_vec()?;
         for (got, window) in got[1..].iter().zip(line.to_vec().windows(3)).rev().step_by(997) {
             assert_eq!(*got, *window.to_vec().select_nth_unstable(1).1);
+        }
+    }
+    Ok(())
+}
+
+fn thin_and_transposed_images(device: &Device) -> Result<()> {
+    let (plain, turned) = (Placement::Plain, Placement::Transposed);
+    let mut filters = [3, 5, 7, 9].into_iter().cycle().zip(BORDERS[..5].iter().copied().cycle());
+    for shape in THIN_SHAPES.into_iter().chain([(70, 270, 1)]) {
+        for at in [[plain; 2], [turned, plain], [Placement::Stepped, turned]] {
+            check(device, &photo::<u16>(shape, 1), filters.next().unwrap(), at)?;
         }
     }
     Ok(())

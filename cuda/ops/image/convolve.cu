@@ -1,7 +1,7 @@
 // Convolution with one piece of a filter. Bound by memory for small pieces, and by multiplies for
 // large ones. A thread sums a column of outputs, so that a sample that it reads serves
 // a whole column of taps.
-#include "ops/image/image.cuh"
+#include "ops/image/tile.cuh"
 
 // The longest side of a piece; `PIECE` in src/ops/image/convolve/cuda.rs.
 constexpr int PIECE = 9;
@@ -20,14 +20,48 @@ struct Piece {
   u32 is_added;
 };
 
+// For folded and transposed tiles. It shares no sample between outputs, but adds in the same order
+// as `convolve`, so that a result does not depend on the image's shape or layout. A step `down` or
+// `right` in the filter is that many cells in the tile.
+template <class Out, class Outputs>
+DEVICE void sum_each_window(const Out* cells, int down, int right, Outputs outputs, const Taps<Out>& taps, Piece piece) {
+  constexpr int BATCH = 3;
+  while (outputs.left > 0) {
+    const Out* from[BATCH];
+    Out *out[BATCH], sums[BATCH] = {};
+#pragma unroll
+    for (int k = 0; k < BATCH; ++k, outputs.advance()) {
+      from[k] = cells + (outputs.left > 0 ? outputs.row * TILE_PITCH : 0);
+      out[k] = outputs.left > 0 ? outputs.out : nullptr;
+    }
+#pragma unroll 1
+    for (int j = 0; j < piece.width; ++j) {
+#pragma unroll
+      for (int i = 0; i < PIECE; ++i) {
+        if (i > 0 && i == piece.height) break;
+#pragma unroll
+        for (int k = 0; k < BATCH; ++k) sums[k] += taps.column[j][i] * from[k][j * right + i * down];
+      }
+    }
+#pragma unroll
+    for (int k = 0; k < BATCH; ++k)
+      if (out[k]) *out[k] = piece.is_added ? sums[k] + *out[k] : sums[k];
+  }
+}
+
 template <class T, class Out>
-DEVICE void convolve(const Window<T, Out>& window, Tiling tiling, const Taps<Out>& taps, Piece piece) {
+DEVICE void convolve(const Window<T, Out>& window, const Tiling& tiling, const Taps<Out>& taps, Piece piece) {
   constexpr int ROWS = COLUMN_BYTES / sizeof(Out);
-  __shared__ Out samples[ROWS + PIECE - 1][BLOCK];
+  __shared__ Out samples[ROWS + PIECE - 1][TILE_PITCH];
   const Tile<ROWS> tile(window.target, tiling);
-  tile.load(samples, window, ROWS + piece.height - 1, [](T sample) { return Out(sample); });
+  tile.load(samples, window, tiling.segment_rows, [](T sample) { return Out(sample); });
   __syncthreads();
   if (tile.rows == 0) return;
+  if (tiling.is_flat | window.is_transposed) {
+    const int along = window.source.channels;
+    const int down = window.is_transposed ? along : TILE_PITCH, right = window.is_transposed ? TILE_PITCH : along;
+    return sum_each_window(&samples[0][threadIdx.x], down, right, tile.outputs(window.target), taps, piece);
+  }
 
   Out* out = tile.first_output(window.target);
   const i64 stride = window.target.row_stride;
@@ -39,11 +73,11 @@ DEVICE void convolve(const Window<T, Out>& window, Tiling tiling, const Taps<Out
 #pragma unroll 1
   for (int j = 0; j < piece.width; ++j, from += window.source.channels) {
 #pragma unroll
-    for (int y = 0; y < ROWS - 1; ++y) column[y] = from[y * BLOCK];
+    for (int y = 0; y < ROWS - 1; ++y) column[y] = from[y * TILE_PITCH];
 #pragma unroll
     for (int i = 0; i < PIECE; ++i) {
       if (i > 0 && i == piece.height) break;
-      column[ROWS - 1 + i] = from[(ROWS - 1 + i) * BLOCK];
+      column[ROWS - 1 + i] = from[(ROWS - 1 + i) * TILE_PITCH];
 #pragma unroll
       for (int y = 0; y < ROWS; ++y) sums[y] += taps.column[j][i] * column[y + i];
     }

@@ -1,7 +1,7 @@
-// Images, the rules for what lies beyond their edges, and the tiles that window operations read.
+// Images, and the rules for what lies beyond their edges.
 #pragma once
-#include "common.cuh"
 #include "compute/border.cuh"
+#include "pack.cuh"
 
 // `Image` in src/ops/image/mod.rs. Strides count samples.
 template <class T>
@@ -31,7 +31,10 @@ struct Window {
   Image<Out> target;
   i64 top, left;
   Rule rule;
-  u32 constant_bits;
+  u32 is_transposed;
+  u64 constant_bits;
+
+  DEVICE T constant() const { return bit_cast<T>(constant_bits); }
 
   // The top of a source column, or null where it is all the constant.
   DEVICE const T* column(i64 x, u32 channel) const {
@@ -41,57 +44,6 @@ struct Window {
 
   DEVICE T sample(const T* column, i64 y) const {
     y = resolve(rule, y + top, source.height);
-    if (column && y >= 0) return __ldg(column + y * source.row_stride);
-    if constexpr (sizeof(T) == 4) return __uint_as_float(constant_bits);
-    else return constant_bits;
-  }
-};
-
-// `Tiling` in src/ops/image/cuda.rs.
-struct Tiling {
-  u32 across, span;
-};
-
-// A block's share of the target: ROWS rows of `span` samples. Each thread loads one column of
-// samples into shared memory, and the first `span` threads compute one. The others bring the halo.
-// A sample's neighbours along the row lie `channels` apart. Any strides and alignment do.
-template <int ROWS>
-struct Tile {
-  i64 y, x;
-  u32 channel;
-  // Of the target, for this thread to compute.
-  int rows;
-
-  template <class Out>
-  DEVICE Tile(const Image<Out>& target, Tiling tiling) {
-    u64 pixel = u64(blockIdx.x % tiling.across) * tiling.span + threadIdx.x;
-    channel = split_index(pixel, target.channels);
-    x = pixel, y = i64(blockIdx.x / tiling.across) * ROWS;
-    rows = threadIdx.x < tiling.span && x < target.width ? min(i64(ROWS), target.height - y) : 0;
-  }
-
-  // Loads `count` rows, at least ROWS, from where the thread's first window starts.
-  template <int MOST, class Cell, class T, class Out, class Convert>
-  DEVICE void load(Cell (&cells)[MOST][BLOCK], const Window<T, Out>& window, int count, Convert convert) const {
-    const T* column = window.column(x, channel);
-    const i64 first = y + window.top;
-    if (column && first >= 0 && first + count <= window.source.height) {
-      column += first * window.source.row_stride;
-      T samples[MOST];
-#pragma unroll
-      for (int row = 0; row < MOST; ++row, column += window.source.row_stride)
-        if (row < ROWS || row < count) samples[row] = __ldg(column);
-#pragma unroll
-      for (int row = 0; row < MOST; ++row)
-        if (row < ROWS || row < count) cells[row][threadIdx.x] = convert(samples[row]);
-    } else {
-#pragma unroll 1
-      for (int row = 0; row < count; ++row) cells[row][threadIdx.x] = convert(window.sample(column, y + row));
-    }
-  }
-
-  template <class Out>
-  DEVICE Out* first_output(const Image<Out>& target) const {
-    return target.column(x, channel) + y * target.row_stride;
+    return column && y >= 0 ? __ldg(column + y * source.row_stride) : constant();
   }
 };

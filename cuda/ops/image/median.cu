@@ -1,7 +1,6 @@
 // The median filter. Bound by comparisons, so both methods share work between neighbours.
-#include "ops/image/image.cuh"
 #include "ops/image/network.cuh"
-#include "pack.cuh"
+#include "ops/image/tile.cuh"
 
 // Target rows of a block; `ROWS` in src/ops/image/median/cuda.rs.
 constexpr int ROWS = 24;
@@ -32,12 +31,20 @@ DEVICE void with_sample(int bytes, Work work) {
   else work(f32());
 }
 
+// The rows of a window but one, from its sorted pairs of rows.
+template <int N, int PAIRS>
+DEVICE Run<N * PAIRS> merge_all(const Run<N> (&pairs)[PAIRS]) {
+  if constexpr (PAIRS == 1) return pairs[0];
+  else if constexpr (PAIRS == 2) return merge(pairs[0], pairs[1]);
+  else return merge(merge(pairs[0], pairs[1]), pairs[2]);
+}
+
 // A thread walks down its column two outputs at a time. Their windows share all rows but one each.
 // Every row is sorted once, and every pair of rows merged once.
 template <int SIZE>
-DEVICE void by_network(const Window<u8, u8>& window, Tiling tiling, int bytes) {
+DEVICE void by_network(const Window<u8, u8>& window, const Tiling& tiling, int bytes) {
   constexpr int PAIRS = SIZE / 2, MIDDLE = SIZE * SIZE / 2, UNROLLED = SIZE == 3 ? 4 : SIZE == 5 ? 2 : 1;
-  __shared__ u32 keys[ROWS + SIZE - 1][BLOCK];
+  __shared__ u32 keys[ROWS + SIZE - 1][TILE_PITCH];
   const Tile<ROWS> tile(window.target, tiling);
   u8* out;
   with_sample(bytes, [&](auto zero) {
@@ -53,6 +60,23 @@ DEVICE void by_network(const Window<u8, u8>& window, Tiling tiling, int bytes) {
   const auto row = [&](int y) { return sort<SIZE>(&keys[y][threadIdx.x], step); };
   Run<SIZE> even[PAIRS + 1], odd;
   Run<2 * SIZE> pairs[PAIRS];
+  if (tiling.is_flat) {
+    // Too few windows lie one below another to share their rows. As the samples are bytes here,
+    // the outputs' distances from the first count samples.
+    auto outputs = tile.outputs(window.target);
+    const u8* first = outputs.out;
+#pragma unroll 1
+    for (; outputs.left > 0; outputs.advance()) {
+#pragma unroll
+      for (int k = 0; k < PAIRS; ++k) pairs[k] = merge(row(outputs.row + 2 * k), row(outputs.row + 2 * k + 1));
+      const u32 key = select<MIDDLE>(merge_all(pairs), row(outputs.row + SIZE - 1));
+      with_sample(bytes, [&](auto zero) {
+        using T = decltype(zero);
+        ((T*)out)[outputs.out - first] = Order<T>::sample(key);
+      });
+    }
+    return;
+  }
 #pragma unroll
   for (int k = 0; k < PAIRS; ++k) {
     even[k] = row(2 * k);
@@ -67,10 +91,7 @@ DEVICE void by_network(const Window<u8, u8>& window, Tiling tiling, int bytes) {
     pairs[PAIRS - 1] = merge(odd, even[PAIRS]);
     odd = row(y + SIZE);
 
-    Run<2 * SIZE * PAIRS> common;
-    if constexpr (PAIRS == 1) common = pairs[0];
-    else if constexpr (PAIRS == 2) common = merge(pairs[0], pairs[1]);
-    else common = merge(merge(pairs[0], pairs[1]), pairs[2]);
+    const auto common = merge_all(pairs);
     const u32 upper = select<MIDDLE>(common, even[0]), lower = select<MIDDLE>(common, odd);
     with_sample(bytes, [&](auto zero) {
       using T = decltype(zero);
@@ -93,7 +114,8 @@ DEVICE void by_network(const Window<u8, u8>& window, Tiling tiling, int bytes) {
 // A block takes ROWS x 32 pixels of one channel, and a warp one row of them at a time.
 template <class T>
 DEVICE void by_bits(const Window<T, T>& window, u32 across, int size) {
-  constexpr int BITS = 8 * sizeof(T), WARPS = BLOCK / WARP;
+  constexpr int BITS = 8 * sizeof(T);
+  const int warps = blockDim.x / WARP;
   __shared__ uint2 clear[BITS][ROWS + LARGEST + 1];
   const u32 lane = threadIdx.x % WARP, warp = threadIdx.x / WARP, channels = window.source.channels;
   const u32 channel = blockIdx.x % channels, tile = blockIdx.x / channels;
@@ -102,7 +124,7 @@ DEVICE void by_bits(const Window<T, T>& window, u32 across, int size) {
 
   const T *left = window.column(x, channel), *right = window.column(x + WARP, channel);
 #pragma unroll 1
-  for (int row = warp; row < rows + size - 1; row += WARPS) {
+  for (int row = warp; row < rows + size - 1; row += warps) {
     const u32 low = ~Order<T>::key(window.sample(left, y + row)), high = ~Order<T>::key(window.sample(right, y + row));
 #pragma unroll 4
     for (int bit = 0; bit < BITS; ++bit) {
@@ -113,7 +135,7 @@ DEVICE void by_bits(const Window<T, T>& window, u32 across, int size) {
   __syncthreads();
 
 #pragma unroll 1
-  for (int row = warp; row < rows; row += WARPS) {
+  for (int row = warp; row < rows; row += warps) {
     u32 candidates[LARGEST], chosen[LARGEST], key = 0, other_half = 0;
 #pragma unroll
     for (int k = 0; k < LARGEST; ++k) candidates[k] = chosen[k] = (1u << size) - 1;

@@ -6,6 +6,12 @@ use std::slice;
 use super::{Image, Window};
 use crate::{Real, host};
 
+/// Rows of fewer pixels leave most lanes of a tile's vectors idle; see [`Window::along_rows`].
+pub(super) const NARROWEST: usize = 48;
+
+/// Columns of fewer rows are not worth a loop each.
+const SHORTEST_COLUMN: usize = 8;
+
 /// Some rows and columns of the target, neither empty.
 pub(in crate::ops) struct Tile {
     pub rows: Range<usize>,
@@ -25,51 +31,109 @@ pub(in crate::ops) fn for_tiles(
         let (y, x) = (index / across * rows, index % across * columns);
         Tile { rows: y..height.min(y + rows), columns: x..width.min(x + columns) }
     };
-    let per_part = part.div_ceil(rows * columns);
+    let per_part = part.div_ceil((rows.min(height) * columns.min(width)).max(1));
     host::for_parts(height.div_ceil(rows) * across, per_part, |run| work(&mut run.map(tile)));
 }
 
 impl Window {
-    /// Fills `cells` with the source samples from where the window of this target sample starts.
+    /// Fills rows of `cells`, `pitch` apart, with that many rows and samples of the source, from
+    /// where the window of this target sample starts.
     ///
     /// # Safety
     /// The source is readable `T`s on the host.
     #[inline(always)]
-    pub unsafe fn read_row<T: Real, Cell: Copy>(
+    pub unsafe fn read_tile<T: Real, Cell: Copy>(
         &self,
         (y, sample): (usize, usize),
-        cells: &mut [Cell],
+        (rows, length): (usize, usize),
+        (cells, pitch): (&mut [Cell], usize),
         convert: impl Fn(T) -> Cell,
     ) {
         let (source, constant) = (&self.source, convert(self.constant()));
-        let Some(y) = self.rule.resolve(y as i64 + self.top, source.height) else {
-            return cells.fill(constant);
+        let (top, first) = (y as i64 + self.top, sample as i64 + self.left * source.channels);
+        let within = |start: i64, end: i64, count: usize| {
+            let [from, to] = [0, end].map(|at| (at - start).clamp(0, count as i64) as usize);
+            from..to
         };
-        let first = sample as i64 + self.left * source.channels;
-        let cell_of = |sample: i64| (sample - first).clamp(0, cells.len() as i64) as usize;
-        let adjacent = match source.has_packed_rows() {
-            true => cell_of(0)..cell_of(source.samples_per_row() as i64),
-            false => 0..0,
+        let inner_rows = within(top, source.height, rows);
+        let by_rows = match source.is_column_major() && inner_rows.len() >= SHORTEST_COLUMN {
+            true => 0..0,
+            false => within(first, source.samples_per_row() as i64, length),
         };
-        for index in (0..adjacent.start).chain(adjacent.end..cells.len()) {
-            let sample = first + index as i64;
-            let x = self.rule.resolve(sample.div_euclid(source.channels), source.width);
-            let channel = sample.rem_euclid(source.channels);
-            // SAFETY: resolved indices lie within the source.
-            cells[index] = x.map_or(constant, |x| convert(unsafe { *source.at(y, x, channel) }));
+
+        for row in (0..rows).filter(|_| !by_rows.is_empty()) {
+            let cells = &mut cells[row * pitch..][by_rows.clone()];
+            let Some(y) = self.rule.resolve(top + row as i64, source.height) else {
+                cells.fill(constant);
+                continue;
+            };
+            let first = first + by_rows.start as i64;
+            // SAFETY: these samples lie within row `y`, and only adjacent ones become a slice.
+            unsafe {
+                if source.has_packed_rows() {
+                    let samples = slice::from_raw_parts(source.at::<T>(y, 0, first), cells.len());
+                    for (cell, &sample) in cells.iter_mut().zip(samples) {
+                        *cell = convert(sample);
+                    }
+                } else {
+                    source.for_samples((y, first), cells.len(), |at, from| {
+                        *cells.get_unchecked_mut(at) = convert(*from);
+                    });
+                }
+            }
         }
-        if !adjacent.is_empty() {
-            let start = source.at::<T>(y, 0, first + adjacent.start as i64);
-            // SAFETY: these samples are adjacent, and lie within row `y`.
-            let samples = unsafe { slice::from_raw_parts(start, adjacent.len()) };
-            for (cell, &sample) in cells[adjacent].iter_mut().zip(samples) {
-                *cell = convert(sample);
+
+        for index in (0..by_rows.start).chain(by_rows.end..length) {
+            let (x, channel) = source.pixel_of(first + index as i64);
+            let Some(x) = self.rule.resolve(x, source.width) else {
+                (0..rows).for_each(|row| cells[row * pitch + index] = constant);
+                continue;
+            };
+            // SAFETY: it is given only rows within the source.
+            let cell = |y| convert(unsafe { *source.at(y, x, channel) });
+            for row in inner_rows.clone() {
+                cells[row * pitch + index] = cell(top + row as i64);
+            }
+            for row in (0..inner_rows.start).chain(inner_rows.end..rows) {
+                let y = self.rule.resolve(top + row as i64, source.height);
+                cells[row * pitch + index] = y.map_or(constant, cell);
             }
         }
     }
 }
 
 impl Image {
+    /// The column and the channel of a sample of a row. Division by a constant is much faster.
+    #[inline(always)]
+    fn pixel_of(&self, sample: i64) -> (i64, i64) {
+        let x = match self.channels {
+            1 => sample,
+            3 => sample.div_euclid(3),
+            channels => sample.div_euclid(channels),
+        };
+        (x, sample - x * self.channels)
+    }
+
+    /// Gives `visit` the number and the address of `count` samples of a row, channel by channel.
+    #[inline(always)]
+    fn for_samples<T>(
+        &self,
+        (y, first): (i64, i64),
+        count: usize,
+        mut visit: impl FnMut(usize, *mut T),
+    ) {
+        let channels = self.channels as usize;
+        for start in 0..channels.min(count) {
+            let (x, channel) = self.pixel_of(first + start as i64);
+            let (mut index, mut address) = (start, self.at::<T>(y, x, channel));
+            while index < count {
+                visit(index, address);
+                (index, address) =
+                    (index + channels, address.wrapping_offset(self.column_stride as isize));
+            }
+        }
+    }
+
     /// Asks for these pixels of a packed row in the cache. They need not exist.
     #[inline(always)]
     pub fn prefetch<T>(&self, y: i64, columns: Range<i64>) {
@@ -97,9 +161,9 @@ impl Image {
                     *sample = convert(cell);
                 }
             } else {
-                for (sample, &cell) in (first..).zip(cells) {
-                    *self.at(y, sample / self.channels, sample % self.channels) = convert(cell);
-                }
+                self.for_samples((y, first), cells.len(), |at, to| {
+                    *to = convert(*cells.get_unchecked(at));
+                });
             }
         }
     }

@@ -85,6 +85,19 @@ impl Image {
         (self.width * self.channels) as usize
     }
 
+    /// The same samples, with rows for columns.
+    pub fn transposed(self) -> Self {
+        let Self { row_stride, column_stride, height, width, channels, .. } = self;
+        let (row_stride, column_stride) =
+            (column_stride, if height == 1 { channels } else { row_stride });
+        Self { row_stride, column_stride, height: width, width: height, ..self }
+    }
+
+    /// Whether the pixels of a column lie closer together than those of a row.
+    pub fn is_column_major(&self) -> bool {
+        self.height.min(self.width) > 1 && self.row_stride.abs() < self.column_stride.abs()
+    }
+
     /// Whether the samples of a row are adjacent and in order.
     pub fn has_packed_rows(&self) -> bool {
         self.channel_stride == 1 && self.column_stride == self.channels

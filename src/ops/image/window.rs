@@ -21,11 +21,14 @@ pub(in crate::ops) struct Window {
     pub top: i64,
     pub left: i64,
     pub(super) rule: Rule,
-    pub(super) constant_bits: u32,
+    /// Whether rows and columns have been exchanged, as those of the operation's filter must be.
+    pub is_transposed: u32,
+    /// The bytes of a sample, then zeros.
+    constant_bytes: [u8; 8],
 }
 
 impl Window {
-    /// For source samples of type `T`. A constant of `f64` samples must be zero.
+    /// For source samples of type `T`.
     pub fn new<T: Real>(
         source: &Layout,
         target: &Layout,
@@ -33,10 +36,30 @@ impl Window {
         border: Border,
     ) -> Result<Self> {
         let (rule, constant) = (Rule::of(border), border.checked_constant::<T>()?);
-        let constant_bits =
-            constant.whole().map_or(constant.converted::<f32>().to_bits(), |whole| whole as u32);
+        let mut constant_bytes = [0; 8];
+        constant_bytes[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&constant));
         let (source, target) = (Image::of(source), Image::of(target));
-        Ok(Self { source, target, top, left, rule, constant_bits })
+        Ok(Self { source, target, top, left, rule, is_transposed: 0, constant_bytes })
+    }
+
+    /// The same work, turned so that the target's rows are its dense axis, or its long one if the
+    /// dense one has under `narrowest` pixels. Threads and vector lanes run along the rows.
+    pub fn along_rows(self, narrowest: usize) -> Self {
+        let Image { height, width, .. } = self.target;
+        let turns = match height.min(width) < narrowest as i64 {
+            true => height > width,
+            false => self.target.is_column_major(),
+        };
+        if !turns {
+            return self;
+        }
+        let (source, target) = (self.source.transposed(), self.target.transposed());
+        Self { source, target, top: self.left, left: self.top, is_transposed: 1, ..self }
+    }
+
+    /// A filter's rows and columns, or steps along them, as this window's images have them.
+    pub fn turned<T>(&self, (rows, columns): (T, T)) -> (T, T) {
+        if self.is_transposed == 0 { (rows, columns) } else { (columns, rows) }
     }
 
     /// The job of each launch, for target samples of `bytes` that cost `cycles`; see [`Card::pieces`].
@@ -57,9 +80,6 @@ impl Window {
     }
 
     pub(super) fn constant<T: Real>(&self) -> T {
-        match T::zeroed().whole() {
-            Some(_) => T::of_u64(self.constant_bits.into()),
-            None => T::of_complex(f64::from(f32::from_bits(self.constant_bits)).into()),
-        }
+        bytemuck::pod_read_unaligned(&self.constant_bytes[..size_of::<T>()])
     }
 }

@@ -4,7 +4,7 @@ use bytemuck::Zeroable;
 
 use super::{Convolvable, Taps};
 use crate::ops::image::Window;
-use crate::ops::image::cpu::for_tiles;
+use crate::ops::image::cpu::{NARROWEST, for_tiles};
 use crate::{Float, host};
 
 /// The rows and samples of a tile.
@@ -19,28 +19,29 @@ const PART: usize = 1 << 21;
 /// # Safety
 /// The window's source is readable `T`s, and its target is writable outputs that overlap nothing.
 pub(super) unsafe fn run<T: Convolvable>(window: &Window, taps: &Taps<T::Convolved>) {
+    let window = window.along_rows(NARROWEST);
+    let (height, width) = window.turned((taps.height, taps.width));
     let (target, channels) = (&window.target, window.target.channels as usize);
     let area = (target.height as usize, target.samples_per_row());
-    let halo = (taps.width - 1) * channels;
+    let halo = (width - 1) * channels;
     let pitch = area.1.min(TILE.1).next_multiple_of(STRETCH) + halo;
+    let steps = window.turned((pitch, channels));
     for_tiles(area, TILE, PART / taps.values.len().max(16), |tiles| {
-        let mut samples =
-            vec![T::Convolved::zeroed(); (area.0.min(TILE.0) + taps.height - 1) * pitch];
+        let mut samples = vec![T::Convolved::zeroed(); (area.0.min(TILE.0) + height - 1) * pitch];
         host::vectorised(
             #[inline(always)]
             || {
                 for tile in tiles {
                     let (top, left) = (tile.rows.start, tile.columns.start);
-                    let rows = top..tile.rows.end + taps.height - 1;
-                    for (y, row) in rows.zip(samples.chunks_exact_mut(pitch)) {
-                        let cells = &mut row[..tile.columns.len() + halo];
-                        // SAFETY: the caller vouches for the source.
-                        unsafe { window.read_row((y, left), cells, T::converted) };
-                    }
+                    let read = (tile.rows.len() + height - 1, tile.columns.len() + halo);
+                    // SAFETY: the caller vouches for the source.
+                    unsafe {
+                        window.read_tile((top, left), read, (&mut samples, pitch), T::converted)
+                    };
                     for y in tile.rows {
                         for x in tile.columns.clone().step_by(STRETCH) {
                             let corner = &samples[(y - top) * pitch + x - left..];
-                            let sums = stretch(corner, pitch, channels, taps);
+                            let sums = stretch(corner, steps, taps);
                             let sums = &sums[..STRETCH.min(tile.columns.end - x)];
                             // SAFETY: the caller vouches for the target, and no two tiles overlap.
                             unsafe { target.write_row((y, x), sums, |sum| sum) };
@@ -52,14 +53,15 @@ pub(super) unsafe fn run<T: Convolvable>(window: &Window, taps: &Taps<T::Convolv
     });
 }
 
-/// Each column of taps is summed apart, which bounds the rounding.
+/// Each column of taps is summed apart, which bounds the rounding. `steps` are the distances
+/// between the samples of a column of taps, and of a row.
 #[inline(always)]
-fn stretch<T: Float>(samples: &[T], pitch: usize, channels: usize, taps: &Taps<T>) -> [T; STRETCH] {
+fn stretch<T: Float>(samples: &[T], steps: (usize, usize), taps: &Taps<T>) -> [T; STRETCH] {
     let mut totals = [T::zeroed(); STRETCH];
     for (right, column) in taps.values.chunks_exact(taps.height).enumerate() {
         let mut sums = [T::zeroed(); STRETCH];
         for (down, &tap) in column.iter().enumerate() {
-            let row = &samples[down * pitch + right * channels..][..STRETCH];
+            let row = &samples[down * steps.0 + right * steps.1..][..STRETCH];
             for (sum, &sample) in sums.iter_mut().zip(row) {
                 *sum = *sum + tap * sample;
             }

@@ -34,7 +34,8 @@ pub(super) unsafe fn run<T: Convolvable>(
     taps: &Taps<T::Convolved>,
 ) -> Result<()> {
     let (name, rows) = (format!("convolve_{}", T::NAME), COLUMN_BYTES / size_of::<T::Convolved>());
-    let (columns, mut window) = (taps.values.chunks(PIECE * taps.height), *window);
+    let columns = taps.values.chunks(PIECE * taps.height);
+    let mut window = window.along_rows(Tiling::narrowest(taps.width.min(PIECE)));
     let (top, left) = (window.top, window.left);
     for (right, columns) in (0..).step_by(PIECE).zip(columns) {
         for down in (0..taps.height).step_by(PIECE) {
@@ -45,11 +46,13 @@ pub(super) unsafe fn run<T: Convolvable>(
             }
             let is_added = u32::from(down > 0 || right > 0);
             let piece = Piece { height: height as u32, width: width as u32, is_added };
-            (window.top, window.left) = (top + down as i64, left + right);
+            let (size, offset) =
+                (window.turned((height, width)), window.turned((down as i64, right)));
+            (window.top, window.left) = (top + offset.0, left + offset.1);
             let bytes = size_of::<T::Convolved>();
             let cycles = (height * width + OVERHEAD) * if bytes == 8 { 16 } else { 2 };
             for part in window.pieces(&stream.gpu.card, bytes, cycles) {
-                let (tiling, grid) = Tiling::new(&part.target, rows, width);
+                let (tiling, grid) = Tiling::new(&part, (rows, rows + PIECE - 1), size);
                 // SAFETY: the caller vouches for the window, and the tiling suits this piece.
                 unsafe {
                     stream.launch(&CONVOLVE, &name, grid, [&part, &tiling, &values, &piece])

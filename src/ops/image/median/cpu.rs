@@ -4,7 +4,7 @@ use std::array;
 
 use super::network::{Exchange, Network, Place};
 use crate::ops::image::Window;
-use crate::ops::image::cpu::for_tiles;
+use crate::ops::image::cpu::{NARROWEST, for_tiles};
 use crate::{Real, host};
 
 /// The vectors across a tile. More would push a large network out of the cache.
@@ -17,6 +17,7 @@ const PART: usize = 1 << 21;
 /// The window's source is readable samples of that many `bytes`, and its target is writable ones
 /// that overlap nothing. Neither is empty. `size` is odd, and from 3 to 31.
 pub(super) unsafe fn run(window: &Window, size: usize, bytes: usize) {
+    let window = &window.along_rows(NARROWEST);
     // SAFETY: the caller vouches for the window, and each pair of conversions fits its samples.
     unsafe {
         match bytes {
@@ -77,11 +78,10 @@ unsafe fn filter<T: Real, Key: Ord + Copy + Default, const LANES: usize>(
             || {
                 for tile in tiles {
                     let (x, columns) = (tile.columns.start, tile.columns.len());
-                    for row in 0..tile.rows.len() + size - 1 {
-                        let cells = &mut keys[row_start(row)..][..columns + halo];
-                        // SAFETY: the caller vouches for the source.
-                        unsafe { window.read_row((tile.rows.start + row, x), cells, key_of) };
-                    }
+                    let read = (tile.rows.len() + size - 1, columns + halo);
+                    let cells = (&mut keys[row_start(0)..], width + halo);
+                    // SAFETY: the caller vouches for the source.
+                    unsafe { window.read_tile((tile.rows.start, x), read, cells, key_of) };
                     // SAFETY: every place is a slot or lies in a row, with a tile's width after it.
                     unsafe { exchange::<Key, LANES>(keys, &exchanges) };
                     for (y, &median) in tile.rows.zip(&network.medians) {
