@@ -41,7 +41,7 @@ sanitizer=(compute-sanitizer --report-api-errors no --error-exitcode 1)
 racecheck() {
   local modules='box_count|convolve|expressions|gradient|kernels|matmul|median|min_max|reductions|rotate'
   modules+='|shapes|snippets|sparse|twist'
-  modules+='|counting|ordering|scatter|selection|statistics'
+  modules+='|counting|ordering|scatter|selection|solver|statistics'
   tests/default --list cuda:: | sed 's/: test$//' | grep -E "^cuda::($modules)::" |
     grep -vE '::(huge_|a_fault)' |
     xargs -P "$(nproc)" -n 1 "${sanitizer[@]}" --tool racecheck tests/default --exact

@@ -64,6 +64,7 @@ pub use ops::image::convolve::{Convolvable, Convolve, ConvolveMode};
 pub use ops::image::gradient::{Gradient, GradientRanges, Gradients};
 pub use ops::image::median::Median;
 pub use ops::image::rotate::{Interpolation, Rotate};
+pub use ops::linalg::conjugate_gradient::{ConjugateGradient, SolveOutcome, SolveReport};
 pub use ops::linalg::fft::Fft;
 pub use ops::linalg::matmul::{Matmul, Times};
 pub use ops::linalg::sparse::{MatrixDim, SparseIndex, SparseMatrix};

@@ -2,6 +2,7 @@
 //! method, and benches/peers times the same work in other libraries.
 
 mod arrays;
+mod counting;
 mod first_call;
 mod gradients;
 mod host;
@@ -10,6 +11,7 @@ mod jobs;
 mod kernels;
 mod min_max;
 mod shapes;
+mod solving;
 mod sparse;
 mod support;
 mod sweep;
@@ -47,6 +49,8 @@ fn main() -> Result<()> {
         twist::run(&mut bench)?;
         sparse::run(&mut bench)?;
         arrays::run(&mut bench)?;
+        counting::run(&mut bench)?;
+        solving::run(&mut bench)?;
         jobs::run(&mut bench)?;
         images::run(&mut bench)?;
         shapes::run(&mut bench)?;

@@ -37,7 +37,9 @@ mod selection;
 mod shapes;
 mod shaping;
 mod snippets;
+mod solver;
 mod sparse;
+mod sparse_arrays;
 mod statistics;
 mod support;
 mod transfers;
@@ -81,7 +83,9 @@ fn main() {
         selection::CASES,
         shapes::CASES,
         shaping::CASES,
+        solver::CASES,
         sparse::CASES,
+        sparse_arrays::CASES,
         statistics::CASES,
         transfers::CASES,
         twist::CASES,

@@ -18,7 +18,8 @@ cases! {
 fn sums<T: Number>(device: &Device) -> Result<()> {
     let lengths = prop_oneof![1..40_usize, 40..1500_usize, Just(7000), Just(70_000)];
     let sizes = prop_oneof![6 => (0..100_usize, 0..4_usize), 2 => (1..70_usize, Just(20)), 1 => Just((5000, 2))];
-    let inputs = (lengths, sizes, 0..2_usize, 0..3_usize, [placements(), placements()], any::<u64>());
+    let inputs =
+        (lengths, sizes, 0..2_usize, 0..3_usize, [placements(), placements()], any::<u64>());
     property(inputs, |(length, (count, columns), axis, spread, placements, seed)| {
         let (length, axis) = (if columns > 1 { length.min(7000) } else { length }, Axis(axis));
         let shape = |along| if axis.0 == 0 { (along, columns) } else { (columns, along) };

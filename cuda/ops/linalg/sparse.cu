@@ -4,7 +4,7 @@
 // up. So that side sits in shared memory where a tile of its columns fits. Neighbouring lanes take
 // neighbouring columns of one row, which makes each gather and each store contiguous. Long rows
 // get a group of such lanes, which splits their entries. Blocks are long-lived and stride over rows.
-#include "pack.cuh"
+#include "ops/linalg/sparse_job.cuh"
 
 // `THREADS` in src/ops/linalg/sparse/cuda.rs.
 constexpr int THREADS = 1024;
@@ -27,18 +27,6 @@ constexpr int AHEAD = 2;
 
 // Rows whose pairs of values fill a cache line.
 constexpr int ROWS_IN_LINE = 16;
-
-// `Job` in src/ops/linalg/sparse/pass.rs.
-template <class T, class Index>
-struct Job {
-  Plane<const T> dense;
-  Plane<T> out;
-  const Pack<T, 2>* values;
-  const Pack<Index, 2>* indices;
-  const u32 *starts, *targets;
-  u64 width;
-  u32 rows, pairs, dense_rows, has_long_rows;
-};
 
 // `Tiling` in src/ops/linalg/sparse/cuda.rs.
 struct Tiling {

@@ -1,6 +1,6 @@
 //! Fails each allocation, and each call of the driver, that the main operations make.
 
-use ndarray::{Array2, s};
+use ndarray::{Array2, Axis, s};
 use warpline::kernel::{In, Reduction};
 use warpline::{
     Device, ErrorKind, Gradient, Median, Pinned, Pipeline, Result, SparseMatrix, Twist,
@@ -27,7 +27,13 @@ fn floats(shape: (usize, usize)) -> Array2<f32> {
     uniform(shape, (-1.0, 1.0), 1)
 }
 
-const JOBS: [(&str, Job); 11] = [
+const JOBS: [(&str, Job); 12] = [
+    ("counting", |on| {
+        let (levels, mut sums) =
+            (on.upload(&image())?.into_shape(90 * 70)?, on.zeros::<u64, _>(256)?);
+        sums.scatter_add(Axis(0), &levels, &levels.argsort(Axis(0))?)?;
+        bytes(sums.to_vec()?.into_iter().chain(levels.bincount(256)?.nonzero()?.to_vec()?))
+    }),
     ("expression", |on| {
         let x = on.upload(&floats((190, 190)))?;
         let long = (0..70).fold(x.lazy(), |sum, _| (sum + x.t()) * 0.5);

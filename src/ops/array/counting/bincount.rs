@@ -63,19 +63,15 @@ impl<T: Integer, D: Dimension, S: Storage> DeviceArray<T, D, S> {
             tally::<T>(device, &values.layout, &counts.layout().narrowed(0, 0, last + 1), &bins)?;
         }
         let can_fail = least < 0 || last as i128 <= greatest;
-        if can_fail && counts.slice(s![last])?.to_vec()? != [0] {
-            let (value, position) = self.furthest_outside()?;
+        if can_fail
+            && counts.slice(s![last])?.to_vec()? != [0]
+            && let Some((value, position)) = self.outside(length)?
+        {
             return Err(error!(
                 InvalidArgument,
                 "the value {value}, at position {position}, is outside the {length} bins"
             ));
         }
         counts.slice_move(s![..length])
-    }
-
-    /// The least element if it is negative, and else the greatest, with its row-major position.
-    pub(crate) fn furthest_outside(&self) -> Result<(T, usize)> {
-        let (least, greatest) = self.min_max()?;
-        Ok(if least.into() < 0 { (least, self.argmin()?) } else { (greatest, self.argmax()?) })
     }
 }

@@ -6,7 +6,7 @@ mod cuda;
 use ndarray::{Axis, Dimension, Ix1};
 
 use crate::device::Backend;
-use crate::error::{Result, during, ensure};
+use crate::error::{Result, during, error};
 use crate::layout::{Layout, Scratch, Walk, dimension, repeated};
 use crate::{Device, DeviceArray, Element, Integer, Storage, StorageMut};
 
@@ -93,24 +93,33 @@ impl<T: Element, D: Dimension, S: Storage> DeviceArray<T, D, S> {
         Ok(dim)
     }
 
-    fn check(
+    pub(super) fn check(
         &self,
         axis: usize,
         indices: &DeviceArray<impl Integer, Ix1, impl Storage>,
     ) -> Result<()> {
         self.device().expect_same("the array of indices", indices.device())?;
-        if !indices.is_empty() {
-            let ((least, greatest), length) = (indices.min_max()?, self.shape()[axis]);
-            let is_negative = least.into() < 0;
-            ensure!(
-                !is_negative && greatest.into() < length as i128,
+        let length = self.shape()[axis];
+        indices.outside(length)?.map_or(Ok(()), |(index, position)| {
+            Err(error!(
                 InvalidArgument,
-                "the index {}, at position {}, is outside axis {axis} of length {length}",
-                if is_negative { least } else { greatest },
-                if is_negative { indices.argmin()? } else { indices.argmax()? }
-            );
+                "the index {index}, at position {position}, is outside axis {axis} of length {length}"
+            ))
+        })
+    }
+}
+
+impl<T: Integer, D: Dimension, S: Storage> DeviceArray<T, D, S> {
+    /// An element that is not in `0..length`, if there is one, with its row-major position.
+    pub(crate) fn outside(&self, length: usize) -> Result<Option<(T, usize)>> {
+        if self.is_empty() {
+            return Ok(None);
         }
-        Ok(())
+        Ok(match self.min_max()? {
+            (least, _) if least.into() < 0 => Some((least, self.argmin()?)),
+            (_, greatest) if greatest.into() >= length as i128 => Some((greatest, self.argmax()?)),
+            _ => None,
+        })
     }
 }
 

@@ -158,7 +158,7 @@ pub(super) unsafe fn by_runs(
     // The sort takes a pass for each byte.
     let order = match job.target.shape[0] as u64 {
         ..=0x1_0000 => indices.cast::<u16>()?.argsort(Axis(0))?,
-        ..=0x1_0000_0000 => indices.cast::<u32>()?.argsort(Axis(0))?,
+        0x1_0001..=0x1_0000_0000 => indices.cast::<u32>()?.argsort(Axis(0))?,
         _ => indices.argsort(Axis(0))?,
     };
     // All scratch is taken first, so that running out leaves the target untouched.

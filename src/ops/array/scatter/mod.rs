@@ -7,7 +7,7 @@ use ndarray::{Axis, Dimension, Ix1};
 
 use crate::compute::Type;
 use crate::device::Backend;
-use crate::error::{Result, during, error};
+use crate::error::{Result, during};
 use crate::layout::Layout;
 use crate::{DeviceArray, Integer, Number, Storage, StorageMut};
 
@@ -48,44 +48,32 @@ impl<T: Number, D: Dimension, S: StorageMut> DeviceArray<T, D, S> {
             let (device, axis) = (self.device(), self.layout().expect_axis(axis)?);
             device.expect_same("the array of indices", indices.device())?;
             device.expect_same("the array of values", values.device())?;
-            let (length, mut shape) = (self.shape()[axis], self.raw_dim());
+            let mut shape = self.raw_dim();
             shape[axis] = indices.len();
             let [target, values] = [self.layout(), values.broadcast(shape)?.layout()].map(|it| {
                 let parts = it.in_parts(size_of::<T>() / size_of::<T::Part>());
                 parts.without_axis(axis).with_axis(0, parts.shape[axis], parts.strides[axis])
             });
             let job = Job { target, values, element: Type::of::<T::Part>().without_sign() };
-            let are_within = || {
-                let (least, greatest) = indices.min_max()?;
-                Ok(least.into() >= 0 && greatest.into() < length as i128)
-            };
+            let is_empty = indices.is_empty() || self.is_empty();
             // SAFETY: the arrays have been checked, and the target is borrowed exclusively. No index
             // is followed before all are known to be within the axis.
-            let is_done = unsafe {
-                match device.backend() {
-                    _ if indices.is_empty() => true,
-                    _ if self.is_empty() => are_within()?,
-                    Backend::Cuda(stream) if cuda::suits_bins(&job) => {
-                        cuda::by_bins(stream, &job, indices.view())?
-                    }
-                    _ if !are_within()? => false,
-                    Backend::Cuda(stream) => {
-                        cuda::by_runs(stream, &job, indices.view()).map(|()| true)?
-                    }
-                    Backend::Cpu(_) => {
-                        cpu::add::<T::Part, _>(&job, indices.view());
-                        true
-                    }
+            unsafe {
+                if let Backend::Cuda(stream) = device.backend()
+                    && !is_empty
+                    && cuda::suits_bins(&job)
+                    && cuda::by_bins(stream, &job, indices.view())?
+                {
+                    return Ok(());
                 }
-            };
-            if is_done {
-                return Ok(());
+                self.check(axis, indices)?;
+                match device.backend() {
+                    _ if is_empty => {}
+                    Backend::Cpu(_) => cpu::add::<T::Part, _>(&job, indices.view()),
+                    Backend::Cuda(stream) => cuda::by_runs(stream, &job, indices.view())?,
+                }
             }
-            let (index, position) = indices.furthest_outside()?;
-            Err(error!(
-                InvalidArgument,
-                "the index {index}, at position {position}, is outside axis {axis} of length {length}"
-            ))
+            Ok(())
         })
     }
 }

@@ -8,12 +8,15 @@ use ndarray::ArrayRef2;
 use rayon::prelude::*;
 
 use super::SparseMatrix;
-use super::pack::{Entries, Rows};
-use crate::error::{Result, during, ensure, error};
-use crate::{Device, Element, Float, host};
+use super::pack::{Entries, Rows, Source};
+use crate::error::{Error, Result, during, ensure, error};
+use crate::{Device, DeviceKind, Element, ErrorKind, Float, host};
 
 /// Rows, columns and entries are each counted in 31 bits.
 const MOST: usize = i32::MAX as usize;
+
+/// A GPU sorts more triplets than this itself.
+const FEW_TRIPLETS: usize = 1 << 17;
 
 /// An index into a sparse matrix: `i32`, `i64`, `u32` or `usize`. Sealed.
 #[diagnostic::on_unimplemented(
@@ -23,6 +26,9 @@ pub trait SparseIndex: Element + Display + sealed::Index {}
 
 mod sealed {
     pub(crate) trait Index: Copy + TryInto<usize> {
+        /// The type of its size and sign that arrays have.
+        type Integer: crate::Integer;
+
         /// A negative index becomes one that is beyond every matrix.
         fn position(self) -> usize {
             self.try_into().unwrap_or(usize::MAX)
@@ -31,12 +37,19 @@ mod sealed {
 }
 
 macro_rules! indices {
-    ($($type:ty)*) => {$(
-        impl sealed::Index for $type {}
+    ($($type:ty: $integer:ty),*) => {$(
+        impl sealed::Index for $type {
+            type Integer = $integer;
+        }
+
         impl SparseIndex for $type {}
     )*};
 }
-indices!(i32 i64 u32 usize);
+indices!(i32: i32, i64: i64, u32: u32);
+#[cfg(target_pointer_width = "64")]
+indices!(usize: u64);
+#[cfg(target_pointer_width = "32")]
+indices!(usize: u32);
 
 impl<T: Float> SparseMatrix<T> {
     /// A matrix with `columns` columns, from the K values of each row and their K column indices.
@@ -103,9 +116,24 @@ impl<T: Float> SparseMatrix<T> {
         values: &[T],
     ) -> Result<Self> {
         during("sparse matrix", || {
-            expect_size(shape, values.len())?;
-            expect_one_each("row indices", rows.len(), values.len())?;
-            expect_one_each("column indices", columns.len(), values.len())?;
+            expect_triplets(shape, [rows.len(), columns.len(), values.len()])?;
+            if device.info().kind() == DeviceKind::Cuda && values.len() > FEW_TRIPLETS {
+                let upload = |it| device.upload_slice::<I::Integer>(bytemuck::cast_slice(it));
+                let on_card = || {
+                    let (rows, columns) = (upload(rows)?, upload(columns)?);
+                    Self::of_triplets(
+                        shape,
+                        rows.view(),
+                        columns.view(),
+                        device.upload_slice(values)?.view(),
+                    )
+                };
+                match on_card() {
+                    // The card may still have room for the matrix, though not for sorting it.
+                    Err(error) if error.kind() == ErrorKind::OutOfMemory => {}
+                    outcome => return outcome,
+                }
+            }
             let (starts, order) = sort_by_row(rows, shape.0)?;
             let (columns, values) = (gathered(columns, &order)?, gathered(values, &order)?);
             Self::from_rows(device, shape, |row| starts[row] as usize, &columns, &values)
@@ -121,14 +149,10 @@ impl<T: Float> SparseMatrix<T> {
     ) -> Result<Self> {
         if let Some(at) = first_failing(indices.len(), |at| indices[at].position() < columns) {
             let (row, index) = (first_failing(count, |row| start_of(row + 1) <= at), indices[at]);
-            let row = row.unwrap_or_default();
-            return Err(error!(
-                InvalidArgument,
-                "row {row} has column index {index}, outside 0..{columns}"
-            ));
+            return Err(column_outside(row.unwrap_or_default(), index, columns));
         }
         let entries_of = |row| start_of(row)..start_of(row + 1);
-        let entries = &(indices, values);
+        let entries = Source::Host(&(indices, values));
         Self::new(device, Rows { count, columns, entries_of: &entries_of, entries }, values.len())
     }
 }
@@ -165,7 +189,24 @@ fn row_major<T: Element>(array: &ArrayRef2<T>) -> Result<Cow<'_, [T]>> {
     }
 }
 
-fn expect_size((rows, columns): (usize, usize), entries: usize) -> Result<()> {
+pub(super) fn row_outside(entry: usize, row: impl Display, count: usize) -> Error {
+    error!(InvalidArgument, "entry {entry} has row index {row}, outside 0..{count}")
+}
+
+pub(super) fn column_outside(row: usize, index: impl Display, columns: usize) -> Error {
+    error!(InvalidArgument, "row {row} has column index {index}, outside 0..{columns}")
+}
+
+pub(super) fn expect_triplets(
+    shape: (usize, usize),
+    [rows, columns, values]: [usize; 3],
+) -> Result<()> {
+    expect_size(shape, values)?;
+    expect_one_each("row indices", rows, values)?;
+    expect_one_each("column indices", columns, values)
+}
+
+pub(super) fn expect_size((rows, columns): (usize, usize), entries: usize) -> Result<()> {
     ensure!(
         rows.max(columns).max(entries) <= MOST,
         Unsupported,
@@ -174,12 +215,16 @@ fn expect_size((rows, columns): (usize, usize), entries: usize) -> Result<()> {
     Ok(())
 }
 
-fn expect_one_each(name: &str, count: usize, values: usize) -> Result<()> {
+pub(super) fn expect_one_each(name: &str, count: usize, values: usize) -> Result<()> {
     ensure!(count == values, ShapeMismatch, "there are {count} {name} for {values} values");
     Ok(())
 }
 
-fn expect_row_starts(starts: &[impl SparseIndex], rows: usize, entries: usize) -> Result<()> {
+pub(super) fn expect_row_starts(
+    starts: &[impl SparseIndex],
+    rows: usize,
+    entries: usize,
+) -> Result<()> {
     let count = starts.len();
     ensure!(
         count == rows + 1,
@@ -209,8 +254,7 @@ fn expect_row_starts(starts: &[impl SparseIndex], rows: usize, entries: usize) -
 fn sort_by_row(rows: &[impl SparseIndex], count: usize) -> Result<(Vec<u32>, Vec<u32>)> {
     let mut starts = host::zeroed_vec::<u32>(count + 1)?;
     for (entry, row) in rows.iter().enumerate() {
-        let outside =
-            || error!(InvalidArgument, "entry {entry} has row index {row}, outside 0..{count}");
+        let outside = || row_outside(entry, row, count);
         *starts[..count].get_mut(row.position()).ok_or_else(outside)? += 1;
     }
     for row in 0..count {

@@ -2,7 +2,9 @@
 
 mod cpu;
 mod cuda;
+mod entries;
 mod input;
+mod on_device;
 mod pack;
 mod pass;
 mod plan;

@@ -31,7 +31,14 @@ pub(super) struct Rows<'a, T> {
     pub count: usize,
     pub columns: usize,
     pub entries_of: &'a (dyn Fn(usize) -> Range<usize> + Sync),
-    pub entries: &'a dyn Entries<T>,
+    pub entries: Source<'a, T>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Source<'a, T> {
+    Host(&'a dyn Entries<T>),
+    /// The validated columns and the values, contiguous on the matrix's own queue.
+    Card(&'a DeviceArray<u32, Ix1>, &'a DeviceArray<T, Ix1>),
 }
 
 /// Where each row's pairs go.
@@ -72,6 +79,8 @@ pub(super) fn pack<T: Float, I: Element>(
 ) -> Result<Packed<T>> {
     let (pairs, sizes) = (places.before(rows.count), [size_of::<[T; 2]>(), size_of::<[I; 2]>()]);
     let packed: Packed<T> = (device.unwritten(pairs)?, device.unwritten(pairs * sizes[1])?);
+    // A card lays out its own entries, once the pass is made.
+    let Source::Host(entries) = rows.entries else { return Ok(packed) };
     let room = |size: usize| Device::cpu().lease(pairs.min(BAND) * size);
     let buffers = [room(sizes[0])?, room(sizes[1])?];
     let [values, indices] = buffers.each_ref().map(|buffer| buffer.address());
@@ -84,7 +93,7 @@ pub(super) fn pack<T: Float, I: Element>(
             let part = first + part.start..first + part.end;
             let buffers = (host::pointer_to(values), host::pointer_to(indices));
             // SAFETY: the buffers have room for the band, and no two rows share a place.
-            unsafe { pack_rows(rows, places, (&band, part), buffers, &to_index) };
+            unsafe { pack_rows((rows, entries), places, (&band, part), buffers, &to_index) };
         });
         // A band of fixed-width rows is a stretch of each of its pairs.
         let (stretches, length, start) = match places {
@@ -113,7 +122,7 @@ pub(super) fn pack<T: Float, I: Element>(
 /// # Safety
 /// The buffers have room for the band, and no other thread writes these rows.
 unsafe fn pack_rows<T: Float, I: Element>(
-    rows: Rows<'_, T>,
+    (rows, source): (Rows<'_, T>, &dyn Entries<T>),
     places: Places<'_>,
     (band, part): (&Range<usize>, Range<usize>),
     (to_values, to_indices): (*mut [T; 2], *mut [I; 2]),
@@ -126,7 +135,7 @@ unsafe fn pack_rows<T: Float, I: Element>(
         if !entries.is_empty() && (entries.start < window.start || entries.end > window.end) {
             window = entries.start..last.end.clamp(entries.end, entries.start + WINDOW);
             let length = window.len();
-            rows.entries.read(window.clone(), &mut columns[..length], &mut values[..length]);
+            source.read(window.clone(), &mut columns[..length], &mut values[..length]);
         }
         let (first, step, pairs) = match places {
             Places::FixedWidth(width) => (row - band.start, band.len(), width),

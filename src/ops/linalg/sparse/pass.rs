@@ -11,8 +11,8 @@ use bytemuck::{Pod, Zeroable};
 use ndarray::Ix1;
 use rayon::prelude::*;
 
-use super::cuda;
-use super::pack::{Places, Rows, pack};
+use super::pack::{Places, Rows, Source, pack};
+use super::{cuda, entries};
 use crate::device::Backend;
 use crate::layout::Plane;
 use crate::{Device, DeviceArray, Float, Result, host};
@@ -20,7 +20,7 @@ use crate::{Device, DeviceArray, Float, Result, host};
 /// Rows for one thread at a time.
 const PART: usize = 1 << 15;
 
-/// One pass, for either back end; `Job` in cuda/ops/linalg/sparse.cu. Arrays that start at null are absent.
+/// One pass, for either back end; `Job` in cuda/ops/linalg/sparse_job.cuh. Arrays that start at null are absent.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Job {
@@ -102,8 +102,24 @@ impl<T: Float> Pass<T> {
             false => pack(device, rows, places, |column| column)?,
         };
         let starts = fixed_width.is_none().then(|| device.upload_slice(&starts)).transpose()?;
-        let Rows { count: rows, columns, .. } = rows;
-        Ok(Self { values, indices, starts, targets: None, rows, columns, has_long_rows: false })
+        let Rows { count, columns, .. } = rows;
+        let pass = Self {
+            values,
+            indices,
+            starts,
+            targets: None,
+            rows: count,
+            columns,
+            has_long_rows: false,
+        };
+        if let (Backend::Cuda(stream), Source::Card(columns, values)) =
+            (device.backend(), rows.entries)
+        {
+            let job = pass.job(Plane::default(), Plane::default(), 0);
+            // SAFETY: the pass is new, on this queue, and has room for these rows.
+            unsafe { entries::pack_on_card(stream, &job, rows.entries_of, columns, values) }?;
+        }
+        Ok(pass)
     }
 
     pub fn rows(&self) -> usize {

@@ -7,11 +7,11 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use ndarray::Ix2;
+use ndarray::{Ix1, Ix2};
 use rayon::prelude::*;
 
-use super::pack::{Entries, Rows};
-use super::pass::Pass;
+use super::pack::{Entries, Rows, Source};
+use super::pass::{Job, Pass};
 use super::{cpu, cuda};
 use crate::device::Backend;
 use crate::layout::Plane;
@@ -33,6 +33,8 @@ pub(super) struct Plan<T> {
 struct Level<T> {
     whole: Option<Pass<T>>,
     pieces: Option<Pass<T>>,
+    /// The row of the output that each piece belongs to.
+    owners: Option<DeviceArray<u32, Ix1>>,
 }
 
 /// A row of the output, and its entries.
@@ -65,10 +67,23 @@ impl<T: Float> Plan<T> {
             let level;
             (level, long) = Level::new(device, source, long)?;
             let columns = level.pieces.as_ref().map_or(0, Pass::rows);
-            source = Rows { columns, entries: &Ones, ..source };
+            source = Rows { columns, entries: Source::Host(&Ones), ..source };
             levels.push(level);
         }
         Ok(Self { short, levels })
+    }
+
+    /// The passes that hold the matrix's own entries, each with its rows as targets, and their pairs.
+    pub fn own_passes(&self) -> Vec<(Job, usize)> {
+        let own = |pass: &Pass<T>| (pass.job(Plane::default(), Plane::default(), 0), pass.pairs());
+        let mut passes = Vec::from_iter(self.short.iter().map(own));
+        if let Some(Level { whole, pieces, owners }) = self.levels.first() {
+            passes.extend(whole.iter().map(own));
+            for ((job, pairs), owners) in pieces.iter().map(own).zip(owners) {
+                passes.push((Job { targets: owners.raw_address(), ..job }, pairs));
+            }
+        }
+        passes
     }
 
     /// # Safety
@@ -119,14 +134,15 @@ impl<T: Float> Level<T> {
         mut rows: Vec<LongRow>,
     ) -> Result<(Self, Vec<LongRow>)> {
         // Groups in one warp finish together when their rows are alike.
-        rows.sort_by_key(|(_, entries)| Reverse(entries.len()));
+        rows.par_sort_by_key(|(_, entries)| Reverse(entries.len()));
         let (cut, whole) =
             rows.split_at(rows.partition_point(|(_, entries)| entries.len() > PIECE));
 
-        let (mut pieces, mut next) = (Vec::new(), Vec::new());
+        let (mut pieces, mut owners, mut next) = (Vec::new(), Vec::new(), Vec::new());
         for (target, entries) in cut {
             let first = pieces.len();
             pieces.extend(entries.clone().step_by(PIECE).map(|at| at..entries.end.min(at + PIECE)));
+            owners.resize(pieces.len(), *target);
             next.push((*target, first..pieces.len()));
         }
         let pass = |ranges: &[Range<usize>], targets| {
@@ -135,6 +151,10 @@ impl<T: Float> Level<T> {
             (rows.count > 0).then(|| Pass::of_long_rows(device, rows, targets)).transpose()
         };
         let (targets, whole): (Vec<_>, Vec<_>) = whole.iter().cloned().unzip();
-        Ok((Self { whole: pass(&whole, Some(&targets))?, pieces: pass(&pieces, None)? }, next))
+        let owners = (!cut.is_empty()).then(|| device.upload_slice(&owners)).transpose()?;
+        Ok((
+            Self { whole: pass(&whole, Some(&targets))?, pieces: pass(&pieces, None)?, owners },
+            next,
+        ))
     }
 }

@@ -1,0 +1,116 @@
+//! Moves entries between plain arrays on a device and the passes of a matrix.
+
+use std::ops::Range;
+
+use ndarray::Ix1;
+use rayon::prelude::*;
+
+use super::pass::Job;
+use super::plan::Plan;
+use crate::device::Backend;
+use crate::driver::embedded::SPARSE_ENTRIES;
+use crate::driver::{BLOCK, Grid, Stream};
+use crate::{Device, DeviceArray, Float, Result, host};
+
+/// Rows for one of the CPU's threads at a time.
+const PART: usize = 1 << 14;
+
+/// The row, the column and the value of each entry.
+pub(super) struct Triplets<T> {
+    pub rows: DeviceArray<u32, Ix1>,
+    pub columns: DeviceArray<u32, Ix1>,
+    pub values: DeviceArray<T, Ix1>,
+}
+
+/// # Safety
+/// The job is a pass of `T`s on this queue that may be written, with room for each row's entries.
+/// Those are within the two arrays, which are contiguous on this queue.
+pub(super) unsafe fn pack_on_card<T: Float>(
+    stream: &Stream,
+    job: &Job,
+    entries_of: &(dyn Fn(usize) -> Range<usize> + Sync),
+    columns: &DeviceArray<u32, Ix1>,
+    values: &DeviceArray<T, Ix1>,
+) -> Result<()> {
+    // The CPU's pool spares each pass the mapping of fresh memory.
+    let ranges = Device::cpu().unwritten::<[u32; 2], _>(job.rows as usize)?;
+    // SAFETY: the array is new, contiguous and in host memory.
+    let each = unsafe { ranges.layout().host_slice_mut::<[u32; 2]>() }.par_iter_mut().enumerate();
+    each.with_min_len(PART).for_each(|(row, range)| {
+        let entries = entries_of(row);
+        *range = [entries.start as u32, entries.len() as u32];
+    });
+    let ranges = ranges.to_device(values.device())?;
+    let arrays = [ranges.raw_address(), columns.raw_address(), values.raw_address()];
+    // SAFETY: the caller vouches for the pass and the entries, and there is a range for each row.
+    unsafe { launch::<T>(stream, "pack", job, arrays) }
+}
+
+/// # Safety
+/// The arrays are those that the kernel takes, for this pass of `T`s on this queue.
+unsafe fn launch<T: Float>(
+    stream: &Stream,
+    verb: &str,
+    job: &Job,
+    [a, b, c]: [u64; 3],
+) -> Result<()> {
+    let name =
+        format!("{verb}_{}_{}", T::NAME, if job.has_narrow_indices() { "u16" } else { "u32" });
+    let grid = Grid::of((job.rows as usize).div_ceil(BLOCK));
+    // SAFETY: the caller vouches for the arguments.
+    unsafe { stream.launch(&SPARSE_ENTRIES, &name, grid, [job, &a, &b, &c]) }
+}
+
+impl<T: Float> Triplets<T> {
+    /// The entries of a matrix on its device, in the order of its layout. Padding is among them, in the
+    /// column after the last.
+    pub fn of(device: &Device, plan: &Plan<T>) -> Result<Self> {
+        let passes = plan.own_passes();
+        let count: usize = passes.iter().map(|(_, pairs)| 2 * pairs).sum();
+        let (rows, columns) = (device.unwritten(count)?, device.unwritten(count)?);
+        let (all, mut done) = (Self { rows, columns, values: device.unwritten(count)? }, 0);
+        for (job, pairs) in passes {
+            let arrays = [all.rows.layout(), all.columns.layout(), all.values.layout()];
+            let arrays = arrays.map(|it| it.narrowed(0, done, 2 * pairs).start);
+            // SAFETY: the pass is on this device, and the arrays are new and have room for its places.
+            unsafe {
+                match device.backend() {
+                    Backend::Cuda(stream) => launch::<T>(stream, "unpack", &job, arrays)?,
+                    Backend::Cpu(_) if job.has_narrow_indices() => unpack::<T, u16>(&job, arrays),
+                    Backend::Cpu(_) => unpack::<T, u32>(&job, arrays),
+                }
+            }
+            done += 2 * pairs;
+        }
+        Ok(all)
+    }
+}
+
+/// # Safety
+/// The job is a pass of `T`s and `I`s in host memory. The three arrays may be written, and have an
+/// element for each of its places.
+unsafe fn unpack<T: Float, I: Copy + Into<u32>>(job: &Job, [rows, columns, values]: [u64; 3]) {
+    host::for_parts(job.rows as usize, PART, |part| {
+        let [starts, targets, rows, columns] =
+            [job.starts, job.targets, rows, columns].map(host::pointer_to::<u32>);
+        for row in part {
+            // SAFETY: places follow the pass's layout, and no two rows share one.
+            unsafe {
+                let (first, step, pairs) = match starts.is_null() {
+                    true => (row, job.rows as usize, job.pairs),
+                    false => {
+                        (*starts.add(row) as usize, 1, *starts.add(row + 1) - *starts.add(row))
+                    }
+                };
+                let target = if targets.is_null() { row as u32 } else { *targets.add(row) };
+                for place in (0..2 * pairs as usize).map(|at| 2 * (first + at / 2 * step) + at % 2)
+                {
+                    *rows.add(place) = target;
+                    *columns.add(place) = (*host::pointer_to::<I>(job.indices).add(place)).into();
+                    *host::pointer_to::<T>(values).add(place) =
+                        *host::pointer_to::<T>(job.values).add(place);
+                }
+            }
+        }
+    });
+}
