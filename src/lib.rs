@@ -81,6 +81,7 @@ pub use {bytemuck, ndarray, num_complex};
 #[doc = include_str!("../docs/operations.md")]
 #[doc = include_str!("../docs/images.md")]
 #[doc = include_str!("../docs/array-maths.md")]
+#[doc = include_str!("../docs/counting.md")]
 #[doc = include_str!("../docs/expressions.md")]
 #[doc = include_str!("../docs/transfers.md")]
 #[doc = include_str!("../docs/kernels.md")]

@@ -10,6 +10,7 @@ use crate::support::*;
 cases! {
     sums<u8>, sums<i16>, sums<i32>, sums<u64>, sums<f32>, sums<f64>,
     floats_repeat_bit_for_bit,
+    many_equal_terms_stay_accurate,
     values_broadcast_and_may_be_complex,
     a_bad_index_leaves_the_target_alone,
 }
@@ -56,6 +57,16 @@ fn floats_repeat_bit_for_bit(device: &Device) -> Result<()> {
         assert_same_bits(&run()?, &first);
         assert!(first[999].is_sign_negative(), "an element that no index names has changed");
     }
+    Ok(())
+}
+
+fn many_equal_terms_stay_accurate(device: &Device) -> Result<()> {
+    let (mut sums, indices) = (device.zeros::<f32, _>(1000)?, device.full(300_000, 7_u8)?);
+    sums.slice_mut(ndarray::s![8])?.fill(f32::INFINITY)?;
+    sums.scatter_add(Axis(0), &indices, &device.full((), 0.1)?)?;
+    sums.scatter_add(Axis(0), &device.full(2, 8_u8)?, &device.full((), 0.1)?)?;
+    let sums = sums.to_vec()?;
+    assert!((sums[7] - 30_000.0).abs() < 0.3 && sums[8] == f32::INFINITY, "{:?}", &sums[7..9]);
     Ok(())
 }
 

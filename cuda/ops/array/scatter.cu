@@ -43,7 +43,7 @@ struct Bins {
 };
 
 // For a short target: a block sums one chunk of one column. Each warp has sums of its own in shared
-// memory, if there is room a copy for each lane. Lanes that name the same sum take turns, in order.
+// memory, if there is room a copy for each lane. Lanes that name the same sum add up first.
 template <class T>
 DEVICE void sum_chunk(const Walk<2>& walk, const Source& source, const Bins& bins) {
   constexpr int LOADS = 4;
@@ -57,8 +57,8 @@ DEVICE void sum_chunk(const Walk<2>& walk, const Source& source, const Bins& bin
   const u64 column = split_index(chunk, walk.count), first = chunk * bins.chunk_length;
   walk.locate(column, line);
   const u32 length = min(bins.chunk_length, source.length - first);
-  // The earlier lanes that share this one's copy.
-  const u32 rivals = ALL_LANES / u32((1ull << copies) - 1) << copy & earlier_lanes();
+  // The lanes that share this one's copy.
+  const u32 rivals = ALL_LANES / u32((1ull << copies) - 1) << copy;
   T* own = sums + threadIdx.x / WARP * slots + copy;
 #pragma unroll 1
   for (u32 done = 0; done < length; done += LOADS * BLOCK) {
@@ -69,24 +69,29 @@ DEVICE void sum_chunk(const Walk<2>& walk, const Source& source, const Bins& bin
       const u64 at = first + min(done + k * BLOCK + threadIdx.x, length - 1);
       indices[k] = source.index(at), values[k] = source.value<T>(line[1], at);
     }
-    u32 ahead[LOADS];
+    u32 peers[LOADS];
 #pragma unroll
     for (int k = 0; k < LOADS; ++k) {
       if (indices[k] >= bins.count) *bins.has_bad_index = 1, indices[k] = 0;
-      ahead[k] = rivals;
+      peers[k] = rivals;
     }
 #pragma unroll 1
     for (u32 bit = 1; copies < WARP && bit < bins.count; bit *= 2) {
 #pragma unroll
-      for (int k = 0; k < LOADS; ++k) ahead[k] &= agreeing_lanes(indices[k], bit);
+      for (int k = 0; k < LOADS; ++k) peers[k] &= agreeing_lanes(indices[k], bit);
     }
 #pragma unroll
     for (int k = 0; k < LOADS; ++k) {
-      int turn = done + k * BLOCK + threadIdx.x < length ? __popc(ahead[k]) : -1;
-      do {
-        if (turn-- == 0) own[u32(indices[k]) * copies] += values[k];
-        __syncwarp();
-      } while (__any_sync(ALL_LANES, turn >= 0));
+      // A scan along each list of peers, whose links reach twice as far in each step.
+      T sum = done + k * BLOCK + threadIdx.x < length ? values[k] : nothing<T>();
+#pragma unroll 1
+      for (int link = 31 - __clz(peers[k] & earlier_lanes()); __any_sync(ALL_LANES, link >= 0);) {
+        const T earlier = of_lane(sum, link);
+        const int next = of_lane(link, link);
+        if (link >= 0) sum += earlier, link = next;
+      }
+      if (peers[k] >> threadIdx.x % WARP == 1) own[u32(indices[k]) * copies] += sum;
+      __syncwarp();
     }
   }
   __syncthreads();

@@ -45,7 +45,11 @@ impl Histogram {
             "the range {low:?} to {high:?} is not finite as {}",
             T::Mean::NAME
         );
-        ensure!((low..).contains(&high), InvalidArgument, "the range {low:?} to {high:?} runs backwards");
+        ensure!(
+            (low..).contains(&high),
+            InvalidArgument,
+            "the range {low:?} to {high:?} runs backwards"
+        );
         let (low, high) = if low == high { (low - 0.5, high + 0.5) } else { (low, high) };
         let (span, bins) = (high - low, count as f64);
         let (epsilon, tiny) = match size_of::<T::Mean>() {
