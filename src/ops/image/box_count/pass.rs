@@ -25,7 +25,11 @@ pub(super) struct Pass {
 impl Pass {
     pub fn over<T: Real>(mask: &Layout) -> Self {
         // Counts are the same for the transpose, whose rows may be the adjacent ones.
-        let by_column = mask.strides[0].unsigned_abs() < mask.strides[1].unsigned_abs();
+        // Rows of a box or two would leave most lanes idle.
+        let by_column = match mask.shape[0].min(mask.shape[1]) < 2 * BOX {
+            true => mask.shape[1] < mask.shape[0],
+            false => mask.strides[0].unsigned_abs() < mask.strides[1].unsigned_abs(),
+        };
         let mask = mask.permuted(if by_column { &[1, 0] } else { &[0, 1] });
         // A float's zero may have a sign.
         let sign = u64::from(T::zeroed().whole().is_none()) << (8 * size_of::<T>() - 1);

@@ -72,8 +72,8 @@ impl Gradient {
     /// assert_eq!(edges.dx().to_host()?, array![[3, 10, 7], [3, 6, 3]]);
     ///
     /// let [dx, dy] = [edges.dx(), edges.dy()].map(|it| it.lazy().cast::<f32>());
-    /// let magnitude = dx.clone().hypot(dy.clone()).eval()?;
-    /// let angle = dy.atan2(dx).eval()?;
+    /// let magnitude = dx.hypot(&dy).eval()?;
+    /// let angle = dy.atan2(&dx).eval()?;
     /// assert_eq!((magnitude.to_host()?[[0, 0]].round(), angle.to_host()?[[0, 2]]), (5.0, 0.0));
     /// # Ok::<(), warpline::Error>(())
     /// ```
