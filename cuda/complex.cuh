@@ -11,6 +11,9 @@ struct Complex {
   template <class U>
   DEVICE explicit Complex(Complex<U> other) : re(other.re), im(other.im) {}
 
+  DEVICE constexpr T real() const { return re; }
+  DEVICE constexpr T imag() const { return im; }
+
   friend DEVICE Complex operator-(Complex z) { return {-z.re, -z.im}; }
   friend DEVICE Complex operator+(Complex a, Complex b) { return {a.re + b.re, a.im + b.im}; }
   friend DEVICE Complex operator-(Complex a, Complex b) { return {a.re - b.re, a.im - b.im}; }

@@ -4,8 +4,11 @@ use std::ptr;
 
 use anyhow::{Context, Result, ensure};
 use cudarc::driver::sys;
-use ndarray::s;
-use warpline::kernel::{Elementwise, In, Launch, Module, Out, Reduction, Scan};
+use ndarray::{Ix1, s};
+use warpline::DeviceArray;
+use warpline::kernel::{
+    Elementwise, In, IndexedElementwise, Launch, Module, Out, ReadOnly, Reduction, Scan,
+};
 
 use crate::support::{Bench, Clock, GIB, expect_sum, random};
 
@@ -41,6 +44,17 @@ fn snippets(bench: &mut Bench<'_>) -> Result<()> {
         add.run((&mut z, &on_x, &on_y))?;
         ensure!(z.to_host()? == x + y);
         Ok(Box::new(move || Ok(add.run((&mut z, &on_x, &on_y))?)))
+    })?;
+    bench.measure(("elementwise", "indexed_add_f32"), 3 * GIB, Clock::Device, |device| {
+        type Add = (Out<f32>, ReadOnly<f32>, ReadOnly<f32>);
+        let (parameters, body) = ("float *z, float *x, float *y", "z[i] = x[i] + y[i]");
+        let (add, host) = (IndexedElementwise::<Add>::new(device, parameters, body)?, values());
+        let (x, y, mut z) = (device.upload(&host)?, device.full(LEN, 1.0)?, device.zeros(LEN)?);
+        // SAFETY: the arrays have one length, and only `z` is written.
+        let run = move |z: &mut DeviceArray<f32, Ix1>| unsafe { add.run((z, &x, &y)) };
+        run(&mut z)?;
+        ensure!(z.to_host()? == host + 1.0);
+        Ok(Box::new(move || Ok(run(&mut z)?)))
     })?;
     bench.measure(("reduction", "sum_f32"), GIB, Clock::Device, |device| {
         // SAFETY: as above.
@@ -88,6 +102,12 @@ fn overheads(bench: &mut Bench<'_>) -> Result<()> {
             move || Ok(Module::compile(&device, COUNTER)?.kernel::<Counter>("count").map(drop)?);
         load()?;
         Ok(Box::new(load))
+    })?;
+    bench.measure(("module", "kernel_again_1000"), 0, Clock::Wall, |device| {
+        let module = Module::compile(device, COUNTER)?;
+        let look_up = move |_| Ok(module.kernel::<Counter>("count").map(drop)?);
+        look_up(0)?;
+        Ok(Box::new(move || (0..1000).try_for_each(&look_up)))
     })?;
     for case in ["checked", "bare"] {
         bench.measure(("launch_1000", case), 8000, Clock::Wall, |device| {

@@ -58,6 +58,10 @@ template <class T> struct Element : Site<Absent> {};
 template <class T, size_t N> struct Element<T[N]> : Site<T> {};
 template <class T, size_t N> struct Element<warpline::Array<T, N>> : Site<T> {};
 
+// Of a complex class such as `cuda::std::complex`, whose fields may be private.
+template <class T, class = void> struct RealPart : Site<Absent> {};
+template <class T> struct RealPart<T, decltype(void(+((T*)0)->imag()))> : Site<decltype(+((T*)0)->real())> {};
+
 // A variable is a row of values: its elements, theirs and so on, down to the first of SIZE bytes.
 template <Number SIZE, class T, bool IS_LARGER = (size<T> > SIZE)> struct Value : Site<T> {};
 template <Number SIZE, class T, size_t N> struct Value<SIZE, T[N], true> : Value<SIZE, T> {};
@@ -67,7 +71,10 @@ template <Number SIZE, class T, size_t N> struct Value<SIZE, T[N], true> : Value
 template <int INDEX, class Kernel> using warpline_parameter = warpline_probe::Parameter<INDEX, Kernel>;
 template <class S> using warpline_pointee = warpline_probe::Pointee<typename S::warpline_type>;
 template <class S> using warpline_element = warpline_probe::Element<typename S::warpline_type>;
+template <class S> using warpline_real = warpline_probe::RealPart<typename S::warpline_type>;
 template <size_t SIZE, class T> using warpline_value = warpline_probe::Value<SIZE, T>;
+
+template <class F> struct warpline_function { using warpline_type = F; };
 
 #define WARPLINE_FIELD(field)                                                                        \
   template <class T, class = void>                                                                   \

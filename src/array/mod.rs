@@ -9,6 +9,7 @@ mod raw;
 mod rows;
 mod shape;
 pub mod storage;
+mod streams;
 mod view;
 
 use std::fmt;

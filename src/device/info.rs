@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::driver::{self, Card};
+use crate::error::{during, error};
 use crate::{KernelSource, LaunchLimits, Result, Version, host};
 
 /// The kind of a processor.
@@ -76,6 +77,22 @@ impl DeviceInfo {
     /// A GPU's limits on a launch.
     pub fn launch_limits(&self) -> Option<&LaunchLimits> {
         self.card.as_ref().map(|card| &card.limits)
+    }
+
+    /// A GPU's attribute by its name in CUDA, such as `L2_CACHE_SIZE`: PyCUDA's `get_attribute`.
+    ///
+    /// # Errors
+    /// On the CPU, if there is no such name, or if the driver is older than the attribute.
+    pub fn attribute(&self, name: &str) -> Result<i32> {
+        during(&format!("attribute {name}"), || {
+            let no_card = || error!(Unsupported, "the CPU has none; use Device::cuda");
+            self.card.as_ref().ok_or_else(no_card)?.attribute(name)
+        })
+    }
+
+    /// The name and the value of every [`attribute`](Self::attribute) that it has.
+    pub fn attributes(&self) -> Vec<(&'static str, i32)> {
+        self.card.as_ref().map(Card::attributes).unwrap_or_default()
     }
 
     /// Which built-in kernels it would load. This may load NVRTC, but compiles nothing.

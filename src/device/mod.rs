@@ -64,7 +64,8 @@ impl Device {
 
     /// Another queue on the same processor, with its own pool. Its work can overlap this one's.
     ///
-    /// Arrays belong to one queue; [`to_device`](crate::DeviceArray::to_device) takes them across.
+    /// Arrays belong to one queue; [`to_device`](crate::DeviceArray::to_device) copies them across,
+    /// and [`read_on`](crate::DeviceArray::read_on) lends them.
     pub fn new_stream(&self) -> Result<Self> {
         use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
         static NEXT_NUMBER: AtomicUsize = AtomicUsize::new(1);

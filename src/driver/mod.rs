@@ -1,5 +1,6 @@
 //! The only code that names cudarc or a CUDA library.
 
+mod attributes;
 mod built_in;
 mod cache;
 mod card;
@@ -23,6 +24,7 @@ mod slot;
 mod staging;
 mod start_up;
 mod stream;
+mod texture;
 mod variables;
 mod wait;
 mod watchdog;
@@ -33,7 +35,7 @@ pub use card::LaunchLimits;
 pub(crate) use compiler::UserCompiler;
 pub(crate) use cublas::BlasMatrix;
 pub(crate) use cufft::{Direction, KEPT_PLANS, Transforms};
-pub(crate) use entries::{Entry, demangled, entries, variables_in_use};
+pub(crate) use entries::{Entry, demangled, entries, fatbin, variables_in_use};
 pub(crate) use event::Event;
 pub(crate) use gpu::Gpu;
 pub(crate) use launch::{Argument, BLOCK, Geometry, Grid};
@@ -47,3 +49,5 @@ pub use route::KernelSource;
 pub(crate) use slot::Slot;
 pub(crate) use start_up::{card_count, driver_version};
 pub(crate) use stream::Stream;
+pub use texture::AddressMode;
+pub(crate) use texture::{Channel, Sampling, Texel, Texture};

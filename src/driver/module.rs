@@ -10,7 +10,11 @@ use super::gpu::{Gpu, Handle};
 use super::launch::ArgumentSizes;
 use super::start_up::check;
 use super::variables::VariableOrder;
-use crate::error::{Result, ensure};
+use crate::ErrorKind;
+use crate::error::{Error, Result, ensure, error};
+
+/// In the name of the device runtime's function behind `<<<…>>>`, in every version.
+const CHILD_LAUNCH: &[u8] = b"LaunchDevice";
 
 pub(crate) struct Module {
     pub gpu: &'static Gpu,
@@ -18,6 +22,7 @@ pub(crate) struct Module {
     handle: Handle<sys::CUmod_st>,
     /// Only a debug build reads them, to check its launches.
     entries: Vec<Entry>,
+    launches_kernels: bool,
 }
 
 /// A kernel. It is valid for as long as its module is loaded.
@@ -45,6 +50,7 @@ impl Module {
         // A cubin must be aligned, and PTX must end in a NUL.
         let mut image = vec![0_u64; code.len() / 8 + 1];
         bytemuck::cast_slice_mut(&mut image)[..code.len()].copy_from_slice(code);
+        let launches_kernels = code.windows(CHILD_LAUNCH.len()).any(|it| it == CHILD_LAUNCH);
         let handle = gpu.with_all_memory(|| {
             let (mut handle, mut log) = (ptr::null_mut(), [0_u8; 2048]);
             let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
@@ -60,22 +66,25 @@ impl Module {
                 log => crate::Error::new(error.kind(), format!("{error}:\n{log}")),
             })?;
             Ok(Handle(handle))
-        })?;
+        });
+        let handle = handle.map_err(|error| explained(error, launches_kernels))?;
         let entries = if cfg!(debug_assertions) { entries(code).ok() } else { None };
         Ok(Self {
             gpu,
             order: VariableOrder::default(),
             handle,
             entries: entries.unwrap_or_default(),
+            launches_kernels,
         })
     }
 
     pub fn function(&self, symbol: &str) -> Result<Function> {
         let (name, mut handle) = (CString::new(symbol).unwrap_or_default(), ptr::null_mut());
         // SAFETY: the module is loaded, the name is a C string and the pointer is to a local.
-        self.gpu.call(format_args!("load the kernel {symbol}"), || unsafe {
+        let found = self.gpu.call(format_args!("load the kernel {symbol}"), || unsafe {
             sys::cuModuleGetFunction(&mut handle, self.handle.0, name.as_ptr())
-        })?;
+        });
+        found.map_err(|error| explained(error, self.launches_kernels))?;
         let entry = self.entries.iter().find(|entry| entry.symbol == symbol);
         let parameter_sizes = entry.map(|entry| entry.parameter_sizes.iter().copied().collect());
         let function = Function { gpu: self.gpu, handle: Handle(handle), parameter_sizes };
@@ -110,6 +119,18 @@ impl Module {
         );
         outcome.map(|()| (address, bytes))
     }
+}
+
+/// The driver says only that a symbol is missing: at the load, or when a kernel is first asked for.
+fn explained(error: Error, launches_kernels: bool) -> Error {
+    if !launches_kernels || error.kind() != ErrorKind::Driver {
+        return error;
+    }
+    error!(
+        Unsupported,
+        "a kernel that launches another needs linking, which is not supported; launch both from \
+         the host ({error})"
+    )
 }
 
 impl Drop for Module {

@@ -40,7 +40,7 @@ static DRIVER: LazyLock<Result<Library>> = LazyLock::new(|| {
 
 /// # Safety
 /// `F` is the type of the driver's function `name`.
-unsafe fn symbol<F: Copy>(name: &str) -> Result<F> {
+pub(super) unsafe fn symbol<F: Copy>(name: &str) -> Result<F> {
     let driver = DRIVER.as_ref().map_err(Error::clone)?;
     // SAFETY: the caller vouches for the type, and the library is never unloaded.
     let found = unsafe { driver.get::<F>(name) };

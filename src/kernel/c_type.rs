@@ -1,5 +1,6 @@
 //! The types that cross between Rust and C.
 
+use bytemuck::{Pod, Zeroable};
 use num_complex::Complex;
 
 use super::description::{Description, Form, Kind};
@@ -13,9 +14,10 @@ use crate::{Element, Float};
 /// | `u8` in an array or a struct | Also `bool` |
 /// | `u64` in an array or a struct | Also a pointer; see [`raw_address`](crate::DeviceArray::raw_address) |
 /// | `f32`, `f64` | `float`, `double` |
-/// | `Complex<f32>` | `warpline::Complex<float>`, which has `re`, `im` and arithmetic; `float2` |
+/// | `Complex<f32>` | `warpline::Complex<float>`, which has `re`, `im` and arithmetic; `float2`; `pycuda::complex<float>` and its like |
 /// | `[f32; 4]` | `float[4]`, `warpline::Array<float, 4>`, `float4` |
 /// | A struct of [`c_struct!`](crate::c_struct) | A struct of that size, with those fields at those offsets |
+/// | [`Opaque<T>`] | Any type of that size, such as `half` or `curandState` |
 ///
 /// # Safety
 /// Kernels are checked against what it says of the type, so implement it only with `c_struct!`.
@@ -56,6 +58,31 @@ unsafe impl<T: Float + CType> CType for Complex<T> {
 unsafe impl<T: CType, const N: usize> CType for [T; N] {
     fn description() -> Description {
         Description::new::<Self>(Form::Array(T::description().into(), N))
+    }
+}
+
+/// The bits of a C type that Rust has no counterpart of. Only its size is checked.
+///
+/// ```no_run
+/// use warpline::kernel::{In, Opaque, Out, Source};
+///
+/// type Half = Opaque<u16>;
+/// type CurandState = Opaque<[u64; 6]>;
+///
+/// let code = "#include <cuda_fp16.h>
+///     #include <curand_kernel.h>
+///     __global__ void jitter(const half* x, curandState* states) {}";
+/// Source::new(code).check::<(In<Half>, Out<CurandState>)>("jitter")?;
+/// # Ok::<(), warpline::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct Opaque<T>(pub T);
+
+// SAFETY: it is transparent, and the description claims nothing but the size.
+unsafe impl<T: CType> CType for Opaque<T> {
+    fn description() -> Description {
+        Description::new::<Self>(Form::Opaque(T::description().into()))
     }
 }
 

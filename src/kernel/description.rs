@@ -36,11 +36,21 @@ pub struct Description {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Form {
-    Scalar { kind: Kind, name: &'static str },
+    Scalar {
+        kind: Kind,
+        name: &'static str,
+    },
     Complex(Box<Description>),
     Array(Box<Description>, usize),
-    Struct { name: &'static str, alignment: usize, fields: Vec<Field> },
+    Struct {
+        name: &'static str,
+        alignment: usize,
+        fields: Vec<Field>,
+    },
     Pointer(Access, Box<Description>),
+    /// Any type of the same size.
+    Opaque(Box<Description>),
+    Texture(Box<Description>),
 }
 
 /// The marker that stands for an array in a signature.
@@ -48,6 +58,7 @@ pub(super) enum Form {
 pub(super) enum Access {
     In,
     Out,
+    ReadOnly,
     Whole,
 }
 
@@ -97,39 +108,56 @@ impl Description {
             Form::Array(element, len) => format!("warpline::Array<{}, {len}>", element.c_name()),
             Form::Struct { name, .. } => (*name).into(),
             Form::Pointer(Access::In, element) => format!("const {}*", element.c_name()),
-            Form::Pointer(Access::Out, element) => format!("{}*", element.c_name()),
+            Form::Pointer(Access::Out | Access::ReadOnly, element) => {
+                format!("{}*", element.c_name())
+            }
+            Form::Opaque(bits) => bits.c_name(),
+            Form::Texture(_) => "cudaTextureObject_t".into(),
             Form::Pointer(Access::Whole, element) => {
                 format!("warpline::Whole<{}>", element.c_name())
             }
         }
     }
 
-    /// Appends the declarations of the structs that it is made of and that `done` lacks.
-    pub(super) fn declare<'a>(
-        &'a self,
-        code: &mut String,
-        done: &mut Vec<&'a Self>,
-    ) -> fmt::Result {
-        match &self.form {
-            Form::Array(inner, _) | Form::Pointer(_, inner) => inner.declare(code, done),
-            Form::Struct { name, alignment, fields } if !done.contains(&self) => {
-                done.push(self);
-                fields.iter().try_for_each(|field| field.description.declare(code, done))?;
-                writeln!(code, "struct alignas({alignment}) {name} {{")?;
-                for field in fields {
-                    writeln!(code, "  {};", field.description.declarator(field.name))?;
-                }
-                let mut same = format!("sizeof({name}) == {}", self.size);
-                for Field { name: field, offset, .. } in fields {
-                    write!(same, " && __INTADDR__(&(({name}*)0)->{field}) == {offset}")?;
-                }
-                writeln!(
-                    code,
-                    "}};\nstatic_assert({same}, \"C cannot lay out {name} as Rust does\");"
-                )
-            }
-            _ => Ok(()),
+    pub(super) fn struct_name(&self) -> Option<&'static str> {
+        match self.form {
+            Form::Struct { name, .. } => Some(name),
+            _ => None,
         }
+    }
+
+    /// The structs that the types are made of, each once and after those that it holds.
+    pub(super) fn structs_in(types: &[Self]) -> Vec<&Self> {
+        let mut structs = Vec::new();
+        types.iter().for_each(|it| it.list_structs(&mut structs));
+        structs
+    }
+
+    fn list_structs<'a>(&'a self, structs: &mut Vec<&'a Self>) {
+        match &self.form {
+            Form::Array(inner, _) | Form::Pointer(_, inner) | Form::Opaque(inner) => {
+                inner.list_structs(structs);
+            }
+            Form::Struct { fields, .. } if !structs.contains(&self) => {
+                fields.iter().for_each(|field| field.description.list_structs(structs));
+                structs.push(self);
+            }
+            _ => {}
+        }
+    }
+
+    /// Appends its declaration, if it is a struct.
+    pub(super) fn declare(&self, code: &mut String) -> fmt::Result {
+        let Form::Struct { name, alignment, fields } = &self.form else { return Ok(()) };
+        writeln!(code, "struct alignas({alignment}) {name} {{")?;
+        for field in fields {
+            writeln!(code, "  {};", field.description.declarator(field.name))?;
+        }
+        let mut same = format!("sizeof({name}) == {}", self.size);
+        for Field { name: field, offset, .. } in fields {
+            write!(same, " && __INTADDR__(&(({name}*)0)->{field}) == {offset}")?;
+        }
+        writeln!(code, "}};\nstatic_assert({same}, \"C cannot lay out {name} as Rust does\");")
     }
 
     fn declarator(&self, name: &str) -> String {
@@ -148,6 +176,8 @@ impl fmt::Display for Description {
             Form::Complex(part) => write!(f, "Complex<{part}>"),
             Form::Array(element, len) => write!(f, "[{element}; {len}]"),
             Form::Pointer(access, element) => write!(f, "{access:?}<{element}>"),
+            Form::Opaque(bits) => write!(f, "Opaque<{bits}>"),
+            Form::Texture(texel) => write!(f, "Texture<{texel}, _>"),
         }
     }
 }

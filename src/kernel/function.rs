@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex};
 
 use smallvec::SmallVec;
 
-use super::signature::{MOST_PARAMETERS, Passed};
+use super::host::with_device_copies;
+use super::signature::{MOST_PARAMETERS, Operands, Passed};
 use super::{Args, Launch, Signature, stream_on};
 use crate::Device;
 use crate::driver::{self, Function, Geometry, Resources};
@@ -21,30 +22,27 @@ const BLOCKS: [usize; 6] = [256, 128, 512, 1024, 64, 32];
 /// A `__global__` function whose parameters are known to be `P`, from
 /// [`Module::kernel`](super::Module::kernel). The [module's page](super) has an example.
 pub struct Kernel<P> {
+    loaded: Arc<Loaded>,
+    marker: PhantomData<fn() -> P>,
+}
+
+/// What every [`Kernel`] of one name and signature shares.
+pub(super) struct Loaded {
     module: Arc<driver::Module>,
     function: Function,
     name: String,
     resources: Resources,
     /// The last amount of shared memory that a block was chosen for, and that block.
     best_block: Mutex<Option<(usize, usize)>>,
-    marker: PhantomData<fn() -> P>,
 }
 
 impl<P: Signature> Kernel<P> {
-    pub(super) fn new(module: Arc<driver::Module>, symbol: &str, name: &str) -> Result<Self> {
-        let function = module.function(symbol)?;
-        let (name, resources) = (name.to_owned(), function.resources()?);
-        Ok(Self {
-            module,
-            function,
-            name,
-            resources,
-            best_block: Mutex::default(),
-            marker: PhantomData,
-        })
+    /// The function has been checked against `P`.
+    pub(super) fn new(loaded: Arc<Loaded>) -> Self {
+        Self { loaded, marker: PhantomData }
     }
 
-    /// Enqueues it on any stream of its card.
+    /// Enqueues it on any stream of its card. It waits only to fill a [host array](super::host_out).
     ///
     /// # Errors
     /// If the launch is beyond a limit of the card or of the kernel, or an array is on another
@@ -52,61 +50,63 @@ impl<P: Signature> Kernel<P> {
     ///
     /// # Safety
     /// With these threads and arguments, the kernel stays within its arrays, writes only to those
-    /// passed as [`Out`](super::Out), and has no data race.
+    /// passed as [`Out`](super::Out), follows no null pointer, and has no data race.
     pub unsafe fn launch(&self, on: &Device, grid: &Launch, args: impl Args<P>) -> Result<()> {
+        let Loaded { module, function, name, .. } = &*self.loaded;
         let launch = || {
-            let (stream, geometry) = (stream_on(self.module.gpu, on)?, self.geometry(grid)?);
-            let mut arguments = SmallVec::<[_; MOST_PARAMETERS]>::new();
-            for (index, operand) in args.operands().iter().enumerate() {
-                arguments.push(match *operand {
-                    Passed::Value(bytes) => bytes,
-                    Passed::Array(layout, device) => {
-                        expect_plain(format_args!("argument {}", index + 1), layout, device, on)?;
-                        bytemuck::bytes_of(&layout.start)
-                    }
-                });
-            }
-            // SAFETY: the arguments fit the checked signature, and the caller vouches for the rest.
-            self.module.order.launch(stream, || unsafe {
-                stream.enqueue(self.function, &self.name, &geometry, &arguments)
+            let (stream, geometry) = (stream_on(module.gpu, on)?, self.loaded.geometry(grid)?);
+            with_device_copies(&args.operands(), on, |operands| {
+                let arguments = plain_arguments(operands, on)?;
+                // SAFETY: the arguments fit the signature, and the caller vouches for the rest.
+                let enqueue = || unsafe { stream.enqueue(*function, name, &geometry, &arguments) };
+                module.order.launch(stream, enqueue)
             })
         };
-        launch().map_err(|error| error.during(format_args!("launch `{}`", self.name)))
+        launch().map_err(|error| error.during(format_args!("launch `{name}`")))
     }
 
     /// The registers of each thread.
     pub fn registers(&self) -> usize {
-        self.resources.registers
+        self.loaded.resources.registers
     }
 
     /// The bytes of its `__shared__` variables, without those that a launch adds.
     pub fn shared_memory(&self) -> usize {
-        self.resources.shared_memory
+        self.loaded.resources.shared_memory
     }
 
     /// The bytes that each thread keeps in local memory, such as spilled registers.
     pub fn local_memory(&self) -> usize {
-        self.resources.local_memory
+        self.loaded.resources.local_memory
     }
 
     /// The most threads that a block of it can have.
     pub fn max_threads_per_block(&self) -> usize {
-        self.resources.most_threads
+        self.loaded.resources.most_threads
     }
 
     /// The share of a multiprocessor's warps that such a launch can keep resident, from 0 to 1.
     pub fn occupancy(&self, grid: &Launch) -> Result<f64> {
-        let threads = self.geometry(grid).and_then(|Geometry { block, shared_memory, .. }| {
-            self.resident_threads(block.iter().product(), shared_memory)
-        });
         let threads =
-            threads.map_err(|error| error.during(format_args!("occupancy of `{}`", self.name)))?;
-        Ok(threads as f64 / self.module.gpu.card.threads_per_multiprocessor as f64)
+            self.loaded.geometry(grid).and_then(|Geometry { block, shared_memory, .. }| {
+                self.loaded.resident_threads(block.iter().product(), shared_memory)
+            });
+        let threads = threads
+            .map_err(|error| error.during(format_args!("occupancy of `{}`", self.loaded.name)))?;
+        Ok(threads as f64 / self.loaded.module.gpu.card.threads_per_multiprocessor as f64)
     }
 
     /// The driver's `CUfunction`, which is valid for as long as this is.
     pub fn raw_function(&self) -> *mut c_void {
-        self.function.raw()
+        self.loaded.function.raw()
+    }
+}
+
+impl Loaded {
+    pub fn new(module: Arc<driver::Module>, symbol: &str, name: &str) -> Result<Self> {
+        let function = module.function(symbol)?;
+        let (name, resources) = (name.to_owned(), function.resources()?);
+        Ok(Self { module, function, name, resources, best_block: Mutex::default() })
     }
 
     fn geometry(&self, grid: &Launch) -> Result<Geometry> {
@@ -135,6 +135,28 @@ impl<P: Signature> Kernel<P> {
     }
 }
 
+/// The bytes of each argument of a kernel on the queue `on` that takes arrays as bare pointers.
+pub(super) fn plain_arguments<'a>(
+    operands: &Operands<'a>,
+    on: &Device,
+) -> Result<SmallVec<[&'a [u8]; MOST_PARAMETERS]>> {
+    let mut arguments = SmallVec::new();
+    for (operand, position) in operands.iter().zip(1..) {
+        let name = format_args!("argument {position}");
+        arguments.push(match *operand {
+            Passed::Value(bytes) => bytes,
+            Passed::Null => &[0; size_of::<u64>()],
+            Passed::Array(layout, device) => {
+                expect_plain(name, layout, device, on)?;
+                bytemuck::bytes_of(&layout.start)
+            }
+            Passed::Texture(bytes, device) => on.expect_same(name, device).map(|()| bytes)?,
+            Passed::Host(_) => unreachable!("with_device_copies has replaced it"),
+        });
+    }
+    Ok(arguments)
+}
+
 /// Fails unless the array can be passed as a bare pointer to work on the queue `on`.
 pub(super) fn expect_plain(
     name: impl fmt::Display,
@@ -156,8 +178,8 @@ pub(super) fn expect_plain(
 impl<P> fmt::Debug for Kernel<P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Kernel")
-            .field("name", &self.name)
-            .field("resources", &self.resources)
+            .field("name", &self.loaded.name)
+            .field("resources", &self.loaded.resources)
             .finish()
     }
 }

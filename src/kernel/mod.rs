@@ -3,6 +3,8 @@
 //! - A [`Module`] is a compiled [`Source`]. Its [`Kernel`]s are checked against their Rust
 //!   signature once, and each [`Launch`] against the card's limits.
 //! - [`Elementwise`], [`Reduction`] and [`Scan`] make tuned kernels from snippets of C.
+//!   [`IndexedElementwise`] and [`IndexedReduction`] take PyCUDA's snippets as they are.
+//! - Arguments are device arrays, values, [`Texture`]s, or host arrays by [`host_in`] and its like.
 //! - [`c_struct!`](crate::c_struct) lets your structs cross between the two languages.
 //!
 //! All of it needs a GPU, except [`Source::check`]. On the CPU it is an
@@ -30,29 +32,37 @@ mod c_type;
 mod description;
 mod function;
 mod global;
+mod host;
 mod launch;
 mod module;
+#[cfg(test)]
+mod nvcc_tests;
 mod prelude;
 mod probe;
 mod signature;
 mod snippet;
 mod source;
+mod supplements;
 #[cfg(test)]
 mod tests;
+mod texture;
 
-pub use c_type::CType;
+pub use c_type::{CType, Opaque};
 #[doc(hidden)]
 pub use description::{Description, Field};
 pub use function::Kernel;
 pub use global::Global;
+pub use host::{HostIn, HostOut, host_in, host_in_out, host_out};
 pub use launch::{Extent, Launch};
 pub use module::Module;
-pub use signature::{Arg, Args, In, Out, Parameter, Signature, Whole};
-pub use snippet::{Elementwise, Reduction, Scan};
+pub use signature::{Arg, Args, In, Null, Out, Parameter, ReadOnly, Signature, Whole};
+pub use snippet::{Elementwise, IndexedElementwise, IndexedReduction, Reduction, Scan};
 pub use source::Source;
+pub use texture::{Texture, TextureOptions};
 
 use crate::Device;
 use crate::device::Backend;
+pub use crate::driver::AddressMode;
 use crate::driver::{Gpu, Stream};
 use crate::error::{Result, ensure, error};
 

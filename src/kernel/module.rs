@@ -1,16 +1,18 @@
 //! Compiled code on a card.
 
+use std::any::TypeId;
 use std::collections::HashMap;
 use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use super::description::Description;
+use super::function::Loaded;
 use super::{CType, Global, Kernel, Signature, Source, probe, stream_of};
-use crate::Device;
-use crate::driver::{self, Compiled, Entry};
+use crate::driver::{self, Compiled, Entry, fatbin};
 use crate::error::{Result, during, ensure, error};
 use crate::pool::lock;
+use crate::{Device, ErrorKind};
 
 /// Code that is loaded on one card, for use with any of its streams: PyCUDA's `SourceModule`.
 ///
@@ -23,6 +25,8 @@ pub struct Module {
     source: Option<Source>,
     /// Templates that were instantiated later, by symbol.
     instances: Mutex<HashMap<String, Arc<driver::Module>>>,
+    /// The kernels that were asked for, by signature and name.
+    checked: Mutex<HashMap<TypeId, HashMap<String, Arc<Loaded>>>>,
 }
 
 impl Module {
@@ -41,10 +45,10 @@ impl Module {
         })
     }
 
-    /// Loads PTX or a cubin, which needs no NVRTC. These record only the size of each parameter,
-    /// so only sizes are checked.
+    /// Loads PTX, a cubin or a fatbin, which needs no NVRTC. These record only the size of each
+    /// parameter, so only sizes are checked.
     pub fn load(device: &Device, code: impl AsRef<[u8]>) -> Result<Self> {
-        during("load", || Self::of_code(device, code.as_ref(), "the code"))
+        during("load", || Self::of_any_code(device, code.as_ref()))
     }
 
     /// [`load`](Self::load), from a file.
@@ -52,7 +56,7 @@ impl Module {
         let name = path.as_ref().display().to_string();
         during(&format!("load {name}"), || {
             let code = std::fs::read(&path).map_err(|cause| error!(Io, "{cause}"))?;
-            Self::of_code(device, &code, "the code")
+            Self::of_any_code(device, &code)
         })
     }
 
@@ -62,25 +66,45 @@ impl Module {
         let entries = driver::entries(code)?;
         // SAFETY: `entries` accepts only text and whole cubins.
         let loaded = Arc::new(unsafe { driver::Module::load(gpu, code, name) }?);
-        Ok(Self { loaded, entries, source: None, instances: Mutex::default() })
+        let (instances, checked) = Default::default();
+        Ok(Self { loaded, entries, source: None, instances, checked })
+    }
+
+    /// Of the best of a fatbin's images that the driver takes.
+    fn of_any_code(device: &Device, code: &[u8]) -> Result<Self> {
+        if !fatbin::is_fatbin(code) {
+            return Self::of_code(device, code, "the code");
+        }
+        let images = fatbin::images_for(code, stream_of(device)?.gpu.card.capability)?;
+        let load = |image: &Vec<u8>| Self::of_code(device, image, "the fatbin");
+        images[1..].iter().fold(load(&images[0]), |outcome, image| match outcome {
+            Err(error) if error.kind() == ErrorKind::Driver => load(image),
+            outcome => outcome,
+        })
     }
 
     /// The kernel `name`, checked against the signature `P` for the count and the types of its
     /// parameters, what they point to, and constness.
     ///
     /// The name is as in C++, such as `add`, `physics::step` or `scale<float, 4>`. The check is
-    /// one more compilation, which is cached too.
+    /// one more compilation, which is cached too. Asking the module again is only a look-up.
     ///
     /// # Errors
     /// [`TypeMismatch`](crate::ErrorKind::TypeMismatch) gives the parameter's position, from 1,
     /// and both types. [`NotFound`](crate::ErrorKind::NotFound) lists the module's kernels.
     pub fn kernel<P: Signature>(&self, name: &str) -> Result<Kernel<P>> {
+        let signature = TypeId::of::<P>();
+        if let Some(found) = lock(&self.checked).get(&signature).and_then(|it| it.get(name)) {
+            return Ok(Kernel::new(found.clone()));
+        }
         during(&format!("kernel `{name}`"), || {
             let (module, symbol) = match &self.source {
                 Some(source) => self.checked_by_type(source, name, &P::parameters())?,
                 None => (self.loaded.clone(), self.checked_by_size(name, &P::parameters())?),
             };
-            Kernel::new(module, &symbol, name)
+            let found = Arc::new(Loaded::new(module, &symbol, name)?);
+            lock(&self.checked).entry(signature).or_default().insert(name.into(), found.clone());
+            Ok(Kernel::new(found))
         })
     }
 

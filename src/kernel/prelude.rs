@@ -2,24 +2,45 @@
 
 use crate::driver::embedded::HEADERS;
 
-macro_rules! standard {
+macro_rules! headers {
     ($($($name:literal)* => $file:literal,)*) => {
-        &[$($(($name, include_str!(concat!("../../cuda/user/std/", $file))),)*)*]
+        &[$($(($name, include_str!(concat!("../../cuda/user/", $file))),)*)*]
     };
 }
 
 /// What NVRTC lacks of the headers that kernels commonly include.
-pub(super) const STANDARD: &[(&str, &str)] = standard! {
-    "float.h" "cfloat" => "float.h",
-    "limits.h" "climits" => "limits.h",
-    "math.h" "cmath" => "math.h",
-    "stddef.h" "cstddef" => "stddef.h",
-    "stdint.h" "cstdint" => "stdint.h",
+pub(super) const STANDARD: &[(&str, &str)] = headers! {
+    "float.h" "cfloat" => "std/float.h",
+    "limits.h" "climits" => "std/limits.h",
+    "math.h" "cmath" => "std/math.h",
+    "stddef.h" "cstddef" => "std/stddef.h",
+    "stdint.h" "cstdint" => "std/stdint.h",
+    "cuda.h" => "std/cuda.h",
     "assert.h" "cassert" "stdio.h" "cstdio" "stdlib.h" "cstdlib" "string.h" "cstring" "stdbool.h"
-    "cuda.h" "cuda_runtime.h" "device_launch_parameters.h" => "built_in.h",
+    "cuda_runtime.h" "device_launch_parameters.h" => "std/built_in.h",
+};
+
+/// The further headers of a source that needs the toolkit's. They replace [`STANDARD`]'s of the
+/// same name.
+pub(super) const SYSTEM: &[(&str, &str)] = headers! {
+    "cuda.h" => "system/cuda.h",
+    "inttypes.h" "cinttypes" => "system/inttypes.h",
+    "limits" => "system/limits.h",
+    "type_traits" => "system/type_traits.h",
+    "utility" "algorithm" "iterator" => "system/utility.h",
+    "pycuda-complex.hpp" "thrust/complex.h" => "system/complex.h",
+    "cupy/complex.cuh" => "system/cupy_complex.h",
+    "cub/cub.cuh" => "system/cub.h",
+    "cuda_runtime_api.h" "device_functions.h" "math_functions.h" "vector_types.h"
+    "vector_functions.h" "memory.h" "sys/types.h" => "std/built_in.h",
+    "iostream" "fstream" "sstream" "iomanip" "string" "vector" "time.h" "ctime" "sys/time.h"
+    "unistd.h" => "system/host_only.h",
 };
 
 pub(super) const TYPES: &str = include_str!("../../cuda/user/types.h");
+pub(super) const COMPLEX: &str = include_str!("../../cuda/user/complex.h");
+pub(super) const NAMES: &str = include_str!("../../cuda/user/names.h");
+pub(super) const OVERLOADS: &str = include_str!("../../cuda/user/overloads.h");
 pub(super) const REPAIRS: &str = include_str!("../../cuda/user/repairs.h");
 pub(super) const SNIPPETS: &str = include_str!("../../cuda/user/snippets.h");
 pub(super) const PROBE: &str = include_str!("../../cuda/user/probe.h");

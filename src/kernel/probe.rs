@@ -57,9 +57,11 @@ fn readings<'a>(site: &str, description: &'a Description) -> Vec<Vec<Part<'a>>> 
         names.iter().enumerate().map(|(index, name)| field(name, index * part.size, part)).collect()
     };
     match &description.form {
-        Form::Scalar { .. } => vec![],
+        Form::Scalar { .. } | Form::Opaque(_) | Form::Texture(_) => vec![],
         Form::Pointer(_, element) => vec![inner("pointee", element)],
-        Form::Complex(part) => vec![vector(&["re", "im"], part), vector(&["x", "y"], part)],
+        Form::Complex(part) => {
+            vec![vector(&["re", "im"], part), vector(&["x", "y"], part), inner("real", part)]
+        }
         Form::Array(element, len) => {
             let axes = ["x", "y", "z", "w"].get(..*len).map(|names| vector(names, element));
             [inner("element", element)].into_iter().chain(axes).collect()
@@ -91,9 +93,10 @@ impl<'a> Questions<'a> {
         compiler: &UserCompiler,
         source: &Source,
         subject: String,
+        helper: &str,
     ) -> Result<(Answers, Compiled)> {
         let fields = self.fields.iter().map(|field| format!("WARPLINE_FIELD({field})\n"));
-        let ours: String = [PROBE.to_owned()].into_iter().chain(fields).collect();
+        let ours: String = [[PROBE, helper].concat()].into_iter().chain(fields).collect();
         let questions = self.sites.iter().map(|site| {
             format!("&warpline_answer<warpline_numbers_of<{site}>, {site}::warpline_type>")
         });
@@ -120,10 +123,16 @@ impl Answers {
             (Form::Scalar { kind: Kind::Unsigned, .. }, Kind::Bool | Kind::Pointer) => in_memory,
             (Form::Pointer(..), Kind::Pointer) | (Form::Array(..), Kind::Array) => true,
             (Form::Array(..) | Form::Complex(_) | Form::Struct { .. }, Kind::Struct) => true,
+            (Form::Texture(_), kind) => kind == Kind::Unsigned,
+            (Form::Opaque(_), _) => true,
             _ => false,
         };
         if !is_alike {
-            return Err(String::new());
+            let is_unknown = matches!((&rust.form, c.kind), (Form::Scalar { .. }, Kind::Struct));
+            return Err(match is_unknown {
+                true => format!("; to pass it as {} bytes, use Opaque", c.size),
+                false => String::new(),
+            });
         }
         if c.size != rust.size {
             return Err(format!("; C has {} bytes and Rust {}", c.size, rust.size));
@@ -141,7 +150,10 @@ impl Answers {
         let (c, rust) = (&self.0[&part.site], part.description);
         match (&whole.form, c.is_const) {
             (Form::Pointer(Access::In, _), false) => {
-                return Err("; the kernel may write there, so make it const or use Out".into());
+                return Err(
+                    "; the kernel may write there, so use Out, or vouch for it with ReadOnly"
+                        .into(),
+                );
             }
             (Form::Pointer(Access::Out, _), true) => return Err("; it is const, so use In".into()),
             (Form::Pointer(..), _) if c.kind == Kind::Void => return Ok(()),
@@ -182,16 +194,27 @@ pub(super) fn kernel(
     parameters: &[Description],
 ) -> Result<Compiled> {
     expect_no_whole(parameters)?;
-    let site = |index| format!("warpline_parameter<{index}, decltype({name})>");
-    let mut questions = Questions::default();
-    questions.sites.insert(site(parameters.len()));
-    for (index, parameter) in parameters.iter().enumerate() {
-        questions.add(&site(index), parameter);
-    }
-    let (answers, compiled) = questions.ask(compiler, source, name.into()).or_else(|error| {
+    let ask = |subject: String, function: String, helper: &str| {
+        let sites = Vec::from_iter(
+            (0..=parameters.len()).map(|index| format!("warpline_parameter<{index}, {function}>")),
+        );
+        let mut questions = Questions::default();
+        questions.sites.extend(sites.last().cloned());
+        sites.iter().zip(parameters).for_each(|(site, parameter)| questions.add(site, parameter));
+        questions.ask(compiler, source, subject, helper).map(|answers| (sites, answers))
+    };
+    let asked = ask(name.into(), format!("decltype({name})"), "").or_else(|error| {
         // The source's own errors come first, without those of the questions.
         let plain = source.with_unit("", &source.instances, |unit| compiler.translate(unit))?;
-        let (unknown, base) = (unknown_kernel(&driver::entries(&plain.code)?), base_name(name));
+        let kernels = driver::entries(&plain.code)?;
+        if kernels.iter().filter(|it| driver::demangled(&it.symbol) == name).count() == 1 {
+            let (helper, functions) = overload_types(name, parameters);
+            let pick = |it: String| ask(format!("({it}*){name}"), it, &helper).ok();
+            if let Some(asked) = functions.into_iter().find_map(pick) {
+                return Ok(asked);
+            }
+        }
+        let (unknown, base) = (unknown_kernel(&kernels), base_name(name));
         // It may be an overload, or a template that these arguments do not fit.
         let is_in_source = !base.is_empty() && source.text.contains(&format!("{base}("));
         Err(match error.kind() {
@@ -199,15 +222,16 @@ pub(super) fn kernel(
             ErrorKind::Compile => unknown,
             _ => error,
         })
-    })?;
+    });
+    let (sites, (answers, compiled)) = asked?;
     let kernels = driver::entries(&compiled.code)?;
     if !kernels.iter().any(|kernel| kernel.symbol == compiled.symbols[0]) {
         return Err(unknown_kernel(&kernels));
     }
     for (index, parameter) in parameters.iter().enumerate() {
-        answers.expect(&format!("parameter {}", index + 1), &site(index), parameter, false)?;
+        answers.expect(&format!("parameter {}", index + 1), &sites[index], parameter, false)?;
     }
-    let (extra, position) = (&answers.0[&site(parameters.len())], parameters.len() + 1);
+    let (extra, position) = (&answers.0[&sites[parameters.len()]], parameters.len() + 1);
     ensure!(
         extra.kind == Kind::Absent,
         TypeMismatch,
@@ -215,6 +239,24 @@ pub(super) fn kernel(
         extra.name
     );
     Ok(compiled)
+}
+
+/// Two guesses at the type of a kernel whose name `__device__` functions share, and the code that
+/// they need: the overload that returns nothing and has that many parameters, and the signature's
+/// own spelling in C.
+fn overload_types(name: &str, parameters: &[Description]) -> (String, [String; 2]) {
+    let list = |spell: &dyn Fn(usize) -> String| {
+        Vec::from_iter((0..parameters.len()).map(spell)).join(", ")
+    };
+    let (classes, types) = (list(&|at| format!("class P{at}")), list(&|at| format!("P{at}")));
+    let helper = format!(
+        "template <{classes}> warpline_function<void({types})> warpline_overload(void (*)({types}));\n"
+    );
+    let functions = [
+        format!("decltype(warpline_overload({name}))::warpline_type"),
+        format!("warpline_function<void({})>::warpline_type", list(&|at| parameters[at].c_name())),
+    ];
+    (if parameters.is_empty() { String::new() } else { helper }, functions)
 }
 
 fn base_name(name: &str) -> &str {
@@ -248,7 +290,7 @@ pub(super) fn variable(
     let mut questions = Questions::default();
     questions.add(&site, value);
     let (answers, mut compiled) =
-        questions.ask(compiler, source, format!("&{name}")).map_err(|error| {
+        questions.ask(compiler, source, format!("&{name}"), "").map_err(|error| {
             match error.kind() {
                 ErrorKind::Compile => {
                     error!(

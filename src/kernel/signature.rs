@@ -7,6 +7,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::CType;
 use super::description::{Access, Description, Form, Kind};
+use super::host::HostArray;
 use crate::layout::Layout;
 use crate::{Device, DeviceArray, Storage, StorageMut};
 
@@ -24,6 +25,18 @@ pub struct In<T>(PhantomData<T>);
 #[derive(Debug)]
 pub struct Out<T>(PhantomData<T>);
 
+/// In a signature, an array that is only read, although C does not say so: `T*`. Pass `&array`.
+///
+/// By launching, you vouch that the kernel does not write there. The array can then be shared, or
+/// passed twice.
+#[derive(Debug)]
+pub struct ReadOnly<T>(PhantomData<T>);
+
+/// A null pointer, as the argument for an [`In`], an [`Out`] or a [`ReadOnly`]. Those also take an
+/// `Option`, whose `None` is null.
+#[derive(Clone, Copy, Debug)]
+pub struct Null;
+
 /// In a snippet's signature, a contiguous array of any shape that is read at any index, such as a
 /// table. Pass `&array`.
 ///
@@ -31,8 +44,8 @@ pub struct Out<T>(PhantomData<T>);
 #[derive(Debug)]
 pub struct Whole<T>(PhantomData<T>);
 
-/// A member of a [`Signature`]: [`In`], [`Out`], [`Whole`], or by value a [`CType`] or `bool`.
-/// Sealed.
+/// A member of a [`Signature`]: [`In`], [`Out`], [`ReadOnly`], [`Whole`], a
+/// [`Texture`](super::Texture), or by value a [`CType`] or `bool`. Sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be a kernel's parameter",
     note = "write `In<T>` or `Out<T>` for an array, and define a struct inside `warpline::c_struct!`"
@@ -49,7 +62,8 @@ pub trait Signature: sealed::Signature {}
 /// What can be passed for the parameter `P`. Sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be passed for `{P}`",
-    note = "`In<T>` and `Whole<T>` take `&array`, and `Out<T>` takes `&mut array`"
+    note = "`In<T>`, `ReadOnly<T>` and `Whole<T>` take `&array`, and `Out<T>` takes `&mut array`",
+    note = "pass a host array with `host_in`, `host_out` or `host_in_out`"
 )]
 pub trait Arg<P>: sealed::Arg<P> {}
 
@@ -57,10 +71,13 @@ pub trait Arg<P>: sealed::Arg<P> {}
 #[diagnostic::on_unimplemented(message = "`{Self}` does not have an argument for each of `{P}`")]
 pub trait Args<P>: sealed::Args<P> {}
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) enum Passed<'a> {
     Value(&'a [u8]),
     Array(&'a Layout, &'a Device),
+    Host(&'a HostArray),
+    Null,
+    Texture(&'a [u8], &'a Device),
 }
 
 pub(super) type Operands<'a> = SmallVec<[Passed<'a>; MOST_PARAMETERS]>;
@@ -68,11 +85,11 @@ pub(super) type Operands<'a> = SmallVec<[Passed<'a>; MOST_PARAMETERS]>;
 pub(super) mod sealed {
     use super::{Description, Operands, Passed};
 
-    pub(crate) trait Parameter {
+    pub(crate) trait Parameter: 'static {
         fn parameter() -> Description;
     }
 
-    pub(crate) trait Signature {
+    pub(crate) trait Signature: 'static {
         fn parameters() -> Vec<Description>;
     }
 
@@ -140,8 +157,31 @@ macro_rules! arrays {
 arrays! {
     In takes &DeviceArray<T, D, S> where Storage;
     Out takes &mut DeviceArray<T, D, S> where StorageMut;
+    ReadOnly takes &DeviceArray<T, D, S> where Storage;
     Whole takes &DeviceArray<T, D, S> where Storage;
 }
+
+macro_rules! nullable {
+    ($($access:ident)*) => {$(
+        impl<T: CType> Arg<$access<T>> for Null {}
+
+        impl<T: CType> sealed::Arg<$access<T>> for Null {
+            fn operand(&self) -> Passed<'_> {
+                Passed::Null
+            }
+        }
+
+        impl<T: CType, A: Arg<$access<T>>> Arg<$access<T>> for Option<A> {}
+
+        impl<T: CType, A: Arg<$access<T>>> sealed::Arg<$access<T>> for Option<A> {
+            fn operand(&self) -> Passed<'_> {
+                self.as_ref().map_or(Passed::Null, A::operand)
+            }
+        }
+    )*};
+}
+
+nullable!(In Out ReadOnly);
 
 macro_rules! tuple {
     ($($P:ident $A:ident $index:tt)*) => {

@@ -4,7 +4,9 @@ use std::fmt::{Display, Write};
 use std::path::{Path, PathBuf};
 
 use super::description::Description;
+use super::supplements::{Supplements, explained};
 use super::{CType, Signature, prelude, probe};
+use crate::ErrorKind;
 use crate::driver::{Unit, UserCompiler, decoded};
 use crate::error::{Result, during, error};
 
@@ -12,9 +14,9 @@ const PRELUDE: &str = "warpline-prelude.h";
 
 /// CUDA C++17, with its headers, defines and flags. A `&str` or a `String` converts into one.
 ///
-/// `<stdint.h>`, `<stddef.h>`, `<math.h>`, `<float.h>` and `<limits.h>` are supplied, as are
-/// `printf`, `assert` and `memcpy`. For the toolkit's own headers, such as `<cuda_fp16.h>`, add its
-/// folder with [`include_path`](Self::include_path).
+/// It may use what nvcc gives a kernel: names such as `uint` and `M_PI`, the common standard
+/// headers, and the toolkit's own, such as `<cuda_fp16.h>`, if they are installed. The complex
+/// headers of PyCUDA, CuPy and Thrust are supplied.
 ///
 /// ```no_run
 /// use warpline::kernel::{Out, Source};
@@ -129,18 +131,50 @@ impl Source {
         })
     }
 
-    /// Gives `compile` the whole of it, with `ours` added to what precedes the user's code.
+    /// Gives `compile` the whole of it, with `ours` added to what precedes the user's code. It does
+    /// so again for as long as the errors show something that can be supplied.
     pub(super) fn with_unit<R>(
         &self,
         ours: &str,
         expressions: &[String],
-        compile: impl FnOnce(&Unit<'_>) -> Result<R>,
+        compile: impl Fn(&Unit<'_>) -> Result<R>,
     ) -> Result<R> {
-        let library = prelude::in_namespace(&[prelude::TYPES, self.library].concat());
+        let structs = Description::structs_in(&self.declared);
+        let names = Vec::from_iter(structs.iter().filter_map(|it| it.struct_name()));
+        let mut supplements = Supplements::default();
+        loop {
+            match self.supplemented(&supplements, ours, expressions, &compile) {
+                Err(error) if error.kind() == ErrorKind::Compile => {
+                    if !supplements.extend_for(&error.to_string(), &names) {
+                        return Err(explained(error));
+                    }
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    fn supplemented<R>(
+        &self,
+        supplements: &Supplements,
+        ours: &str,
+        expressions: &[String],
+        compile: impl Fn(&Unit<'_>) -> Result<R>,
+    ) -> Result<R> {
+        let Supplements { definitions, own_structs, has_system_headers } = supplements;
+        let complex = if *has_system_headers { prelude::COMPLEX } else { "" };
+        let library = prelude::in_namespace(&[prelude::TYPES, self.library, complex].concat());
         let mut first = [prelude::REPAIRS, &library, ours].concat();
-        let mut done = Vec::new();
-        // Writing to a string cannot fail.
-        let _ = self.declared.iter().try_for_each(|it| it.declare(&mut first, &mut done));
+        // A `using` in a header sees only the overloads that come before it.
+        let (includes, others): (Vec<&str>, Vec<_>) =
+            definitions.iter().partition(|it| it.starts_with("#include"));
+        first.extend(others.into_iter().chain(includes).flat_map(|it| [it, "\n"]));
+        for declared in Description::structs_in(&self.declared) {
+            if !own_structs.iter().any(|own| Some(&own[..]) == declared.struct_name()) {
+                // Writing to a string cannot fail.
+                let _ = declared.declare(&mut first);
+            }
+        }
         // A macro that a flag defined would be in force in our headers too.
         let (macros, flags): (Vec<_>, Vec<_>) =
             self.flags.iter().partition(|it| defined_by(it).is_some());
@@ -154,10 +188,16 @@ impl Source {
         let own = self.headers.iter().map(|(name, text)| (name.as_str(), text.as_str()));
         let is_free = |name: &str| self.headers.iter().all(|header| header.0 != name);
         let standard = prelude::STANDARD.iter().copied().filter(|header| is_free(header.0));
+        let (standard, system_headers) = match has_system_headers {
+            // Of two with one name, the later is used.
+            true => (Vec::new(), [prelude::STANDARD, prelude::SYSTEM].concat()),
+            false => (standard.collect(), Vec::new()),
+        };
         compile(&Unit {
             file: &self.file,
             text: &self.text,
             headers: &own.chain(standard).chain([(PRELUDE, first.as_str())]).collect::<Vec<_>>(),
+            system_headers: &system_headers,
             prelude: Some(PRELUDE),
             include_paths: &self.include_paths,
             flags: &Vec::from_iter(flags.into_iter().cloned()),

@@ -26,7 +26,7 @@ fn taking<P: Signature>(declarations: &str, parameters: &str) -> Result<()> {
 }
 
 #[track_caller]
-fn assert_error<T>(outcome: Result<T>, kind: ErrorKind, words: &str) {
+pub(super) fn assert_error<T>(outcome: Result<T>, kind: ErrorKind, words: &str) {
     let error = outcome.err().expect("it succeeded");
     assert!(error.kind() == kind && error.to_string().contains(words), "{error:?}");
 }

@@ -1,4 +1,5 @@
 use ndarray::s;
+use ruzstd::encoding::{CompressionLevel, compress_to_vec};
 use warpline::kernel::{In, Kernel, Launch, Module, Out, Source};
 use warpline::{Device, ErrorKind};
 
@@ -13,9 +14,11 @@ cases![
     globals_are_ordered_across_streams,
     structs_cross_by_value_and_in_arrays,
     ptx_is_checked_by_size,
+    a_fatbin_gives_the_best_image_for_the_card,
     launches_beyond_a_limit_are_refused,
     wrong_arrays_are_refused,
     resources_and_occupancy_can_be_read,
+    attributes_are_read_by_name,
     a_fault_names_its_kernel_and_loses_the_context,
 ];
 
@@ -30,6 +33,7 @@ pub mod without_gpu {
         let refused = |outcome| assert_error(outcome, ErrorKind::Unsupported, &["CPU"]);
         refused(Module::compile(device, SCALE).map(drop));
         refused(Module::load(device, PTX).map(drop));
+        refused(device.info().attribute("WARP_SIZE").map(drop));
         // SAFETY: the snippets touch only their own elements.
         unsafe {
             refused(Elementwise::<(Out<u8>,)>::new(device, "x", "x = 1").map(drop));
@@ -208,6 +212,40 @@ fn ptx_is_checked_by_size(device: &Device) -> Result<()> {
     Ok(())
 }
 
+/// A fatbin of PTX for these architectures, each with its own `answer`. The compression is by its flag.
+fn fatbin(architectures: &[u32], compression: u64) -> Vec<u8> {
+    let mut images = Vec::new();
+    for architecture in architectures {
+        let text = PTX.replace("42", &architecture.to_string()) + "\0";
+        let mut payload = match compression {
+            0x2000 => lz4_flex::compress(text.as_bytes()),
+            0x8000 => compress_to_vec(text.as_bytes(), CompressionLevel::Fastest),
+            _ => text.clone().into(),
+        };
+        let [compressed, size] = [payload.len(), text.len()].map(|it| it as u64);
+        payload.resize(payload.len().next_multiple_of(8), 0);
+        let (padded, architecture) = (payload.len() as u64, u64::from(*architecture) << 32);
+        let header =
+            [64 << 32 | 0x0101_0001, padded, compressed, architecture, 0, compression, 0, size];
+        images.extend([bytemuck::bytes_of(&header), &payload].concat());
+    }
+    [bytemuck::bytes_of(&[0x0010_0001_ba55_ed50, images.len() as u64]), &images].concat()
+}
+
+fn a_fatbin_gives_the_best_image_for_the_card(device: &Device) -> Result<()> {
+    for compression in [0, 0x2000, 0x8000] {
+        let code = fatbin(&[30, 35, 990], compression);
+        let module = Module::load(device, &code)?;
+        assert_eq!(module.global::<u32>("answer")?.read(device)?, [35]);
+        assert_error(module.kernel::<()>("store"), ErrorKind::TypeMismatch, &["8 bytes"]);
+        for len in (4..code.len()).step_by(29) {
+            assert_error(Module::load(device, &code[..len]), ErrorKind::InvalidArgument, &["cut"]);
+        }
+    }
+    assert_error(Module::load(device, fatbin(&[990], 0)), ErrorKind::Unsupported, &["-arch=sm_"]);
+    Ok(())
+}
+
 const BOUNDED: &str = "__global__ void __launch_bounds__(96) bounded(int* out, int last) {
     __shared__ volatile int own[100];
     extern __shared__ volatile int added[];
@@ -262,6 +300,16 @@ fn resources_and_occupancy_can_be_read(device: &Device) -> Result<()> {
     let occupancy = |bytes| kernel.occupancy(&Launch::new(1, 96).shared_memory(bytes));
     assert!(0.0 < occupancy(40_000)? && occupancy(40_000)? < occupancy(0)?);
     assert_eq!(scale(device)?.occupancy(&Launch::elements(1))?, 1.0);
+    Ok(())
+}
+
+fn attributes_are_read_by_name(device: &Device) -> Result<()> {
+    let info = device.info();
+    assert_eq!(info.attribute("MULTIPROCESSOR_COUNT")? as usize, info.compute_units());
+    assert_eq!(info.attribute("CU_DEVICE_ATTRIBUTE_WARP_SIZE")?, 32);
+    assert_eq!(info.attribute("shared_memory_per_block")?, 48 << 10);
+    assert!(info.attributes().contains(&("MAX_BLOCK_DIM_Z", 64)) && info.attributes().len() > 100);
+    assert_error(info.attribute("WARP"), ErrorKind::NotFound, &["WARP", "attributes"]);
     Ok(())
 }
 

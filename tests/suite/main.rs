@@ -4,6 +4,7 @@
 //! named `huge_*` need about 20 GiB, and run under `WARPLINE_HUGE=1`. Those named `alone_*` fill the
 //! card, and run under `WARPLINE_ALONE=1`. Those under `emulator::` run only on the emulator.
 
+mod arguments;
 mod arithmetic;
 mod arrays;
 mod box_count;
@@ -16,6 +17,7 @@ mod functions;
 mod generate;
 mod gradient;
 mod images;
+mod indexed;
 mod kernels;
 mod mandelbrot;
 mod matmul;
@@ -32,7 +34,9 @@ mod runtime;
 mod shapes;
 mod snippets;
 mod sparse;
+mod streams;
 mod support;
+mod textures;
 mod transfers;
 mod twist;
 mod wfc;
@@ -70,6 +74,7 @@ fn main() {
         runtime::CASES,
         shapes::CASES,
         sparse::CASES,
+        streams::CASES,
         transfers::CASES,
         twist::CASES,
         wfc::CASES,
@@ -88,6 +93,7 @@ fn main() {
     // Users' CUDA C runs only on a GPU.
     let on_cpu = [&cases, kernels::without_gpu::CASES, runtime::on_cpu::CASES].concat();
     let on_gpu = [&cases, kernels::CASES, memory::on_gpu::CASES, snippets::CASES].concat();
+    let on_gpu = [&on_gpu, arguments::CASES, indexed::CASES, textures::CASES].concat();
     let on_emulator = [emulated::cards::CASES, emulated::checks::CASES, emulated::failures::CASES];
     let groups = [
         ("cpu", Ok(Device::cpu()), on_cpu, false),

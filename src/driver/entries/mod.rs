@@ -1,6 +1,7 @@
 //! The kernels that a cubin or PTX holds. The oldest drivers cannot list them.
 
 mod cubin;
+pub(crate) mod fatbin;
 mod ptx;
 
 pub(crate) use ptx::variables_in_use;
@@ -24,7 +25,7 @@ pub(crate) fn entries(code: &[u8]) -> Result<Vec<Entry>> {
     ensure!(
         text.contains(".version") && !text.trim_end_matches('\0').contains('\0'),
         InvalidArgument,
-        "the code is neither PTX nor a cubin; make it with nvcc's -ptx or -cubin"
+        "the code is neither PTX, a cubin nor a fatbin; make it with nvcc's -ptx, -cubin or -fatbin"
     );
     ptx::entries(&text).ok_or_else(|| {
         error!(InvalidArgument, "the PTX has a damaged list of parameters; rebuild it")

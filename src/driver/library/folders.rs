@@ -24,6 +24,23 @@ pub(super) fn roots() -> Vec<PathBuf> {
     [installations(), wheel_folders()].concat()
 }
 
+/// What a library's headers may lie below: its own installation, and then the usual ones.
+pub(in crate::driver) fn roots_near(library: &Path) -> Vec<PathBuf> {
+    let mut copies = vec![library.to_owned()];
+    if library.parent().is_none_or(|folder| folder.as_os_str().is_empty()) {
+        let searched = env::var_os(if cfg!(windows) { "PATH" } else { "LD_LIBRARY_PATH" });
+        copies =
+            env::split_paths(&searched.unwrap_or_default()).map(|it| it.join(library)).collect();
+    }
+    let copies =
+        copies.iter().filter_map(|copy| std::path::absolute(copy).ok().filter(|it| it.is_file()));
+    // As from `lib64`, `bin/x64` or `nvidia/cuda_nvrtc/lib`.
+    let own =
+        copies.flat_map(|copy| Vec::from_iter(copy.ancestors().skip(2).take(2).map(Into::into)));
+    // Linux distributions install the toolkit like any other package.
+    own.chain(roots()).chain(cfg!(unix).then(|| "/usr".into())).collect()
+}
+
 /// The entries of a folder whose names contain `part`, in falling order of name.
 pub(super) fn children(folder: &Path, part: &str) -> Vec<PathBuf> {
     let entries = folder.read_dir().into_iter().flatten().flatten();

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use libloading::Library;
 
+pub(super) use self::folders::roots_near;
 use super::built_in::facts;
 use super::card::Card;
 use super::route::{Facts, Package};

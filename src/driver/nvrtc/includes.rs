@@ -49,7 +49,8 @@ pub(super) fn on_disk(unit: &Unit<'_>) -> Option<Found> {
         return None;
     }
     let folder_of = |file: &Path| file.parent().unwrap_or(file).to_owned();
-    let in_memory = [(unit.file, unit.text)].into_iter().chain(unit.headers.iter().copied());
+    let ours = unit.headers.iter().chain(unit.system_headers);
+    let in_memory = [(unit.file, unit.text)].into_iter().chain(ours.copied());
     let mut unread = Vec::new();
     for (file, text) in in_memory {
         unread.push((folder_of(file.as_ref()), included_names(text)?));

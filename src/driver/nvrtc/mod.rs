@@ -6,6 +6,7 @@ mod options;
 mod program;
 #[cfg(test)]
 mod tests;
+mod toolkit;
 
 use std::path::PathBuf;
 
@@ -16,7 +17,13 @@ use super::cache::{Cache, Key};
 use super::library::{LibraryInfo, NVRTC, Opened};
 use super::route::{Compiler, Target};
 use crate::Version;
-use crate::error::{Result, ensure};
+use crate::error::{Error, Result, ensure, error};
+
+/// `NVRTC_ERROR_COMPILATION`.
+const WRONG_SOURCE: u32 = 6;
+
+/// Starts an entry of the cache that holds a log in place of code. No symbol or code starts so.
+const FAILURE: &[u8] = b"\xfffailed\n";
 
 type GetVersion = unsafe extern "C" fn(*mut u32, *mut u32) -> u32;
 type GetNumbers = unsafe extern "C" fn(*mut u32) -> u32;
@@ -28,6 +35,8 @@ pub(crate) struct Unit<'a> {
     pub text: &'a str,
     /// The name and the text of each.
     pub headers: &'a [(&'a str, &'a str)],
+    /// If there are any, these and then the toolkit's are searched after every include path.
+    pub system_headers: &'a [(&'a str, &'a str)],
     /// The one of `headers` that is read before the text.
     pub prelude: Option<&'a str>,
     pub include_paths: &'a [PathBuf],
@@ -110,45 +119,73 @@ impl Nvrtc {
         unsafe { self.opened.symbol(name) }
     }
 
-    /// A cubin or PTX, from the cache if it is there.
+    /// A cubin or PTX, or the source's errors, from the cache if they are there.
     pub fn compile(&self, unit: &Unit<'_>, target: Target, cache: &Cache) -> Result<Compiled> {
-        let Options { list: options, product } = Options::new(unit, target)?;
+        let options = Options::new(unit, target)?;
+        let toolkit = match unit.system_headers {
+            [] => Vec::new(),
+            _ => toolkit::folders(&self.opened.path, self.version),
+        };
         let version = self.version.to_string();
-        let lists = format!("{:?}", (&options, unit.expressions, unit.headers.len()));
+        let counts = [unit.headers.len(), unit.system_headers.len()];
+        let lists = format!("{:?}", (&options.list, unit.expressions, counts));
         let key = || {
-            let files = includes::on_disk(unit)?.files;
+            let (files, installed) =
+                (includes::on_disk(unit)?.files, toolkit::fingerprint(&toolkit));
             let on_disk =
                 files.iter().flat_map(|(path, bytes)| [path.as_os_str().as_encoded_bytes(), bytes]);
-            let in_memory = unit.headers.iter().flat_map(|&(name, text)| [name, text]);
-            let texts = [&version, &lists, unit.file, unit.text].into_iter().chain(in_memory);
-            Some(Key::of(texts.map(str::as_bytes).chain(on_disk)))
+            let headers = unit.headers.iter().chain(unit.system_headers);
+            let in_memory = headers.flat_map(|&(name, text)| [name, text]);
+            let texts = [&version, &lists, &installed, unit.file, unit.text].into_iter();
+            Some(Key::of(texts.chain(in_memory).map(str::as_bytes).chain(on_disk)))
         };
         let entry = cache.get_or_make(key, || {
             log::info!("compiling {} with NVRTC {version} for {target:?}", unit.file);
-            let stand_ins = includes::on_disk(unit).map(|found| found.stand_ins(unit));
-            let stand_ins = stand_ins.iter().flatten().map(|(name, text)| (&name[..], &text[..]));
-            let headers = &Vec::from_iter(unit.headers.iter().copied().chain(stand_ins));
-            let program = Program::new(self, &Unit { headers, ..*unit })?;
-            let (outcome, log) = (program.compile(&options), program.read("ProgramLog")?);
-            let log = String::from_utf8_lossy(&log);
-            let log = log.trim_end_matches(['\0', '\n']);
-            ensure!(
-                outcome.is_ok(),
-                Compile,
-                "NVRTC {version} cannot compile {}:\n{log}",
-                unit.file
-            );
-            if !log.is_empty() {
-                log::warn!("{log}");
-            }
-            let mut entry = Vec::new();
-            for expression in unit.expressions {
-                entry.extend(program.symbol_of(expression)?.as_bytes_with_nul());
-            }
-            entry.extend(program.read(product)?);
-            Ok(entry)
+            self.entry(unit, options, &toolkit)
         })?;
-        Ok(Compiled::from_entry(&entry, unit.expressions.len()))
+        match entry.strip_prefix(FAILURE) {
+            Some(log) => Err(self.failure(unit, &String::from_utf8_lossy(log))),
+            None => Ok(Compiled::from_entry(&entry, unit.expressions.len())),
+        }
+    }
+
+    /// Compiles, and gives what the cache is to keep.
+    fn entry(&self, unit: &Unit<'_>, options: Options, toolkit: &[PathBuf]) -> Result<Vec<u8>> {
+        let Options { mut list, product } = options;
+        let ours =
+            (!unit.system_headers.is_empty()).then(|| toolkit::written_out(unit.system_headers));
+        let ours = ours.transpose()?;
+        let folders = ours.iter().map(|it| it.path()).chain(toolkit.iter().map(PathBuf::as_path));
+        list.extend(folders.map(|folder| format!("--include-path={}", folder.display())));
+
+        let stand_ins = includes::on_disk(unit).map(|found| found.stand_ins(unit));
+        let stand_ins = stand_ins.iter().flatten().map(|(name, text)| (&name[..], &text[..]));
+        let headers = &Vec::from_iter(unit.headers.iter().copied().chain(stand_ins));
+        let program = Program::new(self, &Unit { headers, ..*unit })?;
+        let (status, log) = (program.compile(&list)?, program.read("ProgramLog")?);
+        let log = String::from_utf8_lossy(&log);
+        let log = log.trim_end_matches(['\0', '\n']);
+        match status {
+            0 if log.is_empty() => {}
+            0 => log::warn!("{log}"),
+            // Any other failure may pass, and so is not kept.
+            WRONG_SOURCE if log.contains("detected in") && !log.contains("out of memory") => {
+                return Ok([FAILURE, log.as_bytes()].concat());
+            }
+            _ => return Err(self.failure(unit, log)),
+        }
+        let mut entry = Vec::new();
+        for expression in unit.expressions {
+            entry.extend(program.symbol_of(expression)?.as_bytes_with_nul());
+        }
+        entry.extend(program.read(product)?);
+        Ok(entry)
+    }
+
+    fn failure(&self, unit: &Unit<'_>, log: &str) -> Error {
+        let advice = toolkit::advice(log, self.version).map(|it| format!("\n{it}"));
+        let (version, advice) = (self.version, advice.unwrap_or_default());
+        error!(Compile, "NVRTC {version} cannot compile {}:\n{log}{advice}", unit.file)
     }
 }
 

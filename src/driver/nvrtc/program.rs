@@ -76,7 +76,8 @@ impl<'a> Program<'a> {
         }
     }
 
-    pub fn compile(&self, options: &[String]) -> Result<()> {
+    /// Gives NVRTC's status.
+    pub fn compile(&self, options: &[String]) -> Result<u32> {
         let strings = CStrings::new(options.iter().map(String::as_str))?;
         // SAFETY: the type is nvrtc.h's, the program is alive and the strings outlive the call.
         let status = unsafe {
@@ -87,7 +88,7 @@ impl<'a> Program<'a> {
         };
         static FIRST_COMPILATION: Once = Once::new();
         exit::close_before_present_handlers(&FIRST_COMPILATION);
-        check(status)
+        Ok(status)
     }
 
     /// Reads `CUBIN`, `PTX` or `ProgramLog`.

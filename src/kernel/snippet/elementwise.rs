@@ -6,9 +6,11 @@ use super::{Kernels, Program, vector_for};
 use crate::Device;
 use crate::compute::{Functor, map};
 use crate::error::{Result, during, error};
+use crate::kernel::host::with_device_copies;
 use crate::kernel::{Args, Signature, Source};
 
-/// C statements that run for each element of some arrays: PyCUDA's `ElementwiseKernel`.
+/// C statements that run for each element of some arrays. For PyCUDA's form of them, see
+/// [`IndexedElementwise`](super::IndexedElementwise).
 ///
 /// In the snippet, an array's name stands for its element, so there is no `[i]`. `i` is the
 /// element's row-major index and `n` their count, unless a parameter has that name. The arrays may
@@ -75,7 +77,8 @@ impl<P: Signature> Elementwise<P> {
         during("elementwise", || {
             let parameters = Parameters::new(names, P::parameters())?;
             let kernels = program(preamble.into(), &parameters, body)?
-                .compile(device, format!("Elementwise: {body}"))?;
+                .compile(device, format!("Elementwise: {body}"))
+                .map_err(|error| parameters.explained(error, body))?;
             Ok(Self { kernels, parameters, marker: PhantomData })
         })
     }
@@ -87,13 +90,15 @@ impl<P: Signature> Elementwise<P> {
     pub fn run(&self, args: impl Args<P>) -> Result<()> {
         during("elementwise", || {
             let operands = args.operands();
-            let (device, shape) = self.parameters.extent(&operands)?.ok_or_else(no_array)?;
-            let (stream, call) =
-                (self.kernels.stream(device)?, self.parameters.bind(&operands, device, &shape)?);
-            let values = call.values();
-            let kernel = self.kernels.functor(0, call.arrays.len(), &values);
-            // SAFETY: the kernel was written for these arguments, and its maker vouched for it.
-            unsafe { map(Functor::Cuda(stream, &kernel), call.arrays.clone()) }
+            with_device_copies(&operands, &*self.kernels.device_of(&operands)?, |operands| {
+                let (device, shape) = self.parameters.extent(operands)?.ok_or_else(no_array)?;
+                let (stream, call) =
+                    (self.kernels.stream(device)?, self.parameters.bind(operands, device, &shape)?);
+                let values = call.values();
+                let kernel = self.kernels.functor(0, call.arrays.len(), &values);
+                // SAFETY: the kernel was written for these arguments, and its maker vouched for it.
+                unsafe { map(Functor::Cuda(stream, &kernel), call.arrays.clone()) }
+            })
         })
     }
 }

@@ -1,20 +1,27 @@
 //! Kernels made from snippets of C.
 
 mod elementwise;
+mod indexed;
 mod parameters;
 mod reduction;
 mod scan;
 
+use std::borrow::Cow;
+
+use bytemuck::Zeroable;
 use smallvec::SmallVec;
 
 pub use elementwise::Elementwise;
+pub use indexed::{IndexedElementwise, IndexedReduction};
 pub use reduction::Reduction;
 pub use scan::Scan;
 
-use super::description::Description;
-use super::{Module, Source, prelude};
-use crate::compute::{Access, Form, Kernel};
-use crate::driver::{BLOCK, Function, Grid, Stream};
+use super::description::{self, Description};
+use super::signature::{Operands, Passed};
+use super::{Module, Source, prelude, probe};
+use crate::compute::{Access, Arrays, Form, Functor, Goal, Kernel, Output, Scope, reduce_once};
+use crate::driver::{BLOCK, Function, Grid, Stream, UserCompiler};
+use crate::layout::Layout;
 use crate::{Device, Result};
 
 const STANDARD_HEADERS: &str =
@@ -38,21 +45,41 @@ struct Program {
     source: Source,
     /// The name and the vector length of each kernel, which has two [`FORMS`].
     kernels: Vec<(&'static str, usize)>,
+    /// The preamble alone.
+    preamble: Source,
+    /// Parameters in C that must fit these types.
+    signatures: Vec<(String, Vec<Description>)>,
 }
 
 impl Program {
     fn new(mut source: Source, types: impl IntoIterator<Item = Description>) -> Self {
-        source.library = prelude::SNIPPETS;
         source.declared.extend(types);
+        let structs = Description::structs_in(&source.declared);
+        let pointer = |it: &&Description| {
+            Description::new::<u64>(description::Form::Pointer(
+                description::Access::Out,
+                (*it).clone().into(),
+            ))
+        };
+        let pointers = Vec::from_iter(structs.iter().map(pointer));
+        let may_define_structs = !pointers.is_empty() && !source.text.is_empty();
         source.text =
             format!("{STANDARD_HEADERS}#line 1\n{}\n\n#line 1 \"warpline\"\n", source.text);
-        Self { source, kernels: Vec::new() }
+        let preamble = source.clone();
+        source.library = prelude::SNIPPETS;
+        let mut program = Self { source, kernels: Vec::new(), preamble, signatures: Vec::new() };
+        if may_define_structs {
+            let parameters = Vec::from_iter(pointers.iter().map(Description::c_name)).join(", ");
+            program.expect_signature(&parameters, pointers);
+        }
+        program
     }
 
-    /// Adds a function whose body is a snippet. Errors in it show `label` as their file.
+    /// Adds a function whose body is a snippet. Errors in it show `label` as their file. The
+    /// inner block lets it declare an `n` or an `i` of its own.
     fn function(&mut self, head: &str, label: &str, body: &str) {
         self.source.text += &format!(
-            "__device__ __forceinline__ {head} {{\n#line 1 \"{label}\"\n{body}\n;}}\n\
+            "__device__ __forceinline__ {head} {{ {{\n#line 1 \"{label}\"\n{body}\n;}} }}\n\
              #line 1 \"warpline\"\n"
         );
     }
@@ -98,8 +125,21 @@ impl Program {
         self.kernel("values_of", (3, vector), &plan_parameters(3), call);
     }
 
+    fn expect_signature(&mut self, parameters: &str, types: Vec<Description>) {
+        self.signatures.push((parameters.into(), types));
+    }
+
+    fn check_signatures(&self, compiler: &UserCompiler) -> Result<()> {
+        self.signatures.iter().try_for_each(|(parameters, types)| {
+            let mut source = self.preamble.clone();
+            source.text += &format!("__global__ void warpline_signature({parameters}) {{}}\n");
+            probe::kernel(compiler, &source, "warpline_signature", types).map(drop)
+        })
+    }
+
     fn compile(self, device: &Device, label: String) -> Result<Kernels> {
-        let module = Module::compile(device, self.source)?;
+        let module = Module::compile(device, &self.source)?;
+        self.check_signatures(module.loaded().gpu.compiler()?)?;
         let load = |&(name, vector): &(&str, usize)| {
             let [packed, strided] =
                 FORMS.map(|(form, _)| module.loaded().function(&format!("warpline_{name}_{form}")));
@@ -125,6 +165,43 @@ impl Kernels {
 
     fn stream<'a>(&self, device: &'a Device) -> Result<&'a Stream> {
         super::stream_on(self.module.loaded().gpu, device)
+    }
+
+    /// The queue of the first operand that has one, or else the card's shared queue.
+    fn device_of<'a>(&self, operands: &Operands<'a>) -> Result<Cow<'a, Device>> {
+        let own = operands.iter().find_map(|operand| match *operand {
+            Passed::Array(_, device) | Passed::Texture(_, device) => Some(device),
+            _ => None,
+        });
+        let shared = || Device::cuda(self.module.loaded().gpu.card.ordinal).map(Cow::Owned);
+        own.map_or_else(shared, |device| Ok(Cow::Borrowed(device)))
+    }
+
+    /// Runs a reduction's first kernel, and then its second on the totals until one is left.
+    ///
+    /// # Safety
+    /// The first kernel may be run on these arrays and values of `device`, and `result` is one of
+    /// its results there that may be written.
+    unsafe fn reduce(
+        &self,
+        device: &Device,
+        arrays: Arrays,
+        values: &[&[u8]],
+        result: &Layout,
+    ) -> Result<()> {
+        let stream = self.stream(device)?;
+        let output =
+            [Output { array: result, goal: Goal::zeroed(), total_size: result.element_size }];
+        let (first, of_totals) = (self.functor(0, arrays.len(), values), self.functor(1, 1, &[]));
+        // SAFETY: the caller vouches for the first kernel, and the second was written for its totals.
+        let pass = |kernel, arrays| unsafe {
+            reduce_once(device, Functor::Cuda(stream, kernel), arrays, Scope::AllInOrder, &output)
+        };
+        let mut rest = pass(&first, arrays)?;
+        while let Some(unfinished) = rest.first() {
+            rest = pass(&of_totals, smallvec::smallvec![unfinished.totals.layout.clone(); 2])?;
+        }
+        Ok(())
     }
 }
 

@@ -2,13 +2,15 @@
 
 use smallvec::SmallVec;
 
-use crate::Device;
 use crate::compute::Arrays;
-use crate::error::{Result, ensure};
+use crate::error::{Result, ensure, error};
 use crate::kernel::description::{Access, Description, Form};
 use crate::kernel::function::expect_plain;
 use crate::kernel::signature::{MOST_PARAMETERS, Operands, Passed};
 use crate::layout::{Axes, Layout, common_shape};
+use crate::{Device, Error, ErrorKind};
+
+const INDEXED: &str = "IndexedElementwise and IndexedReduction take PyCUDA's form";
 
 pub(super) struct Parameters {
     names: Vec<String>,
@@ -18,7 +20,7 @@ pub(super) struct Parameters {
 /// The element of an array that is visited element by element, and whether it may be written.
 fn walked(parameter: &Description) -> Option<(&Description, bool)> {
     match &parameter.form {
-        Form::Pointer(Access::In, element) => Some((element, false)),
+        Form::Pointer(Access::In | Access::ReadOnly, element) => Some((element, false)),
         Form::Pointer(Access::Out, element) => Some((element, true)),
         _ => None,
     }
@@ -44,7 +46,7 @@ impl Parameters {
             ensure!(
                 is_word,
                 InvalidArgument,
-                "{name:?} is not a name; the signature gives the types"
+                "{name:?} is not a name; the signature gives the types. {INDEXED}"
             );
             ensure!(
                 !names[..index].contains(name),
@@ -53,6 +55,28 @@ impl Parameters {
             );
         }
         Ok(Self { names, types })
+    }
+
+    /// Adds the cure to the errors of a snippet that indexes an element.
+    pub fn explained(&self, error: Error, snippet: &str) -> Error {
+        let is_indexed = |name: &str| {
+            snippet.match_indices(name).any(|(at, _)| {
+                !snippet[..at].ends_with(|it: char| it.is_alphanumeric() || "_.".contains(it))
+                    && snippet[at + name.len()..].trim_start().starts_with('[')
+            })
+        };
+        let indexed = self.types.iter().zip(&self.names).find(|(parameter, name)| {
+            walked(parameter).is_some_and(|it| !matches!(it.0.form, Form::Array(..)))
+                && is_indexed(name)
+        });
+        match indexed {
+            Some((_, name)) if error.kind() == ErrorKind::Compile => error!(
+                Compile,
+                "`{name}` is the element itself, so write it without an index. {INDEXED}, as in \
+                 `{name}[i]`.\n{error}"
+            ),
+            _ => error,
+        }
     }
 
     pub fn widest_element(&self) -> Option<usize> {
@@ -134,6 +158,14 @@ impl Parameters {
             let name = format_args!("`{name}`");
             match (operand, walked(parameter)) {
                 (&Passed::Value(bytes), _) => values.push(Value::Bytes(bytes)),
+                (&Passed::Texture(bytes, its_device), _) => {
+                    device.expect_same(name, its_device)?;
+                    values.push(Value::Bytes(bytes));
+                }
+                (Passed::Null, _) => {
+                    return Err(error!(InvalidArgument, "{name} is null, but needs elements"));
+                }
+                (Passed::Host(_), _) => unreachable!("with_device_copies has replaced it"),
                 (&Passed::Array(layout, its_device), None) => {
                     expect_plain(name, layout, its_device, device)?;
                     values.push(Value::Whole([layout.start, layout.len() as u64]));

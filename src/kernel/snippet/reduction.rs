@@ -1,14 +1,14 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use bytemuck::Zeroable;
 use ndarray::Dimension;
 
 use super::parameters::Parameters;
 use super::{Kernels, Program, plan_parameters, vector_for};
-use crate::compute::{Functor, Goal, Output, Scope, reduce_once, to_host};
+use crate::compute::to_host;
 use crate::error::{Result, during, ensure, error};
 use crate::kernel::description::Description;
+use crate::kernel::host::with_device_copies;
 use crate::kernel::signature::Operands;
 use crate::kernel::{Args, CType, Signature, Source};
 use crate::layout::{Axes, Layout};
@@ -17,7 +17,8 @@ use crate::{Device, DeviceArray, StorageMut};
 /// With no array to load, a longer vector only saves shuffles, for longer code.
 const INDEX_VECTOR: usize = 8;
 
-/// Maps each element to an `R` and combines them all: PyCUDA's `ReductionKernel`.
+/// Maps each element to an `R` and combines them all. For PyCUDA's form of this, see
+/// [`IndexedReduction`](super::IndexedReduction).
 ///
 /// `map` is an expression in the parameters, `i` and `n`, as in [`Elementwise`](super::Elementwise).
 /// `combine` is an associative expression in `a` and `b`. It need not commute, since `a` always
@@ -97,7 +98,8 @@ impl<P: Signature, R: CType> Reduction<P, R> {
             let parameters = Parameters::new(names, P::parameters())?;
             let program =
                 program(preamble.into(), &parameters, R::description(), [map, combine, neutral]);
-            let kernels = program.compile(device, format!("Reduction: {map} by {combine}"))?;
+            let kernels = program.compile(device, format!("Reduction: {map} by {combine}"));
+            let kernels = kernels.map_err(|error| parameters.explained(error, map))?;
             Ok(Self { kernels, parameters, marker: PhantomData })
         })
     }
@@ -109,8 +111,10 @@ impl<P: Signature, R: CType> Reduction<P, R> {
     pub fn run(&self, args: impl Args<P>) -> Result<R> {
         during("reduction", || {
             let operands = args.operands();
-            let (device, shape) = self.extent(&operands)?;
-            self.to_host(device, &shape, &operands)
+            with_device_copies(&operands, &*self.kernels.device_of(&operands)?, |operands| {
+                let (device, shape) = self.extent(operands)?;
+                self.to_host(device, &shape, operands)
+            })
         })
     }
 
@@ -121,21 +125,18 @@ impl<P: Signature, R: CType> Reduction<P, R> {
         result: &mut DeviceArray<R, D, impl StorageMut>,
     ) -> Result<()> {
         during("reduction", || {
-            let operands = args.operands();
-            let (device, shape) = self.extent(&operands)?;
-            device.expect_same("the result", result.device())?;
-            ensure!(
-                result.len() == 1,
-                ShapeMismatch,
-                "the result has shape {:?}, but needs one element",
-                result.shape()
-            );
-            self.enqueue(
-                device,
-                &shape,
-                &operands,
-                &Layout::row_major(result.layout().start, size_of::<R>(), &[]),
-            )
+            with_device_copies(&args.operands(), result.device(), |operands| {
+                let (device, shape) = self.extent(operands)?;
+                device.expect_same("the result", result.device())?;
+                ensure!(
+                    result.len() == 1,
+                    ShapeMismatch,
+                    "the result has shape {:?}, but needs one element",
+                    result.shape()
+                );
+                let result = Layout::row_major(result.layout().start, size_of::<R>(), &[]);
+                self.enqueue(device, &shape, operands, &result)
+            })
         })
     }
 
@@ -148,7 +149,9 @@ impl<P: Signature, R: CType> Reduction<P, R> {
                 InvalidArgument,
                 "a count of {count} overflows `i`"
             );
-            self.to_host(on, &[count], &args.operands())
+            with_device_copies(&args.operands(), on, |operands| {
+                self.to_host(on, &[count], operands)
+            })
         })
     }
 
@@ -169,29 +172,9 @@ impl<P: Signature, R: CType> Reduction<P, R> {
         operands: &Operands<'_>,
         result: &Layout,
     ) -> Result<()> {
-        let (stream, call) =
-            (self.kernels.stream(device)?, self.parameters.bind(operands, device, shape)?);
-        let (values, output) = (
-            call.values(),
-            Output { array: result, goal: Goal::zeroed(), total_size: size_of::<R>() },
-        );
-        let (first, of_totals) =
-            (self.kernels.functor(0, call.arrays.len(), &values), self.kernels.functor(1, 1, &[]));
+        let call = self.parameters.bind(operands, device, shape)?;
         // SAFETY: the kernels were written for these arguments, and their maker vouched for them.
-        let pass = |kernel, arrays| unsafe {
-            reduce_once(
-                device,
-                Functor::Cuda(stream, kernel),
-                arrays,
-                Scope::AllInOrder,
-                std::slice::from_ref(&output),
-            )
-        };
-        let mut rest = pass(&first, call.arrays.clone())?;
-        while let Some(unfinished) = rest.first() {
-            rest = pass(&of_totals, smallvec::smallvec![unfinished.totals.layout.clone(); 2])?;
-        }
-        Ok(())
+        unsafe { self.kernels.reduce(device, call.arrays.clone(), &call.values(), result) }
     }
 }
 

@@ -5,7 +5,8 @@ use num_complex::Complex;
 use super::parameters::Parameters;
 use super::*;
 use crate::driver::{UserCompiler, entries};
-use crate::kernel::{CType, In, Out, Signature, Whole};
+use crate::kernel::signature::sealed::Signature as _;
+use crate::kernel::{CType, In, Out, ReadOnly, Signature, Whole};
 
 crate::c_struct! {
     struct Pixel { rgb: [u8; 3] }
@@ -16,7 +17,7 @@ fn compile(program: Program) -> Result<()> {
     let compiler = UserCompiler::without_card(<[_]>::first)?;
     let compiled = program.source.with_unit("", &[], |unit| compiler.compile(unit))?;
     assert_eq!(entries(&compiled.code)?.len(), FORMS.len() * program.kernels.len());
-    Ok(())
+    program.check_signatures(&compiler)
 }
 
 fn parameters<P: Signature>(names: &str) -> Parameters {
@@ -48,6 +49,46 @@ fn reductions_and_scans_compile() -> Result<()> {
     compile(scan::program("".into(), u8::description(), "max(a, b)", "0"))?;
     compile(scan::program("".into(), Pixel::description(), "b.rgb[0] ? b : a", "{}"))?;
     compile(scan::program("".into(), Complex::<f64>::description(), "a * b", "1"))
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn snippets_take_what_nvcc_would() -> Result<()> {
+    type Mixed = (Out<Complex<f32>>, Out<[f32; 3]>);
+    let body = "int n = 3; z = exp(z) * 2.0 + z.real() + norm(z); p.x = p[2] + max(i, 3) + uint(n)";
+    compile(elementwise::program("".into(), &parameters::<Mixed>("z, p"), body)?)?;
+    compile(scan::program("".into(), Complex::<f32>::description(), "sqrt(a * b)", "1"))
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn a_preamble_may_define_a_struct_of_the_signature() -> Result<()> {
+    let with = |preamble: &str| {
+        let parameters = parameters::<(Out<Best>, In<Pixel>)>("b, p");
+        compile(elementwise::program(preamble.into(), &parameters, "b.value = p.rgb[0]")?)
+    };
+    with("struct Best { double value; long index; };")?;
+    with("typedef struct { unsigned char rgb[3]; } Pixel;")?;
+    let swapped = with("struct Best { long index; double value; };").unwrap_err();
+    assert!(swapped.to_string().contains("`value` is at byte 8 in C"), "{swapped}");
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn pycudas_snippets_compile() -> Result<()> {
+    type Mixed = (Out<Complex<f64>>, ReadOnly<Pixel>, u32);
+    let signature = || ("pycuda::complex<double> *z, Pixel *p, uint n // ok", Mixed::parameters());
+    let body = "#pragma unroll\nfor (int k = 0; k < 3; ++k) z[i % n] *= p[i].rgb[k] * M_PI; // ok";
+    compile(indexed::elementwise("".into(), signature(), body))?;
+    let sum = ["pow(z[i], 2) / n", "a+b", "0"];
+    compile(indexed::reduction("".into(), signature(), Complex::<f64>::description(), sum))?;
+    compile(indexed::reduction(
+        "".into(),
+        ("", Vec::new()),
+        i64::description(),
+        ["n - i", "max(a,b)", "0"],
+    ))
 }
 
 #[test]

@@ -70,6 +70,10 @@ pub fn attribute(number: u32) -> usize {
         13 => CLOCK_KHZ as usize,
         16 => MULTIPROCESSORS,
         17 => SETTINGS.has_watchdog.into(),
+        // The sides of textures: of one and two axes, of three, and in linear memory.
+        21..=23 => 65_536,
+        24..=26 => 4096,
+        69 => 1 << 27,
         39 => THREADS_PER_MULTIPROCESSOR,
         75 => ARCHITECTURE as usize / 10,
         76 => ARCHITECTURE as usize % 10,

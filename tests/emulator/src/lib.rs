@@ -15,3 +15,4 @@ mod nvrtc;
 mod ptx;
 mod queue;
 mod status;
+mod texture;

@@ -1,7 +1,7 @@
 //! Fails each allocation, and each call of the driver, that the main operations make.
 
-use ndarray::{Array2, s};
-use warpline::kernel::{In, Reduction};
+use ndarray::{Array2, Ix2, s};
+use warpline::kernel::{Elementwise, In, Out, Reduction, Texture, TextureOptions, host_out};
 use warpline::{
     Device, ErrorKind, Gradient, Median, Pinned, Pipeline, Result, SparseMatrix, Twist,
 };
@@ -27,7 +27,7 @@ fn floats(shape: (usize, usize)) -> Array2<f32> {
     uniform(shape, (-1.0, 1.0), 1)
 }
 
-const JOBS: [(&str, Job); 11] = [
+const JOBS: [(&str, Job); 13] = [
     ("expression", |on| {
         let x = on.upload(&floats((190, 190)))?;
         let long = (0..70).fold(x.lazy(), |sum, _| (sum + x.t()) * 0.5);
@@ -56,6 +56,16 @@ const JOBS: [(&str, Job); 11] = [
         array.to_vec()
     }),
     ("another stream", |on| on.upload(&image())?.to_device(&on.new_stream()?)?.to_vec()),
+    ("a loan to another stream", |on| {
+        on.upload(&image())?.read_on(&on.new_stream()?, |it| it.to_vec())
+    }),
+    ("texture and host array", |on| {
+        let (body, mut row) = ("y = tex2D<unsigned char>(t, i, 3)", vec![0; 70]);
+        // SAFETY: the snippet touches only its own element.
+        let read = unsafe { Elementwise::<(Out<u8>, Texture<u8, Ix2>)>::new(on, "y, t", body) }?;
+        let texture = TextureOptions::new().build(&on.upload(&image())?.t())?;
+        read.run((host_out(&mut row), &texture)).map(|()| row)
+    }),
     ("pipeline", |on| {
         let mut pipeline = Pipeline::new([on.clone()]).memory_limit(150 << 10);
         bytes(pipeline.gradients(&Gradient::new(), &image())?.dx().iter().copied())

@@ -7,6 +7,7 @@ mod copies;
 mod modules;
 mod streams;
 mod teardown;
+mod textures;
 
 use std::cell::{Cell, RefCell};
 use std::ffi::{CString, c_char};

@@ -31,6 +31,7 @@ impl<'a> Resolved<'a> {
             "bar" | "shfl" | "vote" | "activemask" => self.collective(),
             "ld" | "st" | "atom" | "red" | "cvta" => self.access(),
             "mov" | "selp" | "prmt" => self.data_movement(),
+            "tex" => self.texture_read(),
             "cvt" => self.conversion(),
             _ if self.last_type().starts_with('f') => self.float_arithmetic(),
             _ => self.integer_arithmetic(),

@@ -11,6 +11,7 @@ mod lower;
 mod moves;
 mod parse;
 mod syntax;
+mod textures;
 
 pub use lower::lower;
 pub use parse::parse;

@@ -214,7 +214,11 @@ impl<'a> Parser<'a> {
         } else if self.takes("(") {
             return self.list(")", Self::operand).map(Operand::List);
         } else if self.takes("[") {
-            let base = self.operand()?;
+            let mut base = self.operand()?;
+            // A texture, and coordinates in it.
+            if self.takes(",") {
+                base = Operand::List(vec![base, self.operand()?]);
+            }
             let offset = if self.takes("+") { self.number()? } else { 0 };
             return self.expect("]").map(|()| Operand::Address(base.into(), offset));
         } else if self.peek().starts_with(|letter: char| letter.is_ascii_digit() || letter == '-') {
