@@ -83,5 +83,6 @@ pub use {bytemuck, ndarray, num_complex};
 #[doc = include_str!("../docs/expressions.md")]
 #[doc = include_str!("../docs/transfers.md")]
 #[doc = include_str!("../docs/kernels.md")]
+#[doc = include_str!("../docs/from-pycuda.md")]
 #[doc = include_str!("../docs/wfc.md")]
 struct ManualExamples;

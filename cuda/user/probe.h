@@ -60,7 +60,8 @@ template <class T, size_t N> struct Element<warpline::Array<T, N>> : Site<T> {};
 
 // Of a complex class such as `cuda::std::complex`, whose fields may be private.
 template <class T, class = void> struct RealPart : Site<Absent> {};
-template <class T> struct RealPart<T, decltype(void(+((T*)0)->imag()))> : Site<decltype(+((T*)0)->real())> {};
+template <class T>
+struct RealPart<T, decltype(void(+((T*)0)->real() + ((T*)0)->imag()))> : Site<decltype(+((T*)0)->real())> {};
 
 // A variable is a row of values: its elements, theirs and so on, down to the first of SIZE bytes.
 template <Number SIZE, class T, bool IS_LARGER = (size<T> > SIZE)> struct Value : Site<T> {};

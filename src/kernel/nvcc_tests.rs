@@ -56,7 +56,8 @@ fn cuda_h_gives_the_version_and_the_real_header_when_needed() -> Result<()> {
         nvrtc().major()
     );
     compiles(&version, "")?;
-    compiles(&version, "CUdeviceptr address = CUDA_SUCCESS; *out = address")
+    compiles(&version, "CUdeviceptr address = CUDA_SUCCESS; *out = address")?;
+    compiles("#include <cuda_runtime.h>", "*out = cudaMemcpyDeviceToDevice + CUDA_R_32F")
 }
 
 #[test]
@@ -82,7 +83,12 @@ fn the_toolkits_headers_are_found() -> Result<()> {
 fn errors_say_what_to_install_or_use() {
     let package = if nvrtc().major() < 13 { "nvidia-curand-cu1" } else { "nvidia-cuda-cccl==13" };
     assert_error(compiles("#include <cuda_absent.h>", ""), Compile, package);
-    assert_error(compiles("#include <cuda_fp16.h>", "uint a = typo"), Compile, "\"typo\"");
+    let typo =
+        compiles("#include <cuda_fp16.h>", "uint a = typo; *out = a * x").unwrap_err().to_string();
+    assert!(
+        typo.contains("\"typo\"") && typo.contains("1 error") && !typo.contains("warning"),
+        "{typo}"
+    );
     assert_error(compiles("#include <pycuda-helpers.hpp>", ""), Compile, "cudaTextureObject_t");
     if nvrtc().major() >= 12 {
         assert_error(compiles("texture<float, 2> image;", ""), Compile, "kernel::Texture");

@@ -24,23 +24,26 @@ pub(super) const STANDARD: &[(&str, &str)] = headers! {
 /// same name.
 pub(super) const SYSTEM: &[(&str, &str)] = headers! {
     "cuda.h" => "system/cuda.h",
+    "cuda_runtime.h" "cuda_runtime_api.h" => "system/cuda_runtime.h",
     "inttypes.h" "cinttypes" => "system/inttypes.h",
     "limits" => "system/limits.h",
     "type_traits" => "system/type_traits.h",
     "utility" "algorithm" "iterator" => "system/utility.h",
     "pycuda-complex.hpp" "thrust/complex.h" => "system/complex.h",
     "cupy/complex.cuh" => "system/cupy_complex.h",
+    "cufft.h" => "system/cufft.h",
     "cub/cub.cuh" => "system/cub.h",
-    "cuda_runtime_api.h" "device_functions.h" "math_functions.h" "vector_types.h"
+    "device_functions.h" "device_atomic_functions.h" "math_functions.h" "vector_types.h"
     "vector_functions.h" "memory.h" "sys/types.h" => "std/built_in.h",
-    "iostream" "fstream" "sstream" "iomanip" "string" "vector" "time.h" "ctime" "sys/time.h"
-    "unistd.h" => "system/host_only.h",
+    "iostream" "fstream" "sstream" "iomanip" "string" "vector" "complex" "complex.h" "time.h"
+    "ctime" "sys/time.h" "unistd.h" => "system/host_only.h",
 };
 
 pub(super) const TYPES: &str = include_str!("../../cuda/user/types.h");
 pub(super) const COMPLEX: &str = include_str!("../../cuda/user/complex.h");
 pub(super) const NAMES: &str = include_str!("../../cuda/user/names.h");
 pub(super) const OVERLOADS: &str = include_str!("../../cuda/user/overloads.h");
+pub(super) const VECTOR_FIELDS: &str = include_str!("../../cuda/user/vector_fields.h");
 pub(super) const REPAIRS: &str = include_str!("../../cuda/user/repairs.h");
 pub(super) const SNIPPETS: &str = include_str!("../../cuda/user/snippets.h");
 pub(super) const PROBE: &str = include_str!("../../cuda/user/probe.h");

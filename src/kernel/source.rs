@@ -142,16 +142,20 @@ impl Source {
         let structs = Description::structs_in(&self.declared);
         let names = Vec::from_iter(structs.iter().filter_map(|it| it.struct_name()));
         let mut supplements = Supplements::default();
-        loop {
-            match self.supplemented(&supplements, ours, expressions, &compile) {
-                Err(error) if error.kind() == ErrorKind::Compile => {
-                    if !supplements.extend_for(&error.to_string(), &names) {
-                        return Err(explained(error));
-                    }
-                }
-                outcome => return outcome,
+        let mut outcome = self.supplemented(&supplements, ours, expressions, &compile);
+        while let Some(log) = outcome.as_ref().err().filter(|it| it.kind() == ErrorKind::Compile) {
+            if !supplements.extend_for(&log.to_string(), &names) {
+                return outcome.map_err(explained);
             }
+            outcome = match self.supplemented(&supplements, ours, expressions, &compile) {
+                // With no temporary folder for the headers, the errors so far are still the news.
+                Err(error) if error.kind() == ErrorKind::Io => {
+                    return Err(error!(Compile, "{log}\n{error}"));
+                }
+                next => next,
+            };
         }
+        outcome
     }
 
     fn supplemented<R>(

@@ -4,7 +4,7 @@
 //! lack. So nothing here can clash with a source that defines such names itself. The cache keeps
 //! failures too, so the earlier attempts are not made again.
 
-use super::prelude::{NAMES, OVERLOADS, STANDARD};
+use super::prelude::{NAMES, OVERLOADS, STANDARD, VECTOR_FIELDS};
 use crate::Error;
 
 #[derive(Default)]
@@ -26,6 +26,7 @@ impl Supplements {
                 "identifier " if rest.starts_with(" is undefined") => definition_of(name),
                 "more than one instance of overloaded function " => overloads_of(name),
                 "namespace " if name == "std" => rest.split('"').nth(1).map(headers_of_member),
+                "class " if name.starts_with("warpline::Array<") => Some(VECTOR_FIELDS),
                 _ => None,
             };
             self.definitions.extend(definition.filter(|it| !self.definitions.contains(it)));

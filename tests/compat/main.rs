@@ -5,5 +5,6 @@
 
 mod particles;
 mod photos;
+mod pycuda;
 mod traits;
 mod twist;

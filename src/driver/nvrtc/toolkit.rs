@@ -93,3 +93,35 @@ pub(super) fn advice(log: &str, version: Version) -> Option<String> {
          code, take it out"
     ))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn headers_of_the_librarys_version_are_found_in_every_layout() {
+        let pip_12 = ["cuda_runtime/include", "cuda_cccl/include", "curand/include"];
+        for (library, major, includes) in [
+            ("lib64", 13, &["include", "include/cccl"][..]),
+            ("bin/x64", 13, &["include"]),
+            ("Library/bin", 12, &["Library/include"]),
+            ("cu13/lib", 13, &["cu13/include", "cu13/include/cccl"]),
+            ("cuda_nvrtc/lib", 12, &pip_12),
+        ] {
+            let root = tempfile::tempdir().unwrap();
+            let includes = Vec::from_iter(includes.iter().map(|it| root.path().join(it)));
+            let library = root.path().join(library);
+            includes.iter().chain([&library]).for_each(|it| fs::create_dir_all(it).unwrap());
+            fs::write(library.join("nvrtc"), "").unwrap();
+            let version = format!("#define CUDART_VERSION  {major}020\n");
+            fs::write(includes[0].join("cuda_runtime_api.h"), version).unwrap();
+            let found = |major| folders(&library.join("nvrtc"), Version::new(major, 0));
+            assert!(found(major).starts_with(&includes), "{:?}", found(major));
+            assert!(!found(11).contains(&includes[0]));
+
+            let before = fingerprint(&includes);
+            fs::write(includes[0].join("curand.h"), "").unwrap();
+            assert_ne!(fingerprint(&includes), before);
+        }
+    }
+}

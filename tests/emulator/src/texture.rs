@@ -69,7 +69,8 @@ pub fn find(handle: u64) -> Result<(Texture, Arc<Block>)> {
 
 impl Texture {
     pub fn gives_floats(&self) -> bool {
-        self.texels.format == FLOAT || (!self.reads_integers && self.texels.channel_size() < Some(4))
+        self.texels.format == FLOAT
+            || (!self.reads_integers && self.texels.channel_size() < Some(4))
     }
 
     /// One channel of the texel at that row-major index, or zero if there is none.
@@ -80,7 +81,8 @@ impl Texture {
         if channel >= channels || offset >= self.texels.bytes() {
             return 0.0;
         }
-        let (from, mut bytes) = (block.pointer_to(address + (offset + channel * size) as u64), [0; 4]);
+        let (from, mut bytes) =
+            (block.pointer_to(address + (offset + channel * size) as u64), [0; 4]);
         // SAFETY: the texels lie within the block.
         unsafe { from.copy_to(bytes.as_mut_ptr(), size) };
         let (bits, spare) = (u32::from_le_bytes(bytes), 32 - 8 * size);
@@ -108,9 +110,11 @@ impl Texture {
 
     fn taps_along(&self, axis: usize, coordinate: f32) -> Vec<(usize, f64)> {
         let side = self.texels.sides[axis] as i64;
-        let x = f64::from(coordinate) * if self.has_normalised_coordinates { side as f64 } else { 1.0 };
+        let x =
+            f64::from(coordinate) * if self.has_normalised_coordinates { side as f64 } else { 1.0 };
         let x = if self.is_filtered { x - 0.5 } else { x };
-        let fraction = if self.is_filtered { (256.0 * (x - x.floor())).round() / 256.0 } else { 0.0 };
+        let fraction =
+            if self.is_filtered { (256.0 * (x - x.floor())).round() / 256.0 } else { 0.0 };
         let within = |at: i64| match self.address_modes[axis] {
             WRAP => Some(at.rem_euclid(side)),
             CLAMP => Some(at.clamp(0, side - 1)),

@@ -20,17 +20,28 @@ impl Resolved<'_> {
                 let (texture, block) = texture::find(operands[0])?;
                 ensure!(
                     (axes, is_fetch, wants_floats)
-                        == (texture.texels.axes(), texture.is_linear_memory, texture.gives_floats()),
+                        == (
+                            texture.texels.axes(),
+                            texture.is_linear_memory,
+                            texture.gives_floats()
+                        ),
                     LaunchFailed,
                     "the read does not fit the texture"
                 );
-                let coordinates = Vec::from_iter(operands[1..].iter().map(|&it| f32::from_slot(it)));
+                let coordinates =
+                    Vec::from_iter(operands[1..].iter().map(|&it| f32::from_slot(it)));
                 for (channel, lanes) in values.iter_mut().enumerate() {
                     let value = match is_fetch {
-                        true => texture.fetch(&block, i32::from_slot(operands[1]) as usize, channel),
+                        true => {
+                            texture.fetch(&block, i32::from_slot(operands[1]) as usize, channel)
+                        }
                         false => texture.sample(&block, &coordinates, channel),
                     };
-                    lanes[lane] = if wants_floats { (value as f32).to_slot() } else { (value as i64).to_slot() };
+                    lanes[lane] = if wants_floats {
+                        (value as f32).to_slot()
+                    } else {
+                        (value as i64).to_slot()
+                    };
                 }
             }
             to.into_iter().zip(&values).for_each(|(slot, lanes)| state.write(slot, active, lanes));
