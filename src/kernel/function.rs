@@ -42,7 +42,8 @@ impl<P: Signature> Kernel<P> {
         Self { loaded, marker: PhantomData }
     }
 
-    /// Enqueues it on any stream of its card. It waits only to fill a [host array](super::host_out).
+    /// Enqueues it on any stream of its card. It waits for the kernel only if there is a
+    /// [host array](super::host_out) to fill.
     ///
     /// # Errors
     /// If the launch is beyond a limit of the card or of the kernel, or an array is on another

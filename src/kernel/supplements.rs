@@ -86,8 +86,8 @@ pub(super) fn explained(error: Error) -> Error {
     let cures = [
         (
             &["texture is not a template", "\"pycuda-helpers.hpp\""][..],
-            "Texture references are gone from CUDA 12. Take a `cudaTextureObject_t` parameter, read \
-             it with `tex2D<float>(texture, x, y)`, and pass a kernel::Texture",
+            "Texture references are gone from CUDA 12. Take a `cudaTextureObject_t` parameter, \
+             read it with `tex2D<float>(texture, x, y)`, and pass a kernel::Texture",
         ),
         (
             &["device-side kernel launch", "separate compilation mode"],

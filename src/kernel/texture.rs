@@ -138,7 +138,8 @@ impl TextureOptions {
 /// }";
 /// let centre = Module::compile(&device, code)?.kernel::<(Out<f32>, Texture<f32, Ix2>)>("centre")?;
 /// let image = device.upload(&array![[1.0, 2.0], [3.0, 4.0]])?;
-/// let (image, mut out) = (TextureOptions::new().linear_filter(true).build(&image)?, device.zeros(1)?);
+/// let image = TextureOptions::new().linear_filter(true).build(&image)?;
+/// let mut out = device.zeros(1)?;
 /// // SAFETY: one thread writes the one element.
 /// unsafe { centre.launch(&device, &Launch::new(1, 1), (&mut out, &image)) }?;
 /// assert_eq!(out.to_vec()?, [2.5]);

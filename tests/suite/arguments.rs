@@ -1,4 +1,4 @@
-//! What kernels that were written for PyCUDA or CuPy need: their kinds of argument, and their headers.
+//! What PyCUDA's and CuPy's kernels need: their kinds of argument, and their headers.
 
 use ndarray::{Array2, ShapeBuilder, array, s};
 use warpline::kernel::{

@@ -212,7 +212,7 @@ fn ptx_is_checked_by_size(device: &Device) -> Result<()> {
     Ok(())
 }
 
-/// A fatbin of PTX for these architectures, each with its own `answer`. The compression is by its flag.
+/// A fatbin of PTX for these architectures, each with its own `answer`, compressed as a flag says.
 fn fatbin(architectures: &[u32], compression: u64) -> Vec<u8> {
     let mut images = Vec::new();
     for architecture in architectures {

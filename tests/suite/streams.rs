@@ -11,6 +11,8 @@ fn another_stream_reads_in_order_without_a_copy(device: &Device) -> Result<()> {
     let (first, second, mut x) = (device.new_stream()?, device.new_stream()?, device.zeros(LEN)?);
     let mut results = Vec::new();
     for value in 1..4_i32 {
+        x.fill(-value)?;
+        assert_eq!(x.read_on(&first, |x| x.max())?, -value);
         x.fill(value)?;
         let (whole, part) = (x.raw_address(), x.slice(s![..;2])?);
         results.push(x.read_on(&first, |x| {

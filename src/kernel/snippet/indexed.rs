@@ -23,9 +23,9 @@ const LONGEST_VECTOR: usize = 4;
 
 /// C statements that run for each `i`: PyCUDA's `ElementwiseKernel`, with its text unchanged.
 ///
-/// The parameters are declared in C, and checked against `P` as a [`Kernel`](crate::kernel::Kernel)'s
-/// are. Arrays are contiguous, of any shapes, and may be read and written at any index. `i` counts
-/// up to `n`, the length of the first array; both are `long long`.
+/// The parameters are declared in C, and checked against `P` as a kernel's are. Arrays are
+/// contiguous, of any shapes, and may be read and written at any index. `i` counts up to `n`, the
+/// length of the first array; both are `long long`.
 ///
 /// ```no_run
 /// use warpline::kernel::{IndexedElementwise, Out, ReadOnly};

@@ -65,8 +65,8 @@ impl Program {
         let may_define_structs = !pointers.is_empty() && !source.text.is_empty();
         source.text =
             format!("{STANDARD_HEADERS}#line 1\n{}\n\n#line 1 \"warpline\"\n", source.text);
-        let preamble = source.clone();
         source.library = prelude::SNIPPETS;
+        let preamble = source.clone();
         let mut program = Self { source, kernels: Vec::new(), preamble, signatures: Vec::new() };
         if may_define_structs {
             let parameters = Vec::from_iter(pointers.iter().map(Description::c_name)).join(", ");
@@ -193,7 +193,7 @@ impl Kernels {
         let output =
             [Output { array: result, goal: Goal::zeroed(), total_size: result.element_size }];
         let (first, of_totals) = (self.functor(0, arrays.len(), values), self.functor(1, 1, &[]));
-        // SAFETY: the caller vouches for the first kernel, and the second was written for its totals.
+        // SAFETY: the caller vouches for the first kernel, and the second fits its totals.
         let pass = |kernel, arrays| unsafe {
             reduce_once(device, Functor::Cuda(stream, kernel), arrays, Scope::AllInOrder, &output)
         };
