@@ -10,6 +10,7 @@ mod reinterpret;
 mod rows;
 mod shape;
 pub mod storage;
+mod streams;
 mod view;
 
 use std::fmt;
