@@ -18,11 +18,11 @@ cases! {
 
 /// Some have many copies in shared memory, some one, and some do not fit there.
 fn bin_counts() -> impl Strategy<Value = usize> {
-    prop_oneof![4 => 1..300_usize, 1 => 12_280..12_295_usize, 1 => Just(70_000)]
+    prop_oneof![4 => 1..300_usize, 1 => 12_250..12_262_usize, 1 => Just(70_000)]
 }
 
 fn shapes() -> impl Strategy<Value = (usize, usize)> {
-    prop_oneof![8 => (0..9_usize, 0..200_usize), 1 => Just((2, 35_001))]
+    prop_oneof![8 => (0..9_usize, 0..600_usize), 1 => Just((2, 35_001))]
 }
 
 fn bincounts<T: Number + Integer>(device: &Device) -> Result<()> {

@@ -123,7 +123,7 @@ where
 fn quantiles<T: Number<Mean: Real>>(device: &Device) -> Result<()> {
     let qs =
         proptest::collection::vec(prop_oneof![1 => Just(0.0), 1 => Just(1.0), 4 => 0.0..1.0], 1..6);
-    let inputs = ((1..9_usize, 1..300_usize), patterns(), placements(), qs, any::<u64>());
+    let inputs = ((1..9_usize, 1..600_usize), patterns(), placements(), qs, any::<u64>());
     property(inputs, |(shape, pattern, placement, qs, seed)| {
         let mut host = pattern.values::<T>(shape, seed);
         if seed % 4 > 0 {

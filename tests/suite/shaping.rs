@@ -144,6 +144,7 @@ fn bad_arguments_are_errors(device: &Device) -> Result<()> {
     assert_error(values.pad(&[(usize::MAX, 1)], Border::Wrap), ErrorKind::OutOfMemory, &[]);
     let empty = device.zeros::<u8, _>(0)?;
     assert_error(empty.pad_into(&[(2, 2)], Border::Wrap, &mut out), ErrorKind::Empty, &["Wrap"]);
+    assert!(device.zeros::<u8, _>((2, 0))?.tile((3, usize::MAX))?.is_empty());
     assert_error(values.tile(usize::MAX), ErrorKind::OutOfMemory, &["tile"]);
     assert_error(values.view().into_dyn().tile(vec![1, 2]), invalid, &["2 repeats"]);
     assert_error(values.roll(Axis(1), 1), invalid, &["roll", "axis 1"]);

@@ -29,58 +29,82 @@ DEVICE void count_singly(const Tally& tally, u32 first, u32 end, const Binner& b
   if (run) atomicAdd(tally.counts + last, u64(run));
 }
 
+// The bin of most values takes no branch to find.
+struct Guess {
+  u32 bin;
+  bool is_right;
+};
+
 // `bin_of` gives a number beyond the bins for a value that is not counted.
-template <class T, class Binner>
-DEVICE void count_by_bin(const Tally& tally, const Binner& bin_of) {
+template <class T, class Guesser, class Binner>
+DEVICE void count_by_bin(const Tally& tally, const Guesser& guess_of, const Binner& bin_of) {
   // Bytes are counted as they are, and get their bins at the end.
   constexpr bool IS_BYTES = sizeof(T) == 1;
   constexpr int V = VECTOR / sizeof(T), LOADS = 4;
   extern __shared__ u32 shared[];
   const u32 head = tally.is_shared ? min(values_to_boundary((const T*)tally.values, VECTOR), tally.length) : tally.length;
-  const u32 vectors = (tally.length - head) / V;
+  // A warp reads LOADS vectors a lane in each step. What is left at either end goes singly.
+  const u32 vectors = (tally.length - head) / (V * LOADS * WARP) * LOADS * WARP;
 #pragma unroll 1
   for (int end = 0; end < 2; ++end) count_singly<T>(tally, end ? head + vectors * V : 0, end ? tally.length : head, bin_of);
   if (vectors == 0) return;
 
   const u32 slots = IS_BYTES ? 256 : tally.bins, copies = IS_BYTES ? WARP : 1 << tally.copies_log2;
-  for (u32 at = threadIdx.x; at < slots * copies; at += THREADS) shared[at] = 0;
+  // After the counts, each lane has a word that takes what is not counted.
+  const u32 copy = threadIdx.x & (copies - 1), spare = slots * copies + threadIdx.x % WARP;
+  const auto count = [&](u32 slot, bool is_wanted) { atomicAdd(shared + (is_wanted & (slot < slots) ? slot * copies + copy : spare), 1u); };
+  for (u32 at = threadIdx.x; at < slots * copies + WARP; at += THREADS) shared[at] = 0;
   __syncthreads();
-  u32* own = shared + (threadIdx.x & (copies - 1));
   const uint4* from = (const uint4*)((const T*)tally.values + head);
 #pragma unroll 1
-  for (u32 first = blockIdx.x * LOADS * THREADS + threadIdx.x; first < vectors; first += gridDim.x * LOADS * THREADS) {
+  for (u32 first = u32(thread_in_grid()) / WARP * LOADS * WARP + threadIdx.x % WARP; first < vectors; first += gridDim.x * LOADS * THREADS) {
     uint4 loaded[LOADS];
+    u32 doubts = 0;
 #pragma unroll
-    for (int k = 0; k < LOADS; ++k) loaded[k] = from[min(first + k * THREADS, vectors - 1)];
+    for (int k = 0; k < LOADS; ++k) loaded[k] = from[first + k * WARP];
 #pragma unroll
     for (int k = 0; k < LOADS; ++k) {
-      if (first + k * THREADS >= vectors) break;
+      bool are_right = true;
 #pragma unroll
       for (int v = 0; v < V; ++v) {
-        u32 slot;
-        if constexpr (IS_BYTES) slot = __byte_perm(bit_cast<Pack<u32, 4>>(loaded[k]).part[v / 4], 0, 0x4440 + v % 4);
-        else slot = bin_of(bit_cast<Pack<T, V>>(loaded[k]).part[v]);
-        if (IS_BYTES || slot < slots) atomicAdd(own + slot * copies, 1u);
+        if constexpr (IS_BYTES) {
+          atomicAdd(shared + copy + copies * __byte_perm(bit_cast<Pack<u32, 4>>(loaded[k]).part[v / 4], 0, 0x4440 + v % 4), 1u);
+        } else {
+          const Guess guess = guess_of(bit_cast<Pack<T, V>>(loaded[k]).part[v]);
+          count(guess.bin, guess.is_right), are_right &= guess.is_right;
+        }
       }
+      doubts |= u32(!are_right) << k;
+    }
+#pragma unroll 1
+    for (; doubts; doubts &= doubts - 1) {
+      const T* values = (const T*)(from + first + (__ffs(doubts) - 1) * WARP);
+#pragma unroll 1
+      for (int v = 0; v < V; ++v)
+        if (!guess_of(values[v]).is_right) count(bin_of(values[v]), true);
     }
   }
   __syncthreads();
 #pragma unroll 1
   for (u32 slot = threadIdx.x; slot < slots; slot += THREADS) {
-    u32 count = 0;
+    u32 sum = 0;
     // Neighbouring threads start at different copies, and so in different banks.
 #pragma unroll 4
-    for (u32 copy = 0; copy < copies; ++copy) count += shared[slot * copies + ((copy + slot) & (copies - 1))];
+    for (u32 turn = 0; turn < copies; ++turn) sum += shared[slot * copies + ((turn + slot) & (copies - 1))];
     const u32 bin = IS_BYTES ? bin_of(T(slot)) : slot;
-    if (count && bin < tally.bins) atomicAdd(tally.counts + bin, u64(count));
+    if (sum && bin < tally.bins) atomicAdd(tally.counts + bin, u64(sum));
   }
 }
 
 // Each value is its own bin, and the last bin takes all that are greater.
-#define BINCOUNT(T)                                                                       \
-  KERNEL(THREADS, 2) bincount_##T(Tally tally, u64 last) {                                \
-    count_by_bin<T>(tally, [&](T value) { return u32(min(Key<T>(value), Key<T>(last))); }); \
-  }
+template <class T>
+DEVICE void count_values(const Tally& tally, Key<T> last) {
+  const auto bin_of = [&](T value) { return u32(min(Key<T>(value), last)); };
+  count_by_bin<T>(tally, [&](T value) { return Guess{bin_of(value), true}; }, bin_of);
+}
+
+#define BINCOUNT(T) \
+  KERNEL(THREADS, 3) bincount_##T(Tally tally, u64 last) { count_values<T>(tally, last); }
 BINCOUNT(u8) BINCOUNT(u16) BINCOUNT(u32) BINCOUNT(u64)
 
 // `EqualBins` in src/ops/array/counting/histogram.rs.
@@ -88,30 +112,28 @@ struct EqualBins {
   f64 low, high, step, scale, margin;
 };
 
-// The last of these bins whose lower edge is not above the value.
-template <class Real>
-__device__ __noinline__ u32 bin_by_edges(Real value, u32 first, u32 last, f64 low, f64 step) {
-  while (first < last) {
-    const u32 middle = last - (last - first) / 2;
-    if (value >= Real(__dadd_rn(__dmul_rn(middle, step), low))) first = middle;
-    else last = middle - 1;
-  }
-  return first;
-}
-
 template <class T, class Real = If<sizeof(T) == 4 && !Kind<T>::IS_INTEGER, f32, f64>>
 DEVICE void count_equal_bins(const Tally& tally, const EqualBins& bins) {
   const Real low = bins.low, high = bins.high, scale = bins.scale, margin = bins.margin;
-  count_by_bin<T>(tally, [&](Real value) {
+  const auto guess_of = [&](Real value) {
     const Real estimate = (value - low) * scale;
-    const u32 first = fmax(estimate - margin, Real(0)), last = min(u32(fmin(estimate + margin, Real(4e9))), tally.bins - 1);
+    return Guess{u32(i32(floor(estimate))), fabs(estimate - rint(estimate)) > margin};
+  };
+  count_by_bin<T>(tally, guess_of, [&](Real value) {
     if (!(value >= low && value <= high)) return ~0u;
-    return first >= last ? last : bin_by_edges(value, first, last, bins.low, bins.step);
+    const Real estimate = (value - low) * scale;
+    u32 first = fmax(estimate - margin, Real(0)), last = min(u32(fmin(estimate + margin, Real(4e9))), tally.bins - 1);
+    while (first < last) {
+      const u32 middle = last - (last - first) / 2;
+      if (value >= Real(__dadd_rn(__dmul_rn(middle, bins.step), bins.low))) first = middle;
+      else last = middle - 1;
+    }
+    return last;
   });
 }
 
 #define HISTOGRAM(T) \
-  KERNEL(THREADS, 2) histogram_##T(Tally tally, EqualBins bins) { count_equal_bins<T>(tally, bins); }
+  KERNEL(THREADS, 3) histogram_##T(Tally tally, EqualBins bins) { count_equal_bins<T>(tally, bins); }
 FOR_REALS(HISTOGRAM)
 
 // `Digits` in src/ops/array/counting/quantile.rs.
@@ -121,29 +143,29 @@ struct Digits {
   u32 shift, bits;
 };
 
-// The index of the last prefix that is not above this one, or beyond them all if it is not equal.
-inline __device__ __noinline__ u32 index_of_prefix(const u64* prefixes, u32 count, u64 prefix) {
-  u32 first = 0;
-  for (u32 last = count - 1; first < last;) {
-    const u32 middle = (first + last + 1) / 2;
-    if (prefixes[middle] <= prefix) first = middle;
-    else last = middle - 1;
-  }
-  return prefixes[first] == prefix ? first : count;
-}
-
 // Counts one digit of the keys that start with one of the prefixes, apart for each prefix.
 template <class T>
 DEVICE void count_next_digits(const Tally& tally, const Digits& digits) {
   const Key<T> least = digits.least, span = digits.greatest - digits.least;
-  count_by_bin<T>(tally, [&](T value) {
+  const u32 mask = (1u << digits.bits) - 1;
+  // Only a prefix after the least and up to the greatest needs a search.
+  const auto guess_of = [&](T value) {
     const Key<T> key = key_of(value, digits.flip) >> digits.shift, prefix = key >> digits.bits;
-    const u32 digit = key & ((1u << digits.bits) - 1);
-    if (prefix - least - 1 >= span) return prefix == least ? digit : ~0u;
-    return index_of_prefix(digits.prefixes, tally.bins >> digits.bits, prefix) << digits.bits | digit;
+    return Guess{prefix == least ? u32(key) & mask : ~0u, prefix - least - 1 >= span};
+  };
+  count_by_bin<T>(tally, guess_of, [&](T value) {
+    if (guess_of(value).is_right) return guess_of(value).bin;
+    const Key<T> key = key_of(value, digits.flip) >> digits.shift, prefix = key >> digits.bits;
+    u32 first = 0;
+    for (u32 last = (tally.bins >> digits.bits) - 1; first < last;) {
+      const u32 middle = (first + last + 1) / 2;
+      if (digits.prefixes[middle] <= prefix) first = middle;
+      else last = middle - 1;
+    }
+    return digits.prefixes[first] == prefix ? first << digits.bits | u32(key) & mask : ~0u;
   });
 }
 
 #define NEXT_DIGITS(T) \
-  KERNEL(THREADS, 2) next_digits_##T(Tally tally, Digits digits) { count_next_digits<T>(tally, digits); }
+  KERNEL(THREADS, 3) next_digits_##T(Tally tally, Digits digits) { count_next_digits<T>(tally, digits); }
 FOR_KEYS(NEXT_DIGITS)

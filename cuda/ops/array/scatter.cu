@@ -12,14 +12,15 @@ struct Source {
   i64 index_stride, value_stride;  // in bytes
 
   // A negative index comes out as one above the greatest of its type.
-  DEVICE u64 index(u64 at) const {
+  template <class Position>
+  DEVICE u64 index(Position at) const {
     const u64 address = indices + at * index_stride;
     if (index_size >= 4) return index_size == 4 ? *(const u32*)address : *(const u64*)address;
     return index_size == 1 ? *(const u8*)address : *(const u16*)address;
   }
 
-  template <class T>
-  DEVICE T value(u64 line, u64 at) const {
+  template <class T, class Position>
+  DEVICE T value(u64 line, Position at) const {
     return *(const T*)(line + at * value_stride);
   }
 };
@@ -45,7 +46,7 @@ struct Bins {
 // For a short target: a block sums one chunk of one column. Each warp has sums of its own in shared
 // memory, if there is room a copy for each lane. Lanes that name the same sum add up first.
 template <class T>
-DEVICE void sum_chunk(const Walk<2>& walk, const Source& source, const Bins& bins) {
+DEVICE void sum_chunk(const Walk<2>& walk, Source source, const Bins& bins) {
   constexpr int LOADS = 4;
   extern __shared__ u64 shared[];
   T* sums = (T*)shared;
@@ -57,22 +58,24 @@ DEVICE void sum_chunk(const Walk<2>& walk, const Source& source, const Bins& bin
   const u64 column = split_index(chunk, walk.count), first = chunk * bins.chunk_length;
   walk.locate(column, line);
   const u32 length = min(bins.chunk_length, source.length - first);
+  source.indices += first * source.index_stride, line[1] += first * source.value_stride;
   // The lanes that share this one's copy.
   const u32 rivals = ALL_LANES / u32((1ull << copies) - 1) << copy;
   T* own = sums + threadIdx.x / WARP * slots + copy;
+  bool is_bad = false;
 #pragma unroll 1
   for (u32 done = 0; done < length; done += LOADS * BLOCK) {
     u64 indices[LOADS];
     T values[LOADS];
 #pragma unroll
     for (int k = 0; k < LOADS; ++k) {
-      const u64 at = first + min(done + k * BLOCK + threadIdx.x, length - 1);
+      const u32 at = min(done + k * BLOCK + threadIdx.x, length - 1);
       indices[k] = source.index(at), values[k] = source.value<T>(line[1], at);
     }
     u32 peers[LOADS];
 #pragma unroll
     for (int k = 0; k < LOADS; ++k) {
-      if (indices[k] >= bins.count) *bins.has_bad_index = 1, indices[k] = 0;
+      if (indices[k] >= bins.count) is_bad = true, indices[k] = 0;
       peers[k] = rivals;
     }
 #pragma unroll 1
@@ -94,6 +97,7 @@ DEVICE void sum_chunk(const Walk<2>& walk, const Source& source, const Bins& bin
       __syncwarp();
     }
   }
+  if (is_bad) *bins.has_bad_index = 1;
   __syncthreads();
 
 #pragma unroll 1

@@ -2,7 +2,7 @@
 //
 // A thread turns 32 bytes of the mask into bits, and its warp lists the set ones in shared memory. The
 // look-back says where that list starts in the output. Then the lanes take turns along the list, so
-// their stores are adjacent, and elements that are not selected are never asked for.
+// their stores are adjacent, and stretches with nothing selected are never read.
 #include "block/look_back.cuh"
 #include "layout/walk.cuh"
 
@@ -60,6 +60,9 @@ DEVICE void select_units(const Walk<1>& mask, const Walk<1>& values, const Job& 
   const u64 tile = look_back.take_number(), first = (tile * BLOCK + threadIdx.x - lane) * SHARE;
 
   u32 bits = selected_from(mask, first + lane * SHARE);
+  // The values then arrive while the block looks back.
+  const i64 stride = values.inner[0].byte_strides[0];
+  if (bits && job.unit && values.axes == 1) prefetch((const void*)(values.start[0] + (first + lane * SHARE) * stride));
   u32 end = group_scan<Plus>(u32(__popc(bits)), WARP);
   const u32 count = of_lane(end, WARP - 1);
   while (bits) {
@@ -68,7 +71,6 @@ DEVICE void select_units(const Walk<1>& mask, const Walk<1>& values, const Job& 
   }
   const u64 to = job.out + look_back.total_before_warp<Plus, u64>(0, tile, count, 0) * job.out_byte_stride;
 
-  const i64 stride = values.inner[0].byte_strides[0];
   if (job.unit == 0) {
     for (u32 at = lane; at < count; at += WARP) *(u64*)(to + at * job.out_byte_stride) = first + list[at];
   } else if (values.axes == 1 && job.units == 1) {
@@ -85,5 +87,5 @@ DEVICE void select_units(const Walk<1>& mask, const Walk<1>& values, const Job& 
 }
 
 #define SELECT(width, Unit) \
-  KERNEL(BLOCK, 4) select_##width(Walk<1> mask, Walk<1> values, Job job, LookBack look_back) { select_units<Unit>(mask, values, job, look_back); }
+  KERNEL(BLOCK, width <= 4 ? 6 : 4) select_##width(Walk<1> mask, Walk<1> values, Job job, LookBack look_back) { select_units<Unit>(mask, values, job, look_back); }
 SELECT(1, u8) SELECT(2, u16) SELECT(4, u32) SELECT(8, u64) SELECT(16, uint4)

@@ -60,7 +60,7 @@ DEVICE bool gathers_total(const Job<T>& job, Sums& sums) {
     job.of_block[2 * blockIdx.x] = sums.first, job.of_block[2 * blockIdx.x + 1] = sums.second;
     __threadfence();
     is_last = atomicInc(&job.state->finished_blocks, gridDim.x - 1) == gridDim.x - 1;
-    __threadfence();
+    if (is_last) __threadfence();
   }
   __syncthreads();
   if (!is_last) return false;

@@ -112,6 +112,9 @@ impl<T: Element, D: Dimension, S: Storage> DeviceArray<T, D, S> {
         during("tile", || {
             let repeats = repeats.into_dimension();
             out.expect("the output", self.device(), self.tiled_shape(&repeats)?.slice())?;
+            if out.is_empty() {
+                return Ok(());
+            }
             let (mut to, mut from) = (out.layout().clone(), self.layout().clone());
             for (axis, &length) in self.shape().iter().enumerate().rev() {
                 let stride = to.strides[axis].wrapping_mul(length as isize);

@@ -9,14 +9,17 @@ use crate::layout::Layout;
 /// `THREADS` in cuda/ops/array/counting.cu.
 const THREADS: usize = 512;
 
-/// Blocks for each multiprocessor, which all stay resident. Each adds its counts to the result once.
-const BLOCKS: usize = 2;
+/// Blocks for each multiprocessor, which stay resident on a newer card. Each adds its counts to the
+/// result once.
+const BLOCKS: usize = 3;
 
 /// What a block reads in one step.
 const STEP_BYTES: usize = 64 * THREADS;
 
-/// The counts that fit in a block's shared memory on every card.
-const SHARED_COUNTS: usize = 12 << 10;
+const WARP: usize = 32;
+
+/// The counts that fit in a block's shared memory on every card, beside a spare one for each lane.
+const SHARED_COUNTS: usize = (12 << 10) - WARP;
 
 /// Of a value that needs a search, as a card with a watchdog counts them.
 const CYCLES: usize = 1024;
@@ -43,8 +46,8 @@ pub(super) unsafe fn tally(
 ) -> Result<()> {
     let (card, name, size) = (&stream.gpu.card, format!("{family}_{element}"), element.size());
     let slots = if size == 1 { 256 } else { counts.len() };
-    let copies_log2 = (SHARED_COUNTS / slots).min(32).checked_ilog2();
-    let shared_memory = copies_log2.map_or(0, |log2| size_of::<u32>() * (slots << log2));
+    let copies_log2 = (SHARED_COUNTS / slots).min(WARP).checked_ilog2();
+    let shared_memory = copies_log2.map_or(0, |log2| size_of::<u32>() * ((slots << log2) + WARP));
     // A block counts in 32 bits.
     let most = card.items_per_launch(CYCLES).min(1 << 31);
     (0..values.len()).step_by(most).try_for_each(|first| {

@@ -9,6 +9,9 @@ use crate::{DeviceArray, Float, Result};
 const LOADS: usize = 4;
 const MOST_BLOCKS: usize = 1024;
 
+/// For each multiprocessor. A block ends with a slow fence, so a second round of them would cost.
+const RESIDENT_BLOCKS: usize = 4;
+
 /// The least and the most steps between two waits. Those after the last that counts are wasted, so
 /// they are a quarter of the steps so far.
 const STEPS_AT_ONCE: (usize, usize) = (8, 128);
@@ -61,7 +64,8 @@ pub(super) fn iterate<T: Float>(
         of_block: of_block.raw_address(),
         length: it.x.len() as u64,
     };
-    let grid = Grid::of(it.x.len().div_ceil(LOADS * BLOCK).min(MOST_BLOCKS));
+    let most = (RESIDENT_BLOCKS * stream.gpu.card.multiprocessors).min(MOST_BLOCKS);
+    let grid = Grid::of(it.x.len().div_ceil(LOADS * BLOCK).min(most));
     let names = ["length", "residual", "step"].map(|kernel| format!("{kernel}_{}", T::NAME));
     let mut done = 0;
     while done < limit {
