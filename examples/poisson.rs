@@ -39,7 +39,7 @@ fn problem(device: &Device, side: usize) -> warpline::Result<[DeviceArray<f64, I
 }
 
 fn main() -> Result<()> {
-    let side = argument(1, "SIDE", 200)?;
+    let side = argument(1, "SIDE", 128)?;
     ensure!(side > 0, "SIDE must be at least 1");
     let device = choose_device();
     let (matrix, [exact, source]) = (stencil(&device, side)?, problem(&device, side)?);

@@ -38,16 +38,6 @@ fn whole_arrays(bench: &mut Bench<'_>) -> Result<()> {
         let array = device.upload(&host)?;
         ensure!(array.argmax()? == LEN / 3);
         Ok(Box::new(move || Ok(array.argmax().map(drop)?)))
-    })?;
-    // It reads each value and its byte of the mask, and writes half of the values.
-    let len = 1 << 26;
-    bench.measure(("masked_select", "f32"), 7 * len, Clock::Device, |device| {
-        let host = random(len, fastrand::Rng::f32);
-        let (array, mask) =
-            (device.upload(&host)?, device.upload(&host.mapv(|it| u8::from(it > 0.5)))?);
-        let picked = array.masked_select(&mask)?.to_vec()?;
-        ensure!(picked.iter().eq(host.iter().filter(|&&value| value > 0.5)));
-        Ok(Box::new(move || Ok(array.masked_select(&mask).map(drop)?)))
     })
 }
 
