@@ -56,7 +56,7 @@ struct Plus {
   template <class T> static DEVICE T merge(T a, T b) { return a + b; }
 };
 
-// The sum of the counts of the block's earlier threads. `of_warp` is left with each warp's sum.
+// The sum of the counts of the block's earlier threads. `of_warp` is shared memory to work in.
 DEVICE u32 block_sum_before(u32 count, u32 (&of_warp)[BLOCK / WARP]) {
   u32 sum = group_scan<Plus>(count, WARP);
   if (threadIdx.x % WARP == WARP - 1) of_warp[threadIdx.x / WARP] = sum;

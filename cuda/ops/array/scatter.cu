@@ -172,7 +172,7 @@ DEVICE void add_runs(const Walk<2>& walk, const Source& source, const Runs& runs
 }
 
 #define SCATTER(T)                                                                                                \
-  KERNEL(BLOCK, 5) sum_chunks_##T(Walk<2> walk, Source source, Bins bins) { sum_chunk<T>(walk, source, bins); } \
+  KERNEL(BLOCK, 5) sum_chunks_##T(Walk<2> walk, Source source, Bins bins) { sum_chunk<T>(walk, source, bins); }   \
   KERNEL(BLOCK) add_chunks_##T(Walk<2> walk, Bins bins) { add_chunks<T>(walk, bins); }                            \
   KERNEL(BLOCK) add_runs_##T(Walk<2> walk, Source source, Runs runs) { add_runs<T>(walk, source, runs); }
 FOR_KEYS(SCATTER)

@@ -38,7 +38,7 @@ pub(super) unsafe fn select(
         unit: values.map_or(0, |_| unit as u32),
         units: (out.element_size / unit) as u32,
     };
-    let (tiles, name) = (mask.len().div_ceil(BLOCK * SHARE), format!("select_{unit}"));
+    let (tiles, name) = (mask.len().div_ceil(BLOCK * SHARE), format!("select_{}", job.unit.max(1)));
     let [mask, values] =
         [mask, values.unwrap_or(mask)].map(|it| Walk::by_element([it]).for_kernel(stream));
     let (mask, values, look_back) =
