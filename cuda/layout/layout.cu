@@ -6,7 +6,9 @@ template <class Unit>
 DEVICE void copy(const Walk<2>& walk) {
   for (u64 index = thread_in_grid(); index < walk.count; index += threads_in_grid()) {
     u64 address[2];
-    walk.locate(index, address);
+    // Narrow units are bound by finding their places, which takes half as long in 32 bits.
+    if (walk.count >> 32) walk.locate(index, address);
+    else walk.locate(u32(index), address);
     *(Unit*)address[0] = *(const Unit*)address[1];
   }
 }

@@ -8,6 +8,9 @@ use crate::layout::{Layout, merge_axes, put_in_memory_order};
 /// Smaller arrays stay in a cache whichever way they are read.
 const FEWEST_TO_TILE: usize = 1 << 18;
 
+/// The rows of a narrow tile, and its most columns.
+const NARROW: [usize; 2] = [1024, 8];
+
 /// # Safety
 /// The arrays are those that the functor takes, on its device. An output
 /// may be written. It overlaps no other array, except one that is the same and is not shifted.
@@ -34,9 +37,24 @@ pub(crate) unsafe fn map(functor: Functor<'_>, mut arrays: Arrays) -> Result<()>
         }
         Ok(())
     };
-    let Some(axis) = crossing_axis(&arrays, sides) else { return run(&arrays) };
+    let (shape, last) = (&arrays[0].shape, arrays[0].shape.len() - 1);
+    // The CPU pays for each row, so it goes down the columns of narrow ones.
+    let is_narrow = matches!(functor, Functor::Cpu(_))
+        && last > 0
+        && shape[last] <= NARROW[1]
+        && shape[last - 1] >= NARROW[0];
+    let (axis, sides) = match crossing_axis(&arrays, sides) {
+        _ if is_narrow => (last - 1, [NARROW[0], shape[last]]),
+        Some(axis) => (axis, sides),
+        None => return run(&arrays),
+    };
     let cut = |part: usize| Arrays::from_iter(arrays.iter().map(|it| tiled(it, axis, sides, part)));
-    (0..3).map(cut).filter(|part| part[0].len() > 0).try_for_each(|part| run(&part))
+    let mut parts = [0, 1, 2].map(cut);
+    for Layout { shape, strides, .. } in parts[0].iter_mut().filter(|_| is_narrow) {
+        shape.swap(last + 1, last + 2);
+        strides.swap(last + 1, last + 2);
+    }
+    parts.iter().filter(|part| part[0].len() > 0).try_for_each(|part| run(part))
 }
 
 /// The axis along which some array is dense, if that is not the last and both hold a tile's side.

@@ -192,7 +192,7 @@ terms! {
     } with
         // Keys are narrower than ranks, so more of them fit in a vector.
         #[inline(always)]
-        fn of_line(values: &[T], _: &[()], _: &Goal) -> Ranks<T> {
+        fn of_line(_: Ranks<T>, values: &[T], _: &[()], _: &Goal) -> Ranks<T> {
             let mut found = Extremes::default();
             for &value in values {
                 found = found.with(value);
@@ -206,14 +206,16 @@ terms! {
     } with
         // Finding the extreme, and then the few places that have it, both vectorise.
         #[inline(always)]
-        fn of_line(values: &[T], indices: &[u64], goal: &Goal) -> Candidate {
+        fn of_line(mut best: Candidate, values: &[T], indices: &[u64], goal: &Goal) -> Candidate {
             let mut found = Extremes::default();
             for &value in values {
                 found = found.with(value);
             }
-            let mut best = Candidate::NEUTRAL;
             let Some((least, greatest)) = found.range() else { return best };
             let sought = if goal.seeks_least != 0 { least } else { greatest };
+            if Self::term(sought, 0, goal).rank < best.rank {
+                return best;
+            }
             for (values, indices) in values.chunks(64).zip(indices.chunks(64)) {
                 let mut has_it = false;
                 for &value in values {

@@ -13,10 +13,13 @@ use crate::driver::{Grid, Stream};
 
 const NAME: &str = "expression";
 
+/// The most steps of a functor whose values fit in 64 registers.
+const SHORT: usize = 64;
+
 fn tune(name: &str, default: usize) -> usize {
     std::env::var(name).map_or(default, |it| it.parse().unwrap())
 }
-static T_V: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| tune("T_V", 1));
+static T_V: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| tune("T_V", 2));
 
 pub(super) struct Generator<'a>(pub &'a Program);
 
@@ -28,9 +31,22 @@ impl Kernel for Generator<'_> {
             .steps
             .iter()
             .filter(|it| !matches!(it.action, Action::Index { .. } | Action::Scalar(_)));
-        let vector = values.map(|step| step.element.vector()).min().unwrap_or(1) * *T_V;
-        // Four floats share a counter of the generator.
-        if self.0.steps.iter().any(is_random) { vector.max(4) } else { vector }
+        let vector = values.map(|step| step.element.vector()).min().unwrap_or(1);
+        let Program { steps, places, terms, .. } = self.0;
+        let mut reads = steps.iter().filter(|it| matches!(it.action, Action::Read { .. }));
+        // Where finding a site costs more than reading it, a short functor takes a longer one.
+        if steps.iter().any(is_random) {
+            let is_alone = reads.next().is_none() && !terms.is_empty() && steps.len() <= SHORT / 2;
+            // Four floats share a counter of the generator.
+            vector.max(4) * if is_alone { tune("T_R", 4) } else { 1 }
+        } else if !places.is_empty()
+            && steps.len() <= SHORT
+            && reads.all(|it| it.element.size() == 1)
+        {
+            (vector * *T_V).min(16)
+        } else {
+            vector
+        }
     }
 
     fn cycles(&self) -> usize {
@@ -177,11 +193,13 @@ impl fmt::Display for Source<'_> {
         )?;
         writeln!(f, "struct Scalars {{ u64 at[{}]; }};", self.words)?;
         if terms.is_empty() {
-            writeln!(
-                f,
-                "KERNEL(BLOCK{}) {NAME}(Sites<N> sites, Scalars words) {{",
-                std::env::var("T_MIN").unwrap_or_default()
-            )?;
+            // A stencil's edges would otherwise take registers that its interior does not need.
+            let blocks = if !places.is_empty() && steps.len() <= SHORT {
+                format!(", {}", tune("T_MIN", 4))
+            } else {
+                String::new()
+            };
+            writeln!(f, "KERNEL(BLOCK{blocks}) {NAME}(Sites<N> sites, Scalars words) {{")?;
             writeln!(f, "map_sites<V, F>(sites, [&](const auto& site) {{")?;
         } else {
             let reducers = (0..terms.len()).map(|index| self.reducer(index));
@@ -193,7 +211,7 @@ impl fmt::Display for Source<'_> {
             let batch = match steps.len() {
                 ..=8 => 4,
                 ..=20 if !steps.iter().any(Step::is_generated) => 2,
-                _ => tune("T_BATCH", 1),
+                _ => 1,
             };
             writeln!(f, "using R = {all};\nstruct Goals {{ Goal at[{}]; }};", terms.len())?;
             writeln!(

@@ -71,6 +71,13 @@ unsafe fn copy_tile<const UNIT: usize>(corner: [u64; 2], [inner, outer]: [Axis<2
             if inner.length < outer.length { (outer, inner) } else { (inner, outer) };
         return copy_lines(corner, along, lines);
     }
+    // No prefetcher follows so many lines.
+    for (array, along, lines) in [(1, outer, inner), (0, inner, outer)] {
+        let bytes =
+            if along.byte_strides[array] == UNIT as isize { along.length * UNIT } else { 1 };
+        let start = |line| host::pointer_to(lines.advanced(corner, line)[array]);
+        (0..lines.length).for_each(|line| host::prefetch(start(line), bytes));
+    }
     // Lines a power of two apart evict each other, so each is read whole, into a buffer.
     let mut buffer = MaybeUninit::<[[[u8; UNIT]; SIDE]; SIDE]>::uninit();
     let (start, unit) = (host::address_of(buffer.as_mut_ptr()), UNIT as isize);
@@ -80,6 +87,18 @@ unsafe fn copy_tile<const UNIT: usize>(corner: [u64; 2], [inner, outer]: [Axis<2
     let emptying =
         |axis: Axis<2>, stride| Axis { byte_strides: [axis.byte_strides[0], stride], ..axis };
     copy_lines([start, corner[1]], filling(outer, unit), filling(inner, pitch));
+    if (inner.length, outer.length, inner.byte_strides[0]) == (SIDE, SIDE, unit) {
+        // SAFETY: the buffer is full, and each line of the target has this many adjacent units.
+        unsafe {
+            let buffer = &*host::pointer_to::<[[[u8; UNIT]; SIDE]; SIDE]>(start);
+            for line in 0..SIDE {
+                let to =
+                    &mut *host::pointer_to::<[[u8; UNIT]; SIDE]>(outer.advanced(corner, line)[0]);
+                to.iter_mut().zip(buffer).for_each(|(to, from)| *to = from[line]);
+            }
+        }
+        return;
+    }
     copy_lines([corner[0], start], emptying(inner, pitch), emptying(outer, unit));
 }
 
@@ -99,6 +118,24 @@ pub(super) unsafe fn copy_part(walk: &Walk<2>, positions: Range<usize>) {
     let copy_run = for_unit!(copy_run, walk.unit);
     // SAFETY: the caller vouches for the positions, and `by_unit` gives no other width.
     walk.runs(positions).for_each(|run| unsafe { copy_run(&run) });
+}
+
+/// Copies a run and those that follow it, each `byte_strides` after the one before. Gives how many
+/// runs that were: `count`, or as many as make a tile.
+///
+/// # Safety
+/// As for [`copy_elements`], for each.
+pub(crate) unsafe fn copy_rows(
+    size: usize,
+    run: &Run<2>,
+    byte_strides: [isize; 2],
+    count: usize,
+) -> usize {
+    let inner = Axis { length: run.length, byte_strides: run.byte_strides };
+    let outer = Axis { length: count.min(SIDE * SIDE / run.length).max(1), byte_strides };
+    // SAFETY: the caller vouches for the runs and the size.
+    unsafe { for_unit!(copy_tile, size)(run.starts, [inner, outer]) };
+    outer.length
 }
 
 /// Copies a run of elements from its second array to its first.

@@ -122,6 +122,11 @@ fn crossing_operands_agree(device: &Device) -> Result<()> {
     let moved = (a.lazy() + &b.t()).shift(Axis(2), 1, warpline::Border::Wrap).eval()?.to_host()?;
     assert_eq!(moved.slice(s![.., .., 1..]), want.slice(s![.., .., ..-1]));
     assert_eq!(moved.slice(s![.., .., 0]), want.slice(s![.., .., -1]));
+
+    let planes = random_bits::<u16, _>((3, 2500), 1);
+    let turned =
+        device.upload(&planes)?.t().lazy().shift(Axis(1), 1, warpline::Border::Wrap).eval()?;
+    assert_eq!(turned.to_host()?, planes.select(Axis(0), &[2, 0, 1]).t());
     Ok(())
 }
 
@@ -250,7 +255,7 @@ fn put_needs_little_scratch(device: &Device) -> Result<()> {
     indices.slice_mut(s![4_000_000..])?.sub_in_place(4_000_000)?;
     let before = device.memory_stats().peak();
     a.put(Axis(0), &indices, &values)?;
-    assert!(device.memory_stats().peak() <= before + (32 << 20));
+    assert!(device.memory_stats().peak() <= before + (48 << 20));
     assert_eq!(
         a.slice(s![..;999_999])?.to_vec()?,
         [4_000_000, 4_999_999, 1_999_998, 2_999_997, 3_999_996, 0]

@@ -35,16 +35,26 @@ struct Indices {
   }
 };
 
-// Fills a table of zeros.
+// Indices that a thread of `find_last` has in flight; `DEPTH` in src/ops/array/index/cuda.rs.
+constexpr int DEPTH = 4;
+
+// Fills a table of zeros. Threads past the end enter the last index again, which changes nothing.
 KERNEL(BLOCK) find_last(Indices indices, u32 count) {
-  const u32 own = thread_in_grid() + 1;
-  if (own > count) return;
-  const u64 index = indices.read(indices.address_of(own));
-  for (u32 attempt = 0;; ++attempt) {
-    u32* const slot = indices.slot(index, attempt);
-    const u32 holder = atomicCAS(slot, 0, own);
-    if (holder == 0) return;
-    if (indices.read(indices.address_of(holder)) == index) return void(atomicMax(slot, own));
+  u32 own[DEPTH], holder[DEPTH];
+  u64 index[DEPTH];
+#pragma unroll
+  for (int k = 0; k < DEPTH; ++k) {
+    own[k] = min((blockIdx.x * DEPTH + k) * BLOCK + threadIdx.x + 1, count);
+    index[k] = indices.read(indices.address_of(own[k]));
+  }
+#pragma unroll
+  for (int k = 0; k < DEPTH; ++k) holder[k] = atomicCAS(indices.slot(index[k], 0), 0, own[k]);
+#pragma unroll
+  for (int k = 0; k < DEPTH; ++k) {
+    u32 attempt = 0;
+    while (holder[k] && indices.read(indices.address_of(holder[k])) != index[k])
+      holder[k] = atomicCAS(indices.slot(index[k], ++attempt), 0, own[k]);
+    if (holder[k]) atomicMax(indices.slot(index[k], attempt), own[k]);
   }
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::compute::{Action, Program, Stretch};
 use crate::host;
-use crate::layout::{Layout, Run, copy_elements};
+use crate::layout::{Layout, Run, copy_elements, copy_rows};
 
 /// A dozen buffers of this size stay in the first cache.
 pub(super) const BLOCK_BYTES: usize = 4 << 10;
@@ -215,6 +215,12 @@ impl<'a> Blocks<'a> {
         if let Some(address) = self.adjacent(array, block).filter(|_| place == 0 && !is_written) {
             return address;
         }
+        let layout = &self.arrays[usize::from(array)];
+        if place == 0 && layout.shape.len() > 1 && layout.strides.last() != Some(&1) {
+            // SAFETY: the caller vouches for both.
+            unsafe { self.gather_rows(layout, block, buffer) };
+            return buffer;
+        }
         let mut values = buffer;
         self.for_stretches(array, place, block, |offset, from, step, count| {
             if count == block.len() && step == size as isize && !is_written {
@@ -232,6 +238,28 @@ impl<'a> Blocks<'a> {
             }
         });
         values
+    }
+
+    /// Reads whole rows together, because the array may be denser across them.
+    ///
+    /// # Safety
+    /// As for [`read`](Self::read), and the array has at least two axes.
+    unsafe fn gather_rows(&self, layout: &Layout, block: &Range<usize>, buffer: u64) {
+        let (size, axis) = (layout.element_size, layout.shape.len() - 2);
+        self.for_rows(block, |offset, row, column, length| {
+            let (from, step) = locate(layout, row, column);
+            let starts = [buffer + (offset * size) as u64, from];
+            let run = Run { starts, byte_strides: [size as isize, step], length };
+            let evenly_spaced = layout.shape[axis] - row % layout.shape[axis];
+            let is_denser = layout.byte_stride(axis).unsigned_abs() < step.unsigned_abs();
+            let rows = match is_denser && length == self.row_length {
+                true => evenly_spaced.min((block.len() - offset) / length),
+                false => 1,
+            };
+            let byte_strides = [(length * size) as isize, layout.byte_stride(axis)];
+            // SAFETY: those rows lie within the block, which the buffer holds.
+            length * unsafe { copy_rows(size, &run, byte_strides, rows) }
+        });
     }
 
     /// # Safety
@@ -262,7 +290,7 @@ impl<'a> Blocks<'a> {
     }
 
     /// Gives `visit` an offset in the block, its row and column, and how many positions of the block
-    /// follow in that row. It says how many of those it has dealt with.
+    /// follow in that row. It says how many it has dealt with, which may be whole rows too.
     fn for_rows(
         &self,
         block: &Range<usize>,
@@ -276,6 +304,8 @@ impl<'a> Blocks<'a> {
             (offset, column) = (offset + done, column + done);
             if column == self.row_length {
                 (row, column) = (row + 1, 0);
+            } else if column > self.row_length {
+                (row, column) = (row + column / self.row_length, 0);
             }
         }
     }

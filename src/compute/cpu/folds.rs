@@ -19,8 +19,14 @@ pub(in crate::compute) trait Terms {
 
     fn term(input: Self::Input, second: Self::Second, goal: &Goal) -> Self::Total;
 
+    /// The total of some more of a line. It may leave out terms that cannot change `_so_far`.
     #[inline(always)]
-    fn of_line(inputs: &[Self::Input], seconds: &[Self::Second], goal: &Goal) -> Self::Total {
+    fn of_line(
+        _so_far: Self::Total,
+        inputs: &[Self::Input],
+        seconds: &[Self::Second],
+        goal: &Goal,
+    ) -> Self::Total {
         let ((inputs, last_inputs), (seconds, last_seconds)) =
             (inputs.as_chunks::<LANES>(), seconds.as_chunks::<LANES>());
         let mut total = Self::Total::NEUTRAL;
@@ -114,7 +120,8 @@ unsafe fn fold<R: Terms>(totals: u64, tile: Tile, goal: &Goal) {
                         *total = total.merge(R::term(input, second, &goal));
                     }
                 } else {
-                    totals[row] = totals[row].merge(R::of_line(inputs, seconds, &goal));
+                    totals[row] =
+                        totals[row].merge(R::of_line(totals[row], inputs, seconds, &goal));
                 }
             }
         },

@@ -1,9 +1,9 @@
-//! Works in f64 for both types, a batch at a time so that the sines can be vectorised.
+//! Works a batch at a time, so that the sines can be vectorised. Angles and normals are in `f64`.
 
 use std::ops::Range;
 
 use super::job::Job;
-use super::sin_cos::{LARGEST_ANGLE, by_series, sin_cos};
+use super::sin_cos::sin_cos;
 use crate::layout::Plane;
 use crate::{Float, host};
 
@@ -26,60 +26,69 @@ pub(super) unsafe fn run<T: Float>(job: &Job) {
             let rows = first..part.end.min(first + BATCH);
             // SAFETY: the caller vouches for the job, and no two batches share a point.
             unsafe {
-                if !(is_plain && rows.len() == BATCH && run_packed(job, first)) {
-                    run_batch::<T>(*job, rows);
+                match is_plain && rows.len() == BATCH {
+                    true => run_packed(job, first),
+                    false => run_batch::<T>(*job, rows),
                 }
             }
         }
     });
 }
 
-/// [`run_batch`] as one loop that vectorises. It declines a batch with too large an angle.
+/// [`run_batch`] with the same results, in loops that vectorise.
 ///
 /// # Safety
 /// As for `run_batch`, of a whole batch of packed points, with this width and axis and no normals.
-unsafe fn run_packed<T: Float, const WIDTH: usize, const AXIS: usize>(
-    job: &Job,
-    first: usize,
-) -> bool {
-    let mut rates = [job.rate; BATCH];
+unsafe fn run_packed<T: Float, const WIDTH: usize, const AXIS: usize>(job: &Job, first: usize) {
+    let mut angles = [job.rate; BATCH];
     if job.weights.is_present() {
         // SAFETY: each point has a weight.
         let weight = |row| unsafe { *job.weights.at::<T>(row, 0) }.to_f64();
-        rates.iter_mut().zip(first..).for_each(|(rate, row)| *rate *= weight(row));
+        angles.iter_mut().zip(first..).for_each(|(rate, row)| *rate *= weight(row));
     }
     let [from, to] =
         [job.points, job.new_points].map(|it| it.at::<T>(first, 0).cast::<[[T; WIDTH]; BATCH]>());
+    let bytes = size_of::<[[T; WIDTH]; BATCH]>();
+    host::prefetch(from.wrapping_add(1).cast(), bytes);
+    host::prefetch(to.cast(), bytes);
+    let (x, z) = ((AXIS + 2) % 3, (AXIS + 1) % 3);
     host::vectorised(
         #[inline(always)]
         || {
             // SAFETY: the batch is readable, and this reference ends before it is written.
             let points = unsafe { &*from };
-            let ([mut xs, mut zs], mut is_too_large) = ([[T::zeroed(); BATCH]; 2], false);
+            let [mut xs, mut zs, mut sines, mut cosines] = [[T::zeroed(); BATCH]; 4];
             for at in 0..BATCH {
-                let (x, z) = (points[at][(AXIS + 2) % 3], points[at][(AXIS + 1) % 3]);
-                let angle = rates[at] * points[at][AXIS].to_f64();
-                let (sin, cos) = by_series::<T>(angle);
-                let (new_x, new_z) =
-                    (x.to_f64() * cos - z.to_f64() * sin, x.to_f64() * sin + z.to_f64() * cos);
-                let moves = (rates[at] != 0.0) & (angle != 0.0);
-                xs[at] = if moves { T::nearest(new_x) } else { x };
-                zs[at] = if moves { T::nearest(new_z) } else { z };
-                is_too_large |= angle.abs() > LARGEST_ANGLE;
+                (xs[at], zs[at]) = (points[at][x], points[at][z]);
+                angles[at] = angle_of(angles[at], points[at][AXIS]);
             }
-            if !is_too_large {
-                // SAFETY: the batch may be written, and is its own input or overlaps nothing.
-                let points = unsafe {
-                    to.copy_from(from, 1);
-                    &mut *to
-                };
-                for at in 0..BATCH {
-                    (points[at][(AXIS + 2) % 3], points[at][(AXIS + 1) % 3]) = (xs[at], zs[at]);
-                }
+            sin_cos(&angles, &mut sines, &mut cosines);
+            for at in 0..BATCH {
+                (xs[at], zs[at]) = turned((xs[at], zs[at]), angles[at], sines[at], cosines[at]);
             }
-            !is_too_large
+            // SAFETY: the batch may be written, and is its own input or overlaps nothing.
+            let points = unsafe {
+                to.copy_from(from, 1);
+                &mut *to
+            };
+            for at in 0..BATCH {
+                (points[at][x], points[at][z]) = (xs[at], zs[at]);
+            }
         },
-    )
+    );
+}
+
+/// Zero where the rate is, whatever the height.
+#[inline(always)]
+fn angle_of<T: Float>(rate: f64, height: T) -> f64 {
+    if rate == 0.0 { 0.0 } else { rate * height.to_f64() }
+}
+
+/// With no angle, both keep their bits.
+#[inline(always)]
+fn turned<T: Float>((x, z): (T, T), angle: f64, sin: T, cos: T) -> (T, T) {
+    let (new_x, new_z) = (x * cos - z * sin, x * sin + z * cos);
+    (if angle == 0.0 { x } else { new_x }, if angle == 0.0 { z } else { new_z })
 }
 
 /// The job comes by value, so that the compiler knows that no store changes it.
@@ -107,29 +116,24 @@ unsafe fn run_batch<T: Float>(job: Job, rows: Range<usize>) {
         false => job.rate,
     };
 
-    let [mut angles, mut sines, mut cosines] = [[0.0; BATCH]; 3];
+    let (mut angles, [mut sines, mut cosines]) = ([0.0; BATCH], [[T::zeroed(); BATCH]; 2]);
     for (angle, row) in angles.iter_mut().zip(rows.clone()) {
-        let rate = rate_of(row);
-        *angle = if rate == 0.0 { 0.0 } else { rate * get(&job.points, row, columns[1]).to_f64() };
+        *angle = angle_of(rate_of(row), get(&job.points, row, columns[1]));
     }
-    sin_cos::<T>(&angles, &mut sines, &mut cosines);
+    sin_cos(&angles, &mut sines, &mut cosines);
 
     for (index, row) in rows.enumerate() {
-        let (moves, sin, cos) = (angles[index] != 0.0, sines[index], cosines[index]);
-        let turn = |x: f64, z: f64| (x * cos - z * sin, x * sin + z * cos);
+        let (angle, sin, cos) = (angles[index], sines[index], cosines[index]);
         let mut point = read(&job.points, row);
         let (x, z) = (point[0].to_f64(), point[2].to_f64());
-        if moves {
-            let (x, z) = turn(x, z);
-            (point[0], point[2]) = (T::nearest(x), T::nearest(z));
-        }
+        (point[0], point[2]) = turned((point[0], point[2]), angle, sin, cos);
         write((&job.new_points, &job.points), job.width, row, point);
 
         if job.normals.is_present() {
             let [nx, ny, nz] = read(&job.normals, row).map(T::to_f64);
             let rate = rate_of(row);
             let ny = if rate == 0.0 { ny } else { ny + rate * (z * nx - x * nz) };
-            let (nx, nz) = if moves { turn(nx, nz) } else { (nx, nz) };
+            let (nx, nz) = turned((nx, nz), angle, sin.to_f64(), cos.to_f64());
             let normal = normalised([nx, ny, nz]).map(T::nearest);
             write((&job.new_normals, &job.normals), job.normal_width, row, normal);
         }

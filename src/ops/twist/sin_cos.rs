@@ -2,10 +2,10 @@
 
 use std::f64::consts::FRAC_2_PI;
 
-use crate::host;
+use crate::{Float, host};
 
 /// Beyond this, quarter turns are no longer subtracted exactly.
-pub(super) const LARGEST_ANGLE: f64 = 1e6;
+const LARGEST_ANGLE: f64 = 1e6;
 
 /// A quarter turn in two parts. The first has 33 bits, so its multiples are exact.
 const QUARTER_TURN: [f64; 2] = [1.570_796_326_734_125_6, 6.077_100_506_506_192e-11];
@@ -23,32 +23,38 @@ const TERMS: [f64; 18] = {
     terms
 };
 
-/// Within 1e-15 of the exact values, or 2e-10 where they are for `f32`s.
-pub(super) fn sin_cos<T>(angles: &[f64], sines: &mut [f64], cosines: &mut [f64]) {
-    host::vectorised(
+/// Within 1e-15 of the exact values, or 2e-7 as `f32`s.
+pub(super) fn sin_cos<T: Float>(angles: &[f64], sines: &mut [T], cosines: &mut [T]) {
+    let has_large = host::vectorised(
         #[inline(always)]
         || {
+            let mut has_large = false;
             for ((&angle, sin), cos) in angles.iter().zip(&mut *sines).zip(&mut *cosines) {
-                (*sin, *cos) = by_series::<T>(angle);
+                (*sin, *cos) = by_series(angle);
+                has_large |= angle.abs() > LARGEST_ANGLE;
             }
+            has_large
         },
     );
-    for (index, angle) in angles.iter().enumerate().filter(|(_, angle)| angle.abs() > LARGEST_ANGLE)
-    {
-        (sines[index], cosines[index]) = angle.sin_cos();
+    for (index, angle) in angles.iter().enumerate().take_while(|_| has_large) {
+        if angle.abs() > LARGEST_ANGLE {
+            (sines[index], cosines[index]) = (T::nearest(angle.sin()), T::nearest(angle.cos()));
+        }
     }
 }
 
+/// Only the quarter turns are subtracted in `f64`, so twice as many `f32`s fit in a vector.
 #[inline(always)]
-pub(super) fn by_series<T>(angle: f64) -> (f64, f64) {
+fn by_series<T: Float>(angle: f64) -> (T, T) {
     let rounded = angle * FRAC_2_PI + ROUNDER;
-    let (quarters, quadrant) = (rounded - ROUNDER, rounded.to_bits());
-    let rest = angle - quarters * QUARTER_TURN[0] - quarters * QUARTER_TURN[1];
-    let last = if size_of::<T>() == 4 { 5 } else { 8 };
-    let [mut cos, mut sin] = [TERMS[2 * last], TERMS[2 * last + 1]];
+    let (quarters, quadrant) = (rounded - ROUNDER, rounded.to_bits() as u32);
+    let rest = T::nearest(angle - quarters * QUARTER_TURN[0] - quarters * QUARTER_TURN[1]);
+    // Each byte of precision takes one more pair of terms.
+    let (term, last) = (|power: usize| T::nearest(TERMS[power]), size_of::<T>());
+    let [mut cos, mut sin] = [term(2 * last), term(2 * last + 1)];
     for pair in (0..last).rev() {
-        cos = cos * (rest * rest) + TERMS[2 * pair];
-        sin = sin * (rest * rest) + TERMS[2 * pair + 1];
+        cos = cos * (rest * rest) + term(2 * pair);
+        sin = sin * (rest * rest) + term(2 * pair + 1);
     }
     let (sin, cos) = if quadrant & 1 == 0 { (sin * rest, cos) } else { (cos, -sin * rest) };
     if quadrant & 2 == 0 { (sin, cos) } else { (-sin, -cos) }

@@ -1,6 +1,6 @@
 // The ranges of Dx and Dy alone. With nothing to store, instructions bound this before memory does,
 // so a thread walks down a strip one vector wide and widens each pixel once. Strips may overlap,
-// which changes no range. The grid's first blocks take the frame around them, pixel by pixel.
+// which changes no range. The grid's last blocks take the frame around them, pixel by pixel.
 //
 // Every difference is the earlier pixel less the later one; the host negates a centred form's.
 #include "ops/image/gradient/job.cuh"
@@ -15,7 +15,7 @@ struct Strips {
   u32 rows;         // of all strips together
   u32 across, down; // strips
   u32 rounds;       // a strip has LAG + DEPTH * rounds rows
-  u32 frame_blocks, unused;
+  u32 blocks, unused;  // of strips
 };
 
 // The extremes of the differences between widened words.
@@ -100,7 +100,7 @@ DEVICE void add_frame(const Job<T>& job, const Strips& strips, Extremes<Out> (&r
   const int back = job.back();
 #pragma unroll 2
   for (int k = 0; k < DEPTH; ++k) {
-    const u64 index = min((u64(blockIdx.x) * DEPTH + k) * THREADS + threadIdx.x, strips.frame - 1);
+    const u64 index = min((u64(blockIdx.x - strips.blocks) * DEPTH + k) * THREADS + threadIdx.x, strips.frame - 1);
     const bool is_side = index >= in_whole_rows;
     u64 row = is_side ? index - in_whole_rows : index;
     i64 x = split_index(row, job.x.count - (is_side ? inner_columns : 0)), y = job.y.first + row;
@@ -116,10 +116,10 @@ DEVICE void add_frame(const Job<T>& job, const Strips& strips, Extremes<Out> (&r
 template <bool ALIGNED, class T>
 DEVICE void by_strip(const Job<T>& job, const Strips& strips, u64* result) {
   Extremes<typename Job<T>::Out> ranges[2];
-  if (blockIdx.x < strips.frame_blocks) {
+  if (blockIdx.x >= strips.blocks) {
     add_frame(job, strips, ranges);
   } else {
-    const u32 strip = min((blockIdx.x - strips.frame_blocks) * THREADS + threadIdx.x, strips.across * strips.down - 1);
+    const u32 strip = min(blockIdx.x * THREADS + threadIdx.x, strips.across * strips.down - 1);
     const u32 step = DEPTH * strips.rounds, top = min(strip / strips.across * step, strips.rows - step - LAG);
     const T* pixels = job.image.row(job.y.first + top) + strips.left + u64(strip % strips.across) * (VECTOR / sizeof(T));
     Walker<T, ALIGNED> walker;

@@ -19,26 +19,33 @@ constexpr int DEPTH = 8;
 struct Side {
   const Span& span;
   i64 first, stride;
-  u32 count, pitch;
+  int count, pitch;
 };
 
 template <class T>
 DEVICE void stage(const Job<T>& job, const Side& dense, const Side& sparse, T* tile) {
-  const u32 lanes = min(dense.count, u32(BLOCK)), step = BLOCK / lanes;
-  if (threadIdx.x >= lanes * step) return;
-  for (u32 a = threadIdx.x % lanes; a < dense.count; a += lanes) {
+  const int lanes = min(dense.count, BLOCK), step = BLOCK / lanes, first = threadIdx.x / lanes;
+  if (first >= step) return;
+  // The lines from `low` to `high` are within the image, and so evenly spaced.
+  const int low = max(i64(0), -sparse.first), high = max(i64(low), min(i64(sparse.count), sparse.span.length - sparse.first));
+  const i64 from_step = step * sparse.stride;
+  for (int a = threadIdx.x % lanes; a < dense.count; a += lanes) {
     const i64 along = dense.span.source(dense.first + a);
-    const T* const line = job.image.start + along * dense.stride;
-    for (u32 b = threadIdx.x / lanes; b < sparse.count; b += DEPTH * step) {
+    const T *const line = job.image.start + along * dense.stride, *from = line + (sparse.first + low + first) * sparse.stride;
+    T* const to = tile + a * dense.pitch;
+    for (int b = low + first; b < high; b += DEPTH * step) {
       T pixels[DEPTH];
 #pragma unroll
-      for (int k = 0; k < DEPTH; ++k) {
-        const i64 across = sparse.span.source(sparse.first + min(b + k * step, sparse.count - 1));
-        pixels[k] = (along | across) < 0 ? bit_cast<T>(job.fill) : __ldg(line + across * sparse.stride);
-      }
+      for (int k = 0; k < DEPTH; ++k, from += from_step)
+        pixels[k] = along >= 0 && k * step < high - b ? __ldg(from) : bit_cast<T>(job.fill);
 #pragma unroll
       for (int k = 0; k < DEPTH; ++k)
-        if (b + k * step < sparse.count) tile[a * dense.pitch + (b + k * step) * sparse.pitch] = pixels[k];
+        if (k * step < high - b) to[(b + k * step) * sparse.pitch] = pixels[k];
+    }
+    for (int beyond = first; beyond < sparse.count - (high - low); beyond += step) {
+      const int b = beyond < low ? beyond : beyond + high - low;
+      const i64 across = sparse.span.source(sparse.first + b);
+      to[b * sparse.pitch] = (along | across) < 0 ? bit_cast<T>(job.fill) : __ldg(line + across * sparse.stride);
     }
   }
 }
@@ -46,10 +53,12 @@ DEVICE void stage(const Job<T>& job, const Side& dense, const Side& sparse, T* t
 // Every `step`th difference down a column of the tile, between pixels that are `gap` elements apart.
 template <class T, class Out>
 DEVICE void subtract(const T* from, int gap, int pitch, Out* to, i64 stride, int rows, int step, Extremes<Out>& range) {
-#pragma unroll 4
-  for (int row = 0; row < rows; row += step, from += step * pitch) {
+  const bool stores = to;
+  stride *= step, pitch *= step;
+#pragma unroll 8
+  for (int left = (rows + step - 1) / step; left > 0; --left, from += pitch, to += stride) {
     const Out value = Out(from[0]) - Out(from[gap]);
-    if (to) to[row * stride] = value;
+    if (stores) *to = value;
     range.add(value);
   }
 }
@@ -67,8 +76,8 @@ DEVICE void by_tile(const Job<T>& job, const Tiles& tiles, u64* result) {
     const int rows = min(i64(tiles.rows), job.y.count - top), columns = min(i64(tiles.columns), job.x.count - left);
     const i64 y = job.y.first + top, x = job.x.first + left;
 
-    const Side vertical{job.y, y - back, job.image.row_stride, u32(rows + LAG), u32(pitch)};
-    const Side horizontal{job.x, x - back, job.image.column_stride, u32(columns + LAG), 1};
+    const Side vertical{job.y, y - back, job.image.row_stride, rows + LAG, pitch};
+    const Side horizontal{job.x, x - back, job.image.column_stride, columns + LAG, 1};
     if (tiles.reads_down) stage(job, vertical, horizontal, tile);
     else stage(job, horizontal, vertical, tile);
     __syncthreads();

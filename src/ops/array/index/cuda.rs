@@ -4,6 +4,9 @@ use crate::driver::embedded::INDEX;
 use crate::driver::{BLOCK, Grid, Stream};
 use crate::layout::Walk;
 
+/// `DEPTH` in cuda/ops/array/index.cu.
+const DEPTH: usize = 4;
+
 /// # Safety
 /// As for [`Move::run`], whose arrays the walk has.
 pub(super) unsafe fn run(stream: &Stream, walk: &Walk<3>, job: &Move) -> Result<()> {
@@ -20,7 +23,7 @@ pub(super) unsafe fn run(stream: &Stream, walk: &Walk<3>, job: &Move) -> Result<
     unsafe {
         if table.is_some() {
             stream.set(table_start, 0, 4 * slots)?;
-            let (grid, count) = (Grid::of(job.repeats.div_ceil(BLOCK)), job.repeats as u32);
+            let (grid, count) = (Grid::of(job.repeats.div_ceil(DEPTH * BLOCK)), job.repeats as u32);
             stream.launch(&INDEX, "find_last", grid, [&indices, &count])?;
         }
         stream.launch(&INDEX, &name, walk.grid(), [&walk, &indices, &byte_stride, &puts])

@@ -15,7 +15,7 @@ use crate::{Device, DeviceArray, Element, Integer, Storage, StorageMut};
 const SKIP: u64 = u64::MAX;
 
 /// Indices go this many at a time, in order, which bounds the scratch and keeps it in a card's L2.
-const CHUNK: usize = 1 << 21;
+const CHUNK: usize = 1 << 22;
 
 /// # Indexing
 ///
@@ -173,7 +173,7 @@ unsafe fn move_along(
     let (device, count) = (indices.device(), indices.len());
     let is_on_card = matches!(device.backend(), Backend::Cuda(_));
     let is_read_in_place = is_on_card && !puts;
-    let step = if is_read_in_place { count.max(1) } else { tune_chunk() };
+    let step = if is_read_in_place { count.max(1) } else { CHUNK };
     (0..count).step_by(step).try_for_each(|first| {
         let chunk = indices.slice(ndarray::s![first..count.min(first + step)])?;
         let plain = plain.narrowed(axis, first, chunk.len());
@@ -190,10 +190,6 @@ unsafe fn move_along(
             job(chunk.layout()).run(device)
         }
     })
-}
-
-fn tune_chunk() -> usize {
-    std::env::var("T_CHUNK").map_or(CHUNK, |it| 1 << it.parse::<u32>().unwrap())
 }
 
 /// Moves each element of a plain array from or to its index along a line of another.

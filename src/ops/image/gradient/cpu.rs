@@ -4,6 +4,8 @@
 use std::ops::Range;
 use std::slice;
 
+use bytemuck::Zeroable;
+
 use super::job::{Job, LAG};
 use crate::compute::extremes::Extremes;
 use crate::layout::{Layout, Plane, copy_on_host};
@@ -12,7 +14,7 @@ use crate::{Sample, host};
 /// Positions for one thread at a time.
 const PART: usize = 1 << 17;
 
-/// Of a rectangle whose pixels are not adjacent, and are first packed.
+/// Of a rectangle whose pixels or results are not adjacent.
 const PACKED_COLUMNS: usize = 1024;
 
 /// Rows shorter than this cost more to start than to compute.
@@ -32,7 +34,8 @@ pub(super) fn goes_down_columns(job: &Job) -> bool {
 /// As for [`super::dispatch`].
 pub(super) unsafe fn run<T: Sample>(job: &Job) -> Ranges<T> {
     let (height, width) = (job.y.count as usize, job.x.count as usize);
-    let columns = width.min(if job.image.column_stride == 1 { PART } else { PACKED_COLUMNS });
+    let is_adjacent = job.image.column_stride == 1 && job.dx.column_stride.abs() <= 1;
+    let columns = width.min(if is_adjacent { PART } else { PACKED_COLUMNS });
     let (rows, across) = (PART.div_ceil(columns), width.div_ceil(columns));
     let merge = |a: Ranges<T>, b: Ranges<T>| [a[0].merge(b[0]), a[1].merge(b[1])];
     let of_rectangles = |indices: Range<usize>| {
@@ -158,14 +161,20 @@ unsafe fn subtract<T: Sample>(
 ) -> Extremes<T::Difference> {
     // SAFETY: the caller vouches for the lines, and slices are only made of adjacent elements.
     unsafe {
-        if minuend.step == 1 && subtrahend.step == 1 && out.is_none_or(|out| out.step == 1) {
+        if minuend.step == 1 && subtrahend.step == 1 {
             let [minuend, subtrahend] =
                 [minuend, subtrahend].map(|line| slice::from_raw_parts(line.first, count));
-            return subtract_slices(
-                minuend,
-                subtrahend,
-                out.map(|out| slice::from_raw_parts_mut(out.first, count)),
-            );
+            let Some(out) = out.filter(|out| out.step != 1) else {
+                let out = out.map(|out| slice::from_raw_parts_mut(out.first, count));
+                return subtract_slices(minuend, subtrahend, out);
+            };
+            let mut values = vec![Zeroable::zeroed(); count];
+            let found = subtract_slices(minuend, subtrahend, Some(&mut values));
+            values
+                .iter()
+                .zip(0..)
+                .for_each(|(&value, at)| *out.first.offset(at * out.step) = value);
+            return found;
         }
         let mut found = Extremes::default();
         for index in 0..count as isize {

@@ -104,7 +104,7 @@ struct Strips {
     across: u32,
     down: u32,
     rounds: u32,
-    frame_blocks: u32,
+    blocks: u32,
     unused: u32,
 }
 
@@ -121,15 +121,17 @@ unsafe fn by_strip<T: Sample>(stream: &Stream, job: &Job, rows: usize, slot: &Sl
     let across = (job.x.length as usize * size - before - after) / VECTOR;
 
     let grid = Grid { blocks: 1, block: (THREADS, 1), shared_memory: 0 };
+    // The strips are one wave, which leaves each multiprocessor room for the frame's blocks.
+    let resident = stream.resident_blocks(&GRADIENT_RANGES, &name, grid)?;
     let threads =
-        tune("T_WAVES", 2) * THREADS * stream.resident_blocks(&GRADIENT_RANGES, &name, grid)?;
+        THREADS * resident.saturating_sub(tune("T_SPARE", 1) * stream.gpu.card.multiprocessors);
     let all_rounds = (rows - LAG).div_ceil(DEPTH);
     let rounds = all_rounds.div_ceil((threads / across).max(1)).min((rows - LAG) / DEPTH);
     let down = all_rounds.div_ceil(rounds);
 
     let inner = (rows - 2 * LAG) * (across * VECTOR / size - LAG);
     let frame = (job.y.count * job.x.count) as usize - inner;
-    let frame_blocks = frame.div_ceil(THREADS * DEPTH);
+    let blocks = (across * down).div_ceil(THREADS);
     let strips = Strips {
         left: (before / size) as u64,
         frame: frame as u64,
@@ -137,10 +139,10 @@ unsafe fn by_strip<T: Sample>(stream: &Stream, job: &Job, rows: usize, slot: &Sl
         across: across as u32,
         down: down as u32,
         rounds: rounds as u32,
-        frame_blocks: frame_blocks as u32,
+        blocks: blocks as u32,
         unused: 0,
     };
-    let grid = Grid { blocks: frame_blocks + (across * down).div_ceil(THREADS), ..grid };
+    let grid = Grid { blocks: blocks + frame.div_ceil(THREADS * DEPTH), ..grid };
     // SAFETY: the caller vouches for the job, and the strips lie within its image.
     unsafe { stream.launch(&GRADIENT_RANGES, &name, grid, [job, &strips, &slot.address()]) }
 }
@@ -180,8 +182,7 @@ unsafe fn by_tile<T: Sample>(stream: &Stream, job: &Job, slot: &Slot) -> Result<
         pitch: pitch as u32,
         reads_down: (job.y.length > 1 && job.image.is_column_major()).into(),
     };
-    let (name, grid) =
-        (format!("tiles_{}", T::NAME), Grid::of(count).capped(stream, tune("T_TILES", 8)));
+    let (name, grid) = (format!("tiles_{}", T::NAME), Grid::of(count).capped(stream, 8));
     // SAFETY: the caller vouches for the job, and a tile with its halo fits the capacity.
     unsafe { stream.launch(&GRADIENT_TILES, &name, grid, [job, &tiles, &slot.address()]) }
 }

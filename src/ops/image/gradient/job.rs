@@ -42,7 +42,9 @@ impl Job {
     /// Whether memory is walked faster along y than along x. Stores matter more than loads.
     pub fn is_column_major(&self) -> bool {
         let lead = if self.dy.is_present() { self.dy } else { self.image };
-        self.y.count > 1 && lead.is_column_major()
+        // Dx of the full form has three columns where the image has one.
+        let is_one_column = self.x.length == 1 && (self.is_centred == 1 || !self.dy.is_present());
+        self.y.count > 1 && (lead.is_column_major() || is_one_column)
     }
 }
 
