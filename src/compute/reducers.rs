@@ -207,6 +207,10 @@ terms! {
         // Finding the extreme, and then the few places that have it, both vectorise.
         #[inline(always)]
         fn of_line(mut best: Candidate, values: &[T], indices: &[u64], goal: &Goal) -> Candidate {
+            if values.len() < 16 {
+                let terms = values.iter().zip(indices).map(|(&it, &at)| Self::term(it, at, goal));
+                return terms.fold(best, Candidate::merge);
+            }
             let mut found = Extremes::default();
             for &value in values {
                 found = found.with(value);

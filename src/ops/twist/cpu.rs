@@ -51,20 +51,20 @@ unsafe fn run_packed<T: Float, const WIDTH: usize, const AXIS: usize>(job: &Job,
     let bytes = size_of::<[[T; WIDTH]; BATCH]>();
     host::prefetch(from.wrapping_add(1).cast(), bytes);
     host::prefetch(to.cast(), bytes);
-    let (x, z) = ((AXIS + 2) % 3, (AXIS + 1) % 3);
     host::vectorised(
         #[inline(always)]
         || {
             // SAFETY: the batch is readable, and this reference ends before it is written.
             let points = unsafe { &*from };
-            let [mut xs, mut zs, mut sines, mut cosines] = [[T::zeroed(); BATCH]; 4];
+            let (x, z) = ((AXIS + 2) % 3, (AXIS + 1) % 3);
+            let [mut xs, mut zs] = [[T::zeroed(); BATCH]; 2];
             for at in 0..BATCH {
                 (xs[at], zs[at]) = (points[at][x], points[at][z]);
                 angles[at] = angle_of(angles[at], points[at][AXIS]);
             }
-            sin_cos(&angles, &mut sines, &mut cosines);
+            let [sines, cosines] = sin_cos::<T, _>(&angles);
             for at in 0..BATCH {
-                (xs[at], zs[at]) = turned((xs[at], zs[at]), angles[at], sines[at], cosines[at]);
+                (xs[at], zs[at]) = turned((xs[at], zs[at]), sines[at], cosines[at]);
             }
             // SAFETY: the batch may be written, and is its own input or overlaps nothing.
             let points = unsafe {
@@ -81,14 +81,16 @@ unsafe fn run_packed<T: Float, const WIDTH: usize, const AXIS: usize>(job: &Job,
 /// Zero where the rate is, whatever the height.
 #[inline(always)]
 fn angle_of<T: Float>(rate: f64, height: T) -> f64 {
-    if rate == 0.0 { 0.0 } else { rate * height.to_f64() }
+    let angle = rate * height.to_f64();
+    if rate == 0.0 { 0.0 } else { angle }
 }
 
 /// With no angle, both keep their bits.
 #[inline(always)]
-fn turned<T: Float>((x, z): (T, T), angle: f64, sin: T, cos: T) -> (T, T) {
+fn turned<T: Float>((x, z): (T, T), sin: T, cos: T) -> (T, T) {
     let (new_x, new_z) = (x * cos - z * sin, x * sin + z * cos);
-    (if angle == 0.0 { x } else { new_x }, if angle == 0.0 { z } else { new_z })
+    let stays = (sin == T::zeroed()) & (cos > T::zeroed());
+    (if stays { x } else { new_x }, if stays { z } else { new_z })
 }
 
 /// The job comes by value, so that the compiler knows that no store changes it.
@@ -116,24 +118,24 @@ unsafe fn run_batch<T: Float>(job: Job, rows: Range<usize>) {
         false => job.rate,
     };
 
-    let (mut angles, [mut sines, mut cosines]) = ([0.0; BATCH], [[T::zeroed(); BATCH]; 2]);
+    let mut angles = [0.0; BATCH];
     for (angle, row) in angles.iter_mut().zip(rows.clone()) {
         *angle = angle_of(rate_of(row), get(&job.points, row, columns[1]));
     }
-    sin_cos(&angles, &mut sines, &mut cosines);
+    let [sines, cosines] = sin_cos::<T, _>(&angles);
 
     for (index, row) in rows.enumerate() {
-        let (angle, sin, cos) = (angles[index], sines[index], cosines[index]);
+        let (sin, cos) = (sines[index], cosines[index]);
         let mut point = read(&job.points, row);
         let (x, z) = (point[0].to_f64(), point[2].to_f64());
-        (point[0], point[2]) = turned((point[0], point[2]), angle, sin, cos);
+        (point[0], point[2]) = turned((point[0], point[2]), sin, cos);
         write((&job.new_points, &job.points), job.width, row, point);
 
         if job.normals.is_present() {
             let [nx, ny, nz] = read(&job.normals, row).map(T::to_f64);
             let rate = rate_of(row);
             let ny = if rate == 0.0 { ny } else { ny + rate * (z * nx - x * nz) };
-            let (nx, nz) = turned((nx, nz), angle, sin.to_f64(), cos.to_f64());
+            let (nx, nz) = turned((nx, nz), sin.to_f64(), cos.to_f64());
             let normal = normalised([nx, ny, nz]).map(T::nearest);
             write((&job.new_normals, &job.normals), job.normal_width, row, normal);
         }

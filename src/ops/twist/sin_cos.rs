@@ -23,32 +23,37 @@ const TERMS: [f64; 18] = {
     terms
 };
 
-/// Within 1e-15 of the exact values, or 2e-7 as `f32`s.
-pub(super) fn sin_cos<T: Float>(angles: &[f64], sines: &mut [T], cosines: &mut [T]) {
-    let has_large = host::vectorised(
+/// The sines and the cosines, within 1e-15 of the exact values, or 2e-7 as `f32`s.
+pub(super) fn sin_cos<T: Float, const N: usize>(angles: &[f64; N]) -> [[T; N]; 2] {
+    host::vectorised(
         #[inline(always)]
         || {
+            let ([mut sines, mut cosines], mut quadrants) = ([[T::zeroed(); N]; 2], [0; N]);
             let mut has_large = false;
-            for ((&angle, sin), cos) in angles.iter().zip(&mut *sines).zip(&mut *cosines) {
-                (*sin, *cos) = by_series(angle);
+            // Only this loop needs `f64`, so twice as many `f32`s fit in the next one's vectors.
+            for (at, &angle) in angles.iter().enumerate() {
+                let rounded = angle * FRAC_2_PI + ROUNDER;
+                let quarters = rounded - ROUNDER;
+                let rest = angle - quarters * QUARTER_TURN[0] - quarters * QUARTER_TURN[1];
+                (sines[at], quadrants[at]) = (T::nearest(rest), rounded.to_bits() as u32);
                 has_large |= angle.abs() > LARGEST_ANGLE;
             }
-            has_large
+            for at in 0..N {
+                (sines[at], cosines[at]) = by_series(sines[at], quadrants[at]);
+            }
+            for (at, angle) in angles.iter().enumerate().take_while(|_| has_large) {
+                if angle.abs() > LARGEST_ANGLE {
+                    (sines[at], cosines[at]) = (T::nearest(angle.sin()), T::nearest(angle.cos()));
+                }
+            }
+            [sines, cosines]
         },
-    );
-    for (index, angle) in angles.iter().enumerate().take_while(|_| has_large) {
-        if angle.abs() > LARGEST_ANGLE {
-            (sines[index], cosines[index]) = (T::nearest(angle.sin()), T::nearest(angle.cos()));
-        }
-    }
+    )
 }
 
-/// Only the quarter turns are subtracted in `f64`, so twice as many `f32`s fit in a vector.
+/// Of `rest` and that many quarter turns.
 #[inline(always)]
-fn by_series<T: Float>(angle: f64) -> (T, T) {
-    let rounded = angle * FRAC_2_PI + ROUNDER;
-    let (quarters, quadrant) = (rounded - ROUNDER, rounded.to_bits() as u32);
-    let rest = T::nearest(angle - quarters * QUARTER_TURN[0] - quarters * QUARTER_TURN[1]);
+fn by_series<T: Float>(rest: T, quadrant: u32) -> (T, T) {
     // Each byte of precision takes one more pair of terms.
     let (term, last) = (|power: usize| T::nearest(TERMS[power]), size_of::<T>());
     let [mut cos, mut sin] = [term(2 * last), term(2 * last + 1)];
@@ -66,9 +71,8 @@ mod tests {
     fn agrees_with_the_standard_library() {
         let mut random = fastrand::Rng::with_seed(1);
         let mut draw = || (random.f64() - 0.5) * 10_f64.powi(random.i32(-3..12));
-        let angles: Vec<f64> = (0..20_000).map(|_| draw()).collect();
-        let (mut sines, mut cosines) = (angles.clone(), angles.clone());
-        super::sin_cos::<f64>(&angles, &mut sines, &mut cosines);
+        let angles: [f64; 4000] = std::array::from_fn(|_| draw());
+        let [sines, cosines] = super::sin_cos::<f64, _>(&angles);
         for ((angle, sin), cos) in angles.iter().zip(sines).zip(cosines) {
             assert!(
                 (sin - angle.sin()).abs() < 1e-15 && (cos - angle.cos()).abs() < 1e-15,
