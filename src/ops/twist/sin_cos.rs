@@ -2,10 +2,10 @@
 
 use std::f64::consts::FRAC_2_PI;
 
-use crate::host;
+use crate::{Float, host};
 
 /// Beyond this, quarter turns are no longer subtracted exactly.
-pub(super) const LARGEST_ANGLE: f64 = 1e6;
+const LARGEST_ANGLE: f64 = 1e6;
 
 /// A quarter turn in two parts. The first has 33 bits, so its multiples are exact.
 const QUARTER_TURN: [f64; 2] = [1.570_796_326_734_125_6, 6.077_100_506_506_192e-11];
@@ -23,32 +23,43 @@ const TERMS: [f64; 18] = {
     terms
 };
 
-/// Within 1e-15 of the exact values, or 2e-10 where they are for `f32`s.
-pub(super) fn sin_cos<T>(angles: &[f64], sines: &mut [f64], cosines: &mut [f64]) {
+/// The sines and the cosines, within 1e-15 of the exact values, or 2e-7 as `f32`s.
+pub(super) fn sin_cos<T: Float, const N: usize>(angles: &[f64; N]) -> [[T; N]; 2] {
     host::vectorised(
         #[inline(always)]
         || {
-            for ((&angle, sin), cos) in angles.iter().zip(&mut *sines).zip(&mut *cosines) {
-                (*sin, *cos) = by_series::<T>(angle);
+            let ([mut sines, mut cosines], mut quadrants) = ([[T::zeroed(); N]; 2], [0; N]);
+            let mut has_large = false;
+            // Only this loop needs `f64`, so twice as many `f32`s fit in the next one's vectors.
+            for (at, &angle) in angles.iter().enumerate() {
+                let rounded = angle * FRAC_2_PI + ROUNDER;
+                let quarters = rounded - ROUNDER;
+                let rest = angle - quarters * QUARTER_TURN[0] - quarters * QUARTER_TURN[1];
+                (sines[at], quadrants[at]) = (T::nearest(rest), rounded.to_bits() as u32);
+                has_large |= angle.abs() > LARGEST_ANGLE;
             }
+            for at in 0..N {
+                (sines[at], cosines[at]) = by_series(sines[at], quadrants[at]);
+            }
+            for (at, angle) in angles.iter().enumerate().take_while(|_| has_large) {
+                if angle.abs() > LARGEST_ANGLE {
+                    (sines[at], cosines[at]) = (T::nearest(angle.sin()), T::nearest(angle.cos()));
+                }
+            }
+            [sines, cosines]
         },
-    );
-    for (index, angle) in angles.iter().enumerate().filter(|(_, angle)| angle.abs() > LARGEST_ANGLE)
-    {
-        (sines[index], cosines[index]) = angle.sin_cos();
-    }
+    )
 }
 
+/// Of `rest` and that many quarter turns.
 #[inline(always)]
-pub(super) fn by_series<T>(angle: f64) -> (f64, f64) {
-    let rounded = angle * FRAC_2_PI + ROUNDER;
-    let (quarters, quadrant) = (rounded - ROUNDER, rounded.to_bits());
-    let rest = angle - quarters * QUARTER_TURN[0] - quarters * QUARTER_TURN[1];
-    let last = if size_of::<T>() == 4 { 5 } else { 8 };
-    let [mut cos, mut sin] = [TERMS[2 * last], TERMS[2 * last + 1]];
+fn by_series<T: Float>(rest: T, quadrant: u32) -> (T, T) {
+    // Each byte of precision takes one more pair of terms.
+    let (term, last) = (|power: usize| T::nearest(TERMS[power]), size_of::<T>());
+    let [mut cos, mut sin] = [term(2 * last), term(2 * last + 1)];
     for pair in (0..last).rev() {
-        cos = cos * (rest * rest) + TERMS[2 * pair];
-        sin = sin * (rest * rest) + TERMS[2 * pair + 1];
+        cos = cos * (rest * rest) + term(2 * pair);
+        sin = sin * (rest * rest) + term(2 * pair + 1);
     }
     let (sin, cos) = if quadrant & 1 == 0 { (sin * rest, cos) } else { (cos, -sin * rest) };
     if quadrant & 2 == 0 { (sin, cos) } else { (-sin, -cos) }
@@ -60,9 +71,8 @@ mod tests {
     fn agrees_with_the_standard_library() {
         let mut random = fastrand::Rng::with_seed(1);
         let mut draw = || (random.f64() - 0.5) * 10_f64.powi(random.i32(-3..12));
-        let angles: Vec<f64> = (0..20_000).map(|_| draw()).collect();
-        let (mut sines, mut cosines) = (angles.clone(), angles.clone());
-        super::sin_cos::<f64>(&angles, &mut sines, &mut cosines);
+        let angles: [f64; 4000] = std::array::from_fn(|_| draw());
+        let [sines, cosines] = super::sin_cos::<f64, _>(&angles);
         for ((angle, sin), cos) in angles.iter().zip(sines).zip(cosines) {
             assert!(
                 (sin - angle.sin()).abs() < 1e-15 && (cos - angle.cos()).abs() < 1e-15,
