@@ -40,7 +40,7 @@ impl<T: Number> Terms for Spreading<T> {
 
     /// A block is in the cache, so a second pass over it costs less than a division for each term.
     #[inline(always)]
-    fn of_line(values: &[T], _: &[()], _: &Goal) -> Moments {
+    fn of_line(_: Moments, values: &[T], _: &[()], _: &Goal) -> Moments {
         let (count, origin) = (values.len() as f64, values[0].converted::<f64>());
         let offset = sum_of(values, |value| value - origin) / count;
         let squares = sum_of(values, |value| (value - origin - offset).powi(2));

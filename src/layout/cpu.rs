@@ -8,11 +8,18 @@ use super::walk::{Axis, Run};
 use super::{Layout, Walk, repeated};
 use crate::host;
 
-/// The instance of a function for units of this many bytes, a power of two up to sixteen.
+/// The instance of a function for units of this many bytes: a power of two up to sixteen, or the 24
+/// of a variance's total.
 macro_rules! for_unit {
     ($function:ident, $unit:expr) => {
-        [$function::<1>, $function::<2>, $function::<4>, $function::<8>, $function::<16>]
-            [$unit.trailing_zeros() as usize]
+        match $unit {
+            1 => $function::<1>,
+            2 => $function::<2>,
+            4 => $function::<4>,
+            8 => $function::<8>,
+            16 => $function::<16>,
+            _ => $function::<24>,
+        }
     };
 }
 
@@ -134,16 +141,16 @@ pub(crate) unsafe fn copy_rows(
     let inner = Axis { length: run.length, byte_strides: run.byte_strides };
     let outer = Axis { length: count.min(SIDE * SIDE / run.length).max(1), byte_strides };
     // SAFETY: the caller vouches for the runs and the size.
-    unsafe { for_unit!(copy_tile, size)(run.starts, [inner, outer]) };
+    unsafe { (for_unit!(copy_tile, size))(run.starts, [inner, outer]) };
     outer.length
 }
 
 /// Copies a run of elements from its second array to its first.
 ///
 /// # Safety
-/// As for [`copy_part`], and the size is a power of two up to sixteen, or the 24 of a variance's total.
+/// As for [`copy_part`], and the size is that of a unit.
 pub(crate) unsafe fn copy_elements(size: usize, run: &Run<2>) {
-    let copy = if size == 24 { copy_run::<24> } else { for_unit!(copy_run, size) };
+    let copy = for_unit!(copy_run, size);
     // SAFETY: the caller vouches for the run and the size.
     unsafe { copy(run) }
 }

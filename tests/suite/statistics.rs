@@ -53,6 +53,11 @@ fn a_variance_is_stable(device: &Device) -> Result<()> {
     let want = arr0(naive_variance(host.iter().rev(), 0));
     assert_near(&arr0(device.upload(&host)?.var(0)?), &want, &want);
 
+    // Long lines, whose chunks' totals are then strided.
+    let host = uniform::<f64, _>((3, 70_000), (0.0, 1.0), 3);
+    let want = host.map_axis(Axis(1), |line| naive_variance(line, 0));
+    assert_near(&device.upload(&host)?.var_axis(Axis(1), 0)?.to_host()?, &want, &want);
+
     assert_eq!(device.full(5000, 0.1_f64)?.var(0)?, 0.0);
     for values in [&[f32::INFINITY][..], &[1.0, f32::INFINITY], &[1.0, f32::NAN, 2.0]] {
         assert!(device.upload_slice(values)?.var(0)?.is_nan(), "{values:?}");
