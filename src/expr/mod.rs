@@ -73,7 +73,7 @@ impl<T: Number, D: Dimension, S: Storage> DeviceArray<T, D, S> {
     ///
     /// ```
     /// let device = warpline::Device::best();
-    /// let (mut place, speed) = (device.upload_slice(&[1.0_f32, 2.0])?, device.full(2, 10.0)?);
+    /// let (mut place, speed) = (device.upload_slice(&[1.0_f32, 2.0])?, device.full(2, 10.0_f32)?);
     /// place.update(|place| place + 0.5 * speed.lazy())?;
     /// assert_eq!(place.to_vec()?, [6.0, 7.0]);
     /// # Ok::<(), warpline::Error>(())
