@@ -12,7 +12,7 @@ use super::sites::Sites;
 use super::{Arrays, Form, Functor, Goal, Kernel, LookBack, Type, cpu};
 use crate::device::Backend;
 use crate::driver::{Argument, Grid, Stream, embedded};
-use crate::layout::Layout;
+use crate::layout::{Layout, Scratch};
 use crate::{Device, Number, Result};
 
 /// Scans all the elements as one line, in row-major order.
@@ -130,6 +130,16 @@ pub(crate) unsafe fn cumsum<T: Number>(
     axis: usize,
 ) -> Result<()> {
     let (own, of_totals) = (Cumsum::new::<T>(device), Cumsum::new::<T::Wide>(device));
+    let [input, output] = arrays;
+    let densest = |it: &Layout| {
+        let long_axes = (0..it.shape.len()).filter(|&at| it.shape[at] >= 32 && it.strides[at] != 0);
+        long_axes.min_by_key(|&at| it.strides[at].unsigned_abs())
+    };
+    // A scan follows its input. Turning that first costs far less than scattered stores do.
+    let fits = !output.is_contiguous() || densest(input) == densest(output);
     // SAFETY: the caller vouches for the arrays, and sums of `T` are gathered in `T::Wide`.
-    unsafe { own.run(&of_totals, arrays, axis) }
+    unsafe {
+        let input = Scratch::for_input(device, input, fits)?;
+        own.run(&of_totals, [&input.layout, output], axis)
+    }
 }
