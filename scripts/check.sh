@@ -40,7 +40,7 @@ sanitizer=(compute-sanitizer --report-api-errors no --error-exitcode 1)
 # kernels that use shared memory gets a process.
 racecheck() {
   local modules='box_count|convolve|expressions|gradient|kernels|matmul|median|min_max|reductions|rotate'
-  modules+='|shapes|snippets|sparse|twist'
+  modules+='|filters|label|resize|shapes|snippets|sparse|twist'
   tests/default --list cuda:: | sed 's/: test$//' | grep -E "^cuda::($modules)::" |
     grep -vE '::(huge_|a_fault)' |
     xargs -P "$(nproc)" -n 1 "${sanitizer[@]}" --tool racecheck tests/default --exact

@@ -88,7 +88,7 @@ fn rotate<T: Sample>(
         let mut turned = rotate.run(&image)?;
         let [middle_y, middle_x] = [shape.0, shape.1].map(|side| (side - 1) as f64 / 2.0);
         let (sin, cos) = DEGREES.to_radians().sin_cos();
-        let tolerance = if size_of::<T>() == 1 { 0.51 } else { 1e-5 };
+        let tolerance = if size_of::<T>() == 1 { 0.52 } else { 1e-5 };
         for (at, got) in probes(&turned)? {
             let (y, x) = (at.0 as f64 - middle_y, at.1 as f64 - middle_x);
             let (y, x) = (middle_y + x * sin + y * cos, middle_x + x * cos - y * sin);

@@ -25,8 +25,8 @@ use crate::{Device, DeviceArray, Element, Error};
 /// arrays may be far larger than its memory. A device takes the next band whenever it is free, so
 /// a faster one takes more. The CPU can be one of the devices, and reads its bands in place.
 ///
-/// [`gradients`](Self::gradients), [`twist`](Self::twist), [`median`](Self::median) and
-/// [`convolve`](Self::convolve) are ready to use, and [`run`](Self::run) takes your own work. Keep a
+/// [`gradients`](Self::gradients) and [`twist`](Self::twist) are ready to use, [`apply`](Self::apply)
+/// takes any filter, median or convolution, and [`run`](Self::run) takes your own work. Keep a
 /// pipeline for repeated calls: it holds on to its device memory until it is dropped.
 ///
 /// ```

@@ -1,6 +1,6 @@
 use ndarray::{Array2, Array3, ArrayRef2, ArrayRef3, array, s};
 use proptest::prelude::*;
-use warpline::{Convolvable, Convolve, ConvolveMode, Device, ErrorKind, Pipeline};
+use warpline::{Border, Convolvable, Convolve, ConvolveMode, Device, ErrorKind, Pipeline};
 
 use crate::images::*;
 use crate::support::*;
@@ -17,6 +17,7 @@ cases![
     empty_long_and_thin,
     shape_and_layout_change_no_bit<f32>,
     shape_and_layout_change_no_bit<f64>,
+    borders_extend_the_image,
     streams_through_a_pipeline,
     bad_arguments_are_errors,
     huge_image_counts_its_last_pixel,
@@ -141,6 +142,42 @@ fn shape_and_layout_change_no_bit<T: Convolvable + Number>(device: &Device) -> R
             assert_same_bits(&got, &usual);
         }
     }
+    Ok(())
+}
+
+/// The oracle is the valid convolution of the image with its border written out.
+fn borders_extend_the_image(device: &Device) -> Result<()> {
+    let inputs = (shapes(), (1..12_usize, 1..12_usize), extending_borders(), any::<u64>());
+    property(inputs, |((height, width, channels), (rows, columns), border, seed)| {
+        let (image, filter) = (
+            photo::<u8>((height, width, channels), seed),
+            uniform((rows, columns), (-1.0, 1.0), seed),
+        );
+        let extended = Array3::from_shape_fn(
+            (height + rows - 1, width + columns - 1, channels),
+            |(y, x, channel)| {
+                let within = |at, size: usize, length| {
+                    inside(border, at as isize - size as isize / 2, length)
+                };
+                let at = within(y, rows, height).zip(within(x, columns, width));
+                at.map_or(constant_of(border) as u8, |(y, x)| image[[y, x, channel]])
+            },
+        );
+        let [want, scale] = oracle(&extended, &filter, ConvolveMode::Valid);
+        let convolve = Convolve::new(&filter).border(border);
+        let got = convolve.run(&device.upload(&image)?)?.to_host()?;
+        assert_near(&got, &want, &scale);
+        let limit = (40 << 10) + 6 * (rows + 8) * width * channels + 2048;
+        assert_same_bits(
+            &Pipeline::new([device.clone()]).memory_limit(limit).apply(&convolve, &image)?,
+            &got,
+        );
+        Ok(())
+    })?;
+    let (image, convolve) = (device.zeros::<u8, _>((3, 3))?, Convolve::new(&array![[1]]));
+    let full = convolve.clone().mode(ConvolveMode::Full).border(Border::Wrap).run(&image);
+    assert_error(full, ErrorKind::InvalidArgument, &["convolve", "Wrap", "Full"]);
+    assert_error(convolve.border(Border::Keep).run(&image), ErrorKind::InvalidArgument, &["Keep"]);
     Ok(())
 }
 

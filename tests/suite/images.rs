@@ -2,13 +2,75 @@
 
 use std::fmt::Debug;
 
-use ndarray::{Array3, ArrayRef3, Ix3, s};
+use ndarray::{Array3, ArrayRef, ArrayRef3, Dimension, Ix3, s};
 use proptest::prelude::*;
-use warpline::{Device, Element, View, ViewMut};
+use warpline::{Border, Device, Element, View, ViewMut};
 
 use crate::support::*;
 
 pub type Shape = (usize, usize, usize);
+
+/// All but the last extend an image.
+pub const BORDERS: [Border; 6] = [
+    Border::Nearest,
+    Border::Reflect,
+    Border::Mirror,
+    Border::Wrap,
+    Border::Constant(77.0),
+    Border::Keep,
+];
+
+/// Folds an index back over the edges, one at a time.
+pub fn inside(border: Border, mut at: isize, length: usize) -> Option<usize> {
+    let last = length as isize - 1;
+    while at < 0 || at > last {
+        at = match (border, at < 0) {
+            (Border::Constant(_) | Border::Keep, _) => return None,
+            (Border::Wrap, true) => at + last + 1,
+            (Border::Wrap, false) => at - last - 1,
+            (Border::Reflect, true) => -1 - at,
+            (Border::Reflect, false) => 2 * last + 1 - at,
+            (Border::Mirror, true) if last > 0 => -at,
+            (Border::Mirror, false) if last > 0 => 2 * last - at,
+            _ => at.clamp(0, last),
+        };
+    }
+    Some(at as usize)
+}
+
+pub fn extending_borders() -> impl Strategy<Value = Border> {
+    prop::sample::select(&BORDERS[..5])
+}
+
+/// Its constant, or else zero.
+pub fn constant_of(border: Border) -> f64 {
+    if let Border::Constant(value) = border { value } else { 0.0 }
+}
+
+/// Each sample is within `error` of its exact value, before an integer is clamped and rounded. What
+/// is not finite must be the same.
+#[track_caller]
+pub fn assert_samples<T: Number, D: Dimension>(
+    got: &ArrayRef<T, D>,
+    want: &ArrayRef<f64, D>,
+    error: f64,
+) {
+    assert_eq!(got.shape(), want.shape());
+    for (index, (got, &want)) in got.iter().zip(want.iter()).enumerate() {
+        let is_right = match (got.to_f64(), size_of::<T>()) {
+            (got, 1 | 2) => (got - want.clamp(0.0, T::of(f64::MAX).to_f64())).abs() <= 0.5 + error,
+            (got, _) => {
+                (got - want).abs() <= error || got == want || (got.is_nan() && want.is_nan())
+            }
+        };
+        assert!(is_right, "element {index} is {got}, not {want}");
+    }
+}
+
+/// The error that a sum over a [`photo`] may have, with weights of about one in all.
+pub fn photo_error<T>() -> f64 {
+    [256e-5, 65_536e-6 * 4.0, 1e-2, 1e-9][size_of::<T>().ilog2() as usize]
+}
 
 /// Small shapes, and ones that span several tiles in one direction.
 pub fn shapes() -> impl Strategy<Value = Shape> {

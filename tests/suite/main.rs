@@ -12,11 +12,13 @@ mod devices;
 mod emulated;
 mod expressions;
 mod fft;
+mod filters;
 mod functions;
 mod generate;
 mod gradient;
 mod images;
 mod kernels;
+mod label;
 mod mandelbrot;
 mod matmul;
 mod median;
@@ -27,6 +29,7 @@ mod pipeline;
 mod process;
 mod raw;
 mod reductions;
+mod resize;
 mod rotate;
 mod runtime;
 mod shapes;
@@ -35,6 +38,7 @@ mod sparse;
 mod support;
 mod transfers;
 mod twist;
+mod warp;
 mod wfc;
 
 use libtest_mimic::{Arguments, Trial};
@@ -55,9 +59,11 @@ fn main() {
         expressions::formulas::CASES,
         expressions::trees::CASES,
         fft::CASES,
+        filters::CASES,
         functions::CASES,
         generate::CASES,
         gradient::CASES,
+        label::CASES,
         mandelbrot::CASES,
         matmul::CASES,
         median::CASES,
@@ -66,12 +72,14 @@ fn main() {
         pipeline::CASES,
         raw::CASES,
         reductions::CASES,
+        resize::CASES,
         rotate::CASES,
         runtime::CASES,
         shapes::CASES,
         sparse::CASES,
         transfers::CASES,
         twist::CASES,
+        warp::CASES,
         wfc::CASES,
     ]
     .concat();

@@ -25,33 +25,6 @@ cases![
     huge_image_counts_its_last_pixel,
 ];
 
-const BORDERS: [Border; 6] = [
-    Border::Nearest,
-    Border::Reflect,
-    Border::Mirror,
-    Border::Wrap,
-    Border::Constant(77.0),
-    Border::Keep,
-];
-
-/// Folds an index back over the edges, one at a time.
-fn inside(border: Border, mut at: isize, length: usize) -> Option<usize> {
-    let last = length as isize - 1;
-    while at < 0 || at > last {
-        at = match (border, at < 0) {
-            (Border::Constant(_) | Border::Keep, _) => return None,
-            (Border::Wrap, true) => at + last + 1,
-            (Border::Wrap, false) => at - last - 1,
-            (Border::Reflect, true) => -1 - at,
-            (Border::Reflect, false) => 2 * last + 1 - at,
-            (Border::Mirror, true) if last > 0 => -at,
-            (Border::Mirror, false) if last > 0 => 2 * last - at,
-            _ => at.clamp(0, last),
-        };
-    }
-    Some(at as usize)
-}
-
 fn oracle<T: Pixel>(image: &ArrayRef3<T>, size: usize, border: Border) -> Array3<T> {
     let ((height, width, _), radius) = (image.dim(), size as isize / 2);
     Array3::from_shape_fn(image.dim(), |(y, x, channel)| {

@@ -12,11 +12,43 @@ struct Image {
   DEVICE T* column(i64 x, u32 channel) const { return start + x * column_stride + channel * channel_stride; }
 };
 
+// Calls `work` with a zero of the sample type that has this size, from LEAST to MOST bytes. A kernel
+// that switches only around its loads and stores compiles several times faster than one for each type.
+template <int LEAST = 1, int MOST = 4, class Work>
+DEVICE void with_sample(int bytes, Work work) {
+  if constexpr (LEAST < MOST) {
+    if (bytes != LEAST) return with_sample<2 * LEAST, MOST>(bytes, work);
+  }
+  if constexpr (LEAST == 1) work(u8());
+  else if constexpr (LEAST == 2) work(u16());
+  else if constexpr (LEAST == 4) work(f32());
+  else work(f64());
+}
+
+// The nearest sample to a value that lies within the samples' range.
+template <class T, class Value>
+DEVICE T nearest_sample(Value value) {
+  if constexpr (sizeof(T) >= 4) return value;
+  else if constexpr (sizeof(Value) == 4) return __float2uint_rn(value);
+  else return __double2uint_rn(value);
+}
+
+// As `split_index`, for axes that are often of length one, or the last.
+DEVICE u64 next_index(u64& index, u64 length) {
+  if (length == 1) return 0;
+  if (index >= length) return split_index(index, length);
+  const u64 all = index;
+  index = 0;
+  return all;
+}
+
 static __device__ __noinline__ i64 stand_in(Rule rule, i64 at, i64 length) {
   if (rule == Rule::CONSTANT) return -1;
   if (rule == Rule::NEAREST || length == 1) return at < 0 ? 0 : length - 1;
   const i64 period = rule == Rule::WRAP ? length : rule == Rule::REFLECT ? 2 * length : 2 * length - 2;
-  const i64 rest = at % period, phase = rest < 0 ? rest + period : rest;
+  i64 phase = at < 0 ? at + period : at < period ? at : at - period;
+  // The division is slow, and only windows that are larger than the image need it.
+  if (u64(phase) >= u64(period)) phase = (at % period + period) % period;
   return phase < length ? phase : period - phase - (rule == Rule::REFLECT);
 }
 

@@ -22,28 +22,49 @@ struct Order<f32> {
   static DEVICE f32 sample(u32 key) { return __uint_as_float((key + NANS) ^ (~(i32(key + NANS) >> 31) | SIGN)); }
 };
 
-// Calls `work` with a zero of the sample type that has this size. The networks see only keys, and
-// one for each type would treble the time that they take to compile.
-template <class Work>
-DEVICE void with_sample(int bytes, Work work) {
-  if (bytes == 1) work(u8());
-  else if (bytes == 2) work(u16());
-  else work(f32());
-}
-
 // The rows of a window but one, from its sorted pairs of rows.
-template <int N, int PAIRS>
-DEVICE Run<N * PAIRS> merge_all(const Run<N> (&pairs)[PAIRS]) {
+template <class Key, int N, int PAIRS>
+DEVICE Run<Key, N * PAIRS> merge_all(const Run<Key, N> (&pairs)[PAIRS]) {
   if constexpr (PAIRS == 1) return pairs[0];
   else if constexpr (PAIRS == 2) return merge(pairs[0], pairs[1]);
   else return merge(merge(pairs[0], pairs[1]), pairs[2]);
 }
 
-// A thread walks down its column two outputs at a time. Their windows share all rows but one each.
-// Every row is sorted once, and every pair of rows merged once.
+// Gives `take` the medians of the first `rows` windows below `keys`, two at a time. Those two share
+// all rows but one each. Every row is sorted once, and every pair of rows merged once.
+template <class Key, int SIZE, int MOST, class Take>
+DEVICE void walk_down(const u32* keys, int step, int rows, Take take) {
+  constexpr int PAIRS = SIZE / 2, MIDDLE = SIZE * SIZE / 2, UNROLLED = SIZE == 3 ? 4 : SIZE == 5 ? 2 : 1;
+  const auto row = [&](int y) { return sort<Key, SIZE>(keys + y * TILE_PITCH, step); };
+  Run<Key, SIZE> even[PAIRS + 1], odd;
+  Run<Key, 2 * SIZE> pairs[PAIRS];
+#pragma unroll
+  for (int k = 0; k < PAIRS; ++k) {
+    even[k] = row(2 * k);
+    if (k > 0) pairs[k - 1] = merge(odd, even[k]);
+    odd = row(2 * k + 1);
+  }
+
+#pragma unroll UNROLLED
+  for (int y = 0; y < MOST; y += 2) {
+    even[PAIRS] = row(y + SIZE - 1);
+    pairs[PAIRS - 1] = merge(odd, even[PAIRS]);
+    odd = row(y + SIZE);
+
+    const auto common = merge_all(pairs);
+    take(y, select<MIDDLE>(common, even[0]), select<MIDDLE>(common, odd));
+    if (y + 2 >= rows) return;
+
+#pragma unroll
+    for (int k = 0; k < PAIRS; ++k) {
+      even[k] = even[k + 1];
+      if (k > 0) pairs[k - 1] = pairs[k];
+    }
+  }
+}
+
 template <int SIZE>
 DEVICE void by_network(const Window<u8, u8>& window, const Tiling& tiling, int bytes) {
-  constexpr int PAIRS = SIZE / 2, MIDDLE = SIZE * SIZE / 2, UNROLLED = SIZE == 3 ? 4 : SIZE == 5 ? 2 : 1;
   __shared__ u32 keys[ROWS + SIZE - 1][TILE_PITCH];
   const Tile<ROWS> tile(window.target, tiling);
   u8* out;
@@ -53,13 +74,35 @@ DEVICE void by_network(const Window<u8, u8>& window, const Tiling& tiling, int b
     tile.load(keys, typed, ROWS + SIZE - 1, [](T sample) { return Order<T>::key(sample); });
     out = (u8*)tile.first_output(typed.target);
   });
+  const int step = window.source.channels;
+  const i64 row_bytes = window.target.row_stride * bytes;
+  u32* column = &keys[0][threadIdx.x];
+
+#if __CUDA_ARCH__ >= 900
+  // One instruction compares two keys of 16 bits, so the tile's lower half goes in the same words
+  // as its upper half. The smallest window is bound by its loads and stores instead.
+  if (SIZE > 3 && bytes <= 2 && !tiling.is_flat) {
+    constexpr int HALF = ROWS / 2;
+    __syncwarp();
+#pragma unroll
+    for (int y = 0; y < HALF + SIZE - 1; ++y) column[y * TILE_PITCH] |= column[(y + HALF) * TILE_PITCH] << 16;
+    __syncthreads();
+    if (tile.rows == 0) return;
+    return walk_down<TwoKeys, SIZE, HALF>(column, step, tile.rows, [&](int y, TwoKeys upper, TwoKeys lower) {
+      with_sample<1, 2>(bytes, [&](auto zero) {
+        using T = decltype(zero);
+        *(T*)out = upper.bits;
+        if (y + 1 < tile.rows) *(T*)(out + row_bytes) = lower.bits;
+        if (y + HALF < tile.rows) *(T*)(out + HALF * row_bytes) = upper.bits >> 16;
+        if (y + HALF + 1 < tile.rows) *(T*)(out + (HALF + 1) * row_bytes) = lower.bits >> 16;
+      });
+      out += 2 * row_bytes;
+    });
+  }
+#endif
+
   __syncthreads();
   if (tile.rows == 0) return;
-
-  const int step = window.source.channels;
-  const auto row = [&](int y) { return sort<SIZE>(&keys[y][threadIdx.x], step); };
-  Run<SIZE> even[PAIRS + 1], odd;
-  Run<2 * SIZE> pairs[PAIRS];
   if (tiling.is_flat) {
     // Too few windows lie one below another to share their rows. As the samples are bytes here,
     // the outputs' distances from the first count samples.
@@ -67,9 +110,11 @@ DEVICE void by_network(const Window<u8, u8>& window, const Tiling& tiling, int b
     const u8* first = outputs.out;
 #pragma unroll 1
     for (; outputs.left > 0; outputs.advance()) {
+      const auto row = [&](int y) { return sort<u32, SIZE>(column + (outputs.row + y) * TILE_PITCH, step); };
+      Run<u32, 2 * SIZE> pairs[SIZE / 2];
 #pragma unroll
-      for (int k = 0; k < PAIRS; ++k) pairs[k] = merge(row(outputs.row + 2 * k), row(outputs.row + 2 * k + 1));
-      const u32 key = select<MIDDLE>(merge_all(pairs), row(outputs.row + SIZE - 1));
+      for (int k = 0; k < SIZE / 2; ++k) pairs[k] = merge(row(2 * k), row(2 * k + 1));
+      const u32 key = select<SIZE * SIZE / 2>(merge_all(pairs), row(SIZE - 1));
       with_sample(bytes, [&](auto zero) {
         using T = decltype(zero);
         ((T*)out)[outputs.out - first] = Order<T>::sample(key);
@@ -77,36 +122,14 @@ DEVICE void by_network(const Window<u8, u8>& window, const Tiling& tiling, int b
     }
     return;
   }
-#pragma unroll
-  for (int k = 0; k < PAIRS; ++k) {
-    even[k] = row(2 * k);
-    if (k > 0) pairs[k - 1] = merge(odd, even[k]);
-    odd = row(2 * k + 1);
-  }
-
-  const i64 row_bytes = window.target.row_stride * bytes;
-#pragma unroll UNROLLED
-  for (int y = 0; y < ROWS; y += 2) {
-    even[PAIRS] = row(y + SIZE - 1);
-    pairs[PAIRS - 1] = merge(odd, even[PAIRS]);
-    odd = row(y + SIZE);
-
-    const auto common = merge_all(pairs);
-    const u32 upper = select<MIDDLE>(common, even[0]), lower = select<MIDDLE>(common, odd);
+  walk_down<u32, SIZE, ROWS>(column, step, tile.rows, [&](int y, u32 upper, u32 lower) {
     with_sample(bytes, [&](auto zero) {
       using T = decltype(zero);
       *(T*)out = Order<T>::sample(upper);
       if (y + 1 < tile.rows) *(T*)(out + row_bytes) = Order<T>::sample(lower);
     });
-    if (y + 2 >= tile.rows) return;
     out += 2 * row_bytes;
-
-#pragma unroll
-    for (int k = 0; k < PAIRS; ++k) {
-      even[k] = even[k + 1];
-      if (k > 0) pairs[k - 1] = pairs[k];
-    }
-  }
+  });
 }
 
 // Finds the median's bits from the top down, by counting the candidates whose next bit is clear.

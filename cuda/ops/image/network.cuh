@@ -3,33 +3,44 @@
 #pragma once
 #include "common.cuh"
 
-// Keys in rising order.
-template <int N>
-struct Run {
-  u32 key[N];
+#if __CUDA_ARCH__ >= 900
+// Two keys of 16 bits, which go through a network side by side.
+struct TwoKeys {
+  u32 bits;
+  explicit DEVICE operator u32() const { return bits; }
 };
 
-template <int FIRST, int N>
-DEVICE Run<(N + 1 - FIRST) / 2> alternate(const Run<N>& run) {
-  Run<(N + 1 - FIRST) / 2> half;
+DEVICE TwoKeys min(TwoKeys a, TwoKeys b) { return {__vminu2(a.bits, b.bits)}; }
+DEVICE TwoKeys max(TwoKeys a, TwoKeys b) { return {__vmaxu2(a.bits, b.bits)}; }
+#endif
+
+// Keys in rising order.
+template <class Key, int N>
+struct Run {
+  Key key[N];
+};
+
+template <int FIRST, class Key, int N>
+DEVICE Run<Key, (N + 1 - FIRST) / 2> alternate(const Run<Key, N>& run) {
+  Run<Key, (N + 1 - FIRST) / 2> half;
 #pragma unroll
   for (int k = FIRST; k < N; k += 2) half.key[k / 2] = run.key[k];
   return half;
 }
 
-template <int A, int B>
-DEVICE Run<A + B> merge(const Run<A>& a, const Run<B>& b) {
+template <class Key, int A, int B>
+DEVICE Run<Key, A + B> merge(const Run<Key, A>& a, const Run<Key, B>& b) {
   if constexpr (A == 1 && B == 1) {
     return {min(a.key[0], b.key[0]), max(a.key[0], b.key[0])};
   } else {
     constexpr int ODD = A / 2 + B / 2, EVEN = A + B - ODD;
-    const Run<EVEN> even = merge(alternate<0>(a), alternate<0>(b));
-    Run<ODD> odd;
+    const Run<Key, EVEN> even = merge(alternate<0>(a), alternate<0>(b));
+    Run<Key, ODD> odd;
     if constexpr (A == 1) odd = alternate<1>(b);
     else if constexpr (B == 1) odd = alternate<1>(a);
     else odd = merge(alternate<1>(a), alternate<1>(b));
 
-    Run<A + B> all;
+    Run<Key, A + B> all;
     all.key[0] = even.key[0];
     all.key[A + B - 1] = EVEN == ODD ? odd.key[ODD - 1] : even.key[EVEN - 1];
 #pragma unroll
@@ -42,24 +53,24 @@ DEVICE Run<A + B> merge(const Run<A>& a, const Run<B>& b) {
 }
 
 // N keys that lie `step` apart.
-template <int N>
-DEVICE Run<N> sort(const u32* keys, int step) {
+template <class Key, int N>
+DEVICE Run<Key, N> sort(const u32* keys, int step) {
   if constexpr (N == 1) {
-    return {keys[0]};
+    return {Key{keys[0]}};
   } else if constexpr (N == 3) {
     // Newer cards take three operands at once.
-    const u32 a = keys[0], b = keys[step], c = keys[2 * step];
-    const u32 least = min(min(a, b), c), greatest = max(max(a, b), c);
-    return {least, a + b + c - least - greatest, greatest};
+    const Key a{keys[0]}, b{keys[step]}, c{keys[2 * step]};
+    const Key least = min(min(a, b), c), greatest = max(max(a, b), c);
+    return {least, Key{u32(a) + u32(b) + u32(c) - u32(least) - u32(greatest)}, greatest};
   } else {
-    return merge(sort<N / 2>(keys, step), sort<N - N / 2>(keys + N / 2 * step, step));
+    return merge(sort<Key, N / 2>(keys, step), sort<Key, N - N / 2>(keys + N / 2 * step, step));
   }
 }
 
 // The key that has RANK others before it in two runs together, where RANK lies in the first.
-template <int RANK, int A, int B>
-DEVICE u32 select(const Run<A>& a, const Run<B>& b) {
-  u32 key = a.key[RANK];
+template <int RANK, class Key, int A, int B>
+DEVICE Key select(const Run<Key, A>& a, const Run<Key, B>& b) {
+  Key key = a.key[RANK];
 #pragma unroll
   for (int k = 0; k < B; ++k) key = min(key, max(a.key[RANK - 1 - k], b.key[k]));
   return key;

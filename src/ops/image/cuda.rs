@@ -1,12 +1,63 @@
-//! The grid of a kernel that works in the tiles of cuda/ops/image/tile.cuh.
+//! The grids of the image kernels.
 
 use bytemuck::{Pod, Zeroable};
+use smallvec::SmallVec;
 
 use super::Window;
-use crate::driver::{BLOCK, Grid};
+use crate::Result;
+use crate::driver::embedded::Embedded;
+use crate::driver::{Argument, BLOCK, Grid, Stream};
 
 /// Spans are a multiple of this many samples, so that those of floats end with a memory sector.
 const SPAN_STEP: usize = 8;
+
+/// The most blocks in a launch.
+const MOST_BLOCKS: usize = 1 << 30;
+
+/// What a thread's number is multiplied by, and then shifted right by 16, to divide it by the channels.
+pub(super) fn reciprocal(channels: usize) -> u32 {
+    (1_u32 << 16).div_ceil(channels as u32)
+}
+
+/// Blocks of [`BLOCK`] threads that may run in any order.
+#[derive(Clone, Copy)]
+pub(super) struct Blocks {
+    pub count: usize,
+    /// As [`Card::items_per_launch`](crate::driver::Card::items_per_launch) counts them.
+    pub cycles_per_thread: usize,
+}
+
+impl Blocks {
+    /// Enqueues them in as many launches as a watchdog demands. After these arguments the kernel
+    /// takes the number of its launch's first block.
+    ///
+    /// # Safety
+    /// As for [`Stream::launch`], with all the blocks.
+    pub unsafe fn launch(
+        self,
+        stream: &Stream,
+        module: &Embedded,
+        name: &str,
+        arguments: &[&dyn Argument],
+    ) -> Result<()> {
+        let most = stream
+            .gpu
+            .card
+            .items_per_launch(self.cycles_per_thread)
+            .div_ceil(BLOCK)
+            .min(MOST_BLOCKS);
+        for first in (0..self.count).step_by(most) {
+            let (grid, first) = (Grid::of(most.min(self.count - first)), first as u64);
+            let bytes =
+                arguments.iter().map(|&it| Argument::bytes(it)).chain([bytemuck::bytes_of(&first)]);
+            // SAFETY: the caller vouches for all the blocks, of which these are some.
+            unsafe {
+                stream.launch_with_bytes(module, name, grid, &SmallVec::<[_; 8]>::from_iter(bytes))
+            }?;
+        }
+        Ok(())
+    }
+}
 
 /// `Tiling` in cuda/ops/image/tile.cuh.
 #[derive(Clone, Copy, Pod, Zeroable)]

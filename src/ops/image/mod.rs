@@ -1,21 +1,27 @@
-//! The image operations, and what they share: channels, windows and tiles.
+//! The image operations, and what they share: channels, windows, tiles and a sampler.
 
 pub(crate) mod box_count;
 pub(crate) mod convolve;
 pub(super) mod cpu;
 mod cuda;
+pub(crate) mod filter;
 pub(crate) mod gradient;
+pub(crate) mod label;
 pub(crate) mod median;
+pub(crate) mod resize;
 pub(crate) mod rotate;
+pub(crate) mod sampler;
+pub(crate) mod warp;
 mod window;
+pub(crate) mod windowed;
 
 use bytemuck::{Pod, Zeroable};
 use ndarray::{Dimension, Ix2, Ix3};
 
 pub(super) use self::window::Window;
 use crate::error::{Result, ensure};
-use crate::host;
 use crate::layout::Layout;
+use crate::{Border, Real, host};
 
 pub(super) const MOST_CHANNELS: usize = 4;
 
@@ -49,6 +55,16 @@ pub(crate) fn resized<D: ImageDim>(mut dim: D, size: (usize, usize)) -> D {
     dim
 }
 
+/// The constant of a border that extends an image, as a sample, or zero if it has none.
+fn checked_constant<T: Real>(border: Border) -> Result<T> {
+    ensure!(
+        border != Border::Keep,
+        InvalidArgument,
+        "the border is Keep, which only a median takes"
+    );
+    border.checked_constant()
+}
+
 /// The form in which both back ends take an image; `Image` in cuda/ops/image/image.cuh. Strides count samples.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
@@ -64,21 +80,30 @@ pub(super) struct Image {
 
 impl Image {
     pub fn of(layout: &Layout) -> Self {
-        let length = |axis| layout.shape.get(axis).map_or(1, |&length| length as i64);
-        // An axis of one element may have any stride, and gets that of adjacent samples.
-        let stride = |axis: usize, adjacent| match length(axis) {
-            1 => adjacent,
-            _ => layout.strides[axis] as i64,
+        let axis = |axis: usize| match layout.shape.get(axis) {
+            Some(&length) => (length as i64, layout.strides[axis] as i64),
+            None => (1, 1),
         };
+        Self::new(layout.start, [0, 1, 2].map(axis))
+    }
+
+    /// From the length and stride of its rows, columns and channels.
+    pub fn new(start: u64, [rows, columns, channels]: [(i64, i64); 3]) -> Self {
+        // An axis of one element may have any stride, and gets that of adjacent samples.
+        let stride = |(length, stride), adjacent| if length == 1 { adjacent } else { stride };
         Self {
-            start: layout.start,
-            row_stride: stride(0, 0),
-            column_stride: stride(1, length(2)),
-            channel_stride: stride(2, 1),
-            height: length(0),
-            width: length(1),
-            channels: length(2),
+            start,
+            row_stride: stride(rows, 0),
+            column_stride: stride(columns, channels.0),
+            channel_stride: stride(channels, 1),
+            height: rows.0,
+            width: columns.0,
+            channels: channels.0,
         }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.height == 0 || self.width == 0
     }
 
     pub fn samples_per_row(&self) -> usize {
@@ -101,6 +126,13 @@ impl Image {
     /// Whether the samples of a row are adjacent and in order.
     pub fn has_packed_rows(&self) -> bool {
         self.channel_stride == 1 && self.column_stride == self.channels
+    }
+
+    /// Whether its rows are packed, and a GPU can move each pixel in the widest words that divide it.
+    pub fn has_aligned_pixels<T>(&self) -> bool {
+        let offsets = self.start | (self.row_stride.unsigned_abs() * size_of::<T>() as u64);
+        let pixel_bytes = self.channels as usize * size_of::<T>();
+        self.has_packed_rows() && offsets.trailing_zeros() >= pixel_bytes.trailing_zeros()
     }
 
     /// Where a sample of a host image is.

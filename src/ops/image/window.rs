@@ -32,14 +32,23 @@ impl Window {
     pub fn new<T: Real>(
         source: &Layout,
         target: &Layout,
-        (top, left): (i64, i64),
+        corner: (i64, i64),
         border: Border,
     ) -> Result<Self> {
         let (rule, constant) = (Rule::of(border), border.checked_constant::<T>()?);
+        Ok(Self::between(Image::of(source), Image::of(target), corner, rule, constant))
+    }
+
+    pub(super) fn between<T: Real>(
+        source: Image,
+        target: Image,
+        (top, left): (i64, i64),
+        rule: Rule,
+        constant: T,
+    ) -> Self {
         let mut constant_bytes = [0; 8];
         constant_bytes[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&constant));
-        let (source, target) = (Image::of(source), Image::of(target));
-        Ok(Self { source, target, top, left, rule, is_transposed: 0, constant_bytes })
+        Self { source, target, top, left, rule, is_transposed: 0, constant_bytes }
     }
 
     /// The same work, turned so that the target's rows are its dense axis, or its long one if the

@@ -10,19 +10,24 @@ use ndarray::ArrayRef2;
 use crate::device::Backend;
 use crate::error::{Result, during, ensure};
 use crate::number::sealed::Number as _;
-use crate::ops::image::{Window, resized, size_of_image};
-use crate::{Border, DeviceArray, Float, ImageDim, Real, Storage, StorageMut};
+use crate::ops::image::windowed::{self, InBands, Needs};
+use crate::ops::image::{Window, checked_constant, resized, size_of_image};
+use crate::{
+    Border, DeviceArray, Float, ImageDim, Real, Storage, StorageMut, View, ViewMut, Windowed,
+};
 
 /// The longest side of a filter. Beyond it, a Fourier transform is the better way.
 const LARGEST: usize = 63;
 
-/// A sample that can be convolved: `u8`, `u16`, `f32` or `f64`. Sealed.
+const ZEROS: Border = Border::Constant(0.0);
+
+/// A sample that can be convolved or [filtered](crate::Filter): `u8`, `u16`, `f32` or `f64`. Sealed.
 #[diagnostic::on_unimplemented(
-    message = "convolution takes `u8`, `u16`, `f32` or `f64`, not `{Self}`",
+    message = "filters take `u8`, `u16`, `f32` or `f64`, not `{Self}`",
     note = "convert the array with `cast`"
 )]
 pub trait Convolvable: Real {
-    /// The type of the result: `f64` for `f64`, else `f32`.
+    /// The type of a convolution's result: `f64` for `f64`, else `f32`.
     type Convolved: Float;
 }
 
@@ -70,6 +75,7 @@ pub struct Convolve {
     /// Row-major, and empty if the size is not allowed.
     weights: Arc<[f64]>,
     mode: ConvolveMode,
+    border: Border,
 }
 
 /// A filter turned by half a turn, column after column.
@@ -85,12 +91,27 @@ impl Convolve {
         let size = filter.dim();
         let kept = if size.0.max(size.1) <= LARGEST { filter.len() } else { 0 };
         let weights = filter.iter().take(kept).map(|weight| weight.to_f64()).collect();
-        Self { size, weights, mode: ConvolveMode::default() }
+        Self { size, weights, mode: ConvolveMode::default(), border: ZEROS }
     }
 
     /// Which part of the result is kept.
     pub fn mode(self, mode: ConvolveMode) -> Self {
         Self { mode, ..self }
+    }
+
+    /// What the filter finds beyond the edges in mode `Same`: any [`Border`] but `Keep`. The default
+    /// is zeros. That makes it `scipy.ndimage.convolve`, with an `origin` of -1 along an even side.
+    ///
+    /// ```
+    /// use warpline::{Border, Convolve, Device, ndarray::array};
+    ///
+    /// let image = Device::best().upload(&array![[10_u8, 20, 40]])?;
+    /// let slope = Convolve::new(&array![[1, 0, -1]]).border(Border::Nearest).run(&image)?;
+    /// assert_eq!(slope.to_vec()?, [10.0, 30.0, 20.0]);
+    /// # Ok::<(), warpline::Error>(())
+    /// ```
+    pub fn border(self, border: Border) -> Self {
+        Self { border, ..self }
     }
 
     /// The rows and columns of the result, for an image of that many. An empty side stays empty.
@@ -105,16 +126,12 @@ impl Convolve {
     ///
     /// # Errors
     /// As for [`output_size`](Self::output_size), or if a weight is not finite in the result's
-    /// type, or the image does not have 1 to 4 channels.
+    /// type, the border does not suit, or the image does not have 1 to 4 channels.
     pub fn run<T: Convolvable, D: ImageDim>(
         &self,
         image: &DeviceArray<T, D, impl Storage>,
     ) -> Result<DeviceArray<T::Convolved, D>> {
-        let mut output = during("convolve", || {
-            image.device().unwritten(self.output_dim::<T, D>(image.raw_dim())?)
-        })?;
-        self.run_rows(image, 0, &mut output)?;
-        Ok(output)
+        windowed::run(self, &image.view())
     }
 
     /// [`run`](Self::run), into an array or view of yours. It allocates no device memory.
@@ -126,57 +143,7 @@ impl Convolve {
         image: &DeviceArray<T, D, impl Storage>,
         output: &mut DeviceArray<T::Convolved, D, impl StorageMut>,
     ) -> Result<()> {
-        during("convolve", || {
-            let dim = self.output_dim::<T, D>(image.raw_dim())?;
-            output.expect("the output", image.device(), dim.slice())
-        })?;
-        self.run_rows(image, 0, output)
-    }
-
-    /// The rows of the result from `first` on, as many as the output has. The output must have the
-    /// image's device and channels, and [`output_dim`](Self::output_dim) must have succeeded.
-    pub(crate) fn run_rows<T: Convolvable, D: ImageDim>(
-        &self,
-        image: &DeviceArray<T, D, impl Storage>,
-        first: usize,
-        output: &mut DeviceArray<T::Convolved, D, impl StorageMut>,
-    ) -> Result<()> {
-        during("convolve", || {
-            let [above, before] = [self.size.0, self.size.1].map(|side| self.lead(side) as i64);
-            let (corner, zeros) = ((first as i64 - above, -before), Border::Constant(0.0));
-            let window = Window::new::<T>(image.layout(), output.layout(), corner, zeros)?;
-            // SAFETY: the image is borrowed, and the output exclusively. They agree in device and
-            // channels.
-            unsafe {
-                match image.device().backend() {
-                    _ if output.is_empty() => {}
-                    Backend::Cpu(_) => cpu::run::<T>(&window, &self.taps()),
-                    Backend::Cuda(stream) => cuda::run::<T>(stream, &window, &self.taps())?,
-                }
-            }
-            Ok(())
-        })
-    }
-
-    /// The shape of the result, if this filter suits such an image.
-    pub(crate) fn output_dim<T: Convolvable, D: ImageDim>(&self, image: D) -> Result<D> {
-        let size = self.size_for(size_of_image(image.slice())?)?;
-        for (index, &weight) in self.weights.iter().enumerate() {
-            let (row, column) = (index / self.size.1, index % self.size.1);
-            ensure!(
-                weight.converted::<T::Convolved>().to_f64().is_finite(),
-                InvalidArgument,
-                "the weight at [{row}, {column}] is {weight:?}, but must be a finite {}",
-                T::Convolved::NAME
-            );
-        }
-        Ok(resized(image, size))
-    }
-
-    /// The rows of the image that a row of the result needs, above and below its own number.
-    pub(crate) fn halo(&self) -> (usize, usize) {
-        let above = self.lead(self.size.0);
-        (above, self.size.0 - 1 - above)
+        windowed::run_into(self, &image.view(), &mut output.view_mut())
     }
 
     /// How far before an output its window starts, along a side of the filter.
@@ -213,5 +180,58 @@ impl Convolve {
         let (height, width) = self.size;
         let tap = |at: usize| self.weights[at % height * width + at / height].converted();
         Taps { values: (0..height * width).rev().map(tap).collect(), height, width }
+    }
+}
+
+impl<T: Convolvable, D: ImageDim> Windowed<T, D> for Convolve {
+    type Output = T::Convolved;
+}
+
+impl<T: Convolvable, D: ImageDim> InBands<T, D, T::Convolved> for Convolve {
+    const NAME: &'static str = "convolve";
+
+    fn needs(&self, image: D) -> Result<Needs<D>> {
+        let size = self.size_for(size_of_image(image.slice())?)?;
+        for (index, &weight) in self.weights.iter().enumerate() {
+            let (row, column) = (index / self.size.1, index % self.size.1);
+            ensure!(
+                weight.converted::<T::Convolved>().to_f64().is_finite(),
+                InvalidArgument,
+                "the weight at [{row}, {column}] is {weight:?}, but must be a finite {}",
+                T::Convolved::NAME
+            );
+        }
+        let (border, mode, above) = (self.border, self.mode, self.lead(self.size.0));
+        checked_constant::<T>(border)?;
+        ensure!(
+            border == ZEROS || mode == ConvolveMode::Same,
+            InvalidArgument,
+            "the border is {border:?}, which needs the mode Same, not {mode:?}"
+        );
+        // A border may mirror as many rows below as the window has above.
+        let below = if border == ZEROS { self.size.0 - 1 - above } else { above };
+        let wraps = border == Border::Wrap;
+        Ok(Needs { output: resized(image, size), halo: (above, below), wraps, scratch_bytes: 0 })
+    }
+
+    unsafe fn run_rows(
+        &self,
+        image: &View<'_, T, D>,
+        first: usize,
+        output: &mut ViewMut<'_, T::Convolved, D>,
+    ) -> Result<()> {
+        let [above, before] = [self.size.0, self.size.1].map(|side| self.lead(side) as i64);
+        let corner = (first as i64 - above, -before);
+        let window = Window::new::<T>(image.layout(), output.layout(), corner, self.border)?;
+        // SAFETY: the image is borrowed, and the output exclusively. The caller vouches that they
+        // agree in device and channels.
+        unsafe {
+            match image.device().backend() {
+                _ if output.is_empty() => {}
+                Backend::Cpu(_) => cpu::run::<T>(&window, &self.taps()),
+                Backend::Cuda(stream) => cuda::run::<T>(stream, &window, &self.taps())?,
+            }
+        }
+        Ok(())
     }
 }

@@ -5,10 +5,13 @@ mod cuda;
 mod network;
 
 use crate::device::Backend;
-use crate::error::{Result, during, ensure};
+use crate::error::{Result, ensure};
 use crate::layout::{self, Layout};
+use crate::ops::image::windowed::{self, InBands, Needs};
 use crate::ops::image::{Window, size_of_image};
-use crate::{Border, Device, DeviceArray, ImageDim, Sample, Storage, StorageMut};
+use crate::{
+    Border, Device, DeviceArray, ImageDim, Sample, Storage, StorageMut, View, ViewMut, Windowed,
+};
 
 const LARGEST: usize = 31;
 
@@ -61,9 +64,7 @@ impl Median {
         &self,
         image: &DeviceArray<T, D, impl Storage>,
     ) -> Result<DeviceArray<T, D>> {
-        let mut output = during("median", || image.device().unwritten(image.raw_dim()))?;
-        self.run_into(image, &mut output)?;
-        Ok(output)
+        windowed::run(self, &image.view())
     }
 
     /// [`run`](Self::run), into an array or view of yours. It allocates no device memory.
@@ -75,58 +76,57 @@ impl Median {
         image: &DeviceArray<T, D, impl Storage>,
         output: &mut DeviceArray<T, D, impl StorageMut>,
     ) -> Result<()> {
-        during("median", || output.expect("the output", image.device(), image.shape()))?;
-        self.run_rows(image, 0, output)
+        windowed::run_into(self, &image.view(), &mut output.view_mut())
     }
+}
 
-    /// The rows of the result from `first` on, as many as the output has. They must lie within the
-    /// image, whose device, width and channels the output must have.
-    pub(crate) fn run_rows<T: Sample, D: ImageDim>(
-        &self,
-        image: &DeviceArray<T, D, impl Storage>,
-        first: usize,
-        output: &mut DeviceArray<T, D, impl StorageMut>,
-    ) -> Result<()> {
-        during("median", || {
-            let ((device, source), target) = (image.erased(), output.layout());
-            let radius = self.checked_radius::<T>(image.shape())? as i64;
-            let corner = (first as i64 - radius, -radius);
-            let window = Window::new::<T>(source, target, corner, self.border)?;
-            // SAFETY: the image is borrowed, and the output exclusively. They agree in device,
-            // width and channels, and the output's rows are some of the image's.
-            unsafe {
-                match device.backend() {
-                    _ if output.is_empty() => return Ok(()),
-                    _ if radius == 0 => {
-                        let rows = source.narrowed(0, first, target.shape[0]);
-                        return layout::copy(device, target, &rows);
-                    }
-                    Backend::Cpu(_) => cpu::run(&window, self.size, size_of::<T>()),
-                    Backend::Cuda(stream) => cuda::run(stream, &window, self.size, size_of::<T>())?,
-                }
-                if self.border == Border::Keep {
-                    copy_frame(device, source, first, target, radius as usize)?;
-                }
-            }
-            Ok(())
-        })
-    }
+impl<T: Sample, D: ImageDim> Windowed<T, D> for Median {
+    type Output = T;
+}
 
-    /// How far the window reaches from its centre, if this filter suits such an image.
-    pub(crate) fn checked_radius<T: Sample>(&self, shape: &[usize]) -> Result<usize> {
+impl<T: Sample, D: ImageDim> InBands<T, D, T> for Median {
+    const NAME: &'static str = "median";
+
+    fn needs(&self, image: D) -> Result<Needs<D>> {
         let size = self.size;
         ensure!(
             size % 2 == 1 && size <= LARGEST,
             InvalidArgument,
             "the size is {size}, but must be odd and at most {LARGEST}"
         );
-        size_of_image(shape)?;
+        size_of_image(image.slice())?;
         self.border.checked_constant::<T>()?;
-        Ok(size / 2)
+        let wraps = self.border == Border::Wrap;
+        Ok(Needs { output: image, halo: (size / 2, size / 2), wraps, scratch_bytes: 0 })
     }
 
-    pub(crate) fn wraps(&self) -> bool {
-        self.border == Border::Wrap
+    unsafe fn run_rows(
+        &self,
+        image: &View<'_, T, D>,
+        first: usize,
+        output: &mut ViewMut<'_, T, D>,
+    ) -> Result<()> {
+        let ((device, source), target) = (image.erased(), output.layout());
+        let radius = self.size as i64 / 2;
+        let window =
+            Window::new::<T>(source, target, (first as i64 - radius, -radius), self.border)?;
+        // SAFETY: the image is borrowed, and the output exclusively. The caller vouches that they
+        // agree in device, width and channels, and that the output's rows are some of the image's.
+        unsafe {
+            match device.backend() {
+                _ if output.is_empty() => return Ok(()),
+                _ if radius == 0 => {
+                    let rows = source.narrowed(0, first, target.shape[0]);
+                    return layout::copy(device, target, &rows);
+                }
+                Backend::Cpu(_) => cpu::run(&window, self.size, size_of::<T>()),
+                Backend::Cuda(stream) => cuda::run(stream, &window, self.size, size_of::<T>())?,
+            }
+            if self.border == Border::Keep {
+                copy_frame(device, source, first, target, radius as usize)?;
+            }
+        }
+        Ok(())
     }
 }
 

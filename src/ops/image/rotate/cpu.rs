@@ -2,12 +2,11 @@
 //! first copied, row by row and fill included, into a square of whole words.
 
 use std::array;
-use std::marker::PhantomData;
 use std::ops::Range;
 
 use super::job::{FRACTION, Job, MARGIN, fixed};
-use crate::ops::image::Image;
 use crate::ops::image::cpu::{Tile, for_tiles};
+use crate::ops::image::sampler::{Format, by_format};
 use crate::{Real, host};
 
 /// The side of a tile, and that of the square that holds its source at any angle.
@@ -23,29 +22,12 @@ const PART: usize = 1 << 17;
 /// How many rows ahead memory is asked for.
 const LOOKAHEAD: i64 = 4;
 
-/// Adding this to a float leaves its nearest integer in the low bits, which is faster than `as`.
-const ROUNDER: f32 = (1 << 23) as f32;
-
 /// # Safety
 /// The job's source is readable samples of that many `bytes`, and its target is writable ones that
 /// overlap nothing. Both have the same 1 to 4 channels.
 pub(super) unsafe fn run(job: &Job, bytes: usize) {
-    let rotate = match (bytes, job.source.channels) {
-        (1, 1) => Format::<u8, 1, 1>::rotate,
-        (1, 2) => Format::<u8, 2, 1>::rotate,
-        (1, 3) => Format::<u8, 3, 1>::rotate,
-        (1, _) => Format::<u8, 4, 1>::rotate,
-        (2, 1) => Format::<u16, 1, 1>::rotate,
-        (2, 2) => Format::<u16, 2, 1>::rotate,
-        (2, 3) => Format::<u16, 3, 2>::rotate,
-        (2, _) => Format::<u16, 4, 2>::rotate,
-        (_, 1) => Format::<f32, 1, 1>::rotate,
-        (_, 2) => Format::<f32, 2, 2>::rotate,
-        (_, 3) => Format::<f32, 3, 3>::rotate,
-        (_, _) => Format::<f32, 4, 4>::rotate,
-    };
     // SAFETY: the caller vouches for the job, whose pixels have this format.
-    unsafe { rotate(job) }
+    unsafe { by_format!(bytes, job.source.channels, rotate)(job) }
 }
 
 /// Where a tile's square lies in the source.
@@ -89,13 +71,7 @@ impl Place {
     }
 }
 
-/// Pixels of `CHANNELS` samples, whose bytes are held at the start of `WORDS` words. Whole words
-/// let the blend be vectorised across pixels.
-struct Format<T, const CHANNELS: usize, const WORDS: usize>(PhantomData<T>);
-
 impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WORDS> {
-    const BITS: usize = 8 * size_of::<T>();
-
     /// # Safety
     /// As for [`run`].
     unsafe fn rotate(job: &Job) {
@@ -108,7 +84,8 @@ impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WOR
                 || {
                     for tile in tiles {
                         let (place, left) = (Place::of(job, &tile), tile.columns.start as i64);
-                        let (mut pixels, count) = ([Self::fill(job); SIDE], tile.columns.len());
+                        let (mut pixels, count) =
+                            ([Self::fill(&job.sampler); SIDE], tile.columns.len());
                         // SAFETY: the caller vouches for the source.
                         let meets_source = unsafe { Self::load(job, &tile, &place, &mut square) };
                         let runs = if meets_source { count.div_ceil(RUN) } else { 0 };
@@ -121,24 +98,12 @@ impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WOR
                                 Self::interpolate(job, &square, first, &steps, pixels);
                             }
                             // SAFETY: the caller vouches for the target, and no two tiles overlap.
-                            unsafe { Self::write(job, (y, left), &pixels[..count]) };
+                            unsafe { Self::write(&job.target, (y, left), &pixels[..count]) };
                         }
                     }
                 },
             );
         });
-    }
-
-    #[inline(always)]
-    fn fill(job: &Job) -> [u32; WORDS] {
-        array::from_fn(|word| job.fill[word])
-    }
-
-    /// How many of a run of pixels can be moved as whole words, which overlap the next pixels.
-    #[inline(always)]
-    fn moved_as_words(image: &Image, pixels: usize) -> usize {
-        let overlapped = (4 * WORDS).div_ceil(CHANNELS * size_of::<T>()) - 1;
-        if image.has_packed_rows() { pixels.saturating_sub(overlapped) } else { 0 }
     }
 
     /// Copies what the tile reads of its square, unless that lies wholly outside the source.
@@ -162,8 +127,8 @@ impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WOR
             let width = if (0..source.height).contains(&y) { source.width } else { 0 };
             let [first, end] =
                 [0, width].map(|x| (x - left).clamp(chord.start, chord.end) as usize);
-            cells[chord.start as usize..first].fill(Self::fill(job));
-            cells[end..chord.end as usize].fill(Self::fill(job));
+            cells[chord.start as usize..first].fill(Self::fill(&job.sampler));
+            cells[end..chord.end as usize].fill(Self::fill(&job.sampler));
             let (cells, x) = (&mut cells[first..end], left + first as i64);
             let whole = Self::moved_as_words(source, cells.len());
             let (words, rest) = cells.split_at_mut(whole);
@@ -211,93 +176,15 @@ impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WOR
         let [upper, lower] = &pairs;
         let around = |x: usize| [upper[x][0], upper[x][1], lower[x][0], lower[x][1]];
         let pixels = pixels.iter_mut().enumerate();
-        if job.is_nearest != 0 {
+        if job.sampler.is_nearest != 0 {
             pixels.for_each(|(x, pixel)| *pixel = upper[x][0]);
-        } else if CHANNELS.is_multiple_of(2) && job.weights_by_alpha != 0 {
+        } else if CHANNELS.is_multiple_of(2) && job.sampler.weights_by_alpha != 0 {
             for (x, pixel) in pixels {
                 *pixel = Self::blend(around(x), fractions[0][x], fractions[1][x], true);
             }
         } else {
             for (x, pixel) in pixels {
                 *pixel = Self::blend(around(x), fractions[0][x], fractions[1][x], false);
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn words(samples: &[T; CHANNELS]) -> [u32; WORDS] {
-        let mut words = [0; WORDS];
-        bytemuck::cast_slice_mut(&mut words)[..CHANNELS].copy_from_slice(samples);
-        words
-    }
-
-    /// The word that holds a channel, and how far up in it.
-    #[inline(always)]
-    fn place(channel: usize) -> (usize, usize) {
-        let (word, shift) = (channel * Self::BITS / 32, channel * Self::BITS % 32);
-        (word, if cfg!(target_endian = "big") { 32 - Self::BITS - shift } else { shift })
-    }
-
-    #[inline(always)]
-    fn level(pixel: &[u32; WORDS], channel: usize) -> f32 {
-        let (word, shift) = Self::place(channel);
-        match Self::BITS {
-            32 => f32::from_bits(pixel[word]),
-            bits => (pixel[word] >> shift & u32::MAX >> (32 - bits)) as i32 as f32,
-        }
-    }
-
-    #[inline(always)]
-    fn blend(corners: [[u32; WORDS]; 4], down: f32, right: f32, by_alpha: bool) -> [u32; WORDS] {
-        let (up, left) = (1.0 - down, 1.0 - right);
-        let mut weights = [up * left, up * right, down * left, down * right];
-        let last = Self::mix(&corners, &weights, CHANNELS - 1);
-        if by_alpha {
-            for (weight, corner) in weights.iter_mut().zip(&corners) {
-                let visible = *weight * Self::level(corner, CHANNELS - 1) / last;
-                *weight = if last == 0.0 { *weight } else { visible };
-            }
-        }
-        let mut pixel = [0; WORDS];
-        for channel in 0..CHANNELS {
-            let is_last = channel + 1 == CHANNELS;
-            let level = if is_last { last } else { Self::mix(&corners, &weights, channel) };
-            let (word, shift) = Self::place(channel);
-            pixel[word] |= match Self::BITS {
-                32 => level.to_bits(),
-                bits => ((level + ROUNDER).to_bits() & u32::MAX >> (32 - bits)) << shift,
-            };
-        }
-        pixel
-    }
-
-    #[inline(always)]
-    fn mix(corners: &[[u32; WORDS]; 4], weights: &[f32; 4], channel: usize) -> f32 {
-        let mut sum = weights[0] * Self::level(&corners[0], channel);
-        for corner in 1..4 {
-            sum = weights[corner].mul_add(Self::level(&corners[corner], channel), sum);
-        }
-        sum
-    }
-
-    /// # Safety
-    /// The pixels from this one on lie within the target, and nothing else uses them meanwhile.
-    #[inline(always)]
-    unsafe fn write(job: &Job, (y, x): (i64, i64), pixels: &[[u32; WORDS]]) {
-        let target = &job.target;
-        let (words, rest) = pixels.split_at(Self::moved_as_words(target, pixels.len()));
-        // SAFETY: the caller vouches for the pixels, and no word reaches past the last. What a word
-        // spills into the next pixels is overwritten by them.
-        unsafe {
-            let first = target.at::<T>(y, x, 0).cast::<[T; CHANNELS]>();
-            for (index, &pixel) in words.iter().enumerate() {
-                first.add(index).cast::<[u32; WORDS]>().write_unaligned(pixel);
-            }
-            for (x, pixel) in (x + words.len() as i64..).zip(rest) {
-                let samples = &bytemuck::cast_slice::<_, T>(pixel)[..CHANNELS];
-                (0..)
-                    .zip(samples)
-                    .for_each(|(channel, &sample)| *target.at(y, x, channel) = sample);
             }
         }
     }

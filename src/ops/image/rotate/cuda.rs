@@ -3,7 +3,6 @@ use bytemuck::{Pod, Zeroable};
 use super::job::{Job, fixed};
 use crate::driver::embedded::ROTATE;
 use crate::driver::{Grid, Stream};
-use crate::ops::image::Image;
 use crate::{Result, Sample};
 
 /// The side of a tile and the threads of a block; `SIDE` and `THREADS` in cuda/ops/image/rotate.cu.
@@ -26,18 +25,13 @@ struct Plan {
 /// As for [`super::cpu::run`], on this queue.
 pub(super) unsafe fn run<T: Sample>(stream: &Stream, job: &Job) -> Result<()> {
     let Job { target, cos, sin, .. } = *job;
-    let pixel_bytes = target.channels as usize * size_of::<T>();
-    let is_packed = |image: &Image| {
-        let offsets = image.start | (image.row_stride.unsigned_abs() * size_of::<T>() as u64);
-        image.has_packed_rows() && offsets.trailing_zeros() >= pixel_bytes.trailing_zeros()
-    };
     let across = (target.width as usize).div_ceil(SIDE);
     let plan = Plan {
         least_offsets: job.least_offsets(SIDE),
         step: [-sin, cos].map(fixed),
         across: across as u32,
-        source_is_packed: is_packed(&job.source).into(),
-        target_is_packed: is_packed(&target).into(),
+        source_is_packed: job.source.has_aligned_pixels::<T>().into(),
+        target_is_packed: target.has_aligned_pixels::<T>().into(),
     };
     let grid = Grid {
         blocks: across * (target.height as usize).div_ceil(SIDE),

@@ -1,8 +1,9 @@
 use bytemuck::{Pod, Zeroable};
 
 use crate::ops::image::Image;
+use crate::ops::image::sampler::Sampler;
 
-/// Bits after the point of a position within a tile; `FRACTION` in cuda/ops/image/rotate.cu. An `f32` would
+/// Bits after the point of a position within a tile; `FRACTION` in cuda/ops/image/sampler.cuh. An `f32` would
 /// be too coarse for positions in the whole image, so each tile finds its origin in `f64`.
 pub(super) const FRACTION: u32 = 23;
 
@@ -22,10 +23,7 @@ pub(super) struct Job {
     pub y0: f64,
     pub cos: f64,
     pub sin: f64,
-    /// The bytes of a pixel, then zeros.
-    pub fill: [u32; 4],
-    pub is_nearest: u32,
-    pub weights_by_alpha: u32,
+    pub sampler: Sampler,
 }
 
 impl Job {

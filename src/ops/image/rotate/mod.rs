@@ -8,19 +8,9 @@ use self::job::Job;
 use crate::compute::level;
 use crate::device::Backend;
 use crate::error::{Result, during, ensure};
+use crate::ops::image::sampler::Sampler;
 use crate::ops::image::{Image, resized, size_of_image};
-use crate::{DeviceArray, ImageDim, Sample, Storage, StorageMut};
-
-/// How a value between pixels is found.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Interpolation {
-    /// A blend of the four pixels around it. Integers round to the nearest level.
-    #[default]
-    Bilinear,
-    /// A copy of the nearest pixel, which suits labels and masks.
-    Nearest,
-}
+use crate::{DeviceArray, ImageDim, Interpolation, Sample, Storage, StorageMut};
 
 /// Turns an image anticlockwise about its centre, blending its edges into a fill value.
 ///
@@ -160,15 +150,6 @@ impl Rotate {
     }
 
     fn job<T: Sample>(&self, source: Image, target: Image) -> Result<Job> {
-        let channels = source.channels as usize;
-        ensure!(
-            !self.weights_by_alpha || channels.is_multiple_of(2),
-            ShapeMismatch,
-            "weighting by alpha needs 2 or 4 channels, but the image has {channels}"
-        );
-        let mut fill = [0; 4];
-        bytemuck::cast_slice_mut(&mut fill)[..channels].fill(level::<T>("the fill", self.fill)?);
-
         let (sin, cos) = self.sin_cos()?;
         let centre = |length: i64| (length - 1) as f64 / 2.0;
         let (x, y) = (centre(target.width), centre(target.height));
@@ -178,16 +159,8 @@ impl Rotate {
         let meets_pixels = sin * cos == 0.0 && x0.fract() == 0.0 && y0.fract() == 0.0;
         let is_nearest = meets_pixels || self.interpolation == Interpolation::Nearest;
         let half = if is_nearest { 0.5 } else { 0.0 };
-        Ok(Job {
-            source,
-            target,
-            x0: x0 + half,
-            y0: y0 + half,
-            cos,
-            sin,
-            fill,
-            is_nearest: is_nearest.into(),
-            weights_by_alpha: self.weights_by_alpha.into(),
-        })
+        let fill = level::<T>("the fill", self.fill)?;
+        let sampler = Sampler::new(&source, fill, is_nearest, self.weights_by_alpha)?;
+        Ok(Job { source, target, x0: x0 + half, y0: y0 + half, cos, sin, sampler })
     }
 }

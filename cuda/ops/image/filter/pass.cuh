@@ -1,0 +1,158 @@
+// One pass of a separable filter, and the two ways in which a thread computes a run of neighbouring
+// outputs along an axis. Both keep the run in registers, so that a sample is read about once.
+#pragma once
+#include "ops/image/image.cuh"
+
+// `Extent` in src/ops/image/filter/pass.rs. The window of output i starts at source sample i + offset.
+struct Extent {
+  i64 source_stride, target_stride;
+  i64 source_length, length;
+  i64 offset, size;
+};
+
+// The places of the axes in a pass, the densest first.
+constexpr int CHANNELS = 0, ACROSS = 1, DOWN = 2, OUTER = 3, AXES = 5;
+
+// `Pass` in the same file. Strides count bytes.
+struct Pass {
+  const u8* source;
+  u8* target;
+  Extent axes[AXES];
+  Rule rule;
+  u32 source_bytes, target_bytes, padding;
+};
+
+// The border's constant, and the factor on each result.
+template <class Cell>
+struct Numbers {
+  Cell constant, scale;
+};
+
+// Samples are read this many at a time, beyond the first of each window.
+constexpr int CHUNK = 8;
+
+// The operations. `read` and `written` convert a value on its way in and out, and `repeated` gives
+// the result for a window that holds one value throughout.
+struct Weighted {
+  static constexpr bool IS_WEIGHTED = true;
+  template <class Cell> static DEVICE Cell read(Cell value, Cell) { return value; }
+  template <class Cell> static DEVICE Cell written(Cell value, Cell) { return value; }
+  template <class Cell> static DEVICE Cell repeated(Cell value, int) { return value; }
+};
+
+struct Mean {
+  static constexpr bool IS_WEIGHTED = false;
+  static DEVICE f32 identity() { return -0.0f; }
+  template <class Cell> static DEVICE Cell read(Cell value, Cell) { return value; }
+  template <class Cell> static DEVICE Cell written(Cell value, Cell scale) { return value * scale; }
+  template <class Cell> static DEVICE Cell repeated(Cell value, int size) { return value * size; }
+  template <class Cell> static DEVICE Cell merge(Cell a, Cell b) { return a + b; }
+};
+
+// With a scale of -1 it finds the greatest. A NaN wins.
+struct Least {
+  static constexpr bool IS_WEIGHTED = false;
+  static DEVICE f32 identity() { return __uint_as_float(0x7f800000); }
+  template <class Cell> static DEVICE Cell read(Cell value, Cell scale) { return value * scale; }
+  template <class Cell> static DEVICE Cell written(Cell value, Cell scale) { return value * scale; }
+  template <class Cell> static DEVICE Cell repeated(Cell value, int) { return value; }
+  template <class Cell> static DEVICE Cell merge(Cell a, Cell b) { return a < b || a != a ? a : b; }
+#if __CUDA_ARCH__ >= 800
+  static DEVICE f32 merge(f32 a, f32 b) {
+    asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+  }
+#endif
+};
+
+// Applies each tap to the whole run, over samples that slide through registers. The window has at
+// most LARGEST samples.
+template <class Op, int LARGEST, class Cell, int RUN, class Line, class Tap>
+DEVICE void slide(Cell (&results)[RUN], const Line& line, int size, Tap tap) {
+  Cell samples[RUN + CHUNK];
+  line.template read<RUN>(samples, 0);
+  line.template read<CHUNK>(samples + RUN, RUN);
+#pragma unroll
+  for (int k = 0; k < RUN; ++k) results[k] = Op::IS_WEIGHTED ? tap(0) * samples[k] : samples[k];
+
+  int done = 0;
+  const auto apply = [&](int step) {
+    const Cell weight = tap(done + step);
+#pragma unroll
+    for (int k = 0; k < RUN; ++k) {
+      if constexpr (Op::IS_WEIGHTED) results[k] += weight * samples[k + step];
+      else results[k] = Op::merge(results[k], samples[k + step]);
+    }
+  };
+#pragma unroll 1
+  while (LARGEST > CHUNK && size - done > CHUNK) {
+#pragma unroll
+    for (int step = 1; step <= CHUNK; ++step) apply(step);
+    done += CHUNK;
+    if (done + 1 == size) return;
+#pragma unroll
+    for (int k = 0; k < RUN; ++k) samples[k] = samples[k + CHUNK];
+    if (Line::IS_CHEAP) line.template read<RUN>(samples, done);
+    line.template read<CHUNK>(samples + RUN, RUN + done);
+  }
+#pragma unroll
+  for (int step = 1; step < CHUNK; ++step) {
+    if (done + step == size) return;
+    apply(step);
+  }
+}
+
+// After van Herk: a window is a suffix of the group's first samples, a middle that all its windows
+// hold, and a prefix of what follows. Nothing is subtracted, so a value touches only its own windows.
+// A window is at least as long as the group.
+template <class Op, int GROUP, class Cell, class Line>
+DEVICE void merge_group(Cell* results, const Line& line, int first, int size) {
+  Cell head[GROUP], tail[GROUP - 1], common = Op::identity();
+  line.template read<GROUP>(head, first);
+  line.template read<GROUP - 1>(tail, first + size);
+#pragma unroll 1
+  for (int done = GROUP; done < size; done += CHUNK) {
+    Cell middle[CHUNK];
+    line.template read<CHUNK>(middle, first + done);
+#pragma unroll
+    for (int k = 0; k < CHUNK; ++k)
+      if (done + k < size) common = Op::merge(common, middle[k]);
+  }
+#pragma unroll
+  for (int k = GROUP - 2; k >= 0; --k) head[k] = Op::merge(head[k], head[k + 1]);
+#pragma unroll
+  for (int k = 0; k < GROUP; ++k) {
+    if (k > 0) common = Op::merge(common, tail[k - 1]);
+    results[k] = Op::merge(head[k], common);
+  }
+}
+
+// `line.read<N>(into, first)` gives N samples, counting from where the first window starts. It is
+// asked for up to CHUNK more than the windows hold, which may have any value. Where it `IS_CHEAP`,
+// reading samples again costs less than moving them between registers.
+template <class Op, class Cell, int RUN, class Line, class Tap>
+DEVICE void filter_run(Cell (&results)[RUN], const Line& line, int size, Tap tap) {
+  // With only 16 in a run, sliding is about as fast as groups of 8, and takes less code.
+  constexpr int SMALLEST_GROUP = RUN > 2 * CHUNK ? CHUNK : RUN;
+  if constexpr (Op::IS_WEIGHTED) {
+    slide<Op, 1 << 30>(results, line, size, tap);
+  } else if (size < SMALLEST_GROUP) {
+    slide<Op, SMALLEST_GROUP - 1>(results, line, size, tap);
+  } else if (SMALLEST_GROUP < RUN && size < RUN) {
+#pragma unroll
+    for (int first = 0; first < RUN; first += CHUNK) merge_group<Op, CHUNK>(results + first, line, first, size);
+  } else {
+    merge_group<Op, RUN>(results, line, 0, size);
+  }
+}
+
+// Writes the first `count` results. The target's samples have from NARROWEST to WIDEST bytes.
+template <class Op, int NARROWEST, int WIDEST, class Cell, int RUN>
+DEVICE void write_run(const Pass& pass, const Cell (&results)[RUN], Cell scale, int count, u8* to, i64 stride) {
+  with_sample<NARROWEST, WIDEST>(pass.target_bytes, [&](auto zero) {
+    using T = decltype(zero);
+#pragma unroll
+    for (int k = 0; k < RUN; ++k, to += stride)
+      if (k < count) *(T*)to = nearest_sample<T>(Op::written(results[k], scale));
+  });
+}

@@ -1,0 +1,89 @@
+// Resizes with windows of at most TAPS samples, as in any growth and in mild shrinking. Bound by memory.
+// A thread takes one column of the target, whose weights stay in registers. It resamples the tile's
+// source rows across into its own column of shared memory, and then goes down that.
+#include "ops/image/resize/job.cuh"
+
+// The most rows of a tile in the source and in the target; `SOURCE_ROWS` and `TARGET_ROWS` in
+// src/ops/image/resize/cuda.rs.
+constexpr int SOURCE_ROWS = 32, TARGET_ROWS = 64;
+
+// `ShortTiles` in the same file.
+struct Tiles {
+  u64 across, height;
+};
+
+// Samples without weight are left out, since even so they would let a NaN in.
+template <int TAPS, class Sample>
+DEVICE f32 weighted_sum(const Pack<f32, TAPS>& weights, Sample sample) {
+  f32 sum = -0.0f;
+#pragma unroll
+  for (int k = 0; k < TAPS; ++k)
+    if (weights.part[k] != 0) sum += weights.part[k] * sample(k);
+  return sum;
+}
+
+template <int TAPS>
+DEVICE Pack<f32, TAPS> weights_of(const Table& table, i64 index) {
+  Pack<f32, TAPS> weights;
+#pragma unroll
+  for (int k = 0; k < TAPS; ++k) weights.part[k] = k < table.taps ? __ldg(table.weights + k * table.pitch + index) : 0;
+  return weights;
+}
+
+template <int TAPS, class T>
+DEVICE void resize(const Job<T>& job, Tiles tiles, u64 block) {
+  constexpr int BATCH = TAPS == 2 ? 8 : 4;
+  __shared__ f32 cells[SOURCE_ROWS][BLOCK];
+  __shared__ Pack<f32, TAPS> row_weights[TARGET_ROWS];
+  __shared__ u32 row_starts[TARGET_ROWS];
+  u64 x = split_index(block, tiles.across) * BLOCK + threadIdx.x;
+  const u32 channel = next_index(x, job.target.channels);
+  const bool has_column = x < job.target.width;
+  x = min(x, u64(job.target.width - 1));
+  const i64 top = block * tiles.height, first = job.down.starts[top], start = job.across.starts[x];
+  const int height = min(i64(tiles.height), job.target.height - top);
+  const int source_rows = min(job.down.starts[top + height - 1] + job.down.taps, job.source.height) - first;
+  const Pack<f32, TAPS> weights = weights_of<TAPS>(job.across, x);
+  if (threadIdx.x < height) {
+    row_weights[threadIdx.x] = weights_of<TAPS>(job.down, top + threadIdx.x);
+    row_starts[threadIdx.x] = (job.down.starts[top + threadIdx.x] - first) * BLOCK;
+  }
+
+  const T* from[TAPS];
+#pragma unroll
+  for (int k = 0; k < TAPS; ++k)
+    from[k] = job.source.column(min(start + k, job.source.width - 1), channel) + first * job.source.row_stride;
+#pragma unroll 1
+  for (int done = 0; done < source_rows; done += BATCH) {
+    T samples[BATCH][TAPS];
+#pragma unroll
+    for (int row = 0; row < BATCH; ++row) {
+      // Beyond the last row it reads that one again.
+      const i64 stride = done + row + 1 < source_rows ? job.source.row_stride : 0;
+#pragma unroll
+      for (int k = 0; k < TAPS; from[k++] += stride) samples[row][k] = __ldg(from[k]);
+    }
+#pragma unroll
+    for (int row = 0; row < BATCH; ++row)
+      cells[done + row][threadIdx.x] = weighted_sum(weights, [&](int k) { return samples[row][k]; });
+  }
+  __syncthreads();
+
+  if (!has_column) return;
+  T* to = job.target.column(x, channel) + top * job.target.row_stride;
+#pragma unroll 4
+  for (int row = 0; row < height; ++row, to += job.target.row_stride) {
+    const f32* column = &cells[0][threadIdx.x] + row_starts[row];
+    *to = clamped_sample<T>(weighted_sum(load(row_weights + row), [&](int k) { return column[k * BLOCK]; }));
+  }
+}
+
+#define RESIZE(TAPS, T)                                                                            \
+  KERNEL(BLOCK, TAPS <= 4 ? 5 : 4) resize_##TAPS##_##T(Job<T> job, Tiles tiles, u64 first_block) { \
+    resize<TAPS>(job, tiles, first_block + blockIdx.x);                                            \
+  }
+#define KERNELS(T) RESIZE(2, T) RESIZE(4, T) RESIZE(6, T)
+
+KERNELS(u8)
+KERNELS(u16)
+KERNELS(f32)

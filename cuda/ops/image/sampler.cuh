@@ -1,0 +1,123 @@
+// Whole pixels in registers, and the values between them.
+#pragma once
+#include "ops/image/image.cuh"
+
+// Bits after the point of a position in fixed point; `FRACTION` in src/ops/image/rotate/job.rs.
+constexpr int FRACTION = 23;
+
+// `Sampler` in src/ops/image/sampler.rs.
+struct Sampler {
+  u32 fill[4];
+  u32 is_nearest, weights_by_alpha;
+};
+
+// An integer's bits, read as a float, are a subnormal: its value times 2^-149. With weights that
+// sum to 2^126, adding one leaves the rounded result in the low bits. That needs no conversions,
+// which are several times slower than multiplies.
+template <class T, int CHANNELS>
+struct Pixel {
+  static constexpr int WORDS = (CHANNELS * sizeof(T) + 3) / 4, PER_WORD = 4 / sizeof(T);
+  static constexpr f32 WHOLE_WEIGHT = sizeof(T) == 4 ? 1.0f : 0x1p126f;
+  using Packed = Pack<T, CHANNELS>;
+  u32 word[WORDS];
+
+  DEVICE f32 level(int channel) const {
+    const u32 selector = sizeof(T) == 1 ? 0x4440 + channel : channel % 2 ? 0x4432 : 0x4410;
+    const u32 bits = word[channel / PER_WORD];
+    return __uint_as_float(sizeof(T) == 4 || CHANNELS == 1 ? bits : __byte_perm(bits, 0, selector));
+  }
+
+  // Channels must be set in order.
+  DEVICE void set(int channel, u32 bits) {
+    const int place = channel % PER_WORD;
+    const u32 selector = sizeof(T) == 2 ? 0x5410 : place == 1 ? 0x3240 : place == 2 ? 0x3410 : 0x4210;
+    word[channel / PER_WORD] = place ? __byte_perm(word[channel / PER_WORD], bits, selector) : bits;
+  }
+
+  DEVICE void set_level(int channel, f32 level) { set(channel, __float_as_uint(sizeof(T) == 4 ? level : level + 1)); }
+
+  static DEVICE Pixel gather(const T* first, i64 stride) {
+    Pixel pixel;
+#pragma unroll
+    for (int channel = 0; channel < CHANNELS; ++channel)
+      pixel.set(channel, __ldg((const Word<sizeof(T)>*)(first + channel * stride)));
+    return pixel;
+  }
+
+  // The pixel `offset` on, a multiple of 4, in a packed row that has two more on either side.
+  // `first` lies `skew` bytes into a word.
+  static DEVICE Pixel read(const T* first, int offset, u32 skew) {
+    if constexpr (sizeof(Packed) == 3) {
+      const u32* words = (const u32*)(first - skew) + offset * 3 / 4;
+      return {__funnelshift_r(__ldg(words), __ldg(words + 1), 8 * skew)};
+    } else if constexpr (CHANNELS % 2) {
+      return gather(first + offset * CHANNELS, 1);
+    } else {
+      return bit_cast<Pixel>(load((const Packed*)first + offset));
+    }
+  }
+
+  // The lanes of a warp write adjacent pixels of three bytes as words, from an aligned start.
+  DEVICE void write_as_words(T* first, u32 lane) const {
+    const u32 next = __shfl_down_sync(ALL_LANES, word[0], 1), skipped = lane % 4;
+    if (skipped < 3) *(u32*)(first + skipped) = __byte_perm(word[0], next, 0x654210 >> 4 * skipped);
+  }
+
+  DEVICE void write(T* first, i64 stride, bool is_packed) const {
+    const Packed packed = bit_cast<Packed>(*this);
+    if (is_packed) return store((Packed*)first, packed);
+#pragma unroll
+    for (int channel = 0; channel < CHANNELS; ++channel) first[channel * stride] = packed.part[channel];
+  }
+};
+
+// The corners go row by row. `right` and `down` are fractions of a pixel from the first.
+template <class T, int CHANNELS>
+DEVICE Pixel<T, CHANNELS> blend(const Pixel<T, CHANNELS> (&corners)[4], f32 right, f32 down, bool by_alpha) {
+  constexpr f32 WHOLE = Pixel<T, CHANNELS>::WHOLE_WEIGHT;
+  const f32 lower = down * WHOLE, upper = WHOLE - lower;
+  f32 weights[4] = {upper - upper * right, upper * right, lower - lower * right, lower * right};
+  const auto mix = [&](int channel) {
+    f32 sum = weights[0] * corners[0].level(channel);
+#pragma unroll
+    for (int k = 1; k < 4; ++k) sum += weights[k] * corners[k].level(channel);
+    return sum;
+  };
+  const f32 last = mix(CHANNELS - 1);
+  if (CHANNELS % 2 == 0 && by_alpha && last != 0) {
+#pragma unroll
+    for (int k = 0; k < 4; ++k) weights[k] = __fdividef(weights[k] * corners[k].level(CHANNELS - 1), last) * WHOLE;
+  }
+  Pixel<T, CHANNELS> pixel;
+#pragma unroll
+  for (int channel = 0; channel < CHANNELS; ++channel) pixel.set_level(channel, channel + 1 < CHANNELS ? mix(channel) : last);
+  return pixel;
+}
+
+// As `blend`, at a position in fixed point.
+template <class T, int CHANNELS>
+DEVICE Pixel<T, CHANNELS> blend_at(const Pixel<T, CHANNELS> (&corners)[4], u32 x, u32 y, bool by_alpha) {
+#if __CUDA_ARCH__ >= 800
+  // `__dp2a` multiplies two bytes by two weights of 16 bits, so bytes need not be unpacked. The four
+  // weights sum to 65535, and rounding the product up keeps each from going below zero. Before it is
+  // rounded, a result is within 0.02 of the exact one.
+  if (sizeof(T) == 1 && !by_alpha) {
+    const u32 right = x >> (FRACTION - 16) & 0xffff, down = y >> (FRACTION - 16) & 0xffff;
+    const u32 both = (right * down + 0xffff) >> 16;
+    const u32 lower = both * 0xffff + down, upper = right * 0xffff + 0xffff - lower;
+    u32 pairs[2];
+#pragma unroll
+    for (int pair = 0; 2 * pair < CHANNELS; ++pair) {
+      const u32 selector = pair ? 0x7362 : 0x5140;
+      const u32 above = __byte_perm(corners[0].word[0], corners[1].word[0], selector);
+      const u32 below = __byte_perm(corners[2].word[0], corners[3].word[0], selector);
+      const u32 even = __dp2a_lo(upper, above, __dp2a_lo(lower, below, 0x8080u));
+      const u32 odd = __dp2a_hi(upper, above, __dp2a_hi(lower, below, 0x8080u));
+      pairs[pair] = __byte_perm(even, 2 * pair + 1 < CHANNELS ? odd : 0, 0x7762);
+    }
+    return {CHANNELS > 2 ? __byte_perm(pairs[0], pairs[1], 0x5410) : pairs[0]};
+  }
+#endif
+  const auto fraction = [](u32 position) { return __uint_as_float(position % (1 << FRACTION)) * 0x1p126f; };
+  return blend(corners, fraction(x), fraction(y), by_alpha);
+}

@@ -1,0 +1,239 @@
+//! Converts a tile with its halo once, and filters it along each axis as one flat run of cells, in
+//! which the samples of a window lie a fixed step apart. That is a plain loop for any axis, layout
+//! and channels. What it computes beyond the ends of the rows is dropped.
+
+use std::convert::identity;
+use std::mem::swap;
+
+use super::line::Operation;
+use super::pass::{Extent, Pass, Step};
+use crate::ops::image::cpu::{NARROWEST, for_tiles};
+use crate::ops::image::sampler::rounded;
+use crate::ops::image::{Image, Window};
+use crate::{Float, Real, host};
+
+/// The bytes of a tile, and its rows, unless its halo asks for more.
+const TILE_BYTES: usize = 48 << 10;
+const TILE_ROWS: usize = 32;
+
+/// About how many samples one thread takes at a time.
+const PART: usize = 1 << 17;
+
+/// Enough separate sums to hide the latency of an addition.
+const STRETCH: usize = 64;
+
+/// Taps are summed this many at a time, which bounds the rounding.
+const TAPS_TOGETHER: usize = 128;
+
+/// One axis of a tile: its place among a step's weights, and the cells between a window's samples.
+#[derive(Clone, Copy)]
+struct Sweep {
+    axis: usize,
+    size: usize,
+    step: usize,
+    outputs: usize,
+}
+
+/// Filters the first buffer into the second, and may use the third. Each has a stretch to spare.
+type Sweeper<'a, Cell> = &'a (dyn Fn(Sweep, &mut [Vec<Cell>; 3]) + Sync);
+
+/// # Safety
+/// The pass's source is readable, and its target is writable and overlaps nothing. Its samples are
+/// of one type, but for the floats between the passes of a sum.
+pub(super) unsafe fn run(step: &Step<'_>) {
+    let is_sum = matches!(step.operation, Operation::Weighted | Operation::Mean);
+    // SAFETY: the caller vouches for the pass, whose samples have these types.
+    unsafe {
+        match (is_sum, step.pass.source_bytes, step.pass.target_bytes) {
+            (false, 1, _) => extremes::<u8>(step),
+            (false, 2, _) => extremes::<u16>(step),
+            (false, 4, _) => extremes::<f32>(step),
+            (false, ..) => extremes::<f64>(step),
+            (true, 1, 1) => sums::<u8, f32, u8>(step, rounded),
+            (true, 1, _) => sums::<u8, f32, f32>(step, identity),
+            (true, 2, 2) => sums::<u16, f32, u16>(step, rounded),
+            (true, 2, _) => sums::<u16, f32, f32>(step, identity),
+            (true, 4, 1) => sums::<f32, f32, u8>(step, rounded),
+            (true, 4, 2) => sums::<f32, f32, u16>(step, rounded),
+            (true, 4, _) => sums::<f32, f32, f32>(step, identity),
+            (true, ..) => sums::<f64, f64, f64>(step, identity),
+        }
+    }
+}
+
+/// # Safety
+/// As for [`run`], with samples of type `T`.
+unsafe fn extremes<T: Real>(step: &Step<'_>) {
+    let least = |a: T, b: T| if a < b || a.to_f64().is_nan() { a } else { b };
+    let greatest = |a: T, b: T| if a > b || a.to_f64().is_nan() { a } else { b };
+    let sweeper = |sweep, buffers: &mut _| match step.operation {
+        Operation::Least => merge(sweep, buffers, least),
+        _ => merge(sweep, buffers, greatest),
+    };
+    // SAFETY: the caller's promise is the same.
+    unsafe { filter(step, |sample: T| sample, &sweeper, identity) }
+}
+
+/// # Safety
+/// As for [`run`], from `In` to `Out`.
+unsafe fn sums<In: Real, Cell: Float, Out>(step: &Step<'_>, written: impl Fn(Cell) -> Out + Sync) {
+    let taps =
+        step.weights.map(|it| Vec::from_iter(it.iter().map(|&weight| Cell::nearest(weight))));
+    let is_mean = step.operation == Operation::Mean;
+    let scale = Cell::nearest(if is_mean { 1.0 / step.pass.area() } else { 1.0 });
+    let sweeper = |sweep: Sweep, buffers: &mut _| {
+        sum((!is_mean).then(|| &taps[sweep.axis][..]), sweep, buffers)
+    };
+    // SAFETY: the caller's promise is the same.
+    unsafe { filter(step, In::converted, &sweeper, |cell| written(cell * scale)) }
+}
+
+/// # Safety
+/// As for [`run`], from `In` to `Out`.
+unsafe fn filter<In: Real, Cell: Real, Out>(
+    step: &Step<'_>,
+    read: impl Fn(In) -> Cell + Copy + Sync,
+    sweeper: Sweeper<'_, Cell>,
+    written: impl Fn(Cell) -> Out + Copy + Sync,
+) {
+    let [channels, across, down, outer, outermost] = step.pass.axes;
+    let (sizes, channels) = ((down.size as usize, across.size as usize), channels.length as usize);
+    let in_plane = (down.length * across.length) as usize * channels;
+    let filter_plane = |plane| {
+        let window = window_of::<In>(step, plane as i64).along_rows(NARROWEST);
+        let (target, (height, width)) = (&window.target, window.turned(sizes));
+        let area = (target.height as usize, target.samples_per_row());
+        let halo = (height - 1, (width - 1) * channels);
+        let (rows, cells) = (TILE_ROWS.max(2 * halo.0).min(area.0), TILE_BYTES / size_of::<Cell>());
+        let columns =
+            (cells / rows.min(4 * TILE_ROWS)).max(4 * halo.1).next_multiple_of(STRETCH).min(area.1);
+        let rows = rows.max(cells / columns).min(area.0);
+        for_tiles(area, (rows, columns), PART, |tiles| {
+            let mut buffers = [(); 3]
+                .map(|()| vec![Cell::zeroed(); (rows + halo.0) * (columns + halo.1) + 2 * STRETCH]);
+            for tile in tiles {
+                let (corner, columns) = ((tile.rows.start, tile.columns.start), tile.columns.len());
+                let (rows, pitch) = (tile.rows.len() + halo.0, columns + halo.1);
+                host::vectorised(
+                    #[inline(always)]
+                    // SAFETY: the caller vouches for the source.
+                    || unsafe {
+                        window.read_tile(corner, (rows, pitch), (&mut buffers[0], pitch), read)
+                    },
+                );
+                let (mut outputs, steps) = (rows * pitch, window.turned((pitch, channels)));
+                for (axis, size, step) in [(0, sizes.0, steps.0), (1, sizes.1, steps.1)] {
+                    if size > 1 {
+                        outputs -= (size - 1) * step;
+                        sweeper(Sweep { axis, size, step, outputs }, &mut buffers);
+                        buffers.swap(0, 1);
+                    }
+                }
+                host::vectorised(
+                    #[inline(always)]
+                    || {
+                        for (y, row) in tile.rows.zip(buffers[0].chunks(pitch)) {
+                            // SAFETY: the caller vouches for the target, and no two tiles overlap.
+                            unsafe { target.write_row((y, corner.1), &row[..columns], written) };
+                        }
+                    },
+                );
+            }
+        });
+    };
+    let planes = (outer.length * outermost.length) as usize;
+    host::for_parts(planes, PART.div_ceil(in_plane), |planes| planes.for_each(filter_plane));
+}
+
+/// One plane of a pass, as a pair of images.
+fn window_of<In: Real>(step: &Step<'_>, plane: i64) -> Window {
+    let Pass { source, target, axes, rule, source_bytes, target_bytes, .. } = step.pass;
+    let [channels, across, down, outer, outermost] = axes;
+    let image = |start: u64, bytes: u32, side: fn(Extent) -> (i64, i64)| {
+        let offset =
+            plane % outer.length * side(outer).1 + plane / outer.length * side(outermost).1;
+        let axes = [down, across, channels]
+            .map(side)
+            .map(|(length, stride)| (length, stride / i64::from(bytes)));
+        Image::new(start.wrapping_add_signed(offset), axes)
+    };
+    let source = image(source, source_bytes, |axis| (axis.source_length, axis.source_stride));
+    let target = image(target, target_bytes, |axis| (axis.length, axis.target_stride));
+    Window::between(
+        source,
+        target,
+        (down.offset, across.offset),
+        rule,
+        In::of_complex(step.constant.into()),
+    )
+}
+
+fn sum<Cell: Float>(taps: Option<&[Cell]>, sweep: Sweep, buffers: &mut [Vec<Cell>; 3]) {
+    match taps {
+        None => merge(sweep, buffers, |a, b| a + b),
+        Some(taps) if host::has_fused_multiply_add() => {
+            weigh(taps, sweep, buffers, Cell::times_plus)
+        }
+        Some(taps) => weigh(taps, sweep, buffers, |a, b, c| a * b + c),
+    }
+}
+
+fn weigh<Cell: Float>(
+    taps: &[Cell],
+    Sweep { step, outputs, .. }: Sweep,
+    [from, to, _]: &mut [Vec<Cell>; 3],
+    times_plus: impl Fn(Cell, Cell, Cell) -> Cell,
+) {
+    let stretches = to[..outputs.next_multiple_of(STRETCH)].as_chunks_mut::<STRETCH>().0;
+    host::vectorised(
+        #[inline(always)]
+        || {
+            for (first, totals) in (0..).step_by(STRETCH).zip(stretches) {
+                for (done, taps) in (0..).step_by(TAPS_TOGETHER).zip(taps.chunks(TAPS_TOGETHER)) {
+                    let mut sums = [Cell::nearest(-0.0); STRETCH];
+                    for (at, &tap) in (done..).zip(taps) {
+                        for (sum, &sample) in
+                            sums.iter_mut().zip(&from[first + at * step..][..STRETCH])
+                        {
+                            *sum = times_plus(tap, sample, *sum);
+                        }
+                    }
+                    if done > 0 {
+                        sums.iter_mut().zip(&*totals).for_each(|(sum, &total)| *sum = *sum + total);
+                    }
+                    *totals = sums;
+                }
+            }
+        },
+    );
+}
+
+/// Builds each window by doubling: two halves, and one more sample where its size has a bit set.
+/// Nothing is subtracted, so a value touches only its own windows.
+fn merge<Cell: Real>(
+    Sweep { size, step, outputs, .. }: Sweep,
+    [samples, merged, spare]: &mut [Vec<Cell>; 3],
+    both: impl Fn(Cell, Cell) -> Cell,
+) {
+    host::vectorised(
+        #[inline(always)]
+        || {
+            for shift in (0..size.ilog2()).rev() {
+                swap(merged, spare);
+                let (half, whole) = (size >> (shift + 1), size >> shift);
+                let halves = if half == 1 { &samples[..] } else { &spare[..] };
+                let to = &mut merged[..outputs + (size - whole) * step];
+                let pairs = to.iter_mut().zip(halves.iter().zip(&halves[half * step..]));
+                if whole % 2 == 0 {
+                    for (to, (&a, &b)) in pairs {
+                        *to = both(a, b);
+                    }
+                } else {
+                    for ((to, (&a, &b)), &last) in pairs.zip(&samples[2 * half * step..]) {
+                        *to = both(both(a, b), last);
+                    }
+                }
+            }
+        },
+    );
+}

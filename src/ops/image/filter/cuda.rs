@@ -1,0 +1,145 @@
+//! Launches a pass, by tiles where they suit it and else by lines.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::line::Operation;
+use super::pass::{ACROSS, DOWN, Extent, LARGEST_FUSED, Step};
+use crate::driver::embedded::{FILTER_LINES, FILTER_TILES};
+use crate::driver::{BLOCK, Stream};
+use crate::ops::image::cuda::{Blocks, reciprocal};
+use crate::{Float, Result};
+
+/// The outputs of a thread that goes by lines; `RUN` in cuda/ops/image/filter/filter_lines.cu.
+const LINE_RUN: usize = 16;
+
+/// A longer sum in `f32` could stray beyond the tolerance.
+const LONGEST_IN_F32: i64 = 512;
+
+/// Spans are a multiple of this many pixels, so that those of floats end with a memory sector.
+const SPAN_STEP: usize = 8;
+
+/// Loading and storing a sample costs about as much as this many taps.
+const OVERHEAD: usize = 32;
+
+/// `Tiles` in cuda/ops/image/filter/filter_tiles.cu.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Tiles {
+    channel_groups: u64,
+    across: u64,
+    down: u64,
+    channels: u32,
+    reciprocal: u32,
+    plane: u32,
+    span: u32,
+    writes_along_rows: u32,
+    padding: u32,
+}
+
+/// # Safety
+/// As for [`super::cpu::run`], on this queue.
+pub(super) unsafe fn run(stream: &Stream, step: &Step<'_>) -> Result<()> {
+    let pass = &step.pass;
+    let is_sum = matches!(step.operation, Operation::Weighted | Operation::Mean);
+    let is_long = pass.axes.iter().any(|axis| axis.size > LONGEST_IN_F32);
+    // SAFETY: the caller vouches for the pass, and the cells are as wide as its samples.
+    unsafe {
+        match (pass.suits_tiles(), pass.source_bytes == 8 || (is_sum && is_long)) {
+            (true, false) => by_tiles::<f32>(stream, step),
+            (true, true) => by_tiles::<f64>(stream, step),
+            (false, false) => by_lines::<f32>(stream, step),
+            (false, true) => by_lines::<f64>(stream, step),
+        }
+    }
+}
+
+impl Step<'_> {
+    /// The start of its kernels' names, and `Numbers` in cuda/ops/image/filter/pass.cuh.
+    fn kernel<Cell: Float>(&self) -> (&'static str, [Cell; 2]) {
+        let (name, scale) = match self.operation {
+            Operation::Weighted => ("weighted", 1.0),
+            Operation::Mean => ("mean", 1.0 / self.pass.area()),
+            Operation::Least => ("least", 1.0),
+            Operation::Greatest => ("least", -1.0),
+        };
+        (name, [self.constant, scale].map(Cell::nearest))
+    }
+
+    fn cycles<Cell>(&self) -> usize {
+        let taps = (self.pass.axes[DOWN].size + self.pass.axes[ACROSS].size) as usize;
+        (taps + OVERHEAD) * if size_of::<Cell>() == 8 { 16 } else { 2 }
+    }
+}
+
+/// # Safety
+/// As for [`run`], with a pass that suits tiles.
+unsafe fn by_tiles<Cell: Float>(stream: &Stream, step: &Step<'_>) -> Result<()> {
+    let [all_channels, across, down, outer, outermost] = step.pass.axes;
+    let (rows, halo) = (if size_of::<Cell>() == 4 { 24 } else { 16 }, across.size as usize - 1);
+    // Where the halo would take most of a channel's share of a tile, each channel gets its own.
+    let channels = all_channels.length as usize;
+    let channels = if 2 * halo <= BLOCK / channels { channels } else { 1 };
+    // Each channel's cells start a vector.
+    let plane = BLOCK / channels / 4 * 4;
+    let span = (plane - halo).min(BLOCK / rows / channels * rows) / SPAN_STEP * SPAN_STEP;
+    let is_dense = |axis: Extent| (axis.length == 1, axis.target_stride.abs());
+    let tiles = Tiles {
+        channel_groups: all_channels.length as u64 / channels as u64,
+        across: (across.length as u64).div_ceil(span as u64),
+        down: (down.length as u64).div_ceil(rows as u64),
+        channels: channels as u32,
+        reciprocal: reciprocal(channels),
+        plane: plane as u32,
+        span: span as u32,
+        writes_along_rows: (is_dense(down) < is_dense(across)).into(),
+        padding: 0,
+    };
+    let mut taps = [[Cell::zeroed(); LARGEST_FUSED]; 2];
+    for (taps, weights) in taps.iter_mut().zip(step.weights) {
+        taps.iter_mut().zip(weights).for_each(|(tap, &weight)| *tap = Cell::nearest(weight));
+    }
+
+    let (name, numbers) = step.kernel::<Cell>();
+    let sample = ["u8", "u16", "f32", "f64"][step.pass.source_bytes.ilog2() as usize];
+    let planes = (outer.length * outermost.length) as u64;
+    let count = (tiles.channel_groups * tiles.across * tiles.down * planes) as usize;
+    let blocks = Blocks { count, cycles_per_thread: rows * step.cycles::<Cell>() };
+    let name = format!("{name}_{sample}");
+    // SAFETY: the caller vouches for the pass, and the tiles follow from it.
+    unsafe { blocks.launch(stream, &FILTER_TILES, &name, &[&step.pass, &numbers, &tiles, &taps]) }
+}
+
+/// # Safety
+/// As for [`run`], with a pass that has one window.
+unsafe fn by_lines<Cell: Float>(stream: &Stream, step: &Step<'_>) -> Result<()> {
+    let mut pass = step.pass;
+    let (place, weights) = match pass.axes[DOWN].size {
+        1 => (ACROSS, step.weights[1]),
+        _ => (DOWN, step.weights[0]),
+    };
+    let along = pass.axes[place];
+    pass.axes[place] = Extent {
+        source_stride: 0,
+        target_stride: along.target_stride.wrapping_mul(LINE_RUN as i64),
+        length: (along.length as u64).div_ceil(LINE_RUN as u64) as i64,
+        ..along
+    };
+    let taps = Vec::from_iter(weights.iter().map(|&weight| Cell::nearest(weight)));
+    let on_card = stream.lease(size_of_val(&taps[..]))?;
+    if !taps.is_empty() {
+        // SAFETY: the lease is as long as the taps.
+        unsafe { stream.write(on_card.address(), bytemuck::cast_slice(&taps)) }?;
+    }
+
+    let (name, numbers) = step.kernel::<Cell>();
+    let threads: usize = pass.axes.iter().map(|axis| axis.length as usize).product();
+    let blocks = Blocks {
+        count: threads.div_ceil(BLOCK),
+        cycles_per_thread: LINE_RUN * step.cycles::<Cell>(),
+    };
+    let (name, place, taps) = (format!("{name}_{}", Cell::NAME), place as u32, on_card.address());
+    // SAFETY: the caller vouches for the pass, whose runs cover its lines, and the taps are queued.
+    unsafe {
+        blocks.launch(stream, &FILTER_LINES, &name, &[&pass, &numbers, &along, &place, &taps])
+    }
+}

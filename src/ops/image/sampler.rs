@@ -1,0 +1,194 @@
+//! Whole pixels, and the values between them, for every operation that moves pixels.
+
+use std::marker::PhantomData;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::Image;
+use crate::error::{Result, ensure};
+use crate::{Real, Sample};
+
+/// Adding this to a float leaves its nearest integer in the low bits, which is faster than `as`.
+const ROUNDER: f32 = (1 << 23) as f32;
+
+/// How a value between pixels is found.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Interpolation {
+    /// A blend of the four pixels around it. Integers round to the nearest level.
+    #[default]
+    Bilinear,
+    /// A copy of the nearest pixel, which suits labels and masks.
+    Nearest,
+}
+
+/// `Sampler` in cuda/ops/image/sampler.cuh.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Sampler {
+    /// The bytes of a pixel, then zeros.
+    fill: [u32; 4],
+    pub is_nearest: u32,
+    pub weights_by_alpha: u32,
+}
+
+impl Sampler {
+    pub fn new<T: Sample>(
+        source: &Image,
+        fill: T,
+        is_nearest: bool,
+        weights_by_alpha: bool,
+    ) -> Result<Self> {
+        expect_alpha(weights_by_alpha, source)?;
+        let mut pixel = [0; 4];
+        bytemuck::cast_slice_mut(&mut pixel)[..source.channels as usize].fill(fill);
+        Ok(Self {
+            fill: pixel,
+            is_nearest: is_nearest.into(),
+            weights_by_alpha: weights_by_alpha.into(),
+        })
+    }
+}
+
+pub(super) fn expect_alpha(weights_by_alpha: bool, Image { channels, .. }: &Image) -> Result<()> {
+    ensure!(
+        !weights_by_alpha || channels % 2 == 0,
+        ShapeMismatch,
+        "weighting by alpha needs 2 or 4 channels, but the image has {channels}"
+    );
+    Ok(())
+}
+
+/// The nearest `u8`, `u16` or `f32`.
+#[inline(always)]
+pub(super) fn rounded<T: Real>(level: f32) -> T {
+    if size_of::<T>() >= 4 {
+        return T::of_complex(f64::from(level).into());
+    }
+    let greatest = ((1_u64 << (8 * size_of::<T>()).min(16)) - 1) as f32;
+    T::of_u64((level.clamp(0.0, greatest) + ROUNDER).to_bits().into())
+}
+
+/// The function of that name in the [`Format`] of samples of that many bytes, and that many channels.
+macro_rules! by_format {
+    ($bytes:expr, $channels:expr, $function:ident) => {
+        match ($bytes, $channels) {
+            (1, 1) => Format::<u8, 1, 1>::$function,
+            (1, 2) => Format::<u8, 2, 1>::$function,
+            (1, 3) => Format::<u8, 3, 1>::$function,
+            (1, _) => Format::<u8, 4, 1>::$function,
+            (2, 1) => Format::<u16, 1, 1>::$function,
+            (2, 2) => Format::<u16, 2, 1>::$function,
+            (2, 3) => Format::<u16, 3, 2>::$function,
+            (2, _) => Format::<u16, 4, 2>::$function,
+            (_, 1) => Format::<f32, 1, 1>::$function,
+            (_, 2) => Format::<f32, 2, 2>::$function,
+            (_, 3) => Format::<f32, 3, 3>::$function,
+            (_, _) => Format::<f32, 4, 4>::$function,
+        }
+    };
+}
+pub(super) use by_format;
+
+/// On the CPU, pixels of `CHANNELS` samples, whose bytes are held at the start of `WORDS` words.
+/// Whole words let the blend be vectorised across pixels.
+pub(super) struct Format<T, const CHANNELS: usize, const WORDS: usize>(PhantomData<T>);
+
+impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WORDS> {
+    const BITS: usize = 8 * size_of::<T>();
+
+    #[inline(always)]
+    pub fn fill(sampler: &Sampler) -> [u32; WORDS] {
+        std::array::from_fn(|word| sampler.fill[word])
+    }
+
+    /// How many of a run of pixels can be moved as whole words, which overlap the next pixels.
+    #[inline(always)]
+    pub fn moved_as_words(image: &Image, pixels: usize) -> usize {
+        let overlapped = (4 * WORDS).div_ceil(CHANNELS * size_of::<T>()) - 1;
+        if image.has_packed_rows() { pixels.saturating_sub(overlapped) } else { 0 }
+    }
+
+    #[inline(always)]
+    pub fn words(samples: &[T; CHANNELS]) -> [u32; WORDS] {
+        let mut words = [0; WORDS];
+        bytemuck::cast_slice_mut(&mut words)[..CHANNELS].copy_from_slice(samples);
+        words
+    }
+
+    /// The word that holds a channel, and how far up in it.
+    #[inline(always)]
+    fn place(channel: usize) -> (usize, usize) {
+        let (word, shift) = (channel * Self::BITS / 32, channel * Self::BITS % 32);
+        (word, if cfg!(target_endian = "big") { 32 - Self::BITS - shift } else { shift })
+    }
+
+    #[inline(always)]
+    fn level(pixel: &[u32; WORDS], channel: usize) -> f32 {
+        let (word, shift) = Self::place(channel);
+        match Self::BITS {
+            32 => f32::from_bits(pixel[word]),
+            bits => (pixel[word] >> shift & u32::MAX >> (32 - bits)) as i32 as f32,
+        }
+    }
+
+    /// The corners go row by row. `down` and `right` are fractions of a pixel from the first.
+    #[inline(always)]
+    pub fn blend(
+        corners: [[u32; WORDS]; 4],
+        down: f32,
+        right: f32,
+        by_alpha: bool,
+    ) -> [u32; WORDS] {
+        let (up, left) = (1.0 - down, 1.0 - right);
+        let mut weights = [up * left, up * right, down * left, down * right];
+        let last = Self::mix(&corners, &weights, CHANNELS - 1);
+        if by_alpha {
+            for (weight, corner) in weights.iter_mut().zip(&corners) {
+                let visible = *weight * Self::level(corner, CHANNELS - 1) / last;
+                *weight = if last == 0.0 { *weight } else { visible };
+            }
+        }
+        let mut pixel = [0; WORDS];
+        for channel in 0..CHANNELS {
+            let is_last = channel + 1 == CHANNELS;
+            let level = if is_last { last } else { Self::mix(&corners, &weights, channel) };
+            let (word, shift) = Self::place(channel);
+            pixel[word] |= match Self::BITS {
+                32 => level.to_bits(),
+                bits => ((level + ROUNDER).to_bits() & u32::MAX >> (32 - bits)) << shift,
+            };
+        }
+        pixel
+    }
+
+    #[inline(always)]
+    fn mix(corners: &[[u32; WORDS]; 4], weights: &[f32; 4], channel: usize) -> f32 {
+        let mut sum = weights[0] * Self::level(&corners[0], channel);
+        for corner in 1..4 {
+            sum = weights[corner].mul_add(Self::level(&corners[corner], channel), sum);
+        }
+        sum
+    }
+
+    /// # Safety
+    /// The pixels from this one on lie within the target, and nothing else uses them meanwhile.
+    #[inline(always)]
+    pub unsafe fn write(target: &Image, (y, x): (i64, i64), pixels: &[[u32; WORDS]]) {
+        let (words, rest) = pixels.split_at(Self::moved_as_words(target, pixels.len()));
+        // SAFETY: the caller vouches for the pixels, and no word reaches past the last. What a word
+        // spills into the next pixels is overwritten by them.
+        unsafe {
+            let first = target.at::<T>(y, x, 0).cast::<[T; CHANNELS]>();
+            for (index, &pixel) in words.iter().enumerate() {
+                first.add(index).cast::<[u32; WORDS]>().write_unaligned(pixel);
+            }
+            for (x, pixel) in (x + words.len() as i64..).zip(rest) {
+                let samples = &bytemuck::cast_slice::<_, T>(pixel)[..CHANNELS];
+                (0..)
+                    .zip(samples)
+                    .for_each(|(channel, &sample)| *target.at(y, x, channel) = sample);
+            }
+        }
+    }
+}

@@ -1,0 +1,185 @@
+use ndarray::{Array2, Array3, ArrayRef3, Axis, array, s};
+use proptest::prelude::*;
+use warpline::{Connectivity, Device, ErrorKind, Label};
+
+use crate::images::*;
+use crate::support::*;
+
+cases![
+    worked_example,
+    images_agree_with_a_flood_fill,
+    volumes_agree_with_a_flood_fill,
+    regions_span_many_tiles,
+    a_snake_is_one_region,
+    whatever_is_not_zero_is_occupied,
+    scratch_is_smaller_than_the_labels,
+    bad_arguments_are_errors,
+    huge_image_counts_its_last_pixel,
+];
+
+const BOTH: [Connectivity; 2] = [Connectivity::Face, Connectivity::Full];
+
+fn flood_fill(mask: &ArrayRef3<u8>, connectivity: Connectivity) -> (Array3<u32>, usize) {
+    let steps = (0..27).map(|index| [index / 9 - 1, index / 3 % 3 - 1, index % 3 - 1]);
+    let is_face = |step: &[isize; 3]| step.iter().filter(|&&by| by != 0).count() == 1;
+    let steps =
+        Vec::from_iter(steps.filter(|step| connectivity == Connectivity::Full || is_face(step)));
+    let (mut labels, mut count) = (Array3::zeros(mask.dim()), 0);
+    for ((z, y, x), _) in mask.indexed_iter() {
+        let mut waiting = vec![[z, y, x]];
+        count += usize::from(mask[[z, y, x]] != 0 && labels[[z, y, x]] == 0);
+        while let Some(at) = waiting.pop() {
+            if mask.get(at).is_some_and(|&value| value != 0) && labels[at] == 0 {
+                labels[at] = count as u32;
+                waiting.extend(
+                    steps
+                        .iter()
+                        .map(|step| [0, 1, 2].map(|axis| at[axis].wrapping_add_signed(step[axis]))),
+                );
+            }
+        }
+    }
+    (labels, count)
+}
+
+fn noise(shape: Shape, density: f64, seed: u64) -> Array3<u8> {
+    uniform::<f64, _>(shape, (0.0, 1.0), seed).mapv(|draw| u8::from(draw < density))
+}
+
+fn check(device: &Device, mask: &ArrayRef3<u8>, connectivity: Connectivity) -> Result<usize> {
+    let (labels, count) = Label::new().connectivity(connectivity).run(&device.upload(mask)?)?;
+    let want = flood_fill(mask, connectivity);
+    assert_same_bits(&labels.to_host()?, &want.0);
+    assert_eq!(count, want.1);
+    Ok(count)
+}
+
+/// The results are SciPy's.
+fn worked_example(device: &Device) -> Result<()> {
+    let mask = device.upload(&array![[0_u8, 1, 0, 1], [1, 0, 0, 1], [1, 0, 1, 1]])?;
+    let wanted =
+        [([0, 1, 0, 2, 3, 0, 0, 2, 3, 0, 2, 2], 3), ([0, 1, 0, 2, 1, 0, 0, 2, 1, 0, 2, 2], 2)];
+    for (connectivity, (want, regions)) in BOTH.into_iter().zip(wanted) {
+        let (labels, count) = Label::new().connectivity(connectivity).run(&mask)?;
+        assert_eq!((labels.to_vec()?, count), (want.to_vec(), regions));
+    }
+    assert_eq!(Label::new().run(&mask.slice(s![0, ..])?)?.0.to_vec()?, [0, 1, 0, 2]);
+    assert_eq!(Label::new().run(&mask.slice(s![..0, ..])?)?.1, 0);
+    Ok(())
+}
+
+fn images_agree_with_a_flood_fill(device: &Device) -> Result<()> {
+    let side = || prop_oneof![1..6_usize, 28..36_usize, 60..140_usize];
+    let inputs = (
+        side(),
+        side(),
+        0.0..1.1,
+        prop::sample::select(&BOTH),
+        [placements(), placements()],
+        any::<u64>(),
+    );
+    property(inputs, |(height, width, density, connectivity, at, seed)| {
+        let mask = noise((1, height, width), density, seed);
+        let input = Placed::new(device, &mask.index_axis(Axis(0), 0), at[0])?;
+        let mut output = Placed::output(device, (height, width), at[1])?;
+        let count = Label::new()
+            .connectivity(connectivity)
+            .run_into(&input.view(), &mut output.view_mut())?;
+        assert_eq!((output.read()?.insert_axis(Axis(0)), count), flood_fill(&mask, connectivity));
+        Ok(())
+    })
+}
+
+fn volumes_agree_with_a_flood_fill(device: &Device) -> Result<()> {
+    let shapes = (1..12_usize, 1..16_usize, prop_oneof![1..6_usize, 30..70_usize]);
+    property(
+        (shapes, 0.0..0.5, prop::sample::select(&BOTH), any::<u64>()),
+        |(shape, density, connectivity, seed)| {
+            check(device, &noise(shape, density, seed), connectivity).map(drop)
+        },
+    )
+}
+
+/// Each density is near that at which regions grow without bound.
+fn regions_span_many_tiles(device: &Device) -> Result<()> {
+    for (shape, densities) in [
+        ((1, 300, 450), [0.59, 0.41]),
+        ((1, 2, 9001), [0.9, 0.8]),
+        ((1, 4500, 3), [0.9, 0.7]),
+        ((6, 70, 140), [0.31, 0.1]),
+    ] {
+        for (connectivity, density) in BOTH.into_iter().zip(densities) {
+            check(device, &noise(shape, density, 1), connectivity)?;
+        }
+    }
+    let board = Array3::from_shape_fn((1, 70, 161), |(_, y, x)| ((x + y) % 2) as u8);
+    assert_eq!(
+        [check(device, &board, BOTH[0])?, check(device, &board, BOTH[1])?],
+        [70 * 161 / 2, 1]
+    );
+    Ok(())
+}
+
+fn a_snake_is_one_region(device: &Device) -> Result<()> {
+    const SIDE: usize = 401;
+    let snake = Array2::from_shape_fn((SIDE, SIDE), |(y, x)| {
+        u8::from(y % 2 == 0 || x == [SIDE - 1, 0][y / 2 % 2])
+    });
+    for mask in [snake.view(), snake.t()] {
+        let (labels, count) = Label::new().run(&device.upload(&mask)?)?;
+        assert_eq!((labels.to_host()?, count), (mask.mapv(u32::from), 1));
+    }
+    Ok(())
+}
+
+fn whatever_is_not_zero_is_occupied(device: &Device) -> Result<()> {
+    fn labels<T: Number>(device: &Device, values: [T; 5]) -> Result<Vec<u32>> {
+        Ok(Label::new().run(&device.upload_slice(&values)?)?.0.to_vec()?)
+    }
+    let want = [1, 0, 2, 0, 3];
+    assert_eq!(labels(device, [f32::NAN, -0.0, 1e-45, 0.0, -1.0])?, want);
+    assert_eq!(labels(device, [f64::NAN, -0.0, 5e-324, 0.0, -2.0])?, want);
+    assert_eq!(labels(device, [i16::MIN, 0, 256, 0, 1])?, want);
+    assert_eq!(labels(device, [i64::MIN, 0, 1 << 32, 0, 1])?, want);
+    Ok(())
+}
+
+fn scratch_is_smaller_than_the_labels(device: &Device) -> Result<()> {
+    let mask = device.upload(&noise((1, 100, 200), 0.5, 1))?;
+    let mut labels = device.zeros(mask.dim())?;
+    let before = device.memory_stats().in_use();
+    assert_warm_runs_allocate_nothing(device, || {
+        Label::new().run_into(&mask, &mut labels).map(drop)
+    })?;
+    assert!(device.memory_stats().peak() - before <= 4 * labels.len());
+    Ok(())
+}
+
+fn bad_arguments_are_errors(device: &Device) -> Result<()> {
+    let (mask, mut labels) = (device.zeros::<u8, _>((4, 5))?, device.full((5, 4), 7)?);
+    assert_error(
+        Label::new().run_into(&mask, &mut labels),
+        ErrorKind::ShapeMismatch,
+        &["label", "[5, 4]", "[4, 5]"],
+    );
+    assert_eq!(labels.min_max()?, (7, 7));
+    assert_error(
+        Label::new().run(&device.zeros::<u8, _>([2; 4])?),
+        ErrorKind::ShapeMismatch,
+        &["[2, 2, 2, 2]"],
+    );
+    assert_error(Label::new().run(&device.zeros::<u8, _>(())?), ErrorKind::ShapeMismatch, &["[]"]);
+    Ok(())
+}
+
+fn huge_image_counts_its_last_pixel(device: &Device) -> Result<()> {
+    let mut mask = device.zeros::<u8, _>((46_341, 46_341))?;
+    mask.slice_mut(s![.., 0])?.fill(1)?;
+    mask.slice_mut(s![-1, -1..])?.fill(1)?;
+    let (labels, count) = Label::new().run(&mask)?;
+    assert_eq!(
+        (count, labels.sum()?, labels.slice(s![-1, -2..])?.to_vec()?),
+        (2, 46_343, vec![0, 2])
+    );
+    Ok(())
+}
