@@ -140,7 +140,7 @@ impl Pipeline {
 }
 
 /// These rows of the image with a halo above and below, where its top follows its bottom.
-fn with_wrapped_halo<T: Element, D: Dimension>(
+pub(super) fn with_wrapped_halo<T: Element, D: Dimension>(
     device: &Device,
     image: &ArrayRef<T, D>,
     rows: Range<usize>,

@@ -14,6 +14,7 @@ cases![
     any_axes_in_any_order<u8>,
     any_axes_in_any_order<f64>,
     windows_of_every_length,
+    aligned_bytes_in_windows_of_three,
     long_and_thin,
     a_nan_or_a_huge_value_reaches_only_its_windows,
     channels_may_lie_anywhere,
@@ -181,6 +182,22 @@ fn windows_of_every_length(device: &Device) -> Result<()> {
     let ramp = device.upload_slice(&[0.0_f32, 1.0, 2.0])?;
     let flat = Filter::gaussian([1e5]).border(Border::Wrap).run(&ramp)?.to_host()?;
     assert_samples(&flat, &Array1::ones(3), 1e-6);
+    Ok(())
+}
+
+fn aligned_bytes_in_windows_of_three(device: &Device) -> Result<()> {
+    let shapes = [(1, 16, 16), (3, 21, 48), (1, 2, 4112), (2, 1, 32)];
+    for (shape, border) in
+        shapes.into_iter().flat_map(|shape| BORDERS[..5].iter().map(move |&it| (shape, it)))
+    {
+        for kind in [Kind::Minimum, Kind::Maximum] {
+            check(device, &photo::<u8>(shape, 1), (kind, &[1, 3, 3], border))?;
+        }
+    }
+    let (image, case) =
+        (uniform::<u8, _>((70, 512), (0.0, 256.0), 1), (Kind::Minimum, &[3, 3][..], Border::Wrap));
+    let mut pipeline = Pipeline::new([device.clone()]).memory_limit(80 << 10);
+    assert_filtered(&pipeline.apply(&filter(case.0, case.1, case.2), &image)?, &image, case);
     Ok(())
 }
 

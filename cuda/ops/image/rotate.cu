@@ -12,6 +12,9 @@ constexpr int SQUARE = 48;
 // Words in a row of the square. An odd number spreads a column over all banks.
 constexpr int PITCH = SQUARE + 1;
 
+// Bits after the point of a position in the square.
+constexpr int FRACTION = 23;
+
 // `Job` in src/ops/image/rotate/job.rs. Target pixel (y, x) comes from (y0 + x sin + y cos, x0 + x cos - y sin).
 template <class T>
 struct Job {
@@ -47,8 +50,36 @@ struct Square {
   }
 };
 
+// As `blend`, at a position in the square.
 template <class T, int CHANNELS>
-DEVICE void rotate(const Job<T>& job, const Plan& plan) {
+DEVICE Pixel<T, CHANNELS> blend_at(const Pixel<T, CHANNELS> (&corners)[4], u32 x, u32 y, bool by_alpha) {
+#if __CUDA_ARCH__ >= 800
+  // `__dp2a` multiplies two bytes by two weights of 16 bits, so bytes need not be unpacked. The four
+  // weights sum to 65535, and rounding the product up keeps each from going below zero. Before it is
+  // rounded, a result is within 0.02 of the exact one.
+  if (sizeof(T) == 1 && !by_alpha) {
+    const u32 right = x >> (FRACTION - 16) & 0xffff, down = y >> (FRACTION - 16) & 0xffff;
+    const u32 both = (right * down + 0xffff) >> 16;
+    const u32 lower = both * 0xffff + down, upper = right * 0xffff + 0xffff - lower;
+    u32 pairs[2];
+#pragma unroll
+    for (int pair = 0; 2 * pair < CHANNELS; ++pair) {
+      const u32 selector = pair ? 0x7362 : 0x5140;
+      const u32 above = __byte_perm(corners[0].word[0], corners[1].word[0], selector);
+      const u32 below = __byte_perm(corners[2].word[0], corners[3].word[0], selector);
+      const u32 even = __dp2a_lo(upper, above, __dp2a_lo(lower, below, 0x8080u));
+      const u32 odd = __dp2a_hi(upper, above, __dp2a_hi(lower, below, 0x8080u));
+      pairs[pair] = __byte_perm(even, 2 * pair + 1 < CHANNELS ? odd : 0, 0x7762);
+    }
+    return {CHANNELS > 2 ? __byte_perm(pairs[0], pairs[1], 0x5410) : pairs[0]};
+  }
+#endif
+  const auto fraction = [](u32 position) { return __uint_as_float(position % (1 << FRACTION)) * 0x1p126f; };
+  return blend(corners, fraction(x), fraction(y), by_alpha);
+}
+
+template <class T, int CHANNELS>
+DEVICE void rotate(const Job<T>& job, const Plan& plan, u32 block) {
   using P = Pixel<T, CHANNELS>;
   constexpr int LOAD_COLUMNS = 16, LOAD_ROWS = THREADS / LOAD_COLUMNS, EACH = SIDE * SIDE / THREADS;
   constexpr int ACROSS = SQUARE / LOAD_COLUMNS, DOWN = SQUARE / LOAD_ROWS, BATCH = P::WORDS == 1 ? DOWN : 2;
@@ -56,7 +87,7 @@ DEVICE void rotate(const Job<T>& job, const Plan& plan) {
   const Image<const T>& source = job.source;
   const P fill = bit_cast<P>(job.sampler.fill);
 
-  const u32 tile_x = blockIdx.x % plan.across, tile_y = blockIdx.x / plan.across;
+  const u32 tile_x = block % plan.across, tile_y = block / plan.across;
   const f64 x = f64(tile_x) * SIDE, y = f64(tile_y) * SIDE;
   const f64 from_x = job.x0 + x * job.cos - y * job.sin, from_y = job.y0 + x * job.sin + y * job.cos;
   const f64 square_x = floor(from_x + plan.least_x), square_y = floor(from_y + plan.least_y);
@@ -125,8 +156,11 @@ DEVICE void rotate(const Job<T>& job, const Plan& plan) {
   }
 }
 
-#define ROTATE(T, CHANNELS) \
-  KERNEL(THREADS, sizeof(T) * CHANNELS <= 4 ? 12 : 4) rotate_##CHANNELS##_##T(Job<T> job, Plan plan) { rotate<T, CHANNELS>(job, plan); }
+#define ROTATE(T, CHANNELS)                                         \
+  KERNEL(THREADS, sizeof(T) * CHANNELS <= 4 ? 12 : 4)               \
+  rotate_##CHANNELS##_##T(Job<T> job, Plan plan, u64 first_block) { \
+    rotate<T, CHANNELS>(job, plan, first_block + blockIdx.x);       \
+  }
 #define KERNELS(T) ROTATE(T, 1) ROTATE(T, 2) ROTATE(T, 3) ROTATE(T, 4)
 
 KERNELS(u8)

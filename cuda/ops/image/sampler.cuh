@@ -2,9 +2,6 @@
 #pragma once
 #include "ops/image/image.cuh"
 
-// Bits after the point of a position in fixed point; `FRACTION` in src/ops/image/rotate/job.rs.
-constexpr int FRACTION = 23;
-
 // `Sampler` in src/ops/image/sampler.rs.
 struct Sampler {
   u32 fill[4];
@@ -92,32 +89,4 @@ DEVICE Pixel<T, CHANNELS> blend(const Pixel<T, CHANNELS> (&corners)[4], f32 righ
 #pragma unroll
   for (int channel = 0; channel < CHANNELS; ++channel) pixel.set_level(channel, channel + 1 < CHANNELS ? mix(channel) : last);
   return pixel;
-}
-
-// As `blend`, at a position in fixed point.
-template <class T, int CHANNELS>
-DEVICE Pixel<T, CHANNELS> blend_at(const Pixel<T, CHANNELS> (&corners)[4], u32 x, u32 y, bool by_alpha) {
-#if __CUDA_ARCH__ >= 800
-  // `__dp2a` multiplies two bytes by two weights of 16 bits, so bytes need not be unpacked. The four
-  // weights sum to 65535, and rounding the product up keeps each from going below zero. Before it is
-  // rounded, a result is within 0.02 of the exact one.
-  if (sizeof(T) == 1 && !by_alpha) {
-    const u32 right = x >> (FRACTION - 16) & 0xffff, down = y >> (FRACTION - 16) & 0xffff;
-    const u32 both = (right * down + 0xffff) >> 16;
-    const u32 lower = both * 0xffff + down, upper = right * 0xffff + 0xffff - lower;
-    u32 pairs[2];
-#pragma unroll
-    for (int pair = 0; 2 * pair < CHANNELS; ++pair) {
-      const u32 selector = pair ? 0x7362 : 0x5140;
-      const u32 above = __byte_perm(corners[0].word[0], corners[1].word[0], selector);
-      const u32 below = __byte_perm(corners[2].word[0], corners[3].word[0], selector);
-      const u32 even = __dp2a_lo(upper, above, __dp2a_lo(lower, below, 0x8080u));
-      const u32 odd = __dp2a_hi(upper, above, __dp2a_hi(lower, below, 0x8080u));
-      pairs[pair] = __byte_perm(even, 2 * pair + 1 < CHANNELS ? odd : 0, 0x7762);
-    }
-    return {CHANNELS > 2 ? __byte_perm(pairs[0], pairs[1], 0x5410) : pairs[0]};
-  }
-#endif
-  const auto fraction = [](u32 position) { return __uint_as_float(position % (1 << FRACTION)) * 0x1p126f; };
-  return blend(corners, fraction(x), fraction(y), by_alpha);
 }

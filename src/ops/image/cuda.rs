@@ -19,15 +19,21 @@ pub(super) fn reciprocal(channels: usize) -> u32 {
     (1_u32 << 16).div_ceil(channels as u32)
 }
 
-/// Blocks of [`BLOCK`] threads that may run in any order.
+/// Blocks that may run in any order.
 #[derive(Clone, Copy)]
 pub(super) struct Blocks {
     pub count: usize,
+    pub threads: usize,
     /// As [`Card::items_per_launch`](crate::driver::Card::items_per_launch) counts them.
     pub cycles_per_thread: usize,
 }
 
 impl Blocks {
+    /// Of [`BLOCK`] threads each.
+    pub fn new(count: usize, cycles_per_thread: usize) -> Self {
+        Self { count, threads: BLOCK, cycles_per_thread }
+    }
+
     /// Enqueues them in as many launches as a watchdog demands. After these arguments the kernel
     /// takes the number of its launch's first block.
     ///
@@ -40,14 +46,11 @@ impl Blocks {
         name: &str,
         arguments: &[&dyn Argument],
     ) -> Result<()> {
-        let most = stream
-            .gpu
-            .card
-            .items_per_launch(self.cycles_per_thread)
-            .div_ceil(BLOCK)
-            .min(MOST_BLOCKS);
+        let threads = stream.gpu.card.items_per_launch(self.cycles_per_thread);
+        let most = threads.div_ceil(self.threads).min(MOST_BLOCKS);
         for first in (0..self.count).step_by(most) {
-            let (grid, first) = (Grid::of(most.min(self.count - first)), first as u64);
+            let grid = Grid { block: (self.threads, 1), ..Grid::of(most.min(self.count - first)) };
+            let first = first as u64;
             let bytes =
                 arguments.iter().map(|&it| Argument::bytes(it)).chain([bytemuck::bytes_of(&first)]);
             // SAFETY: the caller vouches for all the blocks, of which these are some.

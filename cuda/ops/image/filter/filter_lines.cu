@@ -41,15 +41,17 @@ struct Line {
       const int at = min(first + k, needed - 1);
       from[k] = (at < start ? before : at < end ? within : after) + at * (at < start || at >= end ? outer_stride : stride);
     }
+    Cell constant;
     with_sample<1, sizeof(Cell)>(pass.source_bytes, [&](auto zero) {
+      using T = decltype(zero);
 #pragma unroll
-      for (int k = 0; k < N; ++k) into[k] = __ldg((const decltype(zero)*)from[k]);
+      for (int k = 0; k < N; ++k) into[k] = Op::read(__ldg((const T*)from[k]), numbers.scale);
+      constant = Op::read(T(numbers.constant), numbers.scale);
     });
+    if (pass.rule != Rule::CONSTANT) return;
 #pragma unroll
-    for (int k = 0; k < N; ++k) {
-      const bool is_constant = pass.rule == Rule::CONSTANT && (first + k < start || first + k >= end);
-      into[k] = Op::read(is_constant ? numbers.constant : into[k], numbers.scale);
-    }
+    for (int k = 0; k < N; ++k)
+      if (first + k < start || first + k >= end) into[k] = constant;
   }
 };
 

@@ -31,38 +31,53 @@ struct Numbers {
 // Samples are read this many at a time, beyond the first of each window.
 constexpr int CHUNK = 8;
 
-// The operations. `read` and `written` convert a value on its way in and out, and `repeated` gives
-// the result for a window that holds one value throughout.
+// The operations. `read` makes a cell of a sample, `written` a sample of a cell, and `repeated` gives
+// the result for a window that holds one cell throughout.
 struct Weighted {
   static constexpr bool IS_WEIGHTED = true;
-  template <class Cell> static DEVICE Cell read(Cell value, Cell) { return value; }
-  template <class Cell> static DEVICE Cell written(Cell value, Cell) { return value; }
-  template <class Cell> static DEVICE Cell repeated(Cell value, int) { return value; }
+  template <class T, class Cell> static DEVICE Cell read(T sample, Cell) { return sample; }
+  template <class T, class Cell> static DEVICE T written(Cell cell, Cell) { return nearest_sample<T>(cell); }
+  template <class Cell> static DEVICE Cell repeated(Cell cell, int) { return cell; }
 };
 
 struct Mean {
   static constexpr bool IS_WEIGHTED = false;
-  static DEVICE f32 identity() { return -0.0f; }
-  template <class Cell> static DEVICE Cell read(Cell value, Cell) { return value; }
-  template <class Cell> static DEVICE Cell written(Cell value, Cell scale) { return value * scale; }
-  template <class Cell> static DEVICE Cell repeated(Cell value, int size) { return value * size; }
+  template <class T, class Cell> static DEVICE Cell read(T sample, Cell) { return sample; }
+  template <class T, class Cell> static DEVICE T written(Cell cell, Cell scale) { return nearest_sample<T>(cell * scale); }
+  template <class Cell> static DEVICE Cell repeated(Cell cell, int size) { return cell * size; }
+  template <class Cell> static DEVICE Cell identity() { return -0.0f; }
   template <class Cell> static DEVICE Cell merge(Cell a, Cell b) { return a + b; }
 };
 
-// With a scale of -1 it finds the greatest. A NaN wins.
+// A cell holds the bits of an integer that sorts as its sample does, with NaN first. A negative scale
+// reverses the order of the numbers, and so finds the greatest.
 struct Least {
   static constexpr bool IS_WEIGHTED = false;
-  static DEVICE f32 identity() { return __uint_as_float(0x7f800000); }
-  template <class Cell> static DEVICE Cell read(Cell value, Cell scale) { return value * scale; }
-  template <class Cell> static DEVICE Cell written(Cell value, Cell scale) { return value * scale; }
-  template <class Cell> static DEVICE Cell repeated(Cell value, int) { return value; }
-  template <class Cell> static DEVICE Cell merge(Cell a, Cell b) { return a < b || a != a ? a : b; }
-#if __CUDA_ARCH__ >= 800
-  static DEVICE f32 merge(f32 a, f32 b) {
-    asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
-    return a;
+  static DEVICE i32 bits(f32 cell) { return __float_as_int(cell); }
+  static DEVICE i64 bits(f64 cell) { return __double_as_longlong(cell); }
+  template <class Key> static DEVICE Key sign(Key key) { return key >> (8 * sizeof(Key) - 1); }
+  template <class Key> static DEVICE Key first(Key) { return Key(u64(1) << (8 * sizeof(Key) - 1)); }
+  // Inverting the magnitude of negative floats makes them sort; doing so again undoes it. CUDA 11.8
+  // miscompiles the plainer `sign(key) & ~first(key)` to a `bfe` of one bit.
+  template <class Key> static DEVICE Key sorting(Key key) { return key ^ sign(key) ^ (key & first(key)); }
+
+  template <class T, class Cell>
+  static DEVICE Cell read(T sample, Cell scale) {
+    const auto reversal = sign(bits(scale));
+    if constexpr (sizeof(T) < 4) return bit_cast<Cell>(sample ^ reversal);
+    else return bit_cast<Cell>(isnan(sample) ? first(reversal) : sorting(bits(Cell(sample))) ^ reversal);
   }
-#endif
+
+  template <class T, class Cell>
+  static DEVICE T written(Cell cell, Cell scale) {
+    const auto key = bits(cell) ^ sign(bits(scale));
+    if constexpr (sizeof(T) < 4) return key;
+    else return bit_cast<Cell>(sorting(key));
+  }
+
+  template <class Cell> static DEVICE Cell repeated(Cell cell, int) { return cell; }
+  template <class Cell> static DEVICE Cell identity() { return bit_cast<Cell>(~first(bits(Cell()))); }
+  template <class Cell> static DEVICE Cell merge(Cell a, Cell b) { return bit_cast<Cell>(min(bits(a), bits(b))); }
 };
 
 // Applies each tap to the whole run, over samples that slide through registers. The window has at
@@ -107,7 +122,7 @@ DEVICE void slide(Cell (&results)[RUN], const Line& line, int size, Tap tap) {
 // A window is at least as long as the group.
 template <class Op, int GROUP, class Cell, class Line>
 DEVICE void merge_group(Cell* results, const Line& line, int first, int size) {
-  Cell head[GROUP], tail[GROUP - 1], common = Op::identity();
+  Cell head[GROUP], tail[GROUP - 1], common = Op::template identity<Cell>();
   line.template read<GROUP>(head, first);
   line.template read<GROUP - 1>(tail, first + size);
 #pragma unroll 1
@@ -153,6 +168,6 @@ DEVICE void write_run(const Pass& pass, const Cell (&results)[RUN], Cell scale, 
     using T = decltype(zero);
 #pragma unroll
     for (int k = 0; k < RUN; ++k, to += stride)
-      if (k < count) *(T*)to = nearest_sample<T>(Op::written(results[k], scale));
+      if (k < count) *(T*)to = Op::template written<T>(results[k], scale);
   });
 }

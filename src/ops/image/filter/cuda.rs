@@ -1,16 +1,20 @@
-//! Launches a pass, by tiles where they suit it and else by lines.
+//! Launches a pass, by tiles where they suit it and else by lines. The commonest one has its own kernel.
 
 use bytemuck::{Pod, Zeroable};
 
 use super::line::Operation;
-use super::pass::{ACROSS, DOWN, Extent, LARGEST_FUSED, Step};
-use crate::driver::embedded::{FILTER_LINES, FILTER_TILES};
+use super::pass::{ACROSS, DOWN, Extent, LARGEST_FUSED, Pass, Step};
+use crate::driver::embedded::{FILTER_BYTES, FILTER_LINES, FILTER_TILES};
 use crate::driver::{BLOCK, Stream};
 use crate::ops::image::cuda::{Blocks, reciprocal};
 use crate::{Float, Result};
 
 /// The outputs of a thread that goes by lines; `RUN` in cuda/ops/image/filter/filter_lines.cu.
 const LINE_RUN: usize = 16;
+
+/// The rows and columns of a thread in cuda/ops/image/filter/filter_bytes.cu.
+const BYTE_ROWS: usize = 8;
+const BYTE_COLUMNS: i64 = 16;
 
 /// A longer sum in `f32` could stray beyond the tolerance.
 const LONGEST_IN_F32: i64 = 512;
@@ -44,12 +48,42 @@ pub(super) unsafe fn run(stream: &Stream, step: &Step<'_>) -> Result<()> {
     let is_long = pass.axes.iter().any(|axis| axis.size > LONGEST_IN_F32);
     // SAFETY: the caller vouches for the pass, and the cells are as wide as its samples.
     unsafe {
+        if !is_sum && is_3x3_of_whole_vectors(pass) {
+            return by_vectors(stream, step);
+        }
         match (pass.suits_tiles(), pass.source_bytes == 8 || (is_sum && is_long)) {
             (true, false) => by_tiles::<f32>(stream, step),
             (true, true) => by_tiles::<f64>(stream, step),
             (false, false) => by_lines::<f32>(stream, step),
             (false, true) => by_lines::<f64>(stream, step),
         }
+    }
+}
+
+/// Whether it has 3×3 windows of bytes, in rows that are packed, aligned and whole vectors long.
+fn is_3x3_of_whole_vectors(pass: &Pass) -> bool {
+    let [channels, across, down, outer, outermost] = pass.axes;
+    let strides = [down, outer, outermost].map(|axis| axis.source_stride | axis.target_stride);
+    let offsets =
+        strides.into_iter().fold(across.length | (pass.source | pass.target) as i64, |a, b| a | b);
+    (pass.source_bytes, channels.length, down.size, across.size) == (1, 1, 3, 3)
+        && (across.source_stride, across.target_stride, across.offset) == (1, 1, -1)
+        && across.length == across.source_length
+        && offsets % BYTE_COLUMNS == 0
+}
+
+/// # Safety
+/// As for [`run`], with such a pass of a minimum or a maximum.
+unsafe fn by_vectors(stream: &Stream, step: &Step<'_>) -> Result<()> {
+    let [_, across, down, outer, outermost] = step.pass.axes;
+    let vectors = (across.length / BYTE_COLUMNS * outer.length * outermost.length) as usize;
+    let count = (vectors * (down.length as usize).div_ceil(BYTE_ROWS)).div_ceil(BLOCK);
+    let blocks = Blocks::new(count, BYTE_ROWS * BYTE_COLUMNS as usize * OVERHEAD);
+    let (constant, inversion) =
+        (step.constant as u32, if step.operation == Operation::Greatest { u32::MAX } else { 0 });
+    // SAFETY: the caller vouches for the pass, and the blocks follow from it.
+    unsafe {
+        blocks.launch(stream, &FILTER_BYTES, "least_3x3", &[&step.pass, &constant, &inversion])
     }
 }
 
@@ -103,7 +137,7 @@ unsafe fn by_tiles<Cell: Float>(stream: &Stream, step: &Step<'_>) -> Result<()> 
     let sample = ["u8", "u16", "f32", "f64"][step.pass.source_bytes.ilog2() as usize];
     let planes = (outer.length * outermost.length) as u64;
     let count = (tiles.channel_groups * tiles.across * tiles.down * planes) as usize;
-    let blocks = Blocks { count, cycles_per_thread: rows * step.cycles::<Cell>() };
+    let blocks = Blocks::new(count, rows * step.cycles::<Cell>());
     let name = format!("{name}_{sample}");
     // SAFETY: the caller vouches for the pass, and the tiles follow from it.
     unsafe { blocks.launch(stream, &FILTER_TILES, &name, &[&step.pass, &numbers, &tiles, &taps]) }
@@ -133,10 +167,7 @@ unsafe fn by_lines<Cell: Float>(stream: &Stream, step: &Step<'_>) -> Result<()> 
 
     let (name, numbers) = step.kernel::<Cell>();
     let threads: usize = pass.axes.iter().map(|axis| axis.length as usize).product();
-    let blocks = Blocks {
-        count: threads.div_ceil(BLOCK),
-        cycles_per_thread: LINE_RUN * step.cycles::<Cell>(),
-    };
+    let blocks = Blocks::new(threads.div_ceil(BLOCK), LINE_RUN * step.cycles::<Cell>());
     let (name, place, taps) = (format!("{name}_{}", Cell::NAME), place as u32, on_card.address());
     // SAFETY: the caller vouches for the pass, whose runs cover its lines, and the taps are queued.
     unsafe {

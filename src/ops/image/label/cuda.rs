@@ -29,7 +29,7 @@ pub(super) unsafe fn run(device: &Device, stream: &Stream, job: &Job) -> Result<
     let width = TILE_WORDS.max(BLOCK / rows.next_power_of_two()).min(columns.next_power_of_two());
     let across = columns.div_ceil(width);
     let tiles = Tiles { across: across as u32, shift: width.ilog2() };
-    let blocks = |count| Blocks { count, cycles_per_thread: CYCLES_PER_WORD };
+    let blocks = |count| Blocks::new(count, CYCLES_PER_WORD);
     let (by_tiles, in_order) =
         (blocks(across * rows.div_ceil(BLOCK / width)), blocks(job.word_count().div_ceil(BLOCK)));
     let counts = device.unwritten::<u32, _>(in_order.count)?;

@@ -100,7 +100,7 @@ pub(super) unsafe fn run(stream: &Stream, job: &super::Job, sample: &str) -> Res
         let across = target.samples_per_row().div_ceil(BLOCK);
         let tiles = ShortTiles { across: across as u64, height: rows as u64 };
         let cycles_per_thread = (SOURCE_ROWS + rows) * SHORT_TAPS as usize * CYCLES_PER_TAP;
-        let blocks = Blocks { count: across * height.div_ceil(rows), cycles_per_thread };
+        let blocks = Blocks::new(across * height.div_ceil(rows), cycles_per_thread);
         let name = format!("resize_{}_{sample}", taps.next_multiple_of(2));
         // SAFETY: the caller vouches for the images, and the tables are queued.
         return unsafe { blocks.launch(stream, &RESIZE_SHORT, &name, &[&tabulated, &tiles]) };
@@ -114,10 +114,8 @@ pub(super) unsafe fn run(stream: &Stream, job: &super::Job, sample: &str) -> Res
         LongTiles { across: across as u64, span: span as u32, reciprocal: reciprocal(channels) };
     let chunks = LONG_CHUNKS.max(job.across.taps as usize / chunk);
     let taps = chunks * job.down.taps as usize + job.across.taps as usize;
-    let blocks = Blocks {
-        count: across * height.div_ceil(LONG_ROWS),
-        cycles_per_thread: LONG_ROWS * taps * CYCLES_PER_TAP,
-    };
+    let blocks =
+        Blocks::new(across * height.div_ceil(LONG_ROWS), LONG_ROWS * taps * CYCLES_PER_TAP);
     let name = format!("resize_{}{sample}", if job.weights_by_alpha { "by_alpha_" } else { "" });
     // SAFETY: the caller vouches for the images, and the tables are queued.
     unsafe { blocks.launch(stream, &RESIZE_LONG, &name, &[&tabulated, &tiles]) }

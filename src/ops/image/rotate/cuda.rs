@@ -1,13 +1,17 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::job::{Job, fixed};
+use crate::driver::Stream;
 use crate::driver::embedded::ROTATE;
-use crate::driver::{Grid, Stream};
+use crate::ops::image::cuda::Blocks;
 use crate::{Result, Sample};
 
 /// The side of a tile and the threads of a block; `SIDE` and `THREADS` in cuda/ops/image/rotate.cu.
 const SIDE: usize = 32;
 const THREADS: usize = 128;
+
+/// Of a multiprocessor, in a tile that meets an edge.
+const CYCLES_PER_THREAD: usize = 2048;
 
 /// `Plan` in cuda/ops/image/rotate.cu.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -33,12 +37,9 @@ pub(super) unsafe fn run<T: Sample>(stream: &Stream, job: &Job) -> Result<()> {
         source_is_packed: job.source.has_aligned_pixels::<T>().into(),
         target_is_packed: target.has_aligned_pixels::<T>().into(),
     };
-    let grid = Grid {
-        blocks: across * (target.height as usize).div_ceil(SIDE),
-        block: (THREADS, 1),
-        shared_memory: 0,
-    };
+    let count = across * (target.height as usize).div_ceil(SIDE);
+    let blocks = Blocks { count, threads: THREADS, cycles_per_thread: CYCLES_PER_THREAD };
     let name = format!("rotate_{}_{}", target.channels, T::NAME);
-    // SAFETY: the caller vouches for the job, and the plan and the grid follow from it.
-    unsafe { stream.launch(&ROTATE, &name, grid, [job, &plan]) }
+    // SAFETY: the caller vouches for the job, and the plan and the blocks follow from it.
+    unsafe { blocks.launch(stream, &ROTATE, &name, &[job, &plan]) }
 }

@@ -3,7 +3,7 @@ use bytemuck::{Pod, Zeroable};
 use crate::ops::image::Image;
 use crate::ops::image::sampler::Sampler;
 
-/// Bits after the point of a position within a tile; `FRACTION` in cuda/ops/image/sampler.cuh. An `f32` would
+/// Bits after the point of a position within a tile; `FRACTION` in cuda/ops/image/rotate.cu. An `f32` would
 /// be too coarse for positions in the whole image, so each tile finds its origin in `f64`.
 pub(super) const FRACTION: u32 = 23;
 

@@ -35,10 +35,10 @@ pub(super) unsafe fn run<T: Sample>(stream: &Stream, job: &Job) -> Result<()> {
         source_is_compact: is_compact.into(),
         target_is_packed: target.has_aligned_pixels::<T>().into(),
     };
-    let blocks = Blocks {
-        count: across * (target.height as usize).div_ceil(TILE_HEIGHT),
-        cycles_per_thread: TILE_WIDTH * TILE_HEIGHT / BLOCK * CYCLES_PER_PIXEL,
-    };
+    let blocks = Blocks::new(
+        across * (target.height as usize).div_ceil(TILE_HEIGHT),
+        TILE_WIDTH * TILE_HEIGHT / BLOCK * CYCLES_PER_PIXEL,
+    );
     let name = format!("warp_{}_{}", target.channels, T::NAME);
     // SAFETY: the caller vouches for the job, and the plan and the blocks follow from it.
     unsafe { blocks.launch(stream, &WARP, &name, &[job, &plan]) }
