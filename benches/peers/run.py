@@ -58,6 +58,9 @@ PEERS = {
         "twist": r"cpu twist",
         "sparse": r"cpu sparse",
         "images": r"cpu (median|rotate)",
+        "filters": r"cpu (gaussian|box 31|erode|convolve)",
+        "geometry": r"cpu (resize|remap)",
+        "regions": r"cpu label",
     },
     "threaded.py": {
         name: f"cpu {name}" for name in "copy twist sparse black_scholes magnitude".split()

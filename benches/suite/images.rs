@@ -6,7 +6,7 @@ use warpline::{BoxCount, Convolve, DeviceArray, Mandelbrot, Median, Real, Rotate
 
 use crate::support::{Bench, Clock, random};
 
-type Shape = (usize, usize, usize);
+pub type Shape = (usize, usize, usize);
 
 const DEGREES: f64 = 30.0;
 
@@ -36,7 +36,7 @@ pub fn run(bench: &mut Bench<'_>) -> Result<()> {
 }
 
 /// The samples that are checked: scattered over the middle of the image, in every channel.
-fn probes<T: Real>(
+pub fn probes<T: Real>(
     result: &DeviceArray<T, Ix3>,
 ) -> Result<impl Iterator<Item = ((usize, usize, usize), f64)> + use<T>> {
     let (first, step) = (result.dim().1 / 4, 97);
@@ -47,12 +47,12 @@ fn probes<T: Real>(
 }
 
 /// The samples of the window around one, row by row.
-fn window<T: Real>(image: &Array3<T>, (y, x, channel): Shape, size: usize) -> Vec<f64> {
+pub fn window<T: Real>(image: &Array3<T>, (y, x, channel): Shape, size: usize) -> Vec<f64> {
     let around = |at: usize| at - size / 2..=at + size / 2;
     image.slice(s![around(y), around(x), channel]).iter().map(|it| it.to_f64()).collect()
 }
 
-fn bytes_moved<T>((height, width, channels): Shape) -> usize {
+pub fn bytes_moved<T>((height, width, channels): Shape) -> usize {
     2 * height * width * channels * size_of::<T>()
 }
 

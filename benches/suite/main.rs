@@ -2,6 +2,7 @@
 //! method, and benches/peers times the same work in other libraries.
 
 mod arrays;
+mod filters;
 mod first_call;
 mod gradients;
 mod host;
@@ -49,6 +50,7 @@ fn main() -> Result<()> {
         arrays::run(&mut bench)?;
         jobs::run(&mut bench)?;
         images::run(&mut bench)?;
+        filters::run(&mut bench)?;
         shapes::run(&mut bench)?;
         kernels::run(&mut bench)?;
         transfers::run(&mut bench)?;
