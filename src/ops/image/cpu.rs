@@ -1,10 +1,10 @@
 //! Tiles on the CPU. A row counts samples, so a sample's neighbours lie `channels` apart.
 
 use std::ops::Range;
-use std::slice;
+use std::{array, slice};
 
 use super::{Image, Window};
-use crate::{Real, host};
+use crate::{Float, Real, host};
 
 /// Rows of fewer pixels leave most lanes of a tile's vectors idle; see [`Window::along_rows`].
 pub(super) const NARROWEST: usize = 48;
@@ -167,4 +167,26 @@ impl Image {
             }
         }
     }
+}
+
+/// Enough separate sums to hide the latency of an addition, in vectors of eight.
+pub(super) type Stretch<T> = [[T; 8]; 8];
+pub(super) const STRETCH: usize = 64;
+
+/// The sums of each tap's weight times the cells from its offset on. They stay in registers.
+#[inline(always)]
+pub(super) fn weighted_stretch<T: Float>(
+    cells: &[T],
+    taps: impl Iterator<Item = (usize, T)>,
+    times_plus: impl Fn(T, T, T) -> T,
+) -> Stretch<T> {
+    let mut sums = [[T::nearest(-0.0); 8]; 8];
+    for (offset, weight) in taps {
+        let vectors = cells[offset..][..STRETCH].as_chunks::<8>().0;
+        for vector in 0..8 {
+            let (cells, sum) = (vectors[vector], sums[vector]);
+            sums[vector] = array::from_fn(|lane| times_plus(weight, cells[lane], sum[lane]));
+        }
+    }
+    sums
 }

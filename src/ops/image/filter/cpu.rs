@@ -7,7 +7,7 @@ use std::mem::swap;
 
 use super::line::Operation;
 use super::pass::{Extent, Pass, Step};
-use crate::ops::image::cpu::{NARROWEST, for_tiles};
+use crate::ops::image::cpu::{NARROWEST, STRETCH, for_tiles, weighted_stretch};
 use crate::ops::image::sampler::rounded;
 use crate::ops::image::{Image, Window};
 use crate::{Float, Real, host};
@@ -18,9 +18,6 @@ const TILE_ROWS: usize = 32;
 
 /// About how many samples one thread takes at a time.
 const PART: usize = 1 << 17;
-
-/// Enough separate sums to hide the latency of an addition.
-const STRETCH: usize = 64;
 
 /// Taps are summed this many at a time, which bounds the rounding.
 const TAPS_TOGETHER: usize = 128;
@@ -188,20 +185,19 @@ fn weigh<Cell: Float>(
     host::vectorised(
         #[inline(always)]
         || {
-            for (first, totals) in (0..).step_by(STRETCH).zip(stretches) {
-                for (done, taps) in (0..).step_by(TAPS_TOGETHER).zip(taps.chunks(TAPS_TOGETHER)) {
-                    let mut sums = [Cell::nearest(-0.0); STRETCH];
-                    for (at, &tap) in (done..).zip(taps) {
-                        for (sum, &sample) in
-                            sums.iter_mut().zip(&from[first + at * step..][..STRETCH])
-                        {
-                            *sum = times_plus(tap, sample, *sum);
-                        }
+            for (done, taps) in (0..).step_by(TAPS_TOGETHER).zip(taps.chunks(TAPS_TOGETHER)) {
+                for (index, totals) in stretches.iter_mut().enumerate() {
+                    let taps = taps.iter().enumerate().map(|(at, &tap)| (at * step, tap));
+                    let sums =
+                        weighted_stretch(&from[index * STRETCH + done * step..], taps, &times_plus);
+                    if done == 0 {
+                        totals.copy_from_slice(sums.as_flattened());
+                    } else {
+                        totals
+                            .iter_mut()
+                            .zip(sums.as_flattened())
+                            .for_each(|(total, &sum)| *total = *total + sum);
                     }
-                    if done > 0 {
-                        sums.iter_mut().zip(&*totals).for_each(|(sum, &total)| *sum = *sum + total);
-                    }
-                    *totals = sums;
                 }
             }
         },

@@ -1,13 +1,14 @@
 //! Resampling down the columns is a plain loop along rows. Resampling across is slower, so it goes
 //! over whichever of the source's and the target's rows are fewer, with a row in each lane of a vector.
 
+use std::array;
 use std::ops::Range;
 
 use super::Job;
 use super::scale::Scale;
 use crate::compute::Rule;
 use crate::ops::image::Window;
-use crate::ops::image::cpu::{Tile, for_tiles};
+use crate::ops::image::cpu::{STRETCH, Tile, for_tiles, weighted_stretch};
 use crate::ops::image::sampler::rounded;
 use crate::{Real, Result, host};
 
@@ -21,41 +22,36 @@ const TILE_SAMPLES: usize = 1024;
 /// About how many samples of the larger image one thread takes at a time.
 const PART: usize = 1 << 17;
 
-/// The windows of all outputs along an axis.
+/// The windows of all outputs along an axis, each padded with zeros to `taps` weights.
 struct Table {
     starts: Vec<usize>,
-    /// Where each output's weights begin, and then where they all end.
-    offsets: Vec<usize>,
     weights: Vec<f32>,
+    taps: usize,
+    source_length: usize,
 }
 
 impl Table {
     fn new(scale: &Scale) -> Result<Self> {
         let (length, taps) = (scale.length as usize, scale.taps as usize);
-        host::expect_room_for_infallible(
-            length * (2 * size_of::<usize>() + taps * size_of::<f32>()),
-        )?;
+        host::expect_room_for_infallible(length * (size_of::<usize>() + taps * size_of::<f32>()))?;
         let starts = Vec::from_iter((0..length).map(|output| scale.window(output).start));
-        let (mut offsets, mut weights) =
-            (Vec::with_capacity(length + 1), Vec::with_capacity(length * taps));
-        offsets.push(0);
-        for output in 0..length {
-            scale.weigh(output, &mut weights);
-            offsets.push(weights.len());
-        }
-        Ok(Self { starts, offsets, weights })
+        let mut weights = vec![0.0; length * taps];
+        weights
+            .chunks_mut(taps)
+            .enumerate()
+            .for_each(|(output, weights)| scale.weigh(output, weights));
+        Ok(Self { starts, weights, taps, source_length: scale.source_length as usize })
     }
 
     /// The source samples and weights of an output. Those without weight would only let a NaN in.
     #[inline(always)]
-    fn taps(&self, output: usize) -> impl Iterator<Item = (usize, f32)> {
-        let weights = &self.weights[self.offsets[output]..self.offsets[output + 1]];
+    fn taps(&self, output: usize) -> impl Iterator<Item = (usize, f32)> + Clone {
+        let weights = &self.weights[output * self.taps..][..self.taps];
         (self.starts[output]..).zip(weights.iter().copied()).filter(|&(_, weight)| weight != 0.0)
     }
 
     fn sources(&self, outputs: &Range<usize>) -> Range<usize> {
-        let last = outputs.end - 1;
-        self.starts[outputs.start]..self.starts[last] + self.offsets[last + 1] - self.offsets[last]
+        self.starts[outputs.start]..self.source_length.min(self.starts[outputs.end - 1] + self.taps)
     }
 }
 
@@ -155,7 +151,7 @@ struct Worker<'a> {
     write: Write,
     /// Rows before and after they are resampled across, and a single row.
     buffers: [Vec<f32>; 3],
-    /// The first two, with a row in each lane.
+    /// The first two, with a row in each lane. Taps without weight read zeros after the samples.
     lanes: [Vec<[f32; LANES]>; 2],
 }
 
@@ -169,9 +165,10 @@ impl Worker<'_> {
             [columns.len(), tile.columns.len()].map(|it| it * self.job.target.channels as usize);
         for (buffer, length) in self.buffers.iter_mut().zip([LANES * from, rows * to, from.max(to)])
         {
-            buffer.resize(length.max(buffer.len()), 0.0);
+            buffer.resize(buffer.len().max(length + STRETCH), 0.0);
         }
-        self.lanes[0].resize(from, [0.0; LANES]);
+        self.lanes[0].resize(from + 1, [0.0; LANES]);
+        self.lanes[0][from] = [0.0; LANES];
         self.lanes[1].resize(to, [0.0; LANES]);
         (columns.start, [from, to])
     }
@@ -193,8 +190,11 @@ impl Worker<'_> {
         }
         let [_, resampled, sums] = &mut self.buffers;
         for y in tile.rows.clone() {
-            for (index, (row, weight)) in self.down.taps(y).enumerate() {
-                add(&mut sums[..to], &resampled[(row - rows.start) * to..], weight, index == 0);
+            let taps = self.down.taps(y).map(|(row, weight)| ((row - rows.start) * to, weight));
+            for (first, sums) in (0..to).step_by(STRETCH).zip(sums.chunks_exact_mut(STRETCH)) {
+                let stretch =
+                    weighted_stretch(&resampled[first..], taps.clone(), |a, b, c| a * b + c);
+                sums.copy_from_slice(stretch.as_flattened());
             }
             // SAFETY: the caller vouches for the tile.
             unsafe { (self.write)(self.job, (y, tile.columns.start), &mut sums[..to]) };
@@ -228,25 +228,43 @@ impl Worker<'_> {
     #[inline(always)]
     fn resample_across(&mut self, tile: &Tile, left: usize, first_row: usize) {
         let ([before, after, _], [samples, sums]) = (&mut self.buffers, &mut self.lanes);
-        let (channels, from, to) = (self.job.target.channels as usize, samples.len(), sums.len());
-        let rows: [&[f32]; LANES] = std::array::from_fn(|lane| &before[lane * from..][..from]);
-        for (at, lanes) in samples.iter_mut().enumerate() {
-            for lane in 0..LANES {
-                lanes[lane] = rows[lane][at];
-            }
-        }
-        for (x, pixel) in tile.columns.clone().zip(sums.chunks_exact_mut(channels)) {
-            for (channel, lanes) in pixel.iter_mut().enumerate() {
-                let mut sums = [-0.0; LANES];
-                for (column, weight) in self.across.taps(x) {
-                    add(&mut sums, &samples[(column - left) * channels + channel], weight, false);
+        let (channels, table) = (self.job.target.channels as usize, self.across);
+        let (from, to) = (samples.len() - 1, sums.len());
+        interleave(before, &mut samples[..from]);
+        let windows = table.starts[tile.columns.clone()]
+            .iter()
+            .zip(table.weights[tile.columns.start * table.taps..].chunks_exact(table.taps));
+        let (samples, sums, zeros) = (&samples[..], &mut sums[..], from);
+        for channel in 0..channels {
+            for (x, (start, weights)) in windows.clone().enumerate() {
+                let (first, mut lanes) = ((start - left) * channels + channel, [-0.0; LANES]);
+                for (tap, &weight) in weights.iter().enumerate() {
+                    let cells = samples
+                        [if weight.to_bits() << 1 == 0 { zeros } else { first + tap * channels }];
+                    lanes = array::from_fn(|lane| lanes[lane] + weight * cells[lane]);
                 }
-                *lanes = sums;
+                sums[x * channels + channel] = lanes;
             }
         }
-        for (lane, row) in after[first_row * to..].chunks_mut(to).take(LANES).enumerate() {
-            row.iter_mut().zip(&*sums).for_each(|(cell, lanes)| *cell = lanes[lane]);
-        }
+        separate(sums, &mut after[first_row * to..]);
+    }
+}
+
+/// Gives each lane one of the rows, which are as long as `lanes`.
+#[inline(always)]
+fn interleave(rows: &[f32], lanes: &mut [[f32; LANES]]) {
+    let length = lanes.len();
+    let rows: [&[f32]; LANES] = array::from_fn(|lane| &rows[lane * length..][..length]);
+    for at in 0..length {
+        lanes[at] = array::from_fn(|lane| rows[lane][at]);
+    }
+}
+
+/// The inverse of [`interleave`].
+#[inline(always)]
+fn separate(lanes: &[[f32; LANES]], rows: &mut [f32]) {
+    for (lane, row) in rows.chunks_mut(lanes.len()).take(LANES).enumerate() {
+        row.iter_mut().zip(lanes).for_each(|(cell, lanes)| *cell = lanes[lane]);
     }
 }
 

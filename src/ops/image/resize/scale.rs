@@ -66,12 +66,12 @@ impl Scale {
         start..((centre + self.support + 0.5) as usize).min(length).min(start + self.taps as usize)
     }
 
-    /// Appends the weights of that window.
-    pub fn weigh(&self, output: usize, weights: &mut Vec<f32>) {
+    /// Writes the weights of that window.
+    pub fn weigh(&self, output: usize, weights: &mut [f32]) {
         let (centre, window) = (self.centre(output), self.window(output));
         let all = window.map(|at| self.weight_at((at as f64 - centre + 0.5) * self.reciprocal));
         let total: f64 = all.clone().sum();
-        weights.extend(all.map(|weight| (weight / total) as f32));
+        weights.iter_mut().zip(all).for_each(|(place, weight)| *place = (weight / total) as f32);
     }
 
     fn weight_at(&self, distance: f64) -> f64 {

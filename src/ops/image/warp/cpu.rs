@@ -2,8 +2,11 @@
 //! between those fetches the pixels around each place one by one.
 
 use std::array;
+use std::ops::Sub;
 
 use super::job::{Job, Mapping};
+use crate::compute::Rule;
+use crate::ops::image::Image;
 use crate::ops::image::cpu::for_tiles;
 use crate::ops::image::sampler::{Format, by_format};
 use crate::{Real, host};
@@ -17,38 +20,66 @@ const TILE: (usize, usize) = (64, 4 * RUN);
 /// Pixels for one thread at a time.
 const PART: usize = 1 << 16;
 
-/// How many rows ahead memory is asked for.
+/// How many rows ahead memory is asked for, in the target and the maps, and in the source.
 const LOOKAHEAD: i64 = 2;
+const SOURCE_LOOKAHEAD: isize = 4;
 
-/// Whole parts saturate here, as on a GPU. Adding three times this leaves one in the low bits of a float.
+/// Whole parts saturate here, as on a GPU.
 const FARTHEST: f64 = (1_u64 << 51) as f64;
 
-/// The source rows or columns of a run. A fraction is NaN where the coordinate is not finite.
-struct Coordinates {
-    wholes: [i64; RUN],
-    fractions: [f32; RUN],
+/// The four pixels around each place of a run, row by row.
+type Corners<const WORDS: usize> = [[[u32; WORDS]; RUN]; 4];
+
+/// Where the pixels of a run come from. Rows come before columns.
+struct Places {
+    /// Zero where the next row or column has no weight. It is then not read, since even so it would
+    /// let a NaN in.
+    fractions: [[f32; RUN]; 2],
+    /// Whether every pixel and its neighbours lie within the source.
+    are_inside: bool,
+    /// The row and the column at or before each place, if so.
+    wholes: [[i32; RUN]; 2],
+    /// The places as they were given, if not.
+    given: [[f64; RUN]; 2],
 }
 
-impl Coordinates {
+impl Places {
+    /// The same loops for either float, so that each fills whole vectors.
     #[inline(always)]
-    fn new(values: &[f64; RUN], is_nearest: bool) -> Self {
-        let (mut wholes, mut fractions) = ([0; RUN], [0.0; RUN]);
-        for x in 0..RUN {
-            let whole = values[x].floor();
-            let fraction = (values[x] - whole) as f32;
-            let shifted = whole.clamp(-FARTHEST, FARTHEST) + 3.0 * FARTHEST;
-            let whole = shifted.to_bits().wrapping_sub((3.0 * FARTHEST).to_bits()) as i64;
-            wholes[x] = whole.wrapping_add(i64::from(is_nearest & (fraction >= 0.5)));
-            fractions[x] = if is_nearest { fraction * 0.0 } else { fraction };
+    fn set<C: Real + Sub<Output = C>>(
+        &mut self,
+        job: &Job,
+        given: &[[C; RUN]; 2],
+        floor: impl Fn(C) -> C,
+    ) {
+        // Every whole number up to this one is a float of either type, and adding it to a smaller
+        // one leaves that in the low bits of an `f32`.
+        const LIMIT: i64 = 1 << 23;
+        self.are_inside = job.source.has_packed_rows();
+        for (axis, side) in [job.source.height, job.source.width].into_iter().enumerate() {
+            let (last, mut are_inside) = (C::of_i64((side - 1).min(LIMIT - 1)), true);
+            for x in 0..RUN {
+                let (place, whole) = (given[axis][x], floor(given[axis][x]));
+                are_inside &= (place >= C::zeroed()) & (place < last);
+                self.fractions[axis][x] = (place - whole).converted();
+                self.wholes[axis][x] =
+                    ((whole.converted::<f32>() + LIMIT as f32).to_bits() % LIMIT as u32) as i32;
+            }
+            self.are_inside &= are_inside;
         }
-        Self { wholes, fractions }
-    }
-
-    /// The two rows or columns around one. The second is not read where it has no weight, since
-    /// even so it would let a NaN in.
-    #[inline(always)]
-    fn around(&self, x: usize) -> [i64; 2] {
-        [self.wholes[x], self.wholes[x].wrapping_add(i64::from(self.fractions[x] > 0.0))]
+        if !self.are_inside {
+            self.given
+                .as_flattened_mut()
+                .iter_mut()
+                .zip(given.as_flattened())
+                .for_each(|(to, place)| *to = place.to_f64());
+        } else if job.sampler.is_nearest != 0 {
+            for (whole, fraction) in
+                self.wholes.as_flattened_mut().iter_mut().zip(self.fractions.as_flattened_mut())
+            {
+                (*whole, *fraction) = (*whole + i32::from(*fraction >= 0.5), 0.0);
+            }
+        }
     }
 }
 
@@ -59,61 +90,65 @@ pub(super) unsafe fn run(job: &Job, bytes: usize) {
     unsafe { by_format!(bytes, job.source.channels, warp)(job) }
 }
 
-/// The source rows and columns of `count` pixels from this one on.
+/// Finds the places of `count` pixels from this one on.
 ///
 /// # Safety
 /// Those pixels lie within the target, and any maps are readable.
-unsafe fn locate(job: &Job, (y, first): (i64, i64), count: usize) -> [Coordinates; 2] {
+unsafe fn locate(job: &Job, (y, first): (i64, i64), count: usize, places: &mut Places) {
     host::vectorised(
         #[inline(always)]
-        || {
-            let mut values = [[0.0; RUN]; 2];
-            let product = |axis: usize, x: usize| {
-                let [by_row, by_column, constant] = job.matrix[axis];
-                by_row.mul_add(
-                    y as f64,
-                    by_column.mul_add(first as f64 + f64::from(x as i32), constant),
-                )
-            };
-            for (axis, values) in values.iter_mut().enumerate() {
-                let places = values.iter_mut().enumerate();
-                // SAFETY: the caller vouches for the pixels and the maps, which have this type.
-                unsafe {
-                    match job.mapping {
-                        Mapping::Affine => places.for_each(|(x, at)| *at = product(axis, x)),
-                        Mapping::Perspective => {
-                            places.for_each(|(x, at)| *at = product(axis, x) / product(2, x))
-                        }
-                        Mapping::MapsF32 => {
-                            look_up::<f32>(job, axis, (y, first), &mut values[..count])
-                        }
-                        Mapping::MapsF64 => {
-                            look_up::<f64>(job, axis, (y, first), &mut values[..count])
+        || match job.mapping {
+            // SAFETY: the caller vouches for the pixels and the maps, which have this type.
+            Mapping::MapsF32 => {
+                places.set(job, &unsafe { look_up(job, (y, first), count) }, f32::floor)
+            }
+            // SAFETY: as above.
+            Mapping::MapsF64 => {
+                places.set(job, &unsafe { look_up(job, (y, first), count) }, f64::floor)
+            }
+            Mapping::Affine | Mapping::Perspective => {
+                let (mut given, is_affine) =
+                    ([[0.0; RUN]; 2], matches!(job.mapping, Mapping::Affine));
+                for (axis, given) in given.iter_mut().enumerate() {
+                    for (x, place) in (0..RUN as i32).zip(given) {
+                        let at = [y as f64, first as f64 + f64::from(x)];
+                        *place = product(job.matrix[axis], at);
+                        if !is_affine {
+                            *place /= product(job.matrix[2], at);
                         }
                     }
                 }
+                places.set(job, &given, f64::floor);
             }
-            let is_nearest = job.sampler.is_nearest != 0;
-            [Coordinates::new(&values[0], is_nearest), Coordinates::new(&values[1], is_nearest)]
         },
-    )
+    );
+}
+
+#[inline(always)]
+fn product([by_row, by_column, constant]: [f64; 3], [y, x]: [f64; 2]) -> f64 {
+    by_row.mul_add(y, by_column.mul_add(x, constant))
 }
 
 /// # Safety
 /// As for [`locate`], with maps of `C`s.
 #[inline(always)]
-unsafe fn look_up<C: Real>(job: &Job, axis: usize, (y, x): (i64, i64), values: &mut [f64]) {
-    let map = job.maps[axis];
-    let at = |y: i64| map.at::<C>(y as usize, x as usize);
-    host::prefetch(at((y + LOOKAHEAD).min(job.target.height - 1)).cast(), RUN * size_of::<C>());
-    let (first, values) = (at(y), values.iter_mut().zip(0..));
-    // SAFETY: the caller vouches for these elements.
-    unsafe {
-        match map.column_stride as isize {
-            1 => values.for_each(|(value, x)| *value = (*first.offset(x)).to_f64()),
-            stride => values.for_each(|(value, x)| *value = (*first.offset(x * stride)).to_f64()),
+unsafe fn look_up<C: Real>(job: &Job, (y, x): (i64, i64), count: usize) -> [[C; RUN]; 2] {
+    let mut given = [[C::zeroed(); RUN]; 2];
+    for (map, given) in job.maps.iter().zip(&mut given) {
+        let at = |y: i64, right: usize| map.at::<C>(y as usize, x as usize + right);
+        host::prefetch(
+            at((y + LOOKAHEAD).min(job.target.height - 1), 0).cast(),
+            size_of_val(given),
+        );
+        // SAFETY: the caller vouches for these elements.
+        unsafe {
+            match (map.column_stride, count) {
+                (1, RUN) => *given = *at(y, 0).cast(),
+                _ => (0..count).for_each(|right| given[right] = *at(y, right)),
+            }
         }
     }
+    given
 }
 
 impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WORDS> {
@@ -123,18 +158,40 @@ impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WOR
         let area = (job.target.height as usize, job.target.width as usize);
         for_tiles(area, TILE, PART, |tiles| {
             let (mut corners, mut pixels) = ([[[0; WORDS]; RUN]; 4], [[0; WORDS]; RUN]);
+            let mut row_above = [0; TILE.1 / RUN];
+            let mut places = Places {
+                fractions: [[0.0; RUN]; 2],
+                are_inside: false,
+                wholes: [[0; RUN]; 2],
+                given: [[0.0; RUN]; 2],
+            };
             host::vectorised(
                 #[inline(always)]
                 || {
                     for tile in tiles {
                         for y in tile.rows.map(|y| y as i64) {
-                            for first in tile.columns.clone().step_by(RUN) {
+                            for (first, above) in
+                                tile.columns.clone().step_by(RUN).zip(&mut row_above)
+                            {
                                 let (count, x) = (RUN.min(tile.columns.end - first), first as i64);
                                 job.target.prefetch::<T>(y + LOOKAHEAD, x..x + RUN as i64);
                                 // SAFETY: the caller vouches for the job, and no two tiles overlap.
                                 unsafe {
-                                    let places = locate(job, (y, x), count);
-                                    Self::fetch(job, &places, count, &mut corners);
+                                    locate(job, (y, x), count, &mut places);
+                                    match places.are_inside {
+                                        true => Self::fetch_inside(
+                                            &job.source,
+                                            &places,
+                                            above,
+                                            &mut corners,
+                                        ),
+                                        false => Self::fetch_anywhere(
+                                            job,
+                                            &mut places,
+                                            count,
+                                            &mut corners,
+                                        ),
+                                    }
                                     match CHANNELS.is_multiple_of(2)
                                         && job.sampler.weights_by_alpha != 0
                                     {
@@ -155,62 +212,94 @@ impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WOR
         });
     }
 
+    /// `above` is where the run above this one started in the source. A smooth map moves on as it
+    /// has since then, which tells what to ask for in the cache.
+    ///
+    /// # Safety
+    /// The source is readable, and the places are inside it.
+    #[inline(always)]
+    unsafe fn fetch_inside(
+        source: &Image,
+        places: &Places,
+        above: &mut isize,
+        corners: &mut Corners<WORDS>,
+    ) {
+        let Places { fractions: [down, right], wholes: [rows, columns], .. } = places;
+        let (start, stride) = (host::pointer_to::<T>(source.start), source.row_stride as isize);
+        let offset_of =
+            |x: usize| rows[x] as isize * stride + columns[x] as isize * CHANNELS as isize;
+        let ahead = (offset_of(0) - std::mem::replace(above, offset_of(0))) * SOURCE_LOOKAHEAD;
+        for x in (0..RUN).step_by(2) {
+            host::prefetch(
+                start.wrapping_offset(offset_of(x) + ahead).map_addr(|at| at & !63).cast(),
+                1,
+            );
+        }
+        for x in 0..RUN {
+            let first = offset_of(x);
+            let (down, right) = (
+                isize::from(down[x].to_bits() != 0) * stride,
+                isize::from(right[x].to_bits() != 0) * CHANNELS as isize,
+            );
+            for (pixels, offset) in corners.iter_mut().zip([0, right, down, down + right]) {
+                // SAFETY: the pixel lies within the source, and its samples are adjacent.
+                pixels[x] = Self::words(unsafe { &*start.offset(first + offset).cast() });
+            }
+        }
+    }
+
     /// # Safety
     /// The source is readable.
     #[inline(always)]
-    unsafe fn fetch(
+    unsafe fn fetch_anywhere(
         job: &Job,
-        [rows, columns]: &[Coordinates; 2],
+        places: &mut Places,
         count: usize,
-        corners: &mut [[[u32; WORDS]; RUN]; 4],
+        corners: &mut Corners<WORDS>,
     ) {
         let (source, fill) = (&job.source, Self::fill(&job.sampler));
-        let [last_row, last_column] =
-            [source.height, source.width].map(|side| (side - 1).max(0) as u64);
-        let is_packed = source.has_packed_rows();
+        let sides = [source.height, source.width];
+        let is_filled = |place: f64, side: i64| match job.rule {
+            Rule::Constant => !(-1.0..side as f64).contains(&place),
+            _ => !place.is_finite(),
+        };
         for x in 0..count.min(RUN) {
-            let (down, right) = (rows.around(x), columns.around(x));
-            let is_finite = !(rows.fractions[x] + columns.fractions[x]).is_nan();
-            if is_packed
-                && is_finite
-                && (down[0] as u64) < last_row
-                && (right[0] as u64) < last_column
-            {
-                for (corner, pixels) in corners.iter_mut().enumerate() {
-                    let offset =
-                        down[corner / 2] * source.row_stride + right[corner % 2] * CHANNELS as i64;
-                    // SAFETY: the pixel lies within the source, and its samples are adjacent.
-                    pixels[x] = Self::words(unsafe {
-                        &*host::pointer_to::<T>(source.start).offset(offset as isize).cast()
-                    });
-                }
+            if is_filled(places.given[0][x], sides[0]) || is_filled(places.given[1][x], sides[1]) {
+                (corners[0][x], places.fractions[0][x], places.fractions[1][x]) = (fill, 0.0, 0.0);
                 continue;
             }
-            let within = |at, length| if is_finite { job.rule.resolve(at, length) } else { None };
-            let (down, right) = (
-                down.map(|at| within(at, source.height)),
-                right.map(|at| within(at, source.width)),
-            );
+            let mut around = [[None; 2]; 2];
+            for axis in 0..2 {
+                let mut whole = places.given[axis][x].floor().clamp(-FARTHEST, FARTHEST) as i64;
+                let fraction = &mut places.fractions[axis][x];
+                if job.sampler.is_nearest != 0 {
+                    (whole, *fraction) = (whole + i64::from(*fraction >= 0.5), 0.0);
+                }
+                let next = whole + i64::from(*fraction > 0.0);
+                around[axis] =
+                    [job.rule.resolve(whole, sides[axis]), job.rule.resolve(next, sides[axis])];
+            }
             for (corner, pixels) in corners.iter_mut().enumerate() {
-                pixels[x] = down[corner / 2].zip(right[corner % 2]).map_or(fill, |(y, x)| {
-                    // SAFETY: the pixel lies within the source.
-                    Self::words(&array::from_fn(|channel| unsafe {
-                        *source.at(y, x, channel as i64)
-                    }))
-                });
+                pixels[x] =
+                    around[0][corner / 2].zip(around[1][corner % 2]).map_or(fill, |(y, x)| {
+                        // SAFETY: the pixel lies within the source.
+                        Self::words(&array::from_fn(|channel| unsafe {
+                            *source.at(y, x, channel as i64)
+                        }))
+                    });
             }
         }
     }
 
     #[inline(always)]
     fn blend_run(
-        corners: &[[[u32; WORDS]; RUN]; 4],
-        [rows, columns]: &[Coordinates; 2],
+        corners: &Corners<WORDS>,
+        places: &Places,
         by_alpha: bool,
         pixels: &mut [[u32; WORDS]; RUN],
     ) {
         for (x, pixel) in pixels.iter_mut().enumerate() {
-            let (down, right) = (rows.fractions[x], columns.fractions[x]);
+            let (down, right) = (places.fractions[0][x], places.fractions[1][x]);
             let around = [corners[0][x], corners[1][x], corners[2][x], corners[3][x]];
             let blended = Self::blend(around, down, right, by_alpha);
             *pixel =
