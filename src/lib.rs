@@ -57,7 +57,7 @@ pub use element::{Element, Float, Real, Sample};
 pub use error::{Error, ErrorKind, Result};
 pub use expr::{Expr, Fused, Term};
 pub use number::{CastTo, Inexact, Integer, Number};
-pub use ops::array::{Broadcast, Operand, Random};
+pub use ops::array::{Broadcast, Operand, Random, Side};
 pub use ops::image::ImageDim;
 pub use ops::image::box_count::{BoxCount, BoxCounts};
 pub use ops::image::convolve::{Convolvable, Convolve, ConvolveMode};
@@ -70,6 +70,7 @@ pub use ops::image::rotate::Rotate;
 pub use ops::image::sampler::Interpolation;
 pub use ops::image::warp::{Remap, Warp};
 pub use ops::image::windowed::Windowed;
+pub use ops::linalg::conjugate_gradient::{ConjugateGradient, SolveOutcome, SolveReport};
 pub use ops::linalg::fft::Fft;
 pub use ops::linalg::matmul::{Matmul, Times};
 pub use ops::linalg::sparse::{MatrixDim, SparseIndex, SparseMatrix};
@@ -86,6 +87,7 @@ pub use {bytemuck, ndarray, num_complex};
 #[doc = include_str!("../docs/operations.md")]
 #[doc = include_str!("../docs/images.md")]
 #[doc = include_str!("../docs/array-maths.md")]
+#[doc = include_str!("../docs/counting.md")]
 #[doc = include_str!("../docs/expressions.md")]
 #[doc = include_str!("../docs/transfers.md")]
 #[doc = include_str!("../docs/kernels.md")]

@@ -2,6 +2,7 @@
 //! method, and benches/peers times the same work in other libraries.
 
 mod arrays;
+mod counting;
 mod filters;
 mod first_call;
 mod gradients;
@@ -11,6 +12,7 @@ mod jobs;
 mod kernels;
 mod min_max;
 mod shapes;
+mod solving;
 mod sparse;
 mod support;
 mod sweep;
@@ -48,6 +50,8 @@ fn main() -> Result<()> {
         twist::run(&mut bench)?;
         sparse::run(&mut bench)?;
         arrays::run(&mut bench)?;
+        counting::run(&mut bench)?;
+        solving::run(&mut bench)?;
         jobs::run(&mut bench)?;
         images::run(&mut bench)?;
         filters::run(&mut bench)?;

@@ -141,10 +141,11 @@ pub(crate) unsafe fn copy_rows(
 /// Copies a run of elements from its second array to its first.
 ///
 /// # Safety
-/// As for [`copy_part`], and the size is a power of two up to sixteen.
+/// As for [`copy_part`], and the size is a power of two up to sixteen, or the 24 of a variance's total.
 pub(crate) unsafe fn copy_elements(size: usize, run: &Run<2>) {
+    let copy = if size == 24 { copy_run::<24> } else { for_unit!(copy_run, size) };
     // SAFETY: the caller vouches for the run and the size.
-    unsafe { for_unit!(copy_run, size)(run) }
+    unsafe { copy(run) }
 }
 
 /// # Safety

@@ -9,6 +9,7 @@ mod arithmetic;
 mod arrays;
 mod box_count;
 mod convolve;
+mod counting;
 mod devices;
 mod emulated;
 mod expressions;
@@ -27,6 +28,8 @@ mod median;
 mod memory;
 mod min_max;
 mod numbers;
+mod ordering;
+mod patterns;
 mod pipeline;
 mod process;
 mod raw;
@@ -34,9 +37,15 @@ mod reductions;
 mod resize;
 mod rotate;
 mod runtime;
+mod scatter;
+mod selection;
 mod shapes;
+mod shaping;
 mod snippets;
+mod solver;
 mod sparse;
+mod sparse_arrays;
+mod statistics;
 mod streams;
 mod support;
 mod textures;
@@ -58,6 +67,7 @@ fn main() {
         arrays::CASES,
         box_count::CASES,
         convolve::CASES,
+        counting::CASES,
         devices::CASES,
         expressions::CASES,
         expressions::formulas::CASES,
@@ -73,14 +83,21 @@ fn main() {
         median::CASES,
         memory::CASES,
         min_max::CASES,
+        ordering::CASES,
         pipeline::CASES,
         raw::CASES,
         reductions::CASES,
         resize::CASES,
         rotate::CASES,
         runtime::CASES,
+        scatter::CASES,
+        selection::CASES,
         shapes::CASES,
+        shaping::CASES,
+        solver::CASES,
         sparse::CASES,
+        sparse_arrays::CASES,
+        statistics::CASES,
         streams::CASES,
         transfers::CASES,
         twist::CASES,

@@ -1,13 +1,12 @@
-//! Elements chosen by indices or by a mask.
+//! Elements chosen by indices.
 
 mod cpu;
 mod cuda;
 
 use ndarray::{Axis, Dimension, Ix1};
 
-use crate::compute::{Input, formulas};
 use crate::device::Backend;
-use crate::error::{Result, during, ensure};
+use crate::error::{Result, during, error};
 use crate::layout::{Layout, Scratch, Walk, dimension, repeated};
 use crate::{Device, DeviceArray, Element, Integer, Storage, StorageMut};
 
@@ -88,74 +87,39 @@ impl<T: Element, D: Dimension, S: Storage> DeviceArray<T, D, S> {
         })
     }
 
-    /// The elements where `mask`, which has this shape, is not zero, in row-major order: NumPy's
-    /// `a[mask]`. It waits for the queue, to learn their count.
-    pub fn masked_select(
-        &self,
-        mask: &DeviceArray<u8, D, impl Storage>,
-    ) -> Result<DeviceArray<T, Ix1>> {
-        let mut out = during("masked_select", || self.device().unwritten(mask.count_nonzero()?))?;
-        self.masked_select_into(mask, &mut out)?;
-        Ok(out)
-    }
-
-    /// [`masked_select`](Self::masked_select), into an array or view whose length is the mask's
-    /// [`count_nonzero`](Self::count_nonzero).
-    pub fn masked_select_into(
-        &self,
-        mask: &DeviceArray<u8, D, impl Storage>,
-        out: &mut DeviceArray<T, Ix1, impl StorageMut>,
-    ) -> Result<()> {
-        during("masked_select", || {
-            let device = self.device();
-            mask.expect("the mask", device, self.shape())?;
-            out.expect("the output", device, &[mask.count_nonzero()?])?;
-            let mut places = mask.not_equal(0)?.cumsum()?.into_shape(self.raw_dim())?;
-            places.sub_in_place(1)?;
-            let inputs = [Input::of(mask), Input::of(&places), Input::of(&SKIP)];
-            let job = Move {
-                arrays: [
-                    self.layout().clone(),
-                    repeated(out.layout().start, self.layout()),
-                    places.layout().clone(),
-                ],
-                byte_stride: out.strides()[0].wrapping_mul(size_of::<T>() as isize),
-                puts: true,
-                repeats: 0,
-            };
-            // SAFETY: the formula has these types. The places that it leaves differ and are within
-            // `out`, which is borrowed exclusively.
-            unsafe {
-                formulas::if_else::<u64>().apply(device, places.layout(), &inputs)?;
-                job.run(device)
-            }
-        })
-    }
-
     fn with_length(&self, axis: Axis, length: usize) -> Result<D> {
         let mut dim: D = dimension(self.shape());
         dim[self.layout().expect_axis(axis)?] = length;
         Ok(dim)
     }
 
-    fn check(
+    pub(super) fn check(
         &self,
         axis: usize,
         indices: &DeviceArray<impl Integer, Ix1, impl Storage>,
     ) -> Result<()> {
         self.device().expect_same("the array of indices", indices.device())?;
-        if !indices.is_empty() {
-            let ((least, greatest), length) = (indices.min_max()?, self.shape()[axis]);
-            let is_negative = least.into() < 0;
-            ensure!(
-                !is_negative && greatest.into() < length as i128,
+        let length = self.shape()[axis];
+        indices.outside(length)?.map_or(Ok(()), |(index, position)| {
+            Err(error!(
                 InvalidArgument,
-                "the index {}, at position {}, is outside axis {axis} of length {length}",
-                if is_negative { least } else { greatest },
-                if is_negative { indices.argmin()? } else { indices.argmax()? }
-            );
+                "the index {index}, at position {position}, is outside axis {axis} of length {length}"
+            ))
+        })
+    }
+}
+
+impl<T: Integer, D: Dimension, S: Storage> DeviceArray<T, D, S> {
+    /// An element that is not in `0..length`, if there is one, with its row-major position.
+    pub(crate) fn outside(&self, length: usize) -> Result<Option<(T, usize)>> {
+        if self.is_empty() {
+            return Ok(None);
         }
-        Ok(())
+        Ok(match self.min_max()? {
+            (least, _) if least.into() < 0 => Some((least, self.argmin()?)),
+            (_, greatest) if greatest.into() >= length as i128 => Some((greatest, self.argmax()?)),
+            _ => None,
+        })
     }
 }
 
