@@ -3,8 +3,10 @@
 use std::f32::consts::FRAC_1_SQRT_2;
 
 use anyhow::{Result, ensure};
-use ndarray::{Array2, Axis, Ix1, Ix2};
-use warpline::{Border, Device, DeviceArray, Expr, Fused, Random};
+use ndarray::{Array2, Array3, Axis, Ix1, Ix2, Ix3, s};
+use warpline::{
+    Border, Device, DeviceArray, Expr, Filter, Fused, Label, Random, Resampling, Resize, Warp,
+};
 
 use crate::support::{Bench, Clock, random};
 
@@ -50,6 +52,26 @@ fn monte_carlo(device: &Device, random: &mut Random) -> warpline::Result<f32> {
     (100.0 * (0.03_f32 + 0.2 * z).exp() - 100.0).maximum(0.0).mean()
 }
 
+/// The count of regions, and the preview.
+fn edges(frame: &DeviceArray<u8, Ix3>) -> warpline::Result<(usize, Array3<u8>)> {
+    let channel = |at| frame.slice(s![.., .., at]).map(|it| it.into_lazy().cast::<f32>());
+    let grey = (0.299 * channel(0)? + 0.587 * channel(1)? + 0.114 * channel(2)?).eval()?;
+    let blurred = Filter::gaussian([1.4; 2]).border(Border::Reflect).run(&grey)?;
+    let moved = |axis, by| blurred.lazy().shift(Axis(axis), by, Border::Reflect);
+    let size = (moved(0, 1) - moved(0, -1)).hypot(moved(1, 1) - moved(1, -1)).eval()?;
+    let (_, count) = Label::new().run(&size.greater(size.quantile(0.9)?)?)?;
+    Ok((count, Resize::new((540, 960)).resampling(Resampling::Box).run(frame)?.to_host()?))
+}
+
+/// Smooth shapes in four levels of each colour, with a little noise.
+fn frame(device: &Device, random: &mut Random) -> warpline::Result<DeviceArray<u8, Ix3>> {
+    let zoom =
+        Warp::affine([[89.0 / 2159.0, 0.0, 0.0], [0.0, 159.0 / 3839.0, 0.0]]).size((2160, 3840));
+    let smooth = zoom.run(&random.uniform::<f32, _>(device, (90, 160, 3))?)?;
+    let noise = random.lazy_uniform::<f32, _>(device, smooth.dim());
+    ((4.0 * smooth.lazy()).floor() * 64.0 + 24.0 * noise).cast().eval()
+}
+
 /// The price of a call in `f64`.
 fn price(spot: f64, strike: f64, time: f64) -> f64 {
     let (spread, normal) = (0.2 * time.sqrt(), |d: f64| 0.5 * libm::erfc(-d / 2_f64.sqrt()));
@@ -81,6 +103,26 @@ pub fn run(bench: &mut Bench<'_>) -> Result<()> {
             ensure!((f64::from(got) - price(spot, strike, time)).abs() < 1e-5 * (spot + strike));
         }
         Ok(Box::new(move || Ok(black_scholes(&inputs).map(drop)?)))
+    })?;
+
+    bench.measure(("jobs", "edges"), 0, Clock::Wall, |device| {
+        let mut random = Random::new(0);
+        let frames = (0..8).map(|_| frame(device, &mut random)).collect::<Result<Vec<_>, _>>()?;
+        let (host, (count, preview)) = (frames[0].to_host()?, edges(&frames[0])?);
+        // Rounding moves a few pixels across the threshold.
+        let on_cpu = edges(&Device::cpu().upload(&host)?)?.0;
+        ensure!(
+            count > 1000 && count.abs_diff(on_cpu) < count / 100,
+            "{count} regions, not {on_cpu}"
+        );
+        for (&got, block) in preview.iter().zip(host.exact_chunks((4, 4, 1))) {
+            let sum = block.fold(0, |sum, &sample| sum + u32::from(sample));
+            ensure!(
+                sum.abs_diff(16 * u32::from(got)) <= 8,
+                "the preview has {got} for a sum of {sum}"
+            );
+        }
+        Ok(Box::new(move || Ok(frames.iter().try_for_each(|frame| edges(frame).map(drop))?)))
     })?;
 
     if !bench.is_gpu() {

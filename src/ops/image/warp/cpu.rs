@@ -58,8 +58,8 @@ impl Places {
         self.are_inside = job.source.has_packed_rows();
         for (axis, side) in [job.source.height, job.source.width].into_iter().enumerate() {
             let (last, mut are_inside) = (C::of_i64((side - 1).min(LIMIT - 1)), true);
-            for x in 0..RUN {
-                let (place, whole) = (given[axis][x], floor(given[axis][x]));
+            for (x, &place) in given[axis].iter().enumerate() {
+                let whole = floor(place);
                 are_inside &= (place >= C::zeroed()) & (place < last);
                 self.fractions[axis][x] = (place - whole).converted();
                 self.wholes[axis][x] =
@@ -99,13 +99,13 @@ unsafe fn locate(job: &Job, (y, first): (i64, i64), count: usize, places: &mut P
         #[inline(always)]
         || match job.mapping {
             // SAFETY: the caller vouches for the pixels and the maps, which have this type.
-            Mapping::MapsF32 => {
-                places.set(job, &unsafe { look_up(job, (y, first), count) }, f32::floor)
-            }
+            Mapping::MapsF32 => unsafe {
+                places.set(job, &look_up(job, (y, first), count), f32::floor)
+            },
             // SAFETY: as above.
-            Mapping::MapsF64 => {
-                places.set(job, &unsafe { look_up(job, (y, first), count) }, f64::floor)
-            }
+            Mapping::MapsF64 => unsafe {
+                places.set(job, &look_up(job, (y, first), count), f64::floor)
+            },
             Mapping::Affine | Mapping::Perspective => {
                 let (mut given, is_affine) =
                     ([[0.0; RUN]; 2], matches!(job.mapping, Mapping::Affine));
