@@ -3,6 +3,7 @@
 
 mod arrays;
 mod counting;
+mod filters;
 mod first_call;
 mod gradients;
 mod host;
@@ -53,6 +54,7 @@ fn main() -> Result<()> {
         solving::run(&mut bench)?;
         jobs::run(&mut bench)?;
         images::run(&mut bench)?;
+        filters::run(&mut bench)?;
         shapes::run(&mut bench)?;
         kernels::run(&mut bench)?;
         transfers::run(&mut bench)?;

@@ -137,7 +137,7 @@ fn with_band<T: Sample, R>(
 ) -> Result<R> {
     let ((above, below), height) = (gradient.halo(), image.nrows());
     if gradient.checked_border::<T>()? == Border::Wrap && (rows.start == 0 || rows.end == height) {
-        let band = with_wrapped_halo(device, image, rows.clone(), above)?;
+        let band = with_wrapped_halo(device, image, rows.clone(), (above, below))?;
         return work(gradient.clone().rows(above..above + rows.len()), &band.view());
     }
     Banding::new().halo(above, below).with_band(device, image, rows, |band| {

@@ -14,12 +14,14 @@ mod devices;
 mod emulated;
 mod expressions;
 mod fft;
+mod filters;
 mod functions;
 mod generate;
 mod gradient;
 mod images;
 mod indexed;
 mod kernels;
+mod label;
 mod mandelbrot;
 mod matmul;
 mod median;
@@ -32,6 +34,7 @@ mod pipeline;
 mod process;
 mod raw;
 mod reductions;
+mod resize;
 mod rotate;
 mod runtime;
 mod scatter;
@@ -48,6 +51,7 @@ mod support;
 mod textures;
 mod transfers;
 mod twist;
+mod warp;
 mod wfc;
 
 use libtest_mimic::{Arguments, Trial};
@@ -69,9 +73,11 @@ fn main() {
         expressions::formulas::CASES,
         expressions::trees::CASES,
         fft::CASES,
+        filters::CASES,
         functions::CASES,
         generate::CASES,
         gradient::CASES,
+        label::CASES,
         mandelbrot::CASES,
         matmul::CASES,
         median::CASES,
@@ -81,6 +87,7 @@ fn main() {
         pipeline::CASES,
         raw::CASES,
         reductions::CASES,
+        resize::CASES,
         rotate::CASES,
         runtime::CASES,
         scatter::CASES,
@@ -94,6 +101,7 @@ fn main() {
         streams::CASES,
         transfers::CASES,
         twist::CASES,
+        warp::CASES,
         wfc::CASES,
     ]
     .concat();

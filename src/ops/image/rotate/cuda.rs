@@ -1,14 +1,17 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::job::{Job, fixed};
+use crate::driver::Stream;
 use crate::driver::embedded::ROTATE;
-use crate::driver::{Grid, Stream};
-use crate::ops::image::Image;
+use crate::ops::image::cuda::Blocks;
 use crate::{Result, Sample};
 
 /// The side of a tile and the threads of a block; `SIDE` and `THREADS` in cuda/ops/image/rotate.cu.
 const SIDE: usize = 32;
 const THREADS: usize = 128;
+
+/// Of a multiprocessor, in a tile that meets an edge.
+const CYCLES_PER_THREAD: usize = 2048;
 
 /// `Plan` in cuda/ops/image/rotate.cu.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -26,25 +29,17 @@ struct Plan {
 /// As for [`super::cpu::run`], on this queue.
 pub(super) unsafe fn run<T: Sample>(stream: &Stream, job: &Job) -> Result<()> {
     let Job { target, cos, sin, .. } = *job;
-    let pixel_bytes = target.channels as usize * size_of::<T>();
-    let is_packed = |image: &Image| {
-        let offsets = image.start | (image.row_stride.unsigned_abs() * size_of::<T>() as u64);
-        image.has_packed_rows() && offsets.trailing_zeros() >= pixel_bytes.trailing_zeros()
-    };
     let across = (target.width as usize).div_ceil(SIDE);
     let plan = Plan {
         least_offsets: job.least_offsets(SIDE),
         step: [-sin, cos].map(fixed),
         across: across as u32,
-        source_is_packed: is_packed(&job.source).into(),
-        target_is_packed: is_packed(&target).into(),
+        source_is_packed: job.source.has_aligned_pixels::<T>().into(),
+        target_is_packed: target.has_aligned_pixels::<T>().into(),
     };
-    let grid = Grid {
-        blocks: across * (target.height as usize).div_ceil(SIDE),
-        block: (THREADS, 1),
-        shared_memory: 0,
-    };
+    let count = across * (target.height as usize).div_ceil(SIDE);
+    let blocks = Blocks { count, threads: THREADS, cycles_per_thread: CYCLES_PER_THREAD };
     let name = format!("rotate_{}_{}", target.channels, T::NAME);
-    // SAFETY: the caller vouches for the job, and the plan and the grid follow from it.
-    unsafe { stream.launch(&ROTATE, &name, grid, [job, &plan]) }
+    // SAFETY: the caller vouches for the job, and the plan and the blocks follow from it.
+    unsafe { blocks.launch(stream, &ROTATE, &name, &[job, &plan]) }
 }
