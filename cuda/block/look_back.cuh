@@ -13,6 +13,9 @@ struct LookBack {
   // Zeros at first: a counter, and after `COUNTER_WORDS` the nodes of each line's tree, leaves first.
   u64* words;
   u64 tiles;  // in each line
+  // How many bytes beyond its own input a tile prefetches. Each waits for the slowest one before it,
+  // and loads from L2 vary far less than loads from memory.
+  u64 ahead;
 
   static constexpr int COUNTER_WORDS = 16;
 

@@ -29,7 +29,8 @@ DEVICE void scan_sites(const Sites<3>& sites, const Chunks<3>& plan, const Goal&
   } else if (looks_back) {
     // All of a lane's loads are in flight at once, unless they would take too many registers.
     constexpr int Loads = Size > 1 && V * sizeof(Part) <= 2 * VECTOR ? SCAN_SITES : Size;
-    total_share<V, R, General, AlignedForm<1>, Loads>(share, carries, [](const auto& site) {
+    total_share<V, R, General, AlignedForm<1>, Loads>(share, carries, [&](const auto& site) {
+      prefetch((const void*)(site.address[0] + look_back.ahead));
       const Pack<In, V> values = site.template read<0, In>();
       Pack<Part, V> parts;
 #pragma unroll

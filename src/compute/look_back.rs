@@ -11,7 +11,7 @@ const COUNTER_WORDS: usize = 16;
 /// launches. The default has no memory, for a kernel that will not look back.
 #[derive(Default)]
 pub(crate) struct LookBack {
-    words: [u64; 2],
+    words: [u64; 3],
     _memory: Option<Lease>,
 }
 
@@ -22,7 +22,9 @@ impl LookBack {
         let memory = stream.lease(bytes)?;
         // SAFETY: the block is this queue's, and has that many bytes.
         unsafe { stream.set(memory.address(), 0, bytes) }?;
-        Ok(Self { words: [memory.address(), tiles as u64], _memory: Some(memory) })
+        let ahead =
+            stream.gpu.card.cache / std::env::var("T_AHEAD").map_or(12, |it| it.parse().unwrap());
+        Ok(Self { words: [memory.address(), tiles as u64, ahead as u64], _memory: Some(memory) })
     }
 }
 

@@ -14,6 +14,8 @@ pub(crate) struct Card {
     pub memory: usize,
     pub multiprocessors: usize,
     pub threads_per_multiprocessor: usize,
+    /// The bytes of its L2.
+    pub cache: usize,
     pub capability: Version,
     pub limits: LaunchLimits,
     /// Shared memory that a block can have on request, which on newer cards is above the limit.
@@ -104,6 +106,7 @@ impl Card {
             ordinal,
             name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into(),
             memory,
+            cache: read(Attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE).unwrap_or(0),
             multiprocessors: read(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             threads_per_multiprocessor: read(
                 Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR,

@@ -16,11 +16,6 @@ const NAME: &str = "expression";
 /// The most steps of a functor whose values fit in 64 registers.
 const SHORT: usize = 64;
 
-fn tune(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |it| it.parse().unwrap())
-}
-static T_V: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| tune("T_V", 2));
-
 pub(super) struct Generator<'a>(pub &'a Program);
 
 impl Kernel for Generator<'_> {
@@ -38,12 +33,12 @@ impl Kernel for Generator<'_> {
         if steps.iter().any(is_random) {
             let is_alone = reads.next().is_none() && !terms.is_empty() && steps.len() <= SHORT / 2;
             // Four floats share a counter of the generator.
-            vector.max(4) * if is_alone { tune("T_R", 4) } else { 1 }
+            vector.max(4) * if is_alone { 4 } else { 1 }
         } else if !places.is_empty()
             && steps.len() <= SHORT
             && reads.all(|it| it.element.size() == 1)
         {
-            (vector * *T_V).min(16)
+            (vector * 2).min(16)
         } else {
             vector
         }
@@ -193,12 +188,10 @@ impl fmt::Display for Source<'_> {
         )?;
         writeln!(f, "struct Scalars {{ u64 at[{}]; }};", self.words)?;
         if terms.is_empty() {
-            // A stencil's edges would otherwise take registers that its interior does not need.
-            let blocks = if !places.is_empty() && steps.len() <= SHORT {
-                format!(", {}", tune("T_MIN", 4))
-            } else {
-                String::new()
-            };
+            // A large stencil's edges would otherwise take registers that its interior does not need.
+            let reads = steps.iter().filter(|it| matches!(it.action, Action::Read { .. })).count();
+            let is_bounded = !places.is_empty() && reads >= 8 && steps.len() <= SHORT;
+            let blocks = if is_bounded { ", 4" } else { "" };
             writeln!(f, "KERNEL(BLOCK{blocks}) {NAME}(Sites<N> sites, Scalars words) {{")?;
             writeln!(f, "map_sites<V, F>(sites, [&](const auto& site) {{")?;
         } else {

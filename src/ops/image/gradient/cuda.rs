@@ -1,5 +1,7 @@
 //! Chooses among the kernels of cuda/ops/image/gradient, and cuts the work for each.
 
+use std::sync::Arc;
+
 use bytemuck::{Pod, Zeroable};
 
 use super::job::{Job, LAG};
@@ -11,14 +13,10 @@ use crate::{Result, Sample};
 /// The widest load or store, in bytes.
 const VECTOR: usize = 16;
 
-fn tune(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |it| it.parse().unwrap())
-}
-
 /// # Safety
 /// As for [`super::dispatch`].
 pub(super) unsafe fn run<T: Sample>(
-    stream: &std::sync::Arc<Stream>,
+    stream: &Arc<Stream>,
     job: &Job,
 ) -> Result<Found<T::Difference>> {
     let slot = Slot::new(stream)?;
@@ -121,10 +119,8 @@ unsafe fn by_strip<T: Sample>(stream: &Stream, job: &Job, rows: usize, slot: &Sl
     let across = (job.x.length as usize * size - before - after) / VECTOR;
 
     let grid = Grid { blocks: 1, block: (THREADS, 1), shared_memory: 0 };
-    // The strips are one wave, which leaves each multiprocessor room for the frame's blocks.
-    let resident = stream.resident_blocks(&GRADIENT_RANGES, &name, grid)?;
-    let threads =
-        THREADS * resident.saturating_sub(tune("T_SPARE", 1) * stream.gpu.card.multiprocessors);
+    // The strips are one wave, and the frame's short blocks fill what room it leaves.
+    let threads = THREADS * stream.resident_blocks(&GRADIENT_RANGES, &name, grid)?;
     let all_rounds = (rows - LAG).div_ceil(DEPTH);
     let rounds = all_rounds.div_ceil((threads / across).max(1)).min((rows - LAG) / DEPTH);
     let down = all_rounds.div_ceil(rounds);
