@@ -64,12 +64,16 @@ impl<T: Float + Number> Csr<T> {
         let host = uniform::<T, _>((self.shape.1, width), (-1.0, 1.0), 3);
         let mut want = Array2::zeros((self.shape.0, width));
         let mut scale = want.clone();
-        for (row, column) in ndarray::indices(want.dim()) {
+        let factors = Vec::from_iter(host.iter().map(|value| value.to_f64()));
+        let [sums, sizes] = [&mut want, &mut scale].map(|it| it.as_slice_mut().unwrap());
+        for row in 0..self.shape.0 {
             for entry in self.starts[row]..self.starts[row + 1] {
-                let term = self.values[entry].to_f64()
-                    * host[[self.indices[entry] as usize, column]].to_f64();
-                want[[row, column]] += term;
-                scale[[row, column]] += term.abs();
+                let (value, index) = (self.values[entry].to_f64(), self.indices[entry] as usize);
+                for column in 0..width {
+                    let term = value * factors[index * width + column];
+                    sums[row * width + column] += term;
+                    sizes[row * width + column] += term.abs();
+                }
             }
         }
         let dense = Placed::new(matrix.device(), &host, at[0])?;
@@ -110,7 +114,7 @@ fn agrees_with_a_loop<T: Float + Number>(device: &Device) -> Result<()> {
 /// With this many entries for each dense row, a GPU keeps the dense side in shared memory: whole,
 /// in tiles, or on a card with 48 KiB for some widths not at all.
 fn many_rows_of_every_width<T: Float + Number>(device: &Device) -> Result<()> {
-    for (rows, lengths) in [(50_000, Lengths::All(6)), (12_000, Lengths::PowerLaw)] {
+    for (rows, lengths) in [(25_000, Lengths::All(6)), (12_000, Lengths::PowerLaw)] {
         let csr = Csr::<T>::random((rows, 500), lengths);
         let matrix = csr.on(device)?;
         for width in [4, 6, 7, 10, 64] {

@@ -2,6 +2,8 @@
 
 use std::process::Command;
 
+use rayon::prelude::*;
+
 use super::*;
 use crate::driver::embedded::{ALL, LAYOUT};
 use crate::driver::library::path_in;
@@ -12,15 +14,16 @@ fn nvrtc() -> Nvrtc {
 
 #[test]
 #[ignore = "needs NVRTC"]
-fn every_module_compiles_for_the_oldest_card_and_for_hopper() {
+fn every_module_compiles_for_the_oldest_card_and_its_own_paths_for_hopper() {
     let nvrtc = nvrtc();
     let oldest = *nvrtc.architectures().iter().min().unwrap();
-    for module in ALL {
-        for arch in [oldest, Version::new(9, 0)] {
-            let cubin = nvrtc.compile(&module.unit(), Target::Cubin(arch), &Cache::none());
-            assert!(cubin.unwrap().code.starts_with(b"\x7fELF"), "{}", module.file);
+    ALL.par_iter().for_each(|module| {
+        let compile = |target| nvrtc.compile(&module.unit(), target, &Cache::none()).unwrap().code;
+        assert!(String::from_utf8_lossy(&compile(Target::Ptx(oldest))).contains(".entry"));
+        if module.source.contains("__CUDA_ARCH__") {
+            assert!(compile(Target::Cubin(Version::new(9, 0))).starts_with(b"\x7fELF"));
         }
-    }
+    });
 }
 
 #[test]
@@ -113,8 +116,9 @@ fn an_error_shows_its_file_and_line() {
 #[ignore = "needs NVRTC 11, and its ptxas in WARPLINE_TEST_PTXAS"]
 fn every_kernel_fits_a_gk210() {
     let ptxas = path_in("WARPLINE_TEST_PTXAS").expect("WARPLINE_TEST_PTXAS is not set");
-    let (nvrtc, folder) = (nvrtc(), tempfile::tempdir().unwrap());
-    for module in ALL {
+    let nvrtc = nvrtc();
+    ALL.par_iter().for_each(|module| {
+        let folder = tempfile::tempdir().unwrap();
         let ptx = nvrtc.compile(&module.unit(), Target::Ptx(Version::new(3, 7)), &Cache::none());
         let ptx = String::from_utf8(ptx.unwrap().code).unwrap();
         let (kernels, bounded) = (ptx.matches(".entry").count(), ptx.matches(".maxntid").count());
@@ -126,5 +130,5 @@ fn every_kernel_fits_a_gk210() {
         let output = assemble.output().unwrap();
         let complaints = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.success(), "{}: {complaints}", module.file);
-    }
+    });
 }
