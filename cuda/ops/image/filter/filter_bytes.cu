@@ -11,7 +11,7 @@ constexpr int WORDS = VECTOR / 4;
 // The least of each half of the words. Its high byte is the least high byte, whatever the low ones hold.
 DEVICE u32 least_halves(u32 a, u32 b, u32 c) {
 #if __CUDA_ARCH__ >= 900
-  return __vimin3_u16x2(a, b, c);
+  return __vminu2(__vminu2(a, b), c);
 #else
   return __byte_perm(min(min(a << 16, b << 16), c << 16), min(min(a, b), c), 0x7632);
 #endif
