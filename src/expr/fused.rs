@@ -27,7 +27,7 @@ use crate::{Device, DeviceArray, Element, Engine, Number, StorageMut};
 /// ```
 ///
 /// A GPU needs NVRTC to compile the kernel. Without it, this and every other evaluation goes node by
-/// node through the built-in kernels, with the same results; [`engine`](Self::engine) says which.
+/// node through the built-in kernels, with the same tolerance; [`engine`](Self::engine) says which.
 #[derive(Default)]
 #[must_use = "nothing is computed until it is run"]
 pub struct Fused<'a> {

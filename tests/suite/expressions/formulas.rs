@@ -23,7 +23,11 @@ fn compare<T: Value>(all: &[Both<'_, T>], tolerance: f64) -> Result<()> {
             for (got, want) in
                 got.to_vec()?.into_iter().zip(want.to_vec()?.into_iter().map(T::widened))
             {
-                let size = if let Wide::Complex(z) = want { z.norm() } else { 0.0 };
+                let size = match want {
+                    Wide::Complex(z) => z.norm(),
+                    Wide::Float(x) if x.is_finite() => x.abs(),
+                    _ => 0.0,
+                };
                 assert_value(name, got, want, tolerance * size);
             }
         }
@@ -49,7 +53,8 @@ fn of_floats(device: &Device) -> Result<()> {
     );
     all.push(("operators", -(1.5 - x.lazy() * &y) / &x, ((-(1.5 - (&x * &y)?)?)? / &x)?));
     all.push(("cast", x.lazy().cast::<u8>().cast::<f64>().cast(), x.cast::<u8>()?.cast()?));
-    compare(&all, 0.0)
+    // NVRTC's functions may differ in their last bits from those of the nvcc that built the kernels.
+    compare(&all, 1e-6)
 }
 
 fn of_integers(device: &Device) -> Result<()> {

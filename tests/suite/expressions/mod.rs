@@ -92,7 +92,9 @@ fn indices_and_random_numbers_take_no_memory(device: &Device) -> Result<()> {
 
     assert_eq!(uniform.eval()?.to_host()?, eager.uniform::<f64, _>(device, shape)?.to_host()?);
     let normals = eager.normal::<f32, _>(device, shape)?.to_host()?;
-    assert_eq!(normal.eval()?.to_host()?, normals);
+    // NVRTC's logarithm may differ in its last bit from that of the nvcc that built the kernels.
+    let is_near = |a: Array2<f32>, b: &Array2<f32>| (a - b).iter().all(|error| error.abs() < 1e-5);
+    assert!(is_near(normal.eval()?.to_host()?, &normals));
     let throws = eager.integers(device, 44, -3_i16..=6)?.to_host()?;
     for engine in engines(device) {
         let pass = Fused::new().require(engine);
@@ -102,7 +104,7 @@ fn indices_and_random_numbers_take_no_memory(device: &Device) -> Result<()> {
         pass.store(&normal.shift(Axis(1), 1, Border::Mirror), &mut moved)
             .store(&total, &mut sums)
             .run()?;
-        assert_eq!(moved.to_host()?, shifted(&normals, Axis(1), 1, Border::Mirror));
+        assert!(is_near(moved.to_host()?, &shifted(&normals, Axis(1), 1, Border::Mirror)));
         assert_eq!(
             sums.to_host()?,
             Array2::from_shape_fn(shape, |(y, x)| (y as i64 + 1) % 301 + i64::from(throws[x]))
