@@ -15,7 +15,6 @@ mod shapes;
 mod solving;
 mod sparse;
 mod support;
-mod sweep;
 mod transfers;
 mod twist;
 mod wfc;
@@ -29,9 +28,6 @@ use warpline::Device;
 use crate::support::Bench;
 
 fn main() -> Result<()> {
-    if std::env::args().any(|it| it == "sweep") {
-        return sweep::run();
-    }
     if std::env::args_os().any(|argument| argument == first_call::ARGUMENT) {
         return first_call::program();
     }
