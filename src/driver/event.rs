@@ -1,5 +1,6 @@
 //! Marks in a stream.
 
+use std::ffi::c_void;
 use std::ptr;
 use std::time::Duration;
 
@@ -42,6 +43,21 @@ impl Event {
         // SAFETY: both are alive.
         let record = || unsafe { sys::cuEventRecord(self.handle.0, stream.handle()) };
         self.gpu.call_once("record an event", record)
+    }
+
+    /// Holds back the later work of `second` until the present work of `first` is done.
+    ///
+    /// # Safety
+    /// Each is a live stream of this card, or a default stream's handle.
+    pub unsafe fn order(gpu: &'static Gpu, first: *mut c_void, second: *mut c_void) -> Result<()> {
+        let event = gpu.with_all_memory(|| Self::for_ordering(gpu))?;
+        let handle = event.handle.0;
+        // SAFETY: the event is alive, and the caller vouches for the stream.
+        gpu.call("record an event", || unsafe { sys::cuEventRecord(handle, first.cast()) })?;
+        // SAFETY: as above.
+        gpu.call("wait for an event", || unsafe {
+            sys::cuStreamWaitEvent(second.cast(), handle, 0)
+        })
     }
 
     pub fn same_gpu(&self, other: &Self) -> bool {

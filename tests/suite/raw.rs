@@ -4,7 +4,14 @@ use warpline::{Device, ErrorKind};
 
 use crate::support::*;
 
-cases![a_raw_view_shares_the_memory, a_bad_address_is_refused, cudarc_shares_a_gpus_handles];
+cases![
+    a_raw_view_shares_the_memory,
+    a_bad_address_is_refused,
+    cudarc_shares_a_gpus_handles,
+    strided_views_match_slices,
+    bad_strides_are_refused,
+    a_foreign_stream_is_ordered_both_ways
+];
 
 fn a_raw_view_shares_the_memory(device: &Device) -> Result<()> {
     let array = device.upload_slice(&[1_i32, 2, 3, 4, 5])?;
@@ -50,5 +57,58 @@ fn cudarc_shares_a_gpus_handles(device: &Device) -> Result<()> {
     // SAFETY: the array has two elements and more, and this is its own stream.
     unsafe { sys::cuMemsetD32Async(ours.raw_address(), 7, 2, our_stream.cast()) }.result()?;
     assert_eq!(ours.to_vec()?, [7, 7, 0]);
+    Ok(())
+}
+
+fn strided_views_match_slices(device: &Device) -> Result<()> {
+    let mut host = ndarray::Array2::from_shape_fn((5, 7), |(y, x)| (10 * y + x) as i32);
+    let array = device.upload(&host)?;
+    for part in [s![.., ..], s![1..;2, ..;-3], s![..;-1, 2..3], s![2..2, ..]] {
+        let theirs = array.slice(part)?.reversed_axes();
+        let (address, dim, strides) = (theirs.raw_address(), theirs.dim(), theirs.strides());
+        // SAFETY: it is a part of the array, which is not used meanwhile.
+        let mut ours = unsafe { device.view_raw_strided_mut::<i32, _>(address, dim, strides) }?;
+        assert_eq!(ours.to_host()?, host.slice(part).t());
+        ours.copy_from(&(&ours + 1)?)?;
+        host.slice_mut(part).mapv_inplace(|value| value + 1);
+        assert_eq!(array.to_host()?, host);
+    }
+    // SAFETY: it repeats the array's first two elements. The first axis is never stepped along.
+    let repeated = unsafe {
+        device.view_raw_strided::<i32, _>(array.raw_address(), (1, 2, 2), &[isize::MIN, 0, 1])
+    }?;
+    assert_eq!(repeated.to_vec()?, [host[[0, 0]], host[[0, 1]]].repeat(2));
+    Ok(())
+}
+
+fn bad_strides_are_refused(device: &Device) -> Result<()> {
+    // SAFETY: no view comes of these.
+    let view = |strides| unsafe { device.view_raw_strided_mut::<u16, _>(64, (2, 3), strides) };
+    assert_error(view(&[1]), ErrorKind::ShapeMismatch, &["[2, 3]", "[1]"]);
+    assert_error(view(&[isize::MAX, 1]), ErrorKind::InvalidArgument, &["addressed"]);
+    for strides in [&[0, 1], &[2, 1], &[-1, 1]] {
+        assert_error(view(strides), ErrorKind::InvalidArgument, &["repeat"]);
+    }
+    Ok(())
+}
+
+fn a_foreign_stream_is_ordered_both_ways(device: &Device) -> Result<()> {
+    let (ours, theirs) = (device.new_stream()?, device.new_stream()?);
+    let Some(stream) = theirs.raw_stream() else {
+        // SAFETY: the handle is the default stream's.
+        let outcome = unsafe { ours.wait_for_raw_stream(std::ptr::null_mut()) };
+        assert_error(outcome, ErrorKind::Unsupported, &["CPU"]);
+        return Ok(());
+    };
+    let array = theirs.full(100_000, 3_i32)?;
+    // SAFETY: their stream and array are alive, and the fences keep the two queues' uses apart.
+    unsafe {
+        let mut view = ours.view_raw_mut::<i32, _>(array.raw_address(), array.len())?;
+        ours.wait_for_raw_stream(stream)?;
+        assert_eq!(view.min_max()?, (3, 3));
+        view.fill(4)?;
+        ours.hold_raw_stream(stream)?;
+    }
+    assert_eq!(array.min_max()?, (4, 4));
     Ok(())
 }

@@ -1,0 +1,59 @@
+//! Devices, and the CUDA context that we share with other libraries.
+
+use std::sync::LazyLock;
+
+use cudarc::driver::result::ctx;
+use cudarc::driver::sys::CUcontext;
+use pyo3::exceptions::PyRuntimeError;
+use pyo3::prelude::*;
+use warpline::Device;
+
+use crate::error::Result;
+
+/// The card of that ordinal, or else the CPU.
+pub fn open(ordinal: Option<usize>) -> Result<Device> {
+    let Some(ordinal) = ordinal else { return Ok(Device::cpu()) };
+    let _context = CallersContext::save();
+    Ok(Device::cuda(ordinal)?)
+}
+
+/// The id, name, bytes and compute units of each card, then of the CPU.
+#[pyfunction]
+pub fn devices(py: Python<'_>) -> Vec<(String, String, usize, usize)> {
+    let all = py.detach(Device::list).into_iter();
+    all.map(|it| (it.to_string(), it.name().into(), it.memory(), it.compute_units())).collect()
+}
+
+/// Our `CUstream` on that card.
+#[pyfunction]
+pub fn stream(py: Python<'_>, ordinal: usize) -> Result<Option<usize>> {
+    py.detach(|| Ok(open(Some(ordinal))?.raw_stream().map(|stream| stream.expose_provenance())))
+}
+
+/// Waits for every library's streams on this card.
+pub fn synchronize_all(card: &Device) -> Result<()> {
+    let _context = CallersContext::save();
+    // This also makes the card's context current.
+    card.synchronize()?;
+    Ok(ctx::synchronize().map_err(|error| PyRuntimeError::new_err(error.to_string()))?)
+}
+
+/// Restores the thread's context when dropped. Other libraries take it for their current device, and
+/// warpline leaves it on whichever card it used last.
+pub struct CallersContext(CUcontext);
+
+impl CallersContext {
+    /// Gives none if there is no other card to be left on. This loads the driver.
+    pub fn save() -> Option<Self> {
+        static CARDS: LazyLock<usize> = LazyLock::new(|| Device::list().len() - 1);
+        let current = (*CARDS > 1).then(ctx::get_current)?.ok()?;
+        Some(Self(current.unwrap_or(std::ptr::null_mut())))
+    }
+}
+
+impl Drop for CallersContext {
+    fn drop(&mut self) {
+        // SAFETY: it was this thread's context a moment ago. A failure leaves ours, which is valid.
+        let _ = unsafe { ctx::set_current(self.0) };
+    }
+}

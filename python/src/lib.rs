@@ -1,0 +1,32 @@
+//! `warpline._native`: the library's operations on DLPack tensors. The Python files beside it give
+//! them SciPy's and NumPy's signatures, and allocate their results.
+
+mod array;
+mod card;
+mod dtype;
+mod error;
+mod images;
+mod loans;
+mod numbers;
+mod run;
+mod sparse;
+mod twist;
+
+#[pyo3::pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::array::Array;
+    #[pymodule_export]
+    use crate::card::{devices, stream};
+    #[pymodule_export]
+    use crate::images::{
+        affine, convolve, filter, gaussian, gradients, label, median, remap, resize, rotate,
+        rotated_size,
+    };
+    #[pymodule_export]
+    use crate::numbers::{argsort, bincount, convert, copy, histogram, min_max, quantiles, sort};
+    #[pymodule_export]
+    use crate::sparse::Sparse;
+    #[pymodule_export]
+    use crate::twist::twist;
+}

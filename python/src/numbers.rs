@@ -1,0 +1,104 @@
+//! Copies, ranges, sorting and counting.
+
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use warpline::ndarray::{Axis, IxDyn};
+use warpline::{Element, Real, View};
+
+use crate::array::Array;
+use crate::dtype::with_type;
+use crate::error::Result;
+use crate::run::run;
+
+/// Between arrays of one type, on any devices.
+#[pyfunction]
+pub fn copy(py: Python<'_>, source: &Array, out: &Array) -> Result<()> {
+    run(py, &[source, out], || {
+        with_type!(reals, source, |T| {
+            let (from, mut to) = (source.view::<T, IxDyn>()?, out.output(&[source])?);
+            match source.device == out.device {
+                true => Ok(to.copy_from(&from)?),
+                false => Ok(to.copy_from(&from.to_device(&out.device)?)?),
+            }
+        })
+    })
+}
+
+/// From any type to a float, or from `float32` to the nearest level of a pixel.
+#[pyfunction]
+pub fn convert(py: Python<'_>, source: &Array, out: &Array) -> Result<()> {
+    run(py, &[source, out], || match out.dtype() {
+        "float32" | "float64" => with_type!(floats, out, |U| with_type!(reals, source, |T| {
+            Ok(source.view::<T, IxDyn>()?.cast_into::<U>(&mut out.output(&[source])?)?)
+        })),
+        _ => with_type!(["uint8" u8, "uint16" u16], out, |U| {
+            let floats = source.view::<f32, IxDyn>()?;
+            Ok(floats.saturating_cast_into::<U>(&mut out.output(&[source])?)?)
+        }),
+    })
+}
+
+#[pyfunction]
+pub fn min_max(py: Python<'_>, array: &Array) -> Result<Py<PyAny>> {
+    with_type!(reals, array, |T| {
+        Ok(run(py, &[array], || Ok(array.view::<T, IxDyn>()?.min_max()?))?.into_py_any(py)?)
+    })
+}
+
+/// Gives `work` the array and the axis, or with no axis, the array as one line.
+fn along<T: Element>(
+    array: &Array,
+    axis: Option<usize>,
+    work: impl FnOnce(View<'_, T, IxDyn>, Axis) -> Result<()>,
+) -> Result<()> {
+    let array = array.view()?;
+    match axis {
+        Some(axis) => work(array, Axis(axis)),
+        None => work(array.reshape(IxDyn(&[array.len()]))?.view(), Axis(0)),
+    }
+}
+
+#[pyfunction]
+pub fn sort(py: Python<'_>, array: &Array, out: &Array, axis: Option<usize>) -> Result<()> {
+    run(py, &[array, out], || {
+        with_type!(reals, array, |T| along::<T>(array, axis, |lines, axis| {
+            Ok(lines.sort_into(axis, &mut out.output(&[array])?)?)
+        }))
+    })
+}
+
+#[pyfunction]
+pub fn argsort(py: Python<'_>, array: &Array, out: &Array, axis: Option<usize>) -> Result<()> {
+    run(py, &[array, out], || {
+        with_type!(reals, array, |T| along::<T>(array, axis, |lines, axis| {
+            Ok(lines.argsort_into(axis, &mut out.output(&[array])?)?)
+        }))
+    })
+}
+
+#[pyfunction]
+pub fn quantiles(py: Python<'_>, array: &Array, qs: Vec<f64>) -> Result<Vec<f64>> {
+    run(py, &[array], || {
+        with_type!(reals, array, |T| {
+            Ok(array.view::<T, IxDyn>()?.quantiles(&qs)?.into_iter().map(Real::to_f64).collect())
+        })
+    })
+}
+
+#[pyfunction]
+pub fn bincount(py: Python<'_>, array: &Array, out: &Array) -> Result<()> {
+    run(py, &[array, out], || {
+        with_type!(integers, array, |T| {
+            Ok(array.view::<T, IxDyn>()?.bincount_into(&mut out.output(&[array])?)?)
+        })
+    })
+}
+
+#[pyfunction]
+pub fn histogram(py: Python<'_>, array: &Array, out: &Array, range: (f64, f64)) -> Result<()> {
+    run(py, &[array, out], || {
+        with_type!(reals, array, |T| {
+            Ok(array.view::<T, IxDyn>()?.histogram_into(range, &mut out.output(&[array])?)?)
+        })
+    })
+}

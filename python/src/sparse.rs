@@ -1,0 +1,52 @@
+//! Sparse × dense products.
+
+use pyo3::prelude::*;
+use warpline::ndarray::{Ix1, Ix2};
+use warpline::{Float, SparseMatrix};
+
+use crate::array::Array;
+use crate::dtype::with_type;
+use crate::error::Result;
+use crate::run::run;
+
+/// A matrix that has been prepared on one device.
+#[pyclass(frozen, module = "warpline._native")]
+pub struct Sparse(Box<dyn Multiply>);
+
+#[pymethods]
+impl Sparse {
+    #[new]
+    fn new(
+        py: Python<'_>,
+        shape: (usize, usize),
+        row_starts: &Array,
+        indices: &Array,
+        values: &Array,
+    ) -> Result<Self> {
+        run(py, &[row_starts, indices, values], || {
+            with_type!(floats, values, |T| with_type!(["int32" i32, "int64" i64], indices, |I| {
+                let (row_starts, indices) = (row_starts.view::<I, _>()?, indices.view::<I, _>()?);
+                let values = values.view::<T, _>()?;
+                let matrix = SparseMatrix::from_device_csr(shape, &row_starts, &indices, &values)?;
+                Ok(Self(Box::new(matrix)))
+            }))
+        })
+    }
+
+    fn multiply(&self, py: Python<'_>, dense: &Array, out: &Array) -> Result<()> {
+        run(py, &[dense, out], || self.0.multiply(dense, out))
+    }
+}
+
+trait Multiply: Send + Sync {
+    fn multiply(&self, dense: &Array, out: &Array) -> Result<()>;
+}
+
+impl<T: Float> Multiply for SparseMatrix<T> {
+    fn multiply(&self, dense: &Array, out: &Array) -> Result<()> {
+        match dense.ndim() {
+            1 => Ok(self.matmul_into::<Ix1>(&dense.view()?, &mut out.output(&[dense])?)?),
+            _ => Ok(self.matmul_into::<Ix2>(&dense.view()?, &mut out.output(&[dense])?)?),
+        }
+    }
+}

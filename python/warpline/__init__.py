@@ -1,0 +1,30 @@
+"""Tuned GPU and CPU kernels for the arrays that you already have.
+
+Every function takes any array with DLPack, such as NumPy's, CuPy's, PyTorch's or JAX's, with no
+copy, and gives back the same library's. It runs where the array is. With `device="cuda"` or
+`device="cuda:N"`, a host array goes to that card and its result comes back.
+
+An option that warpline lacks raises `NotImplementedError`; none is ignored.
+"""
+
+from . import ndimage
+from ._counting import argsort, bincount, histogram, min_max, quantile, sort
+from ._operations import DeviceInfo, Gradients, devices, gradients, resize, twist
+from ._sparse import SparseMatrix
+
+__all__ = [
+    "DeviceInfo",
+    "Gradients",
+    "SparseMatrix",
+    "argsort",
+    "bincount",
+    "devices",
+    "gradients",
+    "histogram",
+    "min_max",
+    "ndimage",
+    "quantile",
+    "resize",
+    "sort",
+    "twist",
+]

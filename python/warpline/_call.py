@@ -1,0 +1,169 @@
+"""The operands and results of one call."""
+
+import operator
+import re
+from typing import Any, NoReturn, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._libraries import exportable, library_of
+from ._native import Array
+
+
+class SupportsDLPack(Protocol):
+    def __dlpack_device__(self) -> tuple[Any, Any]: ...
+
+
+ArrayT = TypeVar("ArrayT", bound=SupportsDLPack)
+
+
+class Call:
+    """The first operand settles where the work runs and whose arrays come back."""
+
+    __slots__ = ("_home", "_library", "_like", "first", "ordinal")
+
+    def __init__(self, first: object, device: str | None) -> None:
+        self._like = exportable(first)
+        self._library = library_of(self._like)
+        source = self._library.borrow(self._like)
+        self._home = source.ordinal
+        self.ordinal = self._home if device is None else _ordinal_of(device, self._home)
+        self.first = self._brought(source)
+
+    def read(self, operand: object, dtype: str | None = None) -> Array:
+        """Another operand, where the work runs, and as a float `dtype` if that is given."""
+        operand = exportable(operand)
+        array = self._brought(library_of(operand).borrow(operand))
+        return array if dtype is None else self.converted(array, dtype)
+
+    def scratch(self, shape: tuple[int, ...], dtype: str) -> Array:
+        return Array.zeros(shape, dtype, self.ordinal)
+
+    def converted(self, array: Array, dtype: str) -> Array:
+        if array.dtype == dtype:
+            return array
+        converted = self.scratch(array.shape, dtype)
+        _native.convert(array, converted)
+        return converted
+
+    def new(self, shape: tuple[int, ...], dtype: str) -> "Result":
+        value = self._library.empty(self._like, shape, dtype)
+        if value is None:
+            target = Array.zeros(shape, dtype, self._home)
+        else:
+            target = self._library.borrow(value)
+        is_direct = self.ordinal == self._home
+        return Result(self, value, target, target if is_direct else self.scratch(shape, dtype))
+
+    def given(self, out: object, shape: tuple[int, ...], *inputs: Array) -> "Result":
+        """The caller's own output. Where it overlaps `inputs`, the work goes through a copy."""
+        if not hasattr(out, "__dlpack_device__"):
+            raise TypeError(f"the output must be an array, not {type(out).__name__}")
+        if isinstance(out, np.ndarray) and not out.flags.writeable:
+            raise ValueError("the output is read-only")
+        library = library_of(out)
+        library.expect_writable()
+        target = library.borrow(out)
+        if target.shape != shape:
+            raise ValueError(f"the output has shape {target.shape}, but needs {shape}")
+        self._expect_reachable(target)
+        is_direct = target.ordinal == self.ordinal and not any(map(target.overlaps, inputs))
+        array = target if is_direct else self.scratch(shape, target.dtype)
+        return Result(self, out, target, array)
+
+    def returned(self, values: NDArray[Any]) -> Any:
+        """A few host values as an array of the caller's."""
+        if isinstance(self._like, np.ndarray):
+            return values
+        source = library_of(values).borrow(values)
+        result = self.new(source.shape, source.dtype)
+        _native.copy(source, result.array)
+        return result.finish()
+
+    def adopted(self, result: Array) -> Any:
+        return self._library.adopt(self._like, result)
+
+    def _brought(self, array: Array) -> Array:
+        if array.ordinal == self.ordinal:
+            return array
+        self._expect_reachable(array)
+        copy = self.scratch(array.shape, array.dtype)
+        _native.copy(array, copy)
+        return copy
+
+    def _expect_reachable(self, array: Array) -> None:
+        if array.ordinal not in (None, self.ordinal):
+            place = "the CPU" if self.ordinal is None else f"cuda:{self.ordinal}"
+            raise ValueError(f"an array is on cuda:{array.ordinal}, but the work is on {place}")
+
+
+class Result:
+    """An operation writes `array`, and `finish` then gives what the caller gets."""
+
+    __slots__ = ("_call", "_target", "_value", "array")
+
+    def __init__(self, call: Call, value: Any, target: Array, array: Array) -> None:
+        self._call, self._value, self._target, self.array = call, value, target, array
+
+    def finish(self) -> Any:
+        if self.array is not self._target:
+            _native.copy(self.array, self._target)
+        if self._value is None:
+            return self._call.adopted(self._target)
+        library_of(self._value).finish_writing(self._target)
+        return self._value
+
+
+def _ordinal_of(device: str, home: int | None) -> int | None:
+    match = re.fullmatch(r"cpu|cuda(?::([0-9]{1,9}))?", str(device))
+    if match is None:
+        raise ValueError(f"device is {device!r}, but must be 'cpu', 'cuda' or 'cuda:N'")
+    if match[0] == "cpu":
+        return None
+    return int(match[1]) if match[1] else home or 0
+
+
+def on_host(parameter: object) -> NDArray[np.float64]:
+    """The values of a small parameter, such as a filter's weights, wherever it is."""
+    parameter = exportable(parameter)
+    source = library_of(parameter).borrow(parameter)
+    values = np.empty(source.shape, source.dtype)
+    _native.copy(source, library_of(values).borrow(values))
+    return values.astype(np.float64)
+
+
+def lacking(option: str, instead: str) -> NoReturn:
+    raise NotImplementedError(f"{option} is not implemented; {instead}")
+
+
+def refuse(**options: object) -> None:
+    """Raises for the first of these options that is not None."""
+    for name, value in options.items():
+        if value is not None:
+            lacking(name, "leave it out")
+
+
+def lengths(name: str, values: Any) -> tuple[int, ...]:
+    checked = tuple(map(operator.index, values))
+    if not all(0 <= value < 2**63 for value in checked):
+        raise ValueError(f"{name} is {checked}, but each must be from 0 to 2**63 - 1")
+    return checked
+
+
+def axis_index(axis: int, ndim: int) -> int:
+    if not -ndim <= operator.index(axis) < ndim:
+        raise np.exceptions.AxisError(axis, ndim)
+    return axis % ndim
+
+
+def expect_image(array: Array) -> None:
+    if array.ndim != 2 and not (array.ndim == 3 and 1 <= array.shape[2] <= 4):
+        lacking(f"shape {array.shape}", "pass H×W, or H×W×C with 1 to 4 channels")
+
+
+def expect_numbers(array: Array) -> None:
+    """For an operation that blends values, whose result a bool could not hold."""
+    if array.dtype == "bool":
+        lacking("a blend of dtype bool", "convert the array to uint8 or float32")

@@ -1,0 +1,114 @@
+"""Ranges, sorting and counting, under NumPy's signatures."""
+
+import math
+import numbers
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._call import ArrayT, Call, SupportsDLPack, axis_index, lacking, lengths, on_host, refuse
+from ._native import Array
+
+
+def min_max(a: SupportsDLPack, *, device: str | None = None) -> tuple[float, float]:
+    """The least and greatest element as Python numbers, in one pass. A NaN makes both NaN."""
+    return _native.min_max(Call(a, device).first)
+
+
+def sort(a: ArrayT, axis: int | None = -1, kind: str | None = None, order: None = None, *, stable: bool | None = None, device: str | None = None) -> ArrayT:
+    """`numpy.sort`. It is always stable, which satisfies every `kind`."""
+    call = Call(a, device)
+    ordered: ArrayT = _sorted(_native.sort, call, call.first.dtype, axis, kind, order)
+    return ordered
+
+
+def argsort(a: SupportsDLPack, axis: int | None = -1, kind: str | None = None, order: None = None, *, stable: bool | None = None, device: str | None = None) -> Any:
+    """`numpy.argsort`, as int64. It is always stable, which satisfies every `kind`."""
+    return _sorted(_native.argsort, Call(a, device), "int64", axis, kind, order)
+
+
+def _sorted(work: Callable[[Array, Array, int | None], None], call: Call, dtype: str, axis: int | None, kind: str | None, order: None) -> Any:
+    refuse(order=order)
+    if kind not in (None, "quicksort", "mergesort", "heapsort", "stable"):
+        raise ValueError(f"kind is {kind!r}, which is not one of NumPy's sorts")
+    shape = call.first.shape
+    if axis is None:
+        shape = (math.prod(shape),)
+    else:
+        axis = axis_index(axis, len(shape))
+    result = call.new(shape, dtype)
+    work(call.first, result.array, axis)
+    return result.finish()
+
+
+def quantile(
+    a: SupportsDLPack,
+    q: Any,
+    axis: int | None = None,
+    out: None = None,
+    overwrite_input: bool = False,
+    method: str = "linear",
+    keepdims: bool = False,
+    *,
+    weights: None = None,
+    device: str | None = None,
+) -> Any:
+    """`numpy.quantile` of the whole array, by the linear rule. It never overwrites its input.
+
+    One `q` gives a NumPy scalar, and several give an array. That is float32 for float32, and else
+    float64.
+    """
+    refuse(out=out, weights=weights)
+    if method != "linear":
+        lacking(f"method={method!r}", "use 'linear'")
+    call, shares = Call(a, device), on_host(q)
+    source = call.first
+    if axis is not None and (axis_index(axis, source.ndim), source.ndim) != (0, 1):
+        lacking(f"axis={axis}", "a quantile is of the whole array")
+    dtype = "float32" if source.dtype == "float32" else "float64"
+    values = np.array(_native.quantiles(source, shares.ravel().tolist()), dtype)
+    values = values.reshape(shares.shape + (1,) * (source.ndim if keepdims else 0))
+    return call.returned(values) if values.ndim else values[()]
+
+
+def bincount(x: SupportsDLPack, /, weights: None = None, minlength: int = 0, *, device: str | None = None) -> Any:
+    """`numpy.bincount`, as int64."""
+    refuse(weights=weights)
+    call, [length] = Call(x, device), lengths("minlength", [minlength])
+    values = call.first
+    if values.ndim != 1:
+        raise ValueError(f"x has shape {values.shape}, but must have one axis")
+    if values.dtype.startswith("float"):
+        raise TypeError(f"x has dtype {values.dtype}, but must hold integers")
+    if values.shape != (0,):
+        length = max(length, int(_native.min_max(values)[1]) + 1)
+    result = call.new((length,), "int64")
+    _native.bincount(values, result.array)
+    return result.finish()
+
+
+def histogram(
+    a: SupportsDLPack,
+    bins: int = 10,
+    range: tuple[float, float] | None = None,
+    density: bool | None = None,
+    weights: None = None,
+    *,
+    device: str | None = None,
+) -> tuple[Any, Any]:
+    """`numpy.histogram` with a number of equal bins: the int64 counts, and the edges."""
+    refuse(density=density or None, weights=weights)
+    if not isinstance(bins, numbers.Integral):
+        lacking(f"bins of type {type(bins).__name__}", "pass a number of equal bins")
+    call = Call(a, device)
+    values = call.first
+    if range is None:
+        range = (0, 1) if 0 in values.shape else _native.min_max(values)
+    low, high = map(float, range)
+    dtype = "float32" if values.dtype == "float32" else "float64"
+    edges = np.histogram_bin_edges(np.empty(0, dtype), bins, (low, high))
+    counts = call.new((len(edges) - 1,), "int64")
+    _native.histogram(values, counts.array, (low, high))
+    return counts.finish(), call.returned(edges)

@@ -1,0 +1,27 @@
+"""SciPy's `output` argument."""
+
+from typing import Any
+
+import numpy as np
+
+from .._call import Call, Result, lacking
+from .._native import Array
+
+
+def result_for(call: Call, output: Any, shape: tuple[int, ...], default: str, *inputs: Array) -> Result:
+    if output is None:
+        return call.new(shape, default)
+    if hasattr(output, "__dlpack_device__") and not isinstance(output, type):
+        return call.given(output, shape, call.first, *inputs)
+    if type(output).__module__ == "torch":
+        return call.new(shape, str(output).removeprefix("torch."))
+    return call.new(shape, np.dtype(output).name)
+
+
+def source_and_result(call: Call, output: Any, shape: tuple[int, ...], *inputs: Array) -> tuple[Array, Result]:
+    """The input and the result of an operation that keeps its type, both in the output's type."""
+    result = result_for(call, output, shape, call.first.dtype, *inputs)
+    dtype = result.array.dtype
+    if dtype not in (call.first.dtype, "float32", "float64"):
+        lacking(f"output of dtype {dtype}", f"use {call.first.dtype}, float32 or float64")
+    return call.converted(call.first, dtype), result
