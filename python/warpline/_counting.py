@@ -17,19 +17,42 @@ def min_max(a: SupportsDLPack, *, device: str | None = None) -> tuple[float, flo
     return _native.min_max(Call(a, device).first)
 
 
-def sort(a: ArrayT, axis: int | None = -1, kind: str | None = None, order: None = None, *, stable: bool | None = None, device: str | None = None) -> ArrayT:
+def sort(
+    a: ArrayT,
+    axis: int | None = -1,
+    kind: str | None = None,
+    order: None = None,
+    *,
+    stable: bool | None = None,
+    device: str | None = None,
+) -> ArrayT:
     """`numpy.sort`. It is always stable, which satisfies every `kind`."""
     call = Call(a, device)
     ordered: ArrayT = _sorted(_native.sort, call, call.first.dtype, axis, kind, order)
     return ordered
 
 
-def argsort(a: SupportsDLPack, axis: int | None = -1, kind: str | None = None, order: None = None, *, stable: bool | None = None, device: str | None = None) -> Any:
+def argsort(
+    a: SupportsDLPack,
+    axis: int | None = -1,
+    kind: str | None = None,
+    order: None = None,
+    *,
+    stable: bool | None = None,
+    device: str | None = None,
+) -> Any:
     """`numpy.argsort`, as int64. It is always stable, which satisfies every `kind`."""
     return _sorted(_native.argsort, Call(a, device), "int64", axis, kind, order)
 
 
-def _sorted(work: Callable[[Array, Array, int | None], None], call: Call, dtype: str, axis: int | None, kind: str | None, order: None) -> Any:
+def _sorted(
+    work: Callable[[Array, Array, int | None], None],
+    call: Call,
+    dtype: str,
+    axis: int | None,
+    kind: str | None,
+    order: None,
+) -> Any:
     refuse(order=order)
     if kind not in (None, "quicksort", "mergesort", "heapsort", "stable"):
         raise ValueError(f"kind is {kind!r}, which is not one of NumPy's sorts")
@@ -73,7 +96,9 @@ def quantile(
     return call.returned(values) if values.ndim else values[()]
 
 
-def bincount(x: SupportsDLPack, /, weights: None = None, minlength: int = 0, *, device: str | None = None) -> Any:
+def bincount(
+    x: SupportsDLPack, /, weights: None = None, minlength: int = 0, *, device: str | None = None
+) -> Any:
     """`numpy.bincount`, as int64."""
     refuse(weights=weights)
     call, [length] = Call(x, device), lengths("minlength", [minlength])

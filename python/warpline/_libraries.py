@@ -5,7 +5,6 @@ in that stream, and results come from those pools. Any other library gets DLPack
 """
 
 import sys
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -64,7 +63,9 @@ class Ordered(Library):
 class NumPy(Ordered):
     def borrow(self, array: Any) -> Array:
         if array.dtype.kind not in "biuf":
-            raise TypeError(f"warpline takes bool, integers, float32 and float64, not {array.dtype}")
+            raise TypeError(
+                f"warpline takes bool, integers, float32 and float64, not {array.dtype}"
+            )
         if _NUMPY_HAS_VERSIONS:
             return Array(array.__dlpack__(max_version=(1, 0)))
         return Array(array.__dlpack__())
@@ -104,22 +105,23 @@ class Torch(Ordered):
         torch = sys.modules["torch"]
         try:
             return torch.empty(shape, dtype=getattr(torch, dtype), device=like.device)
-        except torch.cuda.OutOfMemoryError as error:
-            raise MemoryError(str(error)) from error
+        except RuntimeError as error:
+            # The CPU's allocator has no class of error of its own.
+            if isinstance(error, torch.cuda.OutOfMemoryError) or not like.is_cuda:
+                raise MemoryError(str(error)) from error
+            raise
 
 
 _BY_PACKAGE = {"numpy": NumPy(), "cupy": CuPy(), "torch": Torch(), "jax": Jax(), "jaxlib": Jax()}
-
-
-@cache
-def _library_of_type(kind: type) -> Library:
-    packages = (base.__module__.partition(".")[0] for base in kind.__mro__)
-    return next((_BY_PACKAGE[name] for name in packages if name in _BY_PACKAGE), Library())
+_BY_TYPE: dict[type, Library] = {}
 
 
 def library_of(array: object) -> Library:
-    kind: type = type(array)
-    return _library_of_type(kind)
+    kind = type(array)
+    if kind not in _BY_TYPE:
+        packages = (base.__module__.partition(".")[0] for base in kind.__mro__)
+        _BY_TYPE[kind] = next(filter(None, map(_BY_PACKAGE.get, packages)), Library())
+    return _BY_TYPE[kind]
 
 
 def exportable(value: Any) -> Any:

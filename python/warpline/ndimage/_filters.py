@@ -6,7 +6,17 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .. import _native
-from .._call import Call, SupportsDLPack, axis_index, expect_image, expect_numbers, lacking, lengths, on_host, refuse
+from .._call import (
+    Call,
+    SupportsDLPack,
+    axis_index,
+    expect_image,
+    expect_numbers,
+    lacking,
+    lengths,
+    on_host,
+    refuse,
+)
 from ._output import source_and_result
 
 T = TypeVar("T")
@@ -15,9 +25,17 @@ Modes = str | Sequence[str]
 
 
 def gaussian_filter(
-    input: SupportsDLPack, sigma: float | Sequence[float], order: Ints = 0, output: Any = None,
-    mode: Modes = "reflect", cval: float = 0.0, truncate: float = 4.0, *, radius: None = None,
-    axes: Ints | None = None, device: str | None = None,
+    input: SupportsDLPack,
+    sigma: float | Sequence[float],
+    order: Ints = 0,
+    output: Any = None,
+    mode: Modes = "reflect",
+    cval: float = 0.0,
+    truncate: float = 4.0,
+    *,
+    radius: None = None,
+    axes: Ints | None = None,
+    device: str | None = None,
 ) -> Any:
     """`scipy.ndimage.gaussian_filter`, for one to four axes of uint8, uint16 or floats."""
     _expect_zero("order", order)
@@ -33,16 +51,30 @@ def gaussian_filter(
 
 
 def uniform_filter(
-    input: SupportsDLPack, size: Ints = 3, output: Any = None, mode: Modes = "reflect",
-    cval: float = 0.0, origin: Ints = 0, *, axes: Ints | None = None, device: str | None = None,
+    input: SupportsDLPack,
+    size: Ints = 3,
+    output: Any = None,
+    mode: Modes = "reflect",
+    cval: float = 0.0,
+    origin: Ints = 0,
+    *,
+    axes: Ints | None = None,
+    device: str | None = None,
 ) -> Any:
     """`scipy.ndimage.uniform_filter`. A NaN affects only the windows that hold it."""
     return _box("uniform", Call(input, device), size, None, output, mode, cval, origin, axes)
 
 
 def minimum_filter(
-    input: SupportsDLPack, size: Ints | None = None, footprint: Any = None, output: Any = None,
-    mode: Modes = "reflect", cval: float = 0.0, origin: Ints = 0, *, axes: Ints | None = None,
+    input: SupportsDLPack,
+    size: Ints | None = None,
+    footprint: Any = None,
+    output: Any = None,
+    mode: Modes = "reflect",
+    cval: float = 0.0,
+    origin: Ints = 0,
+    *,
+    axes: Ints | None = None,
     device: str | None = None,
 ) -> Any:
     """`scipy.ndimage.minimum_filter` over a rectangle. A NaN wins."""
@@ -50,8 +82,15 @@ def minimum_filter(
 
 
 def maximum_filter(
-    input: SupportsDLPack, size: Ints | None = None, footprint: Any = None, output: Any = None,
-    mode: Modes = "reflect", cval: float = 0.0, origin: Ints = 0, *, axes: Ints | None = None,
+    input: SupportsDLPack,
+    size: Ints | None = None,
+    footprint: Any = None,
+    output: Any = None,
+    mode: Modes = "reflect",
+    cval: float = 0.0,
+    origin: Ints = 0,
+    *,
+    axes: Ints | None = None,
     device: str | None = None,
 ) -> Any:
     """`scipy.ndimage.maximum_filter` over a rectangle. A NaN wins."""
@@ -59,8 +98,15 @@ def maximum_filter(
 
 
 def median_filter(
-    input: SupportsDLPack, size: Ints | None = None, footprint: Any = None, output: Any = None,
-    mode: str = "reflect", cval: float = 0.0, origin: Ints = 0, *, axes: Ints | None = None,
+    input: SupportsDLPack,
+    size: Ints | None = None,
+    footprint: Any = None,
+    output: Any = None,
+    mode: str = "reflect",
+    cval: float = 0.0,
+    origin: Ints = 0,
+    *,
+    axes: Ints | None = None,
     device: str | None = None,
 ) -> Any:
     """`scipy.ndimage.median_filter` over an odd square of up to 31, for uint8, uint16 or float32.
@@ -80,8 +126,15 @@ def median_filter(
 
 
 def convolve(
-    input: SupportsDLPack, weights: Any, output: Any = None, mode: str = "reflect",
-    cval: float = 0.0, origin: Ints = 0, *, axes: Ints | None = None, device: str | None = None,
+    input: SupportsDLPack,
+    weights: Any,
+    output: Any = None,
+    mode: str = "reflect",
+    cval: float = 0.0,
+    origin: Ints = 0,
+    *,
+    axes: Ints | None = None,
+    device: str | None = None,
 ) -> Any:
     """`scipy.ndimage.convolve` of an image, with weights of up to 63×63 on its first two axes.
 
@@ -119,7 +172,17 @@ def _centred(weights: Any, origin: Ints, axes: list[int]) -> Any:
     return weights.transpose(np.argsort(axes)).reshape(rows, columns)
 
 
-def _box(kind: str, call: Call, size: Ints | None, footprint: Any, output: Any, mode: Modes, cval: float, origin: Ints, axes: Ints | None) -> Any:
+def _box(
+    kind: str,
+    call: Call,
+    size: Ints | None,
+    footprint: Any,
+    output: Any,
+    mode: Modes,
+    cval: float,
+    origin: Ints,
+    axes: Ints | None,
+) -> Any:
     _expect_zero("origin", origin)
     sizes = _window(size, footprint, axes, call.first.ndim)
     source, result = source_and_result(call, output, call.first.shape)

@@ -6,14 +6,31 @@ from typing import Any
 import numpy as np
 
 from .. import _native
-from .._call import Call, SupportsDLPack, axis_index, expect_image, expect_numbers, lacking, lengths, on_host
+from .._call import (
+    Call,
+    SupportsDLPack,
+    axis_index,
+    expect_image,
+    expect_numbers,
+    lacking,
+    lengths,
+    on_host,
+)
 from ._output import source_and_result
 
 
 def rotate(
-    input: SupportsDLPack, angle: float, axes: tuple[int, int] = (1, 0), reshape: bool = True,
-    output: Any = None, order: int = 3, mode: str = "constant", cval: float = 0.0,
-    prefilter: bool = True, *, device: str | None = None,
+    input: SupportsDLPack,
+    angle: float,
+    axes: tuple[int, int] = (1, 0),
+    reshape: bool = True,
+    output: Any = None,
+    order: int = 3,
+    mode: str = "constant",
+    cval: float = 0.0,
+    prefilter: bool = True,
+    *,
+    device: str | None = None,
 ) -> Any:
     """`scipy.ndimage.rotate` of an H×W or H×W×C image of uint8, uint16 or float32.
 
@@ -27,16 +44,26 @@ def rotate(
     if sorted(axis_index(axis, call.first.ndim) for axis in axes) != [0, 1]:
         lacking(f"axes={axes}", "use the first two")
     shape, grows = call.first.shape, bool(reshape)
-    source, result = source_and_result(call, output, _native.rotated_size(shape[:2], angle, grows) + shape[2:])
+    source, result = source_and_result(
+        call, output, _native.rotated_size(shape[:2], angle, grows) + shape[2:]
+    )
     _expect_blendable(source, order, cval)
     _native.rotate(source, result.array, angle, grows, order, cval)
     return result.finish()
 
 
 def affine_transform(
-    input: SupportsDLPack, matrix: Any, offset: float | Sequence[float] = 0.0,
-    output_shape: tuple[int, ...] | None = None, output: Any = None, order: int = 3,
-    mode: str = "constant", cval: float = 0.0, prefilter: bool = True, *, device: str | None = None,
+    input: SupportsDLPack,
+    matrix: Any,
+    offset: float | Sequence[float] = 0.0,
+    output_shape: tuple[int, ...] | None = None,
+    output: Any = None,
+    order: int = 3,
+    mode: str = "constant",
+    cval: float = 0.0,
+    prefilter: bool = True,
+    *,
+    device: str | None = None,
 ) -> Any:
     """`scipy.ndimage.affine_transform` of an H×W image of uint8, uint16 or float32.
 
@@ -58,8 +85,15 @@ def affine_transform(
 
 
 def map_coordinates(
-    input: SupportsDLPack, coordinates: Any, output: Any = None, order: int = 3,
-    mode: str = "constant", cval: float = 0.0, prefilter: bool = True, *, device: str | None = None,
+    input: SupportsDLPack,
+    coordinates: Any,
+    output: Any = None,
+    order: int = 3,
+    mode: str = "constant",
+    cval: float = 0.0,
+    prefilter: bool = True,
+    *,
+    device: str | None = None,
 ) -> Any:
     """`scipy.ndimage.map_coordinates` of an H×W image, at coordinates of shape 2×N or 2×M×N.
 
@@ -82,7 +116,7 @@ def map_coordinates(
 
 
 def _two_rows(matrix: Any, offset: Any) -> list[list[float]]:
-    """Any of SciPy's forms of a matrix, as 2×3. As there, one that has an offset overrides `offset`."""
+    """Any of SciPy's forms of a matrix, as 2×3. One with three columns overrides `offset`."""
     values = on_host(matrix)
     if values.shape == (2,):
         values = np.diag(values)

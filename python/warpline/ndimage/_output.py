@@ -8,7 +8,9 @@ from .._call import Call, Result, lacking
 from .._native import Array
 
 
-def result_for(call: Call, output: Any, shape: tuple[int, ...], default: str, *inputs: Array) -> Result:
+def result_for(
+    call: Call, output: Any, shape: tuple[int, ...], default: str, *inputs: Array
+) -> Result:
     if output is None:
         return call.new(shape, default)
     if hasattr(output, "__dlpack_device__") and not isinstance(output, type):
@@ -18,7 +20,9 @@ def result_for(call: Call, output: Any, shape: tuple[int, ...], default: str, *i
     return call.new(shape, np.dtype(output).name)
 
 
-def source_and_result(call: Call, output: Any, shape: tuple[int, ...], *inputs: Array) -> tuple[Array, Result]:
+def source_and_result(
+    call: Call, output: Any, shape: tuple[int, ...], *inputs: Array
+) -> tuple[Array, Result]:
     """The input and the result of an operation that keeps its type, both in the output's type."""
     result = result_for(call, output, shape, call.first.dtype, *inputs)
     dtype = result.array.dtype

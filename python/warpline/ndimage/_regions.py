@@ -9,7 +9,9 @@ from .._call import Call, SupportsDLPack, lacking, on_host
 from ._output import result_for
 
 
-def label(input: SupportsDLPack, structure: Any = None, output: Any = None, *, device: str | None = None) -> Any:
+def label(
+    input: SupportsDLPack, structure: Any = None, output: Any = None, *, device: str | None = None
+) -> Any:
     """`scipy.ndimage.label` in one to three axes: the int32 labels, and their count.
 
     `structure` joins either faces alone or all neighbours. As in SciPy, only the count is returned

@@ -1,0 +1,180 @@
+"""Layouts, threads and processes, and what is refused."""
+
+import multiprocessing
+import threading
+import tracemalloc
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import pytest
+from conftest import Arrays, arrays_of, assert_same, noise
+from scipy import ndimage, sparse
+
+import warpline as wl
+from warpline import ndimage as ni
+
+IMAGE = noise((12, 14), "uint8")
+POINTS = noise((5, 3))
+
+
+def test_strided_views(xp: Arrays) -> None:
+    image = noise((20, 30))
+    views: list[Callable[[Any], Any]] = [lambda a: a.T, lambda a: a[3:, 1::2], lambda a: a[4:4]]
+    if not xp.name.startswith("torch"):
+        views.append(lambda a: a[::-1, ::-3])
+    for view in views:
+        ours = ni.median_filter(view(xp.put(image)), 3, device=xp.device)
+        assert_same(xp.get(ours), ndimage.median_filter(view(image), 3))
+
+
+def test_awkward_host_arrays() -> None:
+    values = noise(6, "int32")
+    record = np.zeros(6, [("flag", "u1"), ("value", "i4")])
+    record["value"] = values
+    read_only = np.frombuffer(values.tobytes(), np.int32)
+    awkward: list[Any] = [read_only, values.astype(">i4"), record["value"], values.tolist()]
+    for array in awkward:
+        assert wl.sort(array).tolist() == sorted(values)
+    assert_same(wl.sort(np.broadcast_to(values, (2, 6)), None), np.sort(values).repeat(2))
+    assert wl.min_max(np.array(7)) == (7, 7)
+
+
+def test_a_host_array_is_not_copied() -> None:
+    values = np.ones((2000, 2000), np.uint8)[::-1, ::2]
+    values.flags.writeable = False
+    tracemalloc.start()
+    assert wl.min_max(values) == (1, 1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < values.size // 10
+
+
+def test_threads_share_everything(xp: Arrays) -> None:
+    image = xp.put(IMAGE)
+    matrix = wl.SparseMatrix(sparse.eye_array(12), device=xp.device)
+
+    def work(size: int) -> Any:
+        return xp.get(matrix @ ni.maximum_filter(image, size, device=xp.device))
+
+    with ThreadPoolExecutor(4) as threads:
+        for size, result in enumerate(threads.map(work, range(1, 13)), 1):
+            assert_same(result, ndimage.maximum_filter(IMAGE, size).astype(np.float64))
+
+
+def test_a_call_releases_the_gil() -> None:
+    def sees_unfinished_output() -> bool:
+        image, out = np.ones((1000, 1000), np.uint8), np.zeros((1000, 1000), np.uint8)
+        worker = threading.Thread(target=lambda: ni.median_filter(image, 5, output=out))
+        counts = set()
+        worker.start()
+        while worker.is_alive():
+            counts.add(sum(out[::50, 0].tolist()))
+        return bool(counts - {0, 20})
+
+    assert any(sees_unfinished_output() for _ in range(50))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_has_threads_of_its_own() -> None:
+    values = noise(1 << 20)
+    expected = wl.min_max(values)
+    with multiprocessing.get_context("fork").Pool(1) as children:
+        assert children.apply_async(wl.min_max, [values]).get(timeout=60) == expected
+
+
+LACKING: list[tuple[str, Callable[[Any], object]]] = [
+    ("order=3", lambda a: ni.rotate(a, 10)),
+    ("mode='constant'", lambda a: ni.affine_transform(a, [1, 1], order=1)),
+    ("mode='wrap'", lambda a: ni.map_coordinates(a, [[0], [0]], order=1, mode="wrap")),
+    ("mode='mirror'", lambda a: ni.rotate(a, 10, order=1, mode="mirror")),
+    ("order=1", lambda a: ni.gaussian_filter(a, 1, order=1)),
+    ("truncate", lambda a: ni.gaussian_filter(a, 1, truncate=2)),
+    ("origin", lambda a: ni.uniform_filter(a, origin=(0, 1))),
+    ("mode", lambda a: ni.uniform_filter(a, mode=["wrap", "mirror"])),
+    ("footprint", lambda a: ni.minimum_filter(a, footprint=np.eye(3))),
+    ("size", lambda a: ni.median_filter(a, 4)),
+    ("size", lambda a: ni.median_filter(a, (3, 5))),
+    ("float64", lambda a: ni.median_filter(a / 2, 3)),
+    ("bool", lambda a: ni.gaussian_filter(a > 9, 1)),
+    ("output", lambda a: ni.uniform_filter(a, output=np.int16)),
+    ("weights", lambda a: ni.convolve(a, np.ones((65, 1)))),
+    ("structure", lambda a: ni.label(a, np.eye(3))),
+    ("axis", lambda a: wl.quantile(a, 0.5, axis=0)),
+    ("method", lambda a: wl.quantile(a, 0.5, method="nearest")),
+    ("weights", lambda a: wl.bincount(a[0], a[0])),
+    ("density", lambda a: wl.histogram(a, density=True)),
+    ("bins", lambda a: wl.histogram(a, a[0])),
+    ("masked", lambda a: wl.sort(np.ma.MaskedArray(a, a > 9))),
+]
+
+
+@pytest.mark.parametrize(("name", "call"), LACKING)
+def test_a_lacking_option_is_named(name: str, call: Callable[[Any], object]) -> None:
+    with pytest.raises(NotImplementedError, match=name):
+        call(IMAGE)
+
+
+BAD: list[tuple[type[Exception], str, Callable[[Any], object]]] = [
+    (ValueError, "sigmas", lambda a: ni.gaussian_filter(a, -1)),
+    (ValueError, "size", lambda a: ni.uniform_filter(a, -1)),
+    (ValueError, "size", lambda a: ni.median_filter(a, 0)),
+    (ValueError, "one value or 2", lambda a: ni.uniform_filter(a, (1, 2, 3))),
+    (ValueError, "sideways", lambda a: ni.uniform_filter(a, mode="sideways")),
+    (ValueError, "300", lambda a: ni.uniform_filter(a, mode="constant", cval=300)),
+    (ValueError, "shape", lambda a: ni.uniform_filter(a, output=a[1:])),
+    (ValueError, "read-only", lambda a: ni.uniform_filter(a, output=np.broadcast_to(a, a.shape))),
+    (
+        ValueError,
+        "affine",
+        lambda a: ni.affine_transform(a, np.ones((3, 3)), order=1, mode="mirror"),
+    ),
+    (ValueError, "no zero", lambda a: wl.resize(a, (0, 3))),
+    (ValueError, "two axes", lambda a: wl.gradients(a[0])),
+    (ValueError, "columns", lambda a: wl.twist(a / 2, 1)),
+    (ValueError, "finite", lambda a: wl.twist(POINTS, np.nan)),
+    (ValueError, "axis 2", lambda a: wl.sort(a, 2)),
+    (ValueError, "-1", lambda a: wl.bincount(np.array([-1, 4]))),
+    (ValueError, "outside 0 to 1", lambda a: wl.quantile(a, 2)),
+    (ValueError, "gpu", lambda a: wl.min_max(a, device="gpu")),
+    (ValueError, "needs 3 rows", lambda a: wl.SparseMatrix(sparse.eye_array(3)) @ a),
+    (TypeError, "sparse", lambda a: wl.SparseMatrix(a)),
+    (TypeError, "complex", lambda a: wl.sort(a * 1j)),
+    (TypeError, "float16", lambda a: wl.sort(a.astype(np.float16))),
+    (TypeError, "int32", lambda a: wl.twist(POINTS, 1, out=POINTS.view(np.int32))),
+    (RuntimeError, "cuda:99", lambda a: wl.min_max(a, device="cuda:99")),
+]
+
+
+@pytest.mark.parametrize(("kind", "words", "call"), BAD)
+def test_bad_input_is_explained(
+    kind: type[Exception], words: str, call: Callable[[Any], object]
+) -> None:
+    with pytest.raises(kind, match=words):
+        call(IMAGE)
+
+
+def test_running_out_of_memory(xp: Arrays) -> None:
+    with pytest.raises(MemoryError):
+        wl.resize(xp.put(IMAGE), (1 << 25, 1 << 25), device=xp.device)
+    assert wl.min_max(xp.put(IMAGE), device=xp.device) == (IMAGE.min(), IMAGE.max())
+
+
+def test_a_gpu_array_is_never_brought_to_the_host() -> None:
+    points = arrays_of("cupy-cuda").put(POINTS)
+    with pytest.raises(ValueError, match="cuda:0.*CPU"):
+        wl.min_max(points, device="cpu")
+    with pytest.raises(ValueError, match="cuda:0.*CPU"):
+        wl.twist(POINTS, 1, weights=points[:, 0])
+
+
+def test_autograd_is_not_silently_cut() -> None:
+    with pytest.raises(NotImplementedError, match="requires_grad"):
+        wl.sort(arrays_of("torch-cpu").put(POINTS).requires_grad_())
+
+
+def test_a_jax_array_is_not_written() -> None:
+    points = arrays_of("jax-cpu").put(POINTS)
+    with pytest.raises(TypeError, match="immutable"):
+        wl.twist(points, 1, out=points)

@@ -1,0 +1,137 @@
+"""warpline.ndimage against SciPy."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+import pytest
+from conftest import Arrays, assert_close, assert_same, noise
+from scipy import ndimage
+
+import warpline as wl
+
+MODES = ["reflect", "constant", "nearest", "mirror", "wrap"]
+SAMPLING_MODES = ["reflect", "grid-constant", "nearest", "mirror", "grid-wrap"]
+
+
+def check(xp: Arrays, name: str, image: Any, *arguments: Any, **options: Any) -> None:
+    """Ours against SciPy's, which works in float64 so as not to truncate."""
+    ours = getattr(wl.ndimage, name)(xp.put(image), *arguments, **options, device=xp.device)
+    exact = getattr(ndimage, name)(image.astype(np.float64), *arguments, **options)
+    if name in ("minimum_filter", "maximum_filter", "median_filter"):
+        assert_same(xp.get(ours), exact.astype(image.dtype))
+    else:
+        assert_close(xp.get(ours), exact, image.dtype.name)
+
+
+@pytest.mark.parametrize("name", wl.ndimage.__all__)
+def test_signatures_are_scipys(name: str) -> None:
+    def parameters(module: Any) -> list[tuple[str, Any, Any]]:
+        all_of_them = inspect.signature(getattr(module, name)).parameters.values()
+        return [(it.name, it.kind, it.default) for it in all_of_them if it.name != "device"]
+
+    assert parameters(wl.ndimage) == parameters(ndimage)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", "float32", "float64"])
+def test_filters_with_default_options(xp: Arrays, dtype: str) -> None:
+    image = noise((23, 31), dtype)
+    check(xp, "gaussian_filter", image, 1.5)
+    check(xp, "uniform_filter", image)
+    check(xp, "minimum_filter", image, (4, 3))
+    check(xp, "maximum_filter", image, footprint=np.ones((2, 5)))
+    check(xp, "convolve", image, noise((3, 5), "float64") / 4)
+    if dtype != "float64":
+        check(xp, "median_filter", image, 7)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_filter_modes(xp: Arrays, mode: str) -> None:
+    image, border = noise((12, 17)), {"mode": mode, "cval": 0.25}
+    check(xp, "gaussian_filter", image, (2, 0.5), **border)
+    check(xp, "uniform_filter", image, (4, 5), **border)
+    check(xp, "maximum_filter", image, 5, **border)
+    check(xp, "median_filter", image, 5, **border)
+    check(xp, "convolve", image, noise((4, 2)), **border)
+
+
+def test_axes_channels_and_origins(xp: Arrays) -> None:
+    photo = noise((14, 11, 3))
+    check(xp, "gaussian_filter", photo, (1, 2), axes=(1, -3))
+    check(xp, "uniform_filter", photo, 3, axes=1)
+    check(xp, "minimum_filter", noise(9), 3)
+    check(xp, "median_filter", photo, (3, 3, 1))
+    check(xp, "median_filter", photo, 3, axes=(0, 1))
+    check(xp, "convolve", photo, noise((3, 4, 1)))
+    check(xp, "convolve", photo, noise(4), axes=(1,))
+    for origin in [(-2, 1), (1, -1), -1]:
+        check(xp, "convolve", photo[..., 0], noise((4, 3)), origin=origin)
+
+
+def test_masks_stay_masks(xp: Arrays) -> None:
+    for name in ["minimum_filter", "maximum_filter", "median_filter"]:
+        check(xp, name, noise((9, 8), "bool"), 3)
+
+
+def test_parameters_may_be_the_librarys_arrays(xp: Arrays) -> None:
+    image, weights = noise((8, 9)), noise((3, 3))
+    ours = wl.ndimage.convolve(xp.put(image), xp.put(weights), device=xp.device)
+    assert_close(xp.get(ours), ndimage.convolve(image, weights), "float32")
+
+
+def test_output_as_a_dtype(xp: Arrays) -> None:
+    image = noise((9, 8), "int8")
+    ours = wl.ndimage.gaussian_filter(xp.put(image), 1, output=np.float64, device=xp.device)
+    assert_close(xp.get(ours), ndimage.gaussian_filter(image, 1, output=np.float64), "float64")
+
+
+def test_output_as_an_array_or_the_input(xp: Arrays) -> None:
+    xp.needs_mutation()
+    image = noise((19, 18), "uint8")
+    source, wide = xp.put(image), xp.put(np.zeros((19, 36), np.uint8))
+    wl.ndimage.median_filter(source, 5, output=wide[:, ::2], device=xp.device)
+    assert wl.ndimage.median_filter(source, 5, output=source, device=xp.device) is source
+    assert_same(xp.get(source), ndimage.median_filter(image, 5))
+    assert_same(xp.get(wide)[:, ::2], ndimage.median_filter(image, 5))
+    assert not xp.get(wide)[:, 1::2].any()
+
+
+@pytest.mark.parametrize("order", [0, 1])
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+def test_rotate(xp: Arrays, order: int, dtype: str) -> None:
+    options = {"order": order, "mode": "grid-constant", "cval": 1}
+    check(xp, "rotate", noise((13, 21), dtype), 31.7, **options)
+    check(xp, "rotate", noise((13, 21, 3), dtype), -107.3, (0, 1), False, **options)
+
+
+@pytest.mark.parametrize("mode", SAMPLING_MODES)
+@pytest.mark.parametrize("order", [0, 1])
+def test_affine_transform_and_map_coordinates(xp: Arrays, order: int, mode: str) -> None:
+    image, options = noise((13, 16)), {"order": order, "mode": mode, "cval": 0.5}
+    matrix = np.array([[0.913, 0.317, -2.113], [-0.219, 1.131, 1.371], [0, 0, 1]])
+    check(xp, "affine_transform", image, matrix, **options)
+    check(xp, "affine_transform", image, matrix[:2, :2], (1.313, -3.107), (7, 20), **options)
+    check(xp, "affine_transform", image, np.diag([0.713, 1.319]), 0.211, **options)
+    for places in [20 * noise((2, 6, 5), "float64"), 20 * noise((2, 9)), noise((2, 4), "int8")]:
+        ours = wl.ndimage.map_coordinates(
+            xp.put(image), xp.put(places), None, order, mode, 0.5, device=xp.device
+        )
+        exact = ndimage.map_coordinates(image, places, None, order, mode, 0.5)  # type: ignore[call-overload, unused-ignore]
+        assert_close(xp.get(ours), exact, "float32")
+
+
+@pytest.mark.parametrize("shape", [(40,), (21, 34), (6, 7, 8)])
+def test_label(xp: Arrays, shape: tuple[int, ...]) -> None:
+    mask = noise(shape) > 0.3
+    faces = ndimage.generate_binary_structure(len(shape), 1)
+    for structure in [None, faces, np.ones_like(faces)]:
+        labels, count = wl.ndimage.label(xp.put(mask), structure, device=xp.device)
+        expected: Any = ndimage.label(mask, structure)
+        assert_same(xp.get(labels), expected[0])
+        assert count == expected[1]
+
+
+def test_label_into_an_array_gives_only_the_count() -> None:
+    labels = np.zeros(4, np.int32)
+    assert wl.ndimage.label(np.array([2.0, 0, 1, 1]), output=labels) == 2
+    assert labels.tolist() == [1, 0, 2, 2]
