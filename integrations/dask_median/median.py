@@ -13,7 +13,7 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
-from dask.distributed import Client, LocalCluster
+from dask.distributed import Client
 from numpy.typing import NDArray
 
 import warpline
@@ -61,10 +61,8 @@ def main() -> None:
     parser.add_argument("--device", default="cpu", help="where each worker filters: cpu or cuda")
     parser.add_argument("--scheduler", help="a cluster's address (default: two local workers)")
     options = parser.parse_args()
-    cluster = options.scheduler or LocalCluster(
-        n_workers=2, host="127.0.0.1", dashboard_address=None
-    )
-    with Client(cluster):
+    local = {"n_workers": 2, "host": "127.0.0.1", "dashboard_address": None}
+    with Client(options.scheduler) if options.scheduler else Client(**local):
         filter_file(options.source, options.target, options.size, options.rows, options.device)
 
 

@@ -19,12 +19,16 @@ from scipy import ndimage
 import warpline
 
 WORKER_BYTES = 256 << 20
+# A worker that outgrows its memory is killed. It neither spills to disk nor waits for room.
+SETTINGS = {f"distributed.worker.memory.{it}": False for it in ("target", "spill", "pause")} | {
+    "distributed.scheduler.allowed-failures": 1
+}
 
 
 @pytest.fixture(scope="module")
 def client() -> Iterator[Any]:
     with (
-        dask.config.set({"distributed.scheduler.allowed-failures": 1}),
+        dask.config.set(SETTINGS),
         LocalCluster(
             n_workers=2,
             threads_per_worker=1,
@@ -46,7 +50,7 @@ def saved_noise(path: Path, shape: tuple[int, int]) -> Any:
 def test_an_image_larger_than_a_worker_equals_one_piece(client: Any, tmp_path: Path) -> None:
     image = saved_noise(tmp_path / "in.npy", (8300, 8200))
     assert image.nbytes > WORKER_BYTES
-    median.filter_file(tmp_path / "in.npy", tmp_path / "out.npy", 3, 128, "cpu")
+    median.filter_file(tmp_path / "in.npy", tmp_path / "out.npy", 3, 64, "cpu")
     assert np.array_equal(np.load(tmp_path / "out.npy"), warpline.ndimage.median_filter(image, 3))
 
 
