@@ -7,6 +7,9 @@ use crate::pool::Lease;
 /// `COUNTER_WORDS` in cuda/block/look_back.cuh.
 const COUNTER_WORDS: usize = 16;
 
+/// L2 is this many times the distance of a prefetch. From much further, data is evicted before its use.
+const CACHE_OVER_PREFETCH: usize = 40;
+
 /// `LookBack` in cuda/block/look_back.cuh. It serves one pass over the tiles, in any number of
 /// launches. The default has no memory, for a kernel that will not look back.
 #[derive(Default)]
@@ -22,8 +25,7 @@ impl LookBack {
         let memory = stream.lease(bytes)?;
         // SAFETY: the block is this queue's, and has that many bytes.
         unsafe { stream.set(memory.address(), 0, bytes) }?;
-        let ahead =
-            stream.gpu.card.cache / std::env::var("T_AHEAD").map_or(12, |it| it.parse().unwrap());
+        let ahead = stream.gpu.card.cache / CACHE_OVER_PREFETCH;
         Ok(Self { words: [memory.address(), tiles as u64, ahead as u64], _memory: Some(memory) })
     }
 }
