@@ -22,6 +22,8 @@ impl Layout {
                 strides.push(0);
                 continue;
             }
+            let is_still = matches!(part, SliceInfoElem::Slice { step: 0, .. });
+            ensure!(!is_still, InvalidArgument, "the step along axis {axis} is 0");
             let length = self.shape[axis];
             let (first, count, step) = resolve(part, length).ok_or_else(|| {
                 error!(InvalidArgument, "{part} does not fit axis {axis}, of length {length}")

@@ -163,6 +163,7 @@ fn arrays_that_make_no_matrix_are_refused() {
         (sample([("format", format("bsr"))]), "'bsr'"),
         (Arrays::from([("format", format("dia"))]), "'dia'"),
         (Arrays::from([("arr_0", vector("<f8", &[1.0]))]), "save_npz"),
+        (Arrays::from([("arr_0", vector("<f8", &[1.0]))]), r#"has ["arr_0.npy"]"#),
         (sample([("shape", vector("<i8", &[3.0, 2.0, 1.0]))]), "2 axes"),
         (sample([("shape", vector("<i8", &[-3.0, 2.0]))]), "-3"),
         (sample([("data", npy("<c8", "(4,)", &[0; 32]))]), "complex"),

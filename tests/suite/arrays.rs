@@ -165,7 +165,7 @@ fn bad_slices_are_errors(device: &Device) -> Result<()> {
     let dynamic = device.zeros::<u8, _>(IxDyn(&[3, 4]))?;
     assert_error(dynamic.slice(s![..]), kind, &["[3, 4]"]);
     let still = [SliceInfoElem::Slice { start: 0, end: None, step: 0 }; 2];
-    assert_error(dynamic.slice(&still[..]), kind, &["axis 0"]);
+    assert_error(dynamic.slice(&still[..]), kind, &["step", "axis 0"]);
     Ok(())
 }
 

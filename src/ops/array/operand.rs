@@ -8,6 +8,7 @@ use crate::{DeviceArray, Element, Number, Storage};
 /// A scalar `T`, or an array or view of `T`s, by value or by reference. Sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is neither a `{T}` nor a device array of them",
+    note = "if it is a `Result`, as `&a * &b` is, it lacks a `?`",
     note = "element types must match; convert an array with `cast`",
     note = "to combine an array with an expression, start with `array.lazy()`"
 )]

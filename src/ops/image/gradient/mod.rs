@@ -101,6 +101,8 @@ impl Gradient {
 
     /// Computes Dx, Dy and their ranges, all of which stay on the device until they are read.
     ///
+    /// The image has two axes. Of a colour image, pass one channel: `image.slice(s![.., .., 0])?`.
+    ///
     /// # Errors
     /// If the image is empty, or the [`rows`](Self::rows) are empty or outside the result, or the
     /// border is `Keep` or a constant that no pixel can hold.

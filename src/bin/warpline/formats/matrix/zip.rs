@@ -24,9 +24,13 @@ impl<'a> Archive<'a> {
 
     /// An array's .npy file, borrowed unless it is compressed.
     pub fn read(&self, array: &str) -> Result<Cow<'a, [u8]>> {
-        let record = self.find(array)?.with_context(|| {
-            format!("the archive has no array '{array}'; write it with scipy.sparse.save_npz")
-        })?;
+        let Some(record) = self.find(array)? else {
+            bail!(
+                "the archive has {:?}, but no array '{array}'; write a sparse matrix with \
+                 scipy.sparse.save_npz, and a dense one with numpy.save",
+                self.members()?
+            );
+        };
         self.unpack(&record).with_context(|| format!("the array '{array}'"))
     }
 
@@ -38,6 +42,13 @@ impl<'a> Archive<'a> {
             }
         }
         Ok(None)
+    }
+
+    fn members(&self) -> Result<Vec<String>> {
+        let name = |record: ZipFileHeaderRecord<'_>| {
+            String::from_utf8_lossy(record.file_path().as_bytes()).into_owned()
+        };
+        self.0.entries().map(|record| record.map(name).context(DAMAGED)).collect()
     }
 
     fn unpack(&self, record: &ZipFileHeaderRecord<'_>) -> Result<Cow<'a, [u8]>> {
