@@ -50,11 +50,22 @@ struct Square {
   }
 };
 
+#if __CUDA_ARCH__ >= 800
+// `__dp2a_lo`, or `__dp2a_hi` if HIGH. NVRTC 11 declares those but does not define them.
+template <bool HIGH>
+DEVICE u32 dp2a(u32 weights, u32 bytes, u32 addend) {
+  u32 sum;
+  if (HIGH) asm volatile("dp2a.hi.u32.u32 %0, %1, %2, %3;" : "=r"(sum) : "r"(weights), "r"(bytes), "r"(addend));
+  else asm volatile("dp2a.lo.u32.u32 %0, %1, %2, %3;" : "=r"(sum) : "r"(weights), "r"(bytes), "r"(addend));
+  return sum;
+}
+#endif
+
 // As `blend`, at a position in the square.
 template <class T, int CHANNELS>
 DEVICE Pixel<T, CHANNELS> blend_at(const Pixel<T, CHANNELS> (&corners)[4], u32 x, u32 y, bool by_alpha) {
 #if __CUDA_ARCH__ >= 800
-  // `__dp2a` multiplies two bytes by two weights of 16 bits, so bytes need not be unpacked. The four
+  // `dp2a` multiplies two bytes by two weights of 16 bits, so bytes need not be unpacked. The four
   // weights sum to 65535, and rounding the product up keeps each from going below zero. Before it is
   // rounded, a result is within 0.02 of the exact one.
   if (sizeof(T) == 1 && !by_alpha) {
@@ -67,8 +78,8 @@ DEVICE Pixel<T, CHANNELS> blend_at(const Pixel<T, CHANNELS> (&corners)[4], u32 x
       const u32 selector = pair ? 0x7362 : 0x5140;
       const u32 above = __byte_perm(corners[0].word[0], corners[1].word[0], selector);
       const u32 below = __byte_perm(corners[2].word[0], corners[3].word[0], selector);
-      const u32 even = __dp2a_lo(upper, above, __dp2a_lo(lower, below, 0x8080u));
-      const u32 odd = __dp2a_hi(upper, above, __dp2a_hi(lower, below, 0x8080u));
+      const u32 even = dp2a<false>(upper, above, dp2a<false>(lower, below, 0x8080u));
+      const u32 odd = dp2a<true>(upper, above, dp2a<true>(lower, below, 0x8080u));
       pairs[pair] = __byte_perm(even, 2 * pair + 1 < CHANNELS ? odd : 0, 0x7762);
     }
     return {CHANNELS > 2 ? __byte_perm(pairs[0], pairs[1], 0x5410) : pairs[0]};

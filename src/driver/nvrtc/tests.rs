@@ -5,7 +5,7 @@ use std::process::Command;
 use rayon::prelude::*;
 
 use super::*;
-use crate::driver::embedded::{ALL, LAYOUT};
+use crate::driver::embedded::{ALL, Embedded, LAYOUT};
 use crate::driver::library::path_in;
 
 fn nvrtc() -> Nvrtc {
@@ -17,13 +17,17 @@ fn nvrtc() -> Nvrtc {
 fn every_module_compiles_for_the_oldest_card_and_its_own_paths_for_hopper() {
     let nvrtc = nvrtc();
     let oldest = *nvrtc.architectures().iter().min().unwrap();
-    ALL.par_iter().for_each(|module| {
-        let compile = |target| nvrtc.compile(&module.unit(), target, &Cache::none()).unwrap().code;
-        assert!(String::from_utf8_lossy(&compile(Target::Ptx(oldest))).contains(".entry"));
-        if module.source.contains("__CUDA_ARCH__") {
-            assert!(compile(Target::Cubin(Version::new(9, 0))).starts_with(b"\x7fELF"));
-        }
-    });
+    // The assertions stay on this thread: the harness loses what rayon's threads print.
+    let compile = |module: &&Embedded| {
+        let compile = |target| nvrtc.compile(&module.unit(), target, &Cache::none());
+        let has_own_paths = module.source.contains("__CUDA_ARCH__");
+        let hopper = has_own_paths.then(|| compile(Target::Cubin(Version::new(9, 0))));
+        (compile(Target::Ptx(oldest)), hopper)
+    };
+    for (ptx, cubin) in ALL.par_iter().map(compile).collect::<Vec<_>>() {
+        assert!(String::from_utf8_lossy(&ptx.unwrap().code).contains(".entry"));
+        assert!(cubin.is_none_or(|cubin| cubin.unwrap().code.starts_with(b"\x7fELF")));
+    }
 }
 
 #[test]
@@ -117,18 +121,19 @@ fn an_error_shows_its_file_and_line() {
 fn every_kernel_fits_a_gk210() {
     let ptxas = path_in("WARPLINE_TEST_PTXAS").expect("WARPLINE_TEST_PTXAS is not set");
     let nvrtc = nvrtc();
-    ALL.par_iter().for_each(|module| {
-        let folder = tempfile::tempdir().unwrap();
-        let ptx = nvrtc.compile(&module.unit(), Target::Ptx(Version::new(3, 7)), &Cache::none());
-        let ptx = String::from_utf8(ptx.unwrap().code).unwrap();
+    let assemble = |module: &&'static Embedded| {
+        let folder = tempfile::tempdir()?;
+        let ptx = nvrtc.compile(&module.unit(), Target::Ptx(Version::new(3, 7)), &Cache::none())?;
+        let ptx = String::from_utf8(ptx.code)?;
+        std::fs::write(folder.path().join("module.ptx"), ptx.trim_end_matches('\0'))?;
+        let mut command = Command::new(&ptxas);
+        command.current_dir(folder.path()).args(["-arch=sm_37", "-Werror", "module.ptx"]);
+        anyhow::Ok((module.file, ptx, command.output()?))
+    };
+    for assembled in ALL.par_iter().map(assemble).collect::<Vec<_>>() {
+        let (file, ptx, output) = assembled.unwrap();
         let (kernels, bounded) = (ptx.matches(".entry").count(), ptx.matches(".maxntid").count());
-        assert!(kernels > 0 && kernels == bounded, "{} lacks launch bounds", module.file);
-
-        std::fs::write(folder.path().join("module.ptx"), ptx.trim_end_matches('\0')).unwrap();
-        let mut assemble = Command::new(&ptxas);
-        assemble.current_dir(folder.path()).args(["-arch=sm_37", "-Werror", "module.ptx"]);
-        let output = assemble.output().unwrap();
-        let complaints = String::from_utf8_lossy(&output.stderr);
-        assert!(output.status.success(), "{}: {complaints}", module.file);
-    });
+        assert!(kernels > 0 && kernels == bounded, "{file} lacks launch bounds");
+        assert!(output.status.success(), "{file}: {}", String::from_utf8_lossy(&output.stderr));
+    }
 }
