@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use crate::compute::{Action, Program, Stretch};
+use crate::compute::{Action, Program, Step, Stretch};
 use crate::host;
 use crate::layout::{Layout, Run, copy_elements, copy_rows};
 
@@ -54,7 +54,7 @@ fn assign_buffers(program: &Program) -> (Vec<usize>, usize) {
             .for_each(|input| last_use[input] = last_use[input].max(until));
     }
     let mut busy_until = Vec::new();
-    let assign = |(number, step): (usize, &crate::compute::Step)| {
+    let assign = |(number, step): (usize, &Step)| {
         // A scalar's buffer is filled once, for all blocks.
         let is_scalar = matches!(step.action, Action::Scalar(_));
         let free = busy_until.iter().position(|&until| until < number).filter(|_| !is_scalar);
@@ -132,11 +132,20 @@ impl<'a> Blocks<'a> {
         })
     }
 
+    /// Whether every step reads its array in place. Then no buffer limits a block's length.
+    pub fn is_unbuffered(&self) -> bool {
+        let is_in_place = |step: &Step| match step.action {
+            Action::Read { array, place: 0 } => self.arrays[usize::from(array)].is_contiguous(),
+            _ => false,
+        };
+        self.program.stores.is_empty() && self.program.steps.iter().all(is_in_place)
+    }
+
     /// Runs the steps and the stores.
     ///
     /// # Safety
     /// The arrays are the program's, and nothing else uses these positions of its outputs. The block
-    /// is not longer than [`block_length`].
+    /// is not longer than [`block_length`], unless [`is_unbuffered`](Self::is_unbuffered).
     pub unsafe fn evaluate(&mut self, block: Range<usize>) {
         let program = self.program;
         for (number, step) in program.steps.iter().enumerate() {

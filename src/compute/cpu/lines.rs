@@ -54,19 +54,21 @@ fn for_tasks(
 
 impl Task<'_> {
     /// Gives `visit` the positions of each tile, in the order of the lines, once it is evaluated.
+    /// With `is_uncut`, a chunk of one line is a single tile, however long.
     ///
     /// # Safety
-    /// As for [`Blocks::evaluate`].
+    /// As for [`Blocks::evaluate`]. `is_uncut` needs blocks that are unbuffered.
     unsafe fn for_tiles(
         &self,
         blocks: &mut Blocks<'_>,
+        is_uncut: bool,
         mut visit: impl FnMut(&Blocks<'_>, Range<usize>, Tile),
     ) {
         let Lines { count, length, is_across, chunk_length, .. } = *self.all;
         let (first, end) = (self.chunk * chunk_length, length.min((self.chunk + 1) * chunk_length));
         let together = self.lines.len();
         let mut evaluate = |blocks: &mut Blocks<'_>, block: Range<usize>, columns: usize| {
-            // SAFETY: the caller vouches for the arrays, and no tile is longer than a block.
+            // SAFETY: the caller vouches for the arrays, and only an uncut tile is longer than a block.
             unsafe { blocks.evaluate(block.clone()) };
             let tile = Tile { values: [0; 2], rows: block.len() / columns, columns, is_across };
             visit(blocks, block, tile);
@@ -80,9 +82,11 @@ impl Task<'_> {
         } else if together > 1 {
             evaluate(blocks, self.lines.start * length..self.lines.end * length, length);
         } else {
-            for block in
-                blocks.cut(self.lines.start * length + first..self.lines.start * length + end)
-            {
+            let chunk = self.lines.start * length + first..self.lines.start * length + end;
+            if is_uncut && !chunk.is_empty() {
+                return evaluate(blocks, chunk.clone(), chunk.len());
+            }
+            for block in blocks.cut(chunk) {
                 evaluate(blocks, block.clone(), block.len());
             }
         }
@@ -120,13 +124,15 @@ pub(in crate::compute) unsafe fn reduce(
         let all_totals =
             Vec::from_iter(cells.chunks_mut(together).map(|it| host::address_of(it.as_mut_ptr())));
         let reducers = || program.terms.iter().zip(&all_totals).zip(targets.iter().zip(&walks));
+        // Each tile ends by folding its vector lanes, so fewer tiles are faster.
+        let is_uncut = blocks.is_unbuffered();
         for task in tasks {
             // SAFETY: the caller vouches for the arrays, and each reducer has a cell for each line.
             unsafe {
                 reducers().for_each(|(((reducer, _), &totals), _)| {
                     (reducer.on_host.reset)(totals, together)
                 });
-                task.for_tiles(blocks, |blocks, _, tile| {
+                task.for_tiles(blocks, is_uncut, |blocks, _, tile| {
                     for (((reducer, steps), &totals), ((_, goal), _)) in reducers() {
                         let values = steps.map(|step| blocks.values[usize::from(step)]);
                         (reducer.on_host.fold)(totals, Tile { values, ..tile }, goal);
@@ -205,7 +211,7 @@ pub(in crate::compute) unsafe fn scan(
                         copy_elements(walk.unit, &Run { starts, byte_strides, length: run.length });
                     }
                 }
-                task.for_tiles(blocks, |blocks, block, tile| {
+                task.for_tiles(blocks, false, |blocks, block, tile| {
                     scan_tile(totals, Tile { values: [blocks.values[0], results], ..tile });
                     blocks.store(results, 1, &block);
                 });
