@@ -103,7 +103,7 @@ template <class T> DEVICE T hypot(T a, T b) { return ::hypot(a, b); }
 
 // Each gives the name, and C's name for it.
 #define FLOAT_FUNCTIONS(M)                                                                            \
-  M(floor, floor) M(ceil, ceil) M(round, round) M(round_ties_even, rint) M(exp2, exp2) M(expm1, expm1) \
+  M(floor, floor) M(ceil, ceil) M(round, round) M(round_ties_even, rint) M(exp2, exp2) M(exp_m1, expm1) \
   M(log2, log2) M(ln_1p, log1p) M(erf, erf) M(erfc, erfc)
 #define INEXACT_FUNCTIONS(M)                                                                    \
   M(exp, exp) M(ln, log) M(log10, log10) M(sqrt, sqrt) M(sin, sin) M(cos, cos) M(tan, tan) M(asin, asin) \

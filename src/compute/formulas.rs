@@ -68,7 +68,7 @@ formulas! {
     round<Float> -> T, in Functions => real::<T>(f32::round, f64::round);
     round_ties_even<Float> -> T, in Functions => real::<T>(f32::round_ties_even, f64::round_ties_even);
     exp2<Float> -> T, in Functions => real::<T>(f32::exp2, f64::exp2);
-    expm1<Float> -> T, in Functions => real::<T>(f32::exp_m1, f64::exp_m1);
+    exp_m1<Float> -> T, in Functions => real::<T>(f32::exp_m1, f64::exp_m1);
     log2<Float> -> T, in Functions => real::<T>(f32::log2, f64::log2);
     ln_1p<Float> -> T, in Functions => real::<T>(f32::ln_1p, f64::ln_1p);
     log10<Inexact> -> T, in Functions => inexact::<T>(f32::log10, f64::log10, complex::log10);

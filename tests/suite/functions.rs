@@ -114,7 +114,7 @@ fn functions_hold_over_their_whole_range<T: Float + Value + Number>(device: &Dev
         ("erf", DeviceArray::erf, libm::erf, 4.0),
         ("erfc", DeviceArray::erfc, libm::erfc, 6.0),
         ("exp2", DeviceArray::exp2, f64::exp2, 4.0),
-        ("expm1", DeviceArray::expm1, f64::exp_m1, 4.0),
+        ("exp_m1", DeviceArray::exp_m1, f64::exp_m1, 4.0),
         ("log2", DeviceArray::log2, f64::log2, 4.0),
         ("ln_1p", DeviceArray::ln_1p, f64::ln_1p, 4.0),
     ];

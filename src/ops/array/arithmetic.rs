@@ -287,7 +287,7 @@ methods! {
     /// 2 to the power of each element.
     exp2() -> T, exp2_into, exp2_in_place;
     /// `exp` less 1, which stays accurate near zero.
-    expm1() -> T, expm1_into, expm1_in_place;
+    exp_m1() -> T, exp_m1_into, exp_m1_in_place;
     /// The logarithm to base 2.
     log2() -> T, log2_into, log2_in_place;
     /// The natural logarithm of 1 more, which stays accurate near zero.

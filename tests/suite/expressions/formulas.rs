@@ -48,7 +48,7 @@ fn of_floats(device: &Device) -> Result<()> {
         abs() conj() pow(&y) mul_add(&y, 0.3) sign() minimum(&y) maximum(0.5) clamp(-1.0, &y) fmod(&y)
         equal(&y) not_equal(&y) less(&y) less_equal(0.0) greater(&y) greater_equal(0.0)
         logical_and(&y) logical_or(&y) logical_not() is_nan() is_finite() nan_to_num()
-        floor() ceil() round() round_ties_even() atan2(&y) hypot(&y) exp2() expm1() log2() ln_1p()
+        floor() ceil() round() round_ties_even() atan2(&y) hypot(&y) exp2() exp_m1() log2() ln_1p()
         erf() erfc() exp() ln() log10() sqrt() sin() cos() tan() asin() acos() atan() sinh() cosh() tanh()
     );
     all.push(("operators", -(1.5 - x.lazy() * &y) / &x, ((-(1.5 - (&x * &y)?)?)? / &x)?));
