@@ -32,6 +32,7 @@
 )]
 
 mod array;
+mod complex;
 mod compute;
 mod device;
 mod driver;

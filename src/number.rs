@@ -241,7 +241,7 @@ impl<T: Float> sealed::Number for Complex<T> {
         plus(a, b) = Self::new(a.re + b.re, a.im + b.im);
         reduced_by(a, b) = Self::new(a.re.reduced_by(b.re), a.im.reduced_by(b.im));
         times(a, b) = Self::new((a.re * b.re).reduced_by(a.im * b.im), a.re * b.im + a.im * b.re);
-        over(a, b) = Self::of_complex(crate::compute::complex::quotient(a.converted(), b.converted()));
+        over(a, b) = Self::of_complex(crate::complex::quotient(a.converted(), b.converted()));
         to_the(a, b) = Self::of_complex(complex_power(a.converted(), b.converted()));
     }
 
@@ -283,7 +283,7 @@ impl<T: Float> sealed::Number for Complex<T> {
 
 /// Small whole exponents multiply, so that i² is exactly -1.
 fn complex_power(base: Complex<f64>, exponent: Complex<f64>) -> Complex<f64> {
-    use crate::compute::complex::{exp, ln, quotient};
+    use crate::complex::{exp, ln, quotient};
     if exponent.im == 0.0 && exponent.re.fract() == 0.0 && exponent.re.abs() <= 100.0 {
         let power = by_squaring(base, exponent.re.abs() as u64);
         return if exponent.re < 0.0 { quotient(Complex::ONE, power) } else { power };

@@ -1,4 +1,4 @@
-// Functions of a complex number; src/compute/complex.rs has the same formulas, and their source.
+// Functions of a complex number; src/complex.rs has the same formulas, and their source.
 #pragma once
 #include "complex.cuh"
 

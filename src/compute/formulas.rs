@@ -3,8 +3,8 @@
 
 use super::cpu::{Block, for_block};
 use super::maths::{double, single};
-use super::{Family, Formula, Scalar, Type, complex};
-use crate::{Float, Inexact, Integer, Number, Real};
+use super::{Family, Formula, Scalar, Type};
+use crate::{Float, Inexact, Integer, Number, Real, complex};
 
 /// Each entry gives a formula's bound, its result, its embedded kernel, and a closure of three
 /// operands.

@@ -4,7 +4,6 @@
 //! and its arrays, broadcast to one shape. The engine orders the axes and shares out the work.
 
 mod border;
-pub(crate) mod complex;
 mod cpu;
 mod element_type;
 mod engine;
