@@ -3,8 +3,12 @@
 //! They must compile unchanged in every later release. If one stops compiling, the library has
 //! broken its callers: mend the library. Add new programs beside these, and never edit these.
 
+mod cells;
+mod heat;
+mod membrane;
 mod particles;
 mod photos;
 mod pycuda;
+mod tomography;
 mod traits;
 mod twist;

@@ -36,6 +36,7 @@ mod raw;
 mod reductions;
 mod resize;
 mod rotate;
+mod rules;
 mod runtime;
 mod scatter;
 mod selection;
@@ -89,6 +90,7 @@ fn main() {
         reductions::CASES,
         resize::CASES,
         rotate::CASES,
+        rules::CASES,
         runtime::CASES,
         scatter::CASES,
         selection::CASES,

@@ -149,6 +149,7 @@ fn bad_arguments_are_errors(device: &Device) -> Result<()> {
     assert_error(new().solve_in_place(&a, &b, &mut infinite.try_clone()?), invalid, &["guess"]);
     assert_error(new().preconditioner(&negative).solve_in_place(&a, &b, &mut x), invalid, &["-2"]);
     assert_error(new().tolerance(f64::NAN).solve_in_place(&a, &b, &mut x), invalid, &["NaN"]);
+    assert_error(new().tolerance(f64::INFINITY).solve_in_place(&a, &b, &mut x), invalid, &["inf"]);
     assert_eq!(x.to_vec()?, [5.0; 2]);
     Ok(())
 }

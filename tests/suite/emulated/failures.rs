@@ -8,9 +8,10 @@ use warpline::{
 
 use super::control::{fail_allocation, fail_call, held};
 use super::with_settings;
+use crate::rules;
 use crate::support::{self, cases, random_bits, uniform};
 
-cases![any_allocation_can_fail, any_call_can_fail];
+cases![any_allocation_can_fail, any_scratch_can_fail, any_call_can_fail];
 
 /// It gives the bytes of its result.
 type Job = fn(&Device) -> Result<Vec<u8>>;
@@ -118,6 +119,39 @@ fn on_one_thread(body: impl FnOnce() -> support::Result<()> + Send) -> support::
 
 fn any_allocation_can_fail(device: &Device) -> support::Result<()> {
     on_one_thread(|| sweep(device, fail_allocation, ErrorKind::OutOfMemory))
+}
+
+/// The jobs of rules.rs. Their inputs are made once, and emptying the pool has each run allocate anew.
+fn any_scratch_can_fail(device: &Device) -> support::Result<()> {
+    on_one_thread(|| {
+        let inputs = rules::Inputs::new(device)?;
+        for &(name, job) in rules::JOBS {
+            let want = rules::result_of(job, &inputs)?;
+            device.trim();
+            let before = held();
+            for number in 1.. {
+                let mut outputs = rules::Outputs::new(device)?;
+                fail_allocation(number);
+                let outcome = job(&inputs, &mut outputs);
+                let has_failed = fail_allocation(usize::MAX);
+                match outcome {
+                    Err(error) => {
+                        assert!(has_failed, "{name}, at {number}: {error}");
+                        assert_eq!(error.kind(), ErrorKind::OutOfMemory, "{name}: {error}");
+                        assert!(rules::result_of(job, &inputs)? == want, "{name}, after {number}");
+                    }
+                    Ok(()) => assert!(outputs.bytes()? == want, "{name}, at {number}"),
+                }
+                drop(outputs);
+                device.trim();
+                assert_eq!(held(), before, "{name}, at {number}");
+                if !has_failed {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    })
 }
 
 fn any_call_can_fail(device: &Device) -> support::Result<()> {
