@@ -24,7 +24,10 @@ pub trait Real: Number<Part = Self> + PartialOrd + Display + sealed::Real {
 }
 
 /// `f32` or `f64`. Sealed.
-#[diagnostic::on_unimplemented(message = "this takes `f32` or `f64`, not `{Self}`")]
+#[diagnostic::on_unimplemented(
+    message = "this takes `f32` or `f64`, not `{Self}`",
+    note = "convert the array with `cast`"
+)]
 pub trait Float:
     Real
     + Inexact

@@ -20,7 +20,8 @@ pub enum AddressMode {
     Border,
     /// The texture repeats. This needs normalised coordinates.
     Wrap,
-    /// The texture repeats, flipped each time. This needs normalised coordinates.
+    /// The texture repeats, flipped each time, as with [`Border::Reflect`](crate::Border::Reflect).
+    /// This needs normalised coordinates.
     Mirror,
 }
 

@@ -10,7 +10,8 @@ use crate::{
     Term,
 };
 
-/// Each entry gives the operands, the result's element, and the names of its forms.
+/// Each entry gives the operands, the result's element, and the names of its forms. The bound goes on
+/// each method, because rustc shows a trait's own message there and not for the bound of an `impl`.
 macro_rules! methods {
     (
         $(#[$heading:meta])*
@@ -18,56 +19,59 @@ macro_rules! methods {
         $($(#[$doc:meta])* $name:ident $operands:tt -> $out:ty, $into:ident $(, $in_place:ident)?;)*
     ) => {
         $(#[$heading])*
-        impl<T: $bound, D: Dimension, S: Storage> DeviceArray<T, D, S> {$(
-            methods!(@new $(#[$doc])* $name $operands $out);
-            methods!(@into $name $operands $out, $into);
-            $(methods!(@in_place $name $operands $in_place);)?
+        impl<T: Number, D: Dimension, S: Storage> DeviceArray<T, D, S> {$(
+            methods!(@new $(#[$doc])* $name $operands $out, $bound);
+            methods!(@into $name $operands $out, $into, $bound);
+            $(methods!(@in_place $name $operands $in_place, $bound);)?
         )*}
 
-        impl<'a, T: $bound, D: Dimension> Expr<'a, T, D> {$(
-            methods!(@lazy $(#[$doc])* $name $operands $out);
+        impl<'a, T: Number, D: Dimension> Expr<'a, T, D> {$(
+            methods!(@lazy $(#[$doc])* $name $operands $out, $bound);
         )*}
     };
-    (@lazy $(#[$doc:meta])* $name:ident () $out:ty) => {
+    (@lazy $(#[$doc:meta])* $name:ident () $out:ty, $bound:ident) => {
         $(#[$doc])*
-        pub fn $name(&self) -> Expr<'a, $out, D> {
+        pub fn $name(&self) -> Expr<'a, $out, D> where T: $bound {
             Expr::of(formulas::$name::<T>(), [Argument::of::<T>(self)])
         }
     };
-    (@lazy $(#[$doc:meta])* $name:ident ($b:ident) $out:ty) => {
+    (@lazy $(#[$doc:meta])* $name:ident ($b:ident) $out:ty, $bound:ident) => {
         $(#[$doc])*
         pub fn $name<B: Term<'a, T>>(&self, $b: B) -> Expr<'a, $out, Broadcast<D, B::Dim>>
         where
+            T: $bound,
             D: DimMax<B::Dim>,
         {
             Expr::of(formulas::$name::<T>(), [Argument::of::<T>(self), Argument::of($b)])
         }
     };
-    (@lazy $(#[$doc:meta])* $name:ident ($b:ident, $c:ident) $out:ty) => {
+    (@lazy $(#[$doc:meta])* $name:ident ($b:ident, $c:ident) $out:ty, $bound:ident) => {
         $(#[$doc])*
         pub fn $name<B: Term<'a, T>, C: Term<'a, T>>(&self, $b: B, $c: C) -> Expr<'a, $out, OfThree<D, B::Dim, C::Dim>>
         where
+            T: $bound,
             D: DimMax<B::Dim, Output: DimMax<C::Dim>>,
         {
             Expr::of(formulas::$name::<T>(), [Argument::of::<T>(self), Argument::of($b), Argument::of($c)])
         }
     };
-    (@new $(#[$doc:meta])* $name:ident () $out:ty) => {
+    (@new $(#[$doc:meta])* $name:ident () $out:ty, $bound:ident) => {
         $(#[$doc])*
-        pub fn $name(&self) -> Result<DeviceArray<$out, D>> {
+        pub fn $name(&self) -> Result<DeviceArray<$out, D>> where T: $bound {
             formulas::$name::<T>().new_array(self.device(), &[Input::of(self)])
         }
     };
-    (@new $(#[$doc:meta])* $name:ident ($b:ident) $out:ty) => {
+    (@new $(#[$doc:meta])* $name:ident ($b:ident) $out:ty, $bound:ident) => {
         $(#[$doc])*
         pub fn $name<B: Operand<T>>(&self, $b: B) -> Result<DeviceArray<$out, Broadcast<D, B::Dim>>>
         where
+            T: $bound,
             D: DimMax<B::Dim>,
         {
             formulas::$name::<T>().new_array(self.device(), &[Input::of(self), Input::of(&$b)])
         }
     };
-    (@new $(#[$doc:meta])* $name:ident ($b:ident, $c:ident) $out:ty) => {
+    (@new $(#[$doc:meta])* $name:ident ($b:ident, $c:ident) $out:ty, $bound:ident) => {
         $(#[$doc])*
         pub fn $name<B: Operand<T>, C: Operand<T>>(
             &self,
@@ -75,27 +79,29 @@ macro_rules! methods {
             $c: C,
         ) -> Result<DeviceArray<$out, OfThree<D, B::Dim, C::Dim>>>
         where
+            T: $bound,
             D: DimMax<B::Dim, Output: DimMax<C::Dim>>,
         {
             let inputs = [Input::of(self), Input::of(&$b), Input::of(&$c)];
             formulas::$name::<T>().new_array(self.device(), &inputs)
         }
     };
-    (@into $name:ident ($($operand:ident),*) $out:ty, $into:ident) => {
+    (@into $name:ident ($($operand:ident),*) $out:ty, $into:ident $(, $bound:ident)?) => {
         #[doc = concat!("`", stringify!($name), "`, into an array or view of the result's shape.")]
         pub fn $into(
             &self,
             $($operand: impl Operand<T>,)*
             out: &mut DeviceArray<$out, impl Dimension, impl StorageMut>,
-        ) -> Result<()> {
+        ) -> Result<()> $(where T: $bound)? {
             let inputs = [Input::of(self) $(, Input::of(&$operand))*];
             formulas::$name::<T>().write_to(self.device(), &inputs, out)
         }
     };
-    (@in_place $name:ident ($($operand:ident),*) $in_place:ident) => {
+    (@in_place $name:ident ($($operand:ident),*) $in_place:ident $(, $bound:ident)?) => {
         #[doc = concat!("`", stringify!($name), "`, with the result replacing this array's elements.")]
         pub fn $in_place(&mut self $(, $operand: impl Operand<T>)*) -> Result<()>
         where
+            $(T: $bound,)?
             S: StorageMut,
         {
             let inputs = [Input::of(&*self) $(, Input::of(&$operand))*];

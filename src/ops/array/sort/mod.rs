@@ -34,7 +34,8 @@ enum Writes {
 /// # Ok::<(), warpline::Error>(())
 /// ```
 impl<T: Real, D: Dimension, S: Storage> DeviceArray<T, D, S> {
-    /// A copy in which each line along `axis` rises.
+    /// A copy in which each line along `axis` rises: `np.sort(a)`. **This array stays as it is**;
+    /// NumPy's `a.sort()` is [`sort_in_place`](Self::sort_in_place).
     pub fn sort(&self, axis: Axis) -> Result<DeviceArray<T, D>> {
         let mut out = during("sort", || self.device().unwritten(self.raw_dim()))?;
         self.sort_into(axis, &mut out).map(|()| out)

@@ -55,6 +55,8 @@ impl Default for Gradient {
     }
 }
 
+// For an image with three axes, rustc quotes the method's first line. So the cure stands in a comment
+// there, which rustfmt would move. A bound with a message would break callers' inference of `Ix2`.
 impl Gradient {
     /// The gradients of the whole image.
     pub fn new() -> Self {
@@ -106,7 +108,8 @@ impl Gradient {
     /// # Errors
     /// If the image is empty, or the [`rows`](Self::rows) are empty or outside the result, or the
     /// border is `Keep` or a constant that no pixel can hold.
-    pub fn run<T: Sample>(
+    #[rustfmt::skip]
+    pub fn run<T: Sample>( // Of a colour image, pass one channel: `image.slice(s![.., .., 0])?`
         &self,
         image: &DeviceArray<T, Ix2, impl Storage>,
     ) -> Result<Gradients<T::Difference>> {
@@ -138,7 +141,8 @@ impl Gradient {
     ///
     /// # Errors
     /// As for `run`, or if an output has the wrong shape or device. Neither is then written.
-    pub fn run_into<T: Sample>(
+    #[rustfmt::skip]
+    pub fn run_into<T: Sample>( // Of a colour image, pass one channel: `image.slice(s![.., .., 0])?`
         &self,
         image: &DeviceArray<T, Ix2, impl Storage>,
         dx: &mut DeviceArray<T::Difference, Ix2, impl StorageMut>,
@@ -159,7 +163,8 @@ impl Gradient {
     ///
     /// # Errors
     /// As for [`run`](Self::run).
-    pub fn ranges<T: Sample>(
+    #[rustfmt::skip]
+    pub fn ranges<T: Sample>( // Of a colour image, pass one channel: `image.slice(s![.., .., 0])?`
         &self,
         image: &DeviceArray<T, Ix2, impl Storage>,
     ) -> Result<GradientRanges<T::Difference>> {

@@ -140,7 +140,7 @@ impl<'a, T: Float> ConjugateGradient<'a, T> {
     ///
     /// # Errors
     /// If the matrix is not square, a vector has another length or device or is not finite, the
-    /// preconditioner is not positive, or the tolerance is negative.
+    /// preconditioner is not positive, or the tolerance is negative or not finite.
     pub fn solve(
         &self,
         matrix: &SparseMatrix<T>,
@@ -211,9 +211,9 @@ impl<'a, T: Float> ConjugateGradient<'a, T> {
             "the matrix has shape [{rows}, {columns}], which is not square"
         );
         ensure!(
-            (0.0..).contains(&tolerance),
+            (0.0..f64::INFINITY).contains(&tolerance),
             InvalidArgument,
-            "the tolerance is {tolerance:?}, but must be 0 or more"
+            "the tolerance is {tolerance:?}, but must be finite, and 0 or more"
         );
         // The least element, of a vector that is fit to use.
         let least_of = |name: &str, vector: &View<'_, T, Ix1>| {
