@@ -4,19 +4,19 @@ use std::borrow::Cow;
 use std::fmt::Display;
 use std::ops::Range;
 
-use ndarray::ArrayRef2;
+use ndarray::{ArrayRef2, Ix1, aview1, s};
 use rayon::prelude::*;
 
 use super::SparseMatrix;
 use super::pack::{Entries, Rows, Source};
 use crate::error::{Error, Result, during, ensure, error};
-use crate::{Device, DeviceKind, Element, ErrorKind, Float, host};
+use crate::{Device, DeviceArray, DeviceKind, Element, ErrorKind, Float, host};
 
 /// Rows, columns and entries are each counted in 31 bits.
 const MOST: usize = i32::MAX as usize;
 
-/// A GPU sorts more triplets than this itself.
-const FEW_TRIPLETS: usize = 1 << 17;
+/// A GPU sorts and lays out more entries than this itself.
+const FEW_ENTRIES: usize = 1 << 17;
 
 /// An index into a sparse matrix: `i32`, `i64`, `u32` or `usize`. Sealed.
 #[diagnostic::on_unimplemented(
@@ -117,22 +117,12 @@ impl<T: Float> SparseMatrix<T> {
     ) -> Result<Self> {
         during("sparse matrix", || {
             expect_triplets(shape, [rows.len(), columns.len(), values.len()])?;
-            if device.info().kind() == DeviceKind::Cuda && values.len() > FEW_TRIPLETS {
-                let upload = |it| device.upload_slice::<I::Integer>(bytemuck::cast_slice(it));
-                let on_card = || {
-                    let (rows, columns) = (upload(rows)?, upload(columns)?);
-                    Self::of_triplets(
-                        shape,
-                        rows.view(),
-                        columns.view(),
-                        device.upload_slice(values)?.view(),
-                    )
-                };
-                match on_card() {
-                    // The card may still have room for the matrix, though not for sorting it.
-                    Err(error) if error.kind() == ErrorKind::OutOfMemory => {}
-                    outcome => return outcome,
-                }
+            let upload = |it| device.upload_slice::<I::Integer>(bytemuck::cast_slice(it));
+            let built = on_card(device, values, |values| {
+                Self::of_triplets(shape, upload(rows)?.view(), upload(columns)?.view(), values.view())
+            });
+            if let Some(outcome) = built {
+                return outcome;
             }
             let (starts, order) = sort_by_row(rows, shape.0)?;
             let (columns, values) = (gathered(columns, &order)?, gathered(values, &order)?);
@@ -151,10 +141,30 @@ impl<T: Float> SparseMatrix<T> {
             let (row, index) = (first_failing(count, |row| start_of(row + 1) <= at), indices[at]);
             return Err(column_outside(row.unwrap_or_default(), index, columns));
         }
-        let entries_of = |row| start_of(row)..start_of(row + 1);
-        let entries = Source::Host(&(indices, values));
-        Self::new(device, Rows { count, columns, entries_of: &entries_of, entries }, values.len())
+        let built = on_card(device, values, |values| {
+            // A valid index is its low word.
+            let words = aview1::<u32>(bytemuck::cast_slice(indices));
+            let indices = device.upload(&words.slice(s![..;size_of::<I>() / 4]))?;
+            Self::of_rows((count, columns), &start_of, &indices, values)
+        });
+        built.unwrap_or_else(|| {
+            let entries_of = &|row| start_of(row)..start_of(row + 1);
+            let entries = Source::Host(&(indices, values));
+            Self::new(device, Rows { count, columns, entries_of, entries }, values.len())
+        })
     }
+}
+
+/// Builds a large matrix from its values on a card. It gives nothing where the host must do the work:
+/// the card may have room for the matrix, though not for a second copy of its entries.
+fn on_card<T: Float>(
+    device: &Device,
+    values: &[T],
+    build: impl FnOnce(&DeviceArray<T, Ix1>) -> Result<SparseMatrix<T>>,
+) -> Option<Result<SparseMatrix<T>>> {
+    let pays = device.info().kind() == DeviceKind::Cuda && values.len() > FEW_ENTRIES;
+    let built = pays.then(|| build(&device.upload_slice(values)?));
+    built.filter(|it| !it.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutOfMemory))
 }
 
 impl<I: SparseIndex, T: Float> Entries<T> for (&[I], &[T]) {

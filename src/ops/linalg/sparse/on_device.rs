@@ -157,7 +157,7 @@ impl<T: Float> SparseMatrix<T> {
     }
 
     /// The rows and the indices have been checked, and the arrays are contiguous.
-    fn of_rows(
+    pub(super) fn of_rows(
         (count, columns): (usize, usize),
         start_of: impl Fn(usize) -> usize + Sync,
         indices: &Vector<u32>,
