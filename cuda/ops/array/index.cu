@@ -26,7 +26,11 @@ struct Indices {
     return table + (at & ((1u << slots_log2) - 1));
   }
 
+  // A word after the table, which spares distinct indices the search.
+  DEVICE u32& any_repeats() const { return table[1u << slots_log2]; }
+
   DEVICE bool is_last(u64 index, u64 address) const {
+    if (!any_repeats()) return true;
     for (u32 attempt = 0;; ++attempt) {
       const u64 holder = address_of(*slot(index, attempt));
       if (holder == address) return true;
@@ -54,7 +58,9 @@ KERNEL(BLOCK) find_last(Indices indices, u32 count) {
     u32 attempt = 0;
     while (holder[k] && indices.read(indices.address_of(holder[k])) != index[k])
       holder[k] = atomicCAS(indices.slot(index[k], ++attempt), 0, own[k]);
-    if (holder[k]) atomicMax(indices.slot(index[k], attempt), own[k]);
+    if (!holder[k] || holder[k] == own[k]) continue;
+    atomicMax(indices.slot(index[k], attempt), own[k]);
+    if (!indices.any_repeats()) indices.any_repeats() = 1;
   }
 }
 

@@ -12,7 +12,8 @@ const DEPTH: usize = 4;
 pub(super) unsafe fn run(stream: &Stream, walk: &Walk<3>, job: &Move) -> Result<()> {
     // A table that is at most half full keeps every search short.
     let slots = (2 * job.repeats).next_power_of_two();
-    let table = (job.repeats > 1).then(|| stream.lease(4 * slots)).transpose()?;
+    let table_bytes = 4 * (slots + 1);
+    let table = (job.repeats > 1).then(|| stream.lease(table_bytes)).transpose()?;
     let (list, table_start) = (&job.arrays[2], table.as_ref().map_or(0, |it| it.address()));
     // `Indices` in cuda/ops/array/index.cu.
     let indices = [list.start, list.element_size as u64, table_start, slots.ilog2().into()];
@@ -22,7 +23,7 @@ pub(super) unsafe fn run(stream: &Stream, walk: &Walk<3>, job: &Move) -> Result<
     // SAFETY: the caller vouches for every position and index, and the table has those slots.
     unsafe {
         if table.is_some() {
-            stream.set(table_start, 0, 4 * slots)?;
+            stream.set(table_start, 0, table_bytes)?;
             let (grid, count) = (Grid::of(job.repeats.div_ceil(DEPTH * BLOCK)), job.repeats as u32);
             stream.launch(&INDEX, "find_last", grid, [&indices, &count])?;
         }
