@@ -147,7 +147,7 @@ def refuse(**options: object) -> None:
 
 def lengths(name: str, values: Any) -> tuple[int, ...]:
     checked = tuple(map(operator.index, values))
-    if not all(0 <= value < 2**63 for value in checked):
+    if checked and not 0 <= min(checked) <= max(checked) < 2**63:
         raise ValueError(f"{name} is {checked}, but each must be from 0 to 2**63 - 1")
     return checked
 

@@ -11,6 +11,7 @@ use super::start_up::check;
 use super::stream::{RawStream, Stream};
 use super::wait;
 use crate::Result;
+use crate::pool::lock;
 
 pub(crate) struct Event {
     gpu: &'static Gpu,
@@ -50,14 +51,18 @@ impl Event {
     /// # Safety
     /// Each is a live stream of this card, or a default stream's handle.
     pub unsafe fn order(gpu: &'static Gpu, first: *mut c_void, second: *mut c_void) -> Result<()> {
-        let event = gpu.with_all_memory(|| Self::for_ordering(gpu))?;
+        let idle = lock(&gpu.idle_events).pop();
+        let event = idle.map_or_else(|| gpu.with_all_memory(|| Self::for_ordering(gpu)), Ok)?;
         let handle = event.handle.0;
         // SAFETY: the event is alive, and the caller vouches for the stream.
         gpu.call("record an event", || unsafe { sys::cuEventRecord(handle, first.cast()) })?;
         // SAFETY: as above.
         gpu.call("wait for an event", || unsafe {
             sys::cuStreamWaitEvent(second.cast(), handle, 0)
-        })
+        })?;
+        // A wait is for where the event stood at the time, so it can move on at once.
+        lock(&gpu.idle_events).push(event);
+        Ok(())
     }
 
     pub fn same_gpu(&self, other: &Self) -> bool {

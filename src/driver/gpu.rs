@@ -9,6 +9,7 @@ use cudarc::driver::sys;
 use super::built_in::BuiltIn;
 use super::card::Card;
 use super::compiler::UserCompiler;
+use super::event::Event;
 use super::exit::unless_exiting;
 use super::generated::GeneratedKernels;
 use super::library::{CUBLAS, CUFFT, Opened};
@@ -48,6 +49,7 @@ pub(crate) struct Gpu {
     cufft: OnceLock<Result<Opened>>,
     pub(super) rings: Rings,
     pub(super) idle_result_buffers: Mutex<Vec<PinnedBlock>>,
+    pub(super) idle_events: Mutex<Vec<Event>>,
     /// A pool keeps its stream alive.
     queues: Mutex<Vec<(Weak<Pool>, RawStream)>>,
 }
@@ -69,6 +71,7 @@ impl Gpu {
             cufft: OnceLock::new(),
             rings,
             idle_result_buffers: Mutex::default(),
+            idle_events: Mutex::default(),
             queues: Mutex::default(),
         })))
     }

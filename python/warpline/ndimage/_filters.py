@@ -214,6 +214,8 @@ def _axes(axes: Any, ndim: int) -> list[int]:
 
 def _per_axis(name: str, values: Any, neutral: T, axes: Ints | None, ndim: int) -> list[T]:
     """One value for each axis: those given for `axes`, and `neutral` for the others."""
+    if axes is None and not _is_sequence(values):
+        return [values] * ndim
     chosen = _axes(axes, ndim)
     given = list(values) if _is_sequence(values) else [values] * len(chosen)
     if len(given) != len(chosen):
@@ -239,4 +241,4 @@ def _expect_zero(name: str, values: Ints) -> None:
 
 def _is_sequence(value: object) -> bool:
     # np.iterable finds out about a number by catching an exception, which is slow.
-    return not isinstance(value, int | float) and np.iterable(value)
+    return not isinstance(value, (int, float)) and np.iterable(value)
