@@ -113,6 +113,27 @@ template <class T> DEVICE T hypot(T a, T b) { return ::hypot(a, b); }
   template <class T> DEVICE T name(T a) { return ::in_c(a); }
 FLOAT_FUNCTIONS(OF_FLOAT)
 
+// It takes three fifths of the instructions of CUDA's. For a = |x| it is exp(-a²) t P(at), where
+// t = 1 / (a + 2) and P is a minimax fit. P is scaled by 2^-24, and the exponential by the inverse,
+// so that only the last step can be subnormal.
+template <>
+DEVICE f32 erfc(f32 x) {
+  constexpr f32 P[] = {-0.0223710258f, -0.134461731f, -0.0933763236f, 0.19446215f,  0.205964237f,
+                       -0.344017714f,  -0.291488886f, 1.11788511f,    -1.37432182f, 1.02158272f};
+  const f32 a = fabs(x) > 10.1f ? 10.1f : fabs(x), square = mul(a, a);
+  // Rounding the product first keeps `power - 24` exact.
+  const f32 power = mul(square, -1.44269502f) + 24;
+  f32 t, exponential, p = P[0] * 0x1p-24f;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(t) : "f"(a + 2));
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(exponential) : "f"(power));
+#pragma unroll
+  for (int k = 1; k < 10; ++k) p = fma(p, fma(a, t, -0.5f), P[k] * 0x1p-24f);
+  // What the square and the power lost to rounding, by ln 2 in two parts.
+  const f32 lost = fma(power - 24, 1.90465421e-9f, fma(power - 24, -0.693147182f, -square)) - fma(a, a, -square);
+  const f32 scale = mul(t, exponential), value = fma(p, scale, mul(p, mul(scale, lost)));
+  return x < 0 ? 2 - value : value;
+}
+
 // Both complex types are computed in double precision.
 #define OF_INEXACT(name, in_c)                                  \
   template <class T>                                            \
