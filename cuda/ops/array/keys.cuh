@@ -14,8 +14,15 @@ using Key = If<sizeof(T) == 8, u64, u32>;
 // An unsigned integer of no more bits than T, in that order; `key_of` in src/ops/array/keys.rs.
 template <class T>
 DEVICE Key<T> key_of(T value, u64 flip) {
-  if constexpr (Kind<T>::IS_INTEGER) return value ^ T(flip);
-  else return value != value ? ~Key<T>(0) : rank_of(value + T(0));
+  if constexpr (Kind<T>::IS_INTEGER) {
+    return value ^ T(flip);
+  } else if constexpr (sizeof(T) == 4) {
+    // An f32 sum that is NaN has every bit set but the sign, and so the greatest key.
+    const i32 bits = __float_as_int(value + T(0));
+    return bits ^ (bits >> 31 | 1u << 31);
+  } else {
+    return value != value ? ~Key<T>(0) : rank_of(value + T(0));
+  }
 }
 
 // Integers have been flipped.

@@ -1,7 +1,7 @@
 // One pass of a stable radix sort of long lines, by one byte of the keys.
 //
 // `count_digits` fills a table by line, digit and chunk. The running sums of that table say where each
-// chunk's elements of each digit go, and `move_by_digit` puts them there. It is bound by the
+// chunk's elements of each digit go, and `move_keys` puts them there. It is bound by the
 // instructions that rank each element among those of its digit. It orders a tile in shared memory
 // first, so that elements of one digit are stored side by side.
 #include "block/shuffle.cuh"
@@ -29,7 +29,8 @@ struct Pass {
 
   template <class T>
   DEVICE u32 digit(T value) const {
-    return key_of(value, flip) >> u32(shift) & (DIGITS - 1);
+    if constexpr (sizeof(T) == 8) return key_of(value, flip) >> u32(shift) & (DIGITS - 1);
+    else return __byte_perm(key_of(value, flip), 0, 0x4440 + u32(shift) / 8);
   }
 };
 
@@ -68,14 +69,24 @@ DEVICE void count_chunk(const Pass& pass) {
   pass.counts[chunk.entry] = counts[threadIdx.x];
 }
 
+// a & b & c, for which the compiler takes two instructions here.
+DEVICE u32 in_all(u32 a, u32 b, u32 c) {
+#if __CUDA_ARCH__ < 500
+  return a & b & c;
+#else
+  asm("lop3.b32 %0, %0, %1, %2, 0x80;" : "+r"(a) : "r"(b), "r"(c));
+  return a;
+#endif
+}
+
 // How many of the warp's elements so far have this digit, before this lane's. It counts them all.
 DEVICE u32 rank_in_warp(u32 digit, u32* counts) {
   u32 peers = ALL_LANES;
 #pragma unroll
-  for (u32 bit = 1; bit < DIGITS; bit *= 2) peers &= agreeing_lanes(digit, bit);
+  for (u32 bit = 1; bit < DIGITS; bit *= 4) peers = in_all(peers, agreeing_lanes(digit, bit), agreeing_lanes(digit, 2 * bit));
   const u32 rank = counts[digit] + __popc(peers & earlier_lanes());
   __syncwarp();
-  if (peers >> threadIdx.x % WARP == 1) counts[digit] = rank + 1;
+  if (!(peers & ~1u << threadIdx.x % WARP)) counts[digit] = rank + 1;
   __syncwarp();
   return rank;
 }
@@ -97,14 +108,23 @@ DEVICE void move_chunk(const Pass& pass) {
   u64 next = pass.ends[chunk.entry] - pass.counts[chunk.entry];
   u32* counts = of_warp[threadIdx.x / WARP];
   const int own_first = threadIdx.x / WARP * WARP * SHARE + threadIdx.x % WARP;
+  T own[SHARE];
+  const auto load_tile = [&](int first) {
+    const T* keys = (const T*)pass.keys + chunk.first + first + own_first;
+    const int length = chunk.length - first;
+    if (length >= TILE) {
+#pragma unroll
+      for (int k = 0; k < SHARE; ++k) own[k] = keys[k * WARP];
+    } else {
+      // What pads the last tile has the last digit, so it stays beyond the length.
+#pragma unroll
+      for (int k = 0; k < SHARE; ++k) own[k] = own_first + k * WARP < length ? keys[k * WARP] : last_value<T>(pass.flip);
+    }
+  };
+  load_tile(0);
 #pragma unroll 1
   for (int done = 0; done < chunk.length; done += TILE) {
     const int length = chunk.length - done;
-    const T* keys = (const T*)pass.keys + chunk.first + done + own_first;
-    T own[SHARE];
-    // What pads the last tile has the last digit, so it stays beyond the length.
-#pragma unroll
-    for (int k = 0; k < SHARE; ++k) own[k] = own_first + k * WARP < length ? keys[k * WARP] : last_value<T>(pass.flip);
 #pragma unroll
     for (int k = 0; k < DIGITS / WARP; ++k) counts[k * WARP + threadIdx.x % WARP] = 0;
     __syncwarp();
@@ -131,15 +151,26 @@ DEVICE void move_chunk(const Pass& pass) {
       places[k] = counts[places[k] % DIGITS] + places[k] / DIGITS;
       ordered.keys[places[k]] = own[k];
     }
+    // The next tile is on its way while this one is stored.
+    if (length > TILE) load_tile(done + TILE);
     __syncthreads();
-#pragma unroll 8
-    for (int k = 0; k < SHARE; ++k) {
-      const int at = k * BLOCK + threadIdx.x;
-      const T key = ordered.keys[at];
+    // The empty asm keeps the compiler from adding the thread's index again for each key.
+    u64 address = __cvta_generic_to_global((T*)pass.moved_keys + threadIdx.x);
+    asm("" : "+l"(address));
+    T* const moved = (T*)__cvta_global_to_generic(address);
+    const auto move_key = [&](int first) {
+      const T key = ordered.keys[first + threadIdx.x];
       const u32 digit = pass.digit(key);
-      T* to = (T*)pass.moved_keys + threadIdx.x + offsets[digit];
-      if (HAS_INDICES) digits[at] = digit;
-      if (at < length && (!HAS_INDICES || pass.moved_keys)) to[k * BLOCK] = key;
+      if (HAS_INDICES) digits[first + threadIdx.x] = digit;
+      if (!HAS_INDICES || pass.moved_keys) (moved + offsets[digit])[first] = key;
+    };
+    // Without a branch for each key, the two reads of shared memory overlap those of the next keys.
+    if (length >= TILE) {
+#pragma unroll
+      for (int first = 0; first < TILE; first += BLOCK) move_key(first);
+    } else {
+#pragma unroll 1
+      for (int first = 0; first + int(threadIdx.x) < length; first += BLOCK) move_key(first);
     }
 
     // Indices follow a word at a time. Most lines need only the low one, which the last pass widens.
@@ -168,6 +199,6 @@ DEVICE void move_chunk(const Pass& pass) {
 
 #define RADIX_SORT(T)                                                                            \
   KERNEL(BLOCK) count_digits_##T(Pass pass) { count_chunk<T>(pass); }                            \
-  KERNEL(BLOCK, sizeof(T) == 8 ? 2 : 4) move_keys_##T(Pass pass) { move_chunk<T, false>(pass); } \
+  KERNEL(BLOCK, sizeof(T) == 8 ? 2 : 3) move_keys_##T(Pass pass) { move_chunk<T, false>(pass); } \
   KERNEL(BLOCK, sizeof(T) == 8 ? 2 : 3) move_pairs_##T(Pass pass) { move_chunk<T, true>(pass); }
 FOR_KEYS(RADIX_SORT)

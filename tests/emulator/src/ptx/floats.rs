@@ -57,6 +57,10 @@ impl Resolved<'_> {
             // A product of two f32s is exact in an f64.
             let is_single = size_of::<T>() == 4;
             match (self.opcode(), self.rounding()) {
+                // A card's only single-precision NaN, which sorting relies on.
+                ("add", Rounding::Nearest) if is_single => self.binary(|a: f32, b: f32| {
+                    if (a + b).is_nan() { f32::from_bits(0x7fff_ffff) } else { a + b }
+                }),
                 ("add", Rounding::Nearest) => self.binary(|a: T, b: T| a + b),
                 ("sub", Rounding::Nearest) => self.binary(|a: T, b: T| a - b),
                 ("mul", Rounding::Nearest) => self.binary(|a: T, b: T| a * b),
