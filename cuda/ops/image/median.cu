@@ -80,8 +80,8 @@ DEVICE void by_network(const Window<u8, u8>& window, const Tiling& tiling, int b
 
 #if __CUDA_ARCH__ >= 900
   // One instruction compares two keys of 16 bits, so the tile's lower half goes in the same words
-  // as its upper half. The smallest window is bound by its loads and stores instead.
-  if (SIZE > 3 && bytes <= 2 && !tiling.is_flat) {
+  // as its upper half.
+  if (bytes <= 2 && !tiling.is_flat) {
     constexpr int HALF = ROWS / 2;
     __syncwarp();
 #pragma unroll
@@ -122,14 +122,19 @@ DEVICE void by_network(const Window<u8, u8>& window, const Tiling& tiling, int b
     }
     return;
   }
-  walk_down<u32, SIZE, ROWS>(column, step, tile.rows, [&](int y, u32 upper, u32 lower) {
-    with_sample(bytes, [&](auto zero) {
-      using T = decltype(zero);
-      *(T*)out = Order<T>::sample(upper);
-      if (y + 1 < tile.rows) *(T*)(out + row_bytes) = Order<T>::sample(lower);
+  const auto walk = [&](int bytes) {
+    walk_down<u32, SIZE, ROWS>(column, step, tile.rows, [&](int y, u32 upper, u32 lower) {
+      with_sample(bytes, [&](auto zero) {
+        using T = decltype(zero);
+        *(T*)out = Order<T>::sample(upper);
+        if (y + 1 < tile.rows) *(T*)(out + row_bytes) = Order<T>::sample(lower);
+      });
+      out += 2 * row_bytes;
     });
-    out += 2 * row_bytes;
-  });
+  };
+  // The smallest network is short enough to notice a branch on the type.
+  if (SIZE == 3 && bytes == 4) walk(4);
+  else walk(bytes);
 }
 
 // Finds the median's bits from the top down, by counting the candidates whose next bit is clear.

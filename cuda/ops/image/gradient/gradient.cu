@@ -106,6 +106,12 @@ DEVICE void by_segment(const Job<T>& job, Plan plan, u64* result) {
   const u32 end = min(u32(job.y.count) * plan.per_row, (blockIdx.x + 1) * plan.per_block);
   const bool stores = job.dy.start;
   const u32 first = blockIdx.x * plan.per_block;
+  // The pixels of the warps' later segments set out for L2 now, so that those need not wait for memory.
+  for (u32 at = first + (WARP >> plan.halves) + threadIdx.y; at < end; at += WARP) {
+    constexpr int PER_LANE = STEPS * VECTOR / sizeof(typename Job<T>::Out);
+    const int y = int(job.y.first) + at / plan.per_row, x = (at % plan.per_row * WARP + threadIdx.x) * PER_LANE;
+    if (y < int(job.y.length) && x < int(job.x.length)) prefetch(job.image.row(y) + x);
+  }
   for (u32 part = threadIdx.y; first + (part >> plan.halves) < end; part += WARP) {
     const u32 at = first + (part >> plan.halves);
     // Dy is the larger half, so a warp takes each in turn.
