@@ -1,7 +1,9 @@
 //! Tiles on the CPU. A row counts samples, so a sample's neighbours lie `channels` apart.
 
 use std::ops::Range;
-use std::{array, slice};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::{array, iter, slice};
 
 use super::{Image, Window};
 use crate::{Float, Real, host};
@@ -18,8 +20,8 @@ pub(in crate::ops) struct Tile {
     pub columns: Range<usize>,
 }
 
-/// Cuts an area into tiles, and shares them between threads in runs of about `part` cells. Each run
-/// goes to `work` together, so that it can keep its buffers.
+/// Cuts an area into tiles, which threads claim in runs of about `part` cells. All of a thread's go to
+/// one call of `work`, so that it keeps its buffers.
 pub(in crate::ops) fn for_tiles(
     (height, width): (usize, usize),
     (rows, columns): (usize, usize),
@@ -32,7 +34,16 @@ pub(in crate::ops) fn for_tiles(
         Tile { rows: y..height.min(y + rows), columns: x..width.min(x + columns) }
     };
     let per_part = part.div_ceil((rows.min(height) * columns.min(width)).max(1));
-    host::for_parts(height.div_ceil(rows) * across, per_part, |run| work(&mut run.map(tile)));
+    let (count, claimed) = (height.div_ceil(rows) * across, AtomicUsize::new(0));
+    let claim = || {
+        let first = claimed.fetch_add(per_part, Relaxed);
+        (first < count).then(|| first..count.min(first + per_part))
+    };
+    // Asking for the count of threads would start them.
+    let threads = if count > per_part { rayon::current_num_threads() } else { 1 };
+    host::for_parts(count.div_ceil(per_part).min(threads), 1, |_| {
+        work(&mut iter::from_fn(claim).flatten().map(tile));
+    });
 }
 
 impl Window {
@@ -170,18 +181,47 @@ impl Image {
 }
 
 /// Enough separate sums to hide the latency of an addition, in vectors of eight.
-pub(super) type Stretch<T> = [[T; 8]; 8];
 pub(super) const STRETCH: usize = 64;
 
-/// The sums of each tap's weight times the cells from its offset on. They stay in registers.
+/// Taps are summed this many at a time, which bounds the rounding.
+const TAPS_TOGETHER: usize = 96;
+
+/// The sums of each tap's weight times the cells from its offset on. Call it in [`host::vectorised`].
 #[inline(always)]
-pub(super) fn weighted_stretch<T: Float>(
+pub(super) fn weigh_stretch<T: Float>(cells: &[T], taps: &[(usize, T)], totals: &mut [T; STRETCH]) {
+    match host::has_fused_multiply_add() {
+        true => weigh_in_groups(cells, taps, totals, T::times_plus),
+        false => weigh_in_groups(cells, taps, totals, |a, b, c| a * b + c),
+    }
+}
+
+#[inline(always)]
+fn weigh_in_groups<T: Float>(
     cells: &[T],
-    taps: impl Iterator<Item = (usize, T)>,
+    taps: &[(usize, T)],
+    totals: &mut [T; STRETCH],
     times_plus: impl Fn(T, T, T) -> T,
-) -> Stretch<T> {
+) {
+    let (first, rest) = taps.split_at(taps.len().min(TAPS_TOGETHER));
+    totals.copy_from_slice(weighted_sums(cells, first, &times_plus).as_flattened());
+    for group in rest.chunks(TAPS_TOGETHER) {
+        for (total, &sum) in
+            totals.iter_mut().zip(weighted_sums(cells, group, &times_plus).as_flattened())
+        {
+            *total = *total + sum;
+        }
+    }
+}
+
+/// The sums stay in registers.
+#[inline(always)]
+fn weighted_sums<T: Float>(
+    cells: &[T],
+    taps: &[(usize, T)],
+    times_plus: impl Fn(T, T, T) -> T,
+) -> [[T; 8]; 8] {
     let mut sums = [[T::nearest(-0.0); 8]; 8];
-    for (offset, weight) in taps {
+    for &(offset, weight) in taps {
         let vectors = cells[offset..][..STRETCH].as_chunks::<8>().0;
         for vector in 0..8 {
             let (cells, sum) = (vectors[vector], sums[vector]);

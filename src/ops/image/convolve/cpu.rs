@@ -3,15 +3,12 @@
 use bytemuck::Zeroable;
 
 use super::{Convolvable, Taps};
+use crate::host;
 use crate::ops::image::Window;
-use crate::ops::image::cpu::{NARROWEST, for_tiles};
-use crate::{Float, host};
+use crate::ops::image::cpu::{NARROWEST, STRETCH, for_tiles, weigh_stretch};
 
 /// The rows and samples of a tile.
-const TILE: (usize, usize) = (32, 8 * STRETCH);
-
-/// Enough separate sums to hide the latency of an addition.
-const STRETCH: usize = 32;
+const TILE: (usize, usize) = (32, 4 * STRETCH);
 
 /// About how many products one thread takes at a time.
 const PART: usize = 1 << 21;
@@ -26,7 +23,10 @@ pub(super) unsafe fn run<T: Convolvable>(window: &Window, taps: &Taps<T::Convolv
     let halo = (width - 1) * channels;
     let pitch = area.1.min(TILE.1).next_multiple_of(STRETCH) + halo;
     let steps = window.turned((pitch, channels));
-    for_tiles(area, TILE, PART / taps.values.len().max(16), |tiles| {
+    let offset = |at: usize| at % taps.height * steps.0 + at / taps.height * steps.1;
+    let taps = Vec::from_iter((0..).map(offset).zip(taps.values.iter().copied()));
+    for_tiles(area, TILE, PART / taps.len().max(16), |tiles| {
+        let mut sums = [T::Convolved::zeroed(); STRETCH];
         let mut samples = vec![T::Convolved::zeroed(); (area.0.min(TILE.0) + height - 1) * pitch];
         host::vectorised(
             #[inline(always)]
@@ -41,7 +41,7 @@ pub(super) unsafe fn run<T: Convolvable>(window: &Window, taps: &Taps<T::Convolv
                     for y in tile.rows {
                         for x in tile.columns.clone().step_by(STRETCH) {
                             let corner = &samples[(y - top) * pitch + x - left..];
-                            let sums = stretch(corner, steps, taps);
+                            weigh_stretch(corner, &taps, &mut sums);
                             let sums = &sums[..STRETCH.min(tile.columns.end - x)];
                             // SAFETY: the caller vouches for the target, and no two tiles overlap.
                             unsafe { target.write_row((y, x), sums, |sum| sum) };
@@ -51,24 +51,4 @@ pub(super) unsafe fn run<T: Convolvable>(window: &Window, taps: &Taps<T::Convolv
             },
         );
     });
-}
-
-/// Each column of taps is summed apart, which bounds the rounding. `steps` are the distances
-/// between the samples of a column of taps, and of a row.
-#[inline(always)]
-fn stretch<T: Float>(samples: &[T], steps: (usize, usize), taps: &Taps<T>) -> [T; STRETCH] {
-    let mut totals = [T::zeroed(); STRETCH];
-    for (right, column) in taps.values.chunks_exact(taps.height).enumerate() {
-        let mut sums = [T::zeroed(); STRETCH];
-        for (down, &tap) in column.iter().enumerate() {
-            let row = &samples[down * steps.0 + right * steps.1..][..STRETCH];
-            for (sum, &sample) in sums.iter_mut().zip(row) {
-                *sum = *sum + tap * sample;
-            }
-        }
-        for (total, sum) in totals.iter_mut().zip(sums) {
-            *total = *total + sum;
-        }
-    }
-    totals
 }

@@ -7,7 +7,7 @@ use std::mem::swap;
 
 use super::line::Operation;
 use super::pass::{Extent, Pass, Step};
-use crate::ops::image::cpu::{NARROWEST, STRETCH, for_tiles, weighted_stretch};
+use crate::ops::image::cpu::{NARROWEST, STRETCH, for_tiles, weigh_stretch};
 use crate::ops::image::sampler::rounded;
 use crate::ops::image::{Image, Window};
 use crate::{Float, Real, host};
@@ -19,8 +19,8 @@ const TILE_ROWS: usize = 32;
 /// About how many samples one thread takes at a time.
 const PART: usize = 1 << 17;
 
-/// Taps are summed this many at a time, which bounds the rounding.
-const TAPS_TOGETHER: usize = 128;
+/// The bytes of a cache line. A vector that lies across two takes twice as long to load.
+const LINE: usize = 64;
 
 /// One axis of a tile: its place among a step's weights, and the cells between a window's samples.
 #[derive(Clone, Copy)]
@@ -32,7 +32,7 @@ struct Sweep {
 }
 
 /// Filters the first buffer into the second, and may use the third. Each has a stretch to spare.
-type Sweeper<'a, Cell> = &'a (dyn Fn(Sweep, &mut [Vec<Cell>; 3]) + Sync);
+type Sweeper<'a, Cell> = &'a (dyn Fn(Sweep, &mut [&mut [Cell]; 3]) + Sync);
 
 /// # Safety
 /// The pass's source is readable, and its target is writable and overlaps nothing. Its samples are
@@ -63,7 +63,7 @@ pub(super) unsafe fn run(step: &Step<'_>) {
 unsafe fn extremes<T: Real>(step: &Step<'_>) {
     let least = |a: T, b: T| if a < b || a.to_f64().is_nan() { a } else { b };
     let greatest = |a: T, b: T| if a > b || a.to_f64().is_nan() { a } else { b };
-    let sweeper = |sweep, buffers: &mut _| match step.operation {
+    let sweeper = |sweep, buffers: &mut [&mut [T]; 3]| match step.operation {
         Operation::Least => merge(sweep, buffers, least),
         _ => merge(sweep, buffers, greatest),
     };
@@ -78,8 +78,9 @@ unsafe fn sums<In: Real, Cell: Float, Out>(step: &Step<'_>, written: impl Fn(Cel
         step.weights.map(|it| Vec::from_iter(it.iter().map(|&weight| Cell::nearest(weight))));
     let is_mean = step.operation == Operation::Mean;
     let scale = Cell::nearest(if is_mean { 1.0 / step.pass.area() } else { 1.0 });
-    let sweeper = |sweep: Sweep, buffers: &mut _| {
-        sum((!is_mean).then(|| &taps[sweep.axis][..]), sweep, buffers)
+    let sweeper = |sweep: Sweep, buffers: &mut [&mut [Cell]; 3]| match is_mean {
+        true => merge(sweep, buffers, |a, b| a + b),
+        false => weigh(&taps[sweep.axis], sweep, buffers),
     };
     // SAFETY: the caller's promise is the same.
     unsafe { filter(step, In::converted, &sweeper, |cell| written(cell * scale)) }
@@ -102,12 +103,16 @@ unsafe fn filter<In: Real, Cell: Real, Out>(
         let area = (target.height as usize, target.samples_per_row());
         let halo = (height - 1, (width - 1) * channels);
         let (rows, cells) = (TILE_ROWS.max(2 * halo.0).min(area.0), TILE_BYTES / size_of::<Cell>());
-        let columns =
-            (cells / rows.min(4 * TILE_ROWS)).max(4 * halo.1).next_multiple_of(STRETCH).min(area.1);
+        let pitch = (cells / rows.min(4 * TILE_ROWS)).max(4 * halo.1) + halo.1;
+        let columns = (pitch.next_multiple_of(STRETCH) - halo.1).min(area.1);
         let rows = rows.max(cells / columns).min(area.0);
         for_tiles(area, (rows, columns), PART, |tiles| {
-            let mut buffers = [(); 3]
-                .map(|()| vec![Cell::zeroed(); (rows + halo.0) * (columns + halo.1) + 2 * STRETCH]);
+            let length = (rows + halo.0) * (columns + halo.1) + 2 * STRETCH;
+            let mut memory = [(); 3].map(|()| vec![Cell::zeroed(); length + LINE]);
+            let mut buffers = memory.each_mut().map(|cells| {
+                let skipped = cells.as_ptr().addr().wrapping_neg() % LINE / size_of::<Cell>();
+                &mut cells[skipped..]
+            });
             for tile in tiles {
                 let (corner, columns) = ((tile.rows.start, tile.columns.start), tile.columns.len());
                 let (rows, pitch) = (tile.rows.len() + halo.0, columns + halo.1);
@@ -115,7 +120,7 @@ unsafe fn filter<In: Real, Cell: Real, Out>(
                     #[inline(always)]
                     // SAFETY: the caller vouches for the source.
                     || unsafe {
-                        window.read_tile(corner, (rows, pitch), (&mut buffers[0], pitch), read)
+                        window.read_tile(corner, (rows, pitch), (buffers[0], pitch), read)
                     },
                 );
                 let (mut outputs, steps) = (rows * pitch, window.turned((pitch, channels)));
@@ -165,39 +170,21 @@ fn window_of<In: Real>(step: &Step<'_>, plane: i64) -> Window {
     )
 }
 
-fn sum<Cell: Float>(taps: Option<&[Cell]>, sweep: Sweep, buffers: &mut [Vec<Cell>; 3]) {
-    match taps {
-        None => merge(sweep, buffers, |a, b| a + b),
-        Some(taps) if host::has_fused_multiply_add() => {
-            weigh(taps, sweep, buffers, Cell::times_plus)
-        }
-        Some(taps) => weigh(taps, sweep, buffers, |a, b, c| a * b + c),
-    }
-}
-
 fn weigh<Cell: Float>(
-    taps: &[Cell],
+    weights: &[Cell],
     Sweep { step, outputs, .. }: Sweep,
-    [from, to, _]: &mut [Vec<Cell>; 3],
-    times_plus: impl Fn(Cell, Cell, Cell) -> Cell,
+    [from, to, _]: &mut [&mut [Cell]; 3],
 ) {
+    let taps = Vec::from_iter((0..).step_by(step).zip(weights.iter().copied()));
     let stretches = to[..outputs.next_multiple_of(STRETCH)].as_chunks_mut::<STRETCH>().0;
+    // Down a column of stretches, each shares all but one of its rows with the last, in the L1 cache.
+    let across = if step.is_multiple_of(STRETCH) { step / STRETCH } else { 1 };
     host::vectorised(
         #[inline(always)]
         || {
-            for (done, taps) in (0..).step_by(TAPS_TOGETHER).zip(taps.chunks(TAPS_TOGETHER)) {
-                for (index, totals) in stretches.iter_mut().enumerate() {
-                    let taps = taps.iter().enumerate().map(|(at, &tap)| (at * step, tap));
-                    let sums =
-                        weighted_stretch(&from[index * STRETCH + done * step..], taps, &times_plus);
-                    if done == 0 {
-                        totals.copy_from_slice(sums.as_flattened());
-                    } else {
-                        totals
-                            .iter_mut()
-                            .zip(sums.as_flattened())
-                            .for_each(|(total, &sum)| *total = *total + sum);
-                    }
+            for column in 0..across {
+                for index in (column..stretches.len()).step_by(across) {
+                    weigh_stretch(&from[index * STRETCH..], &taps, &mut stretches[index]);
                 }
             }
         },
@@ -208,7 +195,7 @@ fn weigh<Cell: Float>(
 /// Nothing is subtracted, so a value touches only its own windows.
 fn merge<Cell: Real>(
     Sweep { size, step, outputs, .. }: Sweep,
-    [samples, merged, spare]: &mut [Vec<Cell>; 3],
+    [samples, merged, spare]: &mut [&mut [Cell]; 3],
     both: impl Fn(Cell, Cell) -> Cell,
 ) {
     host::vectorised(

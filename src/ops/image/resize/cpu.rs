@@ -4,23 +4,28 @@
 use std::array;
 use std::ops::Range;
 
+use rayon::prelude::*;
+
 use super::Job;
 use super::scale::Scale;
 use crate::compute::Rule;
 use crate::ops::image::Window;
-use crate::ops::image::cpu::{STRETCH, Tile, for_tiles, weighted_stretch};
+use crate::ops::image::cpu::{STRETCH, Tile, for_tiles, weigh_stretch};
 use crate::ops::image::sampler::rounded;
 use crate::{Real, Result, host};
 
 /// The rows that are resampled across together.
-const LANES: usize = 8;
+const LANES: usize = 16;
 
-/// The most rows of a tile, and the most samples in one of them or in its source.
+/// The rows of a tile's source, and the most samples in a row of either.
 const TILE_ROWS: usize = 64;
 const TILE_SAMPLES: usize = 1024;
 
 /// About how many samples of the larger image one thread takes at a time.
 const PART: usize = 1 << 17;
+
+/// The same for weights.
+const WEIGHTS_PART: usize = 1 << 10;
 
 /// The windows of all outputs along an axis, each padded with zeros to `taps` weights.
 struct Table {
@@ -37,7 +42,8 @@ impl Table {
         let starts = Vec::from_iter((0..length).map(|output| scale.window(output).start));
         let mut weights = vec![0.0; length * taps];
         weights
-            .chunks_mut(taps)
+            .par_chunks_mut(taps)
+            .with_min_len(WEIGHTS_PART.div_ceil(taps))
             .enumerate()
             .for_each(|(output, weights)| scale.weigh(output, weights));
         Ok(Self { starts, weights, taps, source_length: scale.source_length as usize })
@@ -68,7 +74,11 @@ pub(super) unsafe fn run(job: &Job, bytes: usize) -> Result<()> {
     let (area, channels) =
         ((job.target.height as usize, job.target.width as usize), job.target.channels as usize);
     let [tall, wide] = [job.down.step, job.across.step].map(|step| step.max(1.0));
-    let rows = ((TILE_ROWS as f64 / tall) as usize).max(1).next_multiple_of(LANES);
+    let rows = match job.down.step {
+        // Its source's rows then fill the lanes.
+        step @ ..1.0 => (((TILE_ROWS - down.taps) as f64 / step) as usize).min(4 * TILE_ROWS),
+        step => ((TILE_ROWS as f64 / step) as usize).max(1).next_multiple_of(LANES),
+    };
     let columns = (((TILE_SAMPLES / channels) as f64 / wide) as usize).max(1);
     let part = ((PART / channels) as f64 / (tall * wide)) as usize;
     for_tiles(area, (rows, columns), part.max(1), |tiles| {
@@ -188,13 +198,12 @@ impl Worker<'_> {
             }
             self.resample_across(tile, left, first - rows.start);
         }
-        let [_, resampled, sums] = &mut self.buffers;
+        let ([_, resampled, sums], mut taps) = (&mut self.buffers, Vec::new());
         for y in tile.rows.clone() {
-            let taps = self.down.taps(y).map(|(row, weight)| ((row - rows.start) * to, weight));
-            for (first, sums) in (0..to).step_by(STRETCH).zip(sums.chunks_exact_mut(STRETCH)) {
-                let stretch =
-                    weighted_stretch(&resampled[first..], taps.clone(), |a, b, c| a * b + c);
-                sums.copy_from_slice(stretch.as_flattened());
+            taps.clear();
+            taps.extend(self.down.taps(y).map(|(row, weight)| ((row - rows.start) * to, weight)));
+            for (first, sums) in (0..to).step_by(STRETCH).zip(sums.as_chunks_mut().0) {
+                weigh_stretch(&resampled[first..], &taps, sums);
             }
             // SAFETY: the caller vouches for the tile.
             unsafe { (self.write)(self.job, (y, tile.columns.start), &mut sums[..to]) };
@@ -255,17 +264,36 @@ impl Worker<'_> {
 fn interleave(rows: &[f32], lanes: &mut [[f32; LANES]]) {
     let length = lanes.len();
     let rows: [&[f32]; LANES] = array::from_fn(|lane| &rows[lane * length..][..length]);
-    for at in 0..length {
-        lanes[at] = array::from_fn(|lane| rows[lane][at]);
+    let (squares, rest) = lanes.as_chunks_mut::<4>();
+    for (at, square) in (0..).step_by(4).zip(squares) {
+        for lane in (0..LANES).step_by(4) {
+            let turned = host::transposed(array::from_fn(|row| four(rows[lane + row], at)));
+            (0..4).for_each(|cell| square[cell][lane..][..4].copy_from_slice(&turned[cell]));
+        }
+    }
+    for (at, lanes) in (length / 4 * 4..).zip(rest) {
+        *lanes = array::from_fn(|lane| rows[lane][at]);
     }
 }
 
 /// The inverse of [`interleave`].
 #[inline(always)]
 fn separate(lanes: &[[f32; LANES]], rows: &mut [f32]) {
-    for (lane, row) in rows.chunks_mut(lanes.len()).take(LANES).enumerate() {
-        row.iter_mut().zip(lanes).for_each(|(cell, lanes)| *cell = lanes[lane]);
+    let (length, (squares, rest)) = (lanes.len(), lanes.as_chunks::<4>());
+    for (lane, rows) in (0..LANES).step_by(4).zip(rows.chunks_exact_mut(4 * length)) {
+        for (at, square) in (0..).step_by(4).zip(squares) {
+            let turned = host::transposed(array::from_fn(|cell| four(&square[cell], lane)));
+            (0..4).for_each(|row| rows[row * length + at..][..4].copy_from_slice(&turned[row]));
+        }
+        for (at, lanes) in (length / 4 * 4..).zip(rest) {
+            (0..4).for_each(|row| rows[row * length + at] = lanes[lane + row]);
+        }
     }
+}
+
+#[inline(always)]
+fn four(cells: &[f32], first: usize) -> [f32; 4] {
+    cells[first..][..4].as_chunks().0[0]
 }
 
 #[inline(always)]
