@@ -156,6 +156,11 @@ fn word_count(program: &Program, step: &Step) -> usize {
     }
 }
 
+/// Each copy of one brings a long reduction of its argument, which is slow to compile.
+fn is_trigonometric(step: &Step) -> bool {
+    matches!(step.action, Action::Apply { formula, .. } if matches!(formula.name, "sin" | "cos" | "tan"))
+}
+
 struct Source<'a> {
     program: &'a Program,
     form: Form,
@@ -202,6 +207,7 @@ impl fmt::Display for Source<'_> {
                 .unwrap_or_default();
             // A long functor hides the latency of its loads by itself.
             let batch = match steps.len() {
+                _ if steps.iter().any(is_trigonometric) => 1,
                 ..=8 => 4,
                 ..=20 if !steps.iter().any(Step::is_generated) => 2,
                 _ => 1,

@@ -183,7 +183,9 @@ unsafe fn write_node(&Target { ref node, device, out, .. }: &Target<'_>) -> Resu
     unsafe {
         match node.kind {
             Kind::Formula(formula) => formula.apply(device, out, &inputs),
-            Kind::Shift { axis, by, rule } => copy_shifted(device, out, &inputs, axis, by, rule),
+            Kind::Shift { axis, by, rule } => {
+                copy_shifted(device, out, &inputs, axis as usize, by, rule)
+            }
             _ if node.layout().start == out.start => Ok(()),
             _ => layout::copy(device, out, node.layout()),
         }

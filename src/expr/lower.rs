@@ -162,6 +162,7 @@ impl<'a> Lowering<'a> {
             Kind::Shift { axis, by, rule } => {
                 spend(&mut self.left.steps, 1)?;
                 let ([operand, border, _], shape) = (&node.inputs, &node.layout().shape);
+                let axis = axis as usize;
                 let has_constant = matches!(border, Argument::Scalar(_));
                 // Such an axis may have been broadcast, and then the coordinates are not its own.
                 if shape[axis] <= 1 {

@@ -21,7 +21,7 @@ use ndarray::{Axis, Dimension, IntoDimension};
 use self::evaluate::{Target, evaluate};
 pub use self::fused::Fused;
 pub(crate) use self::node::Argument;
-use self::node::Node;
+use self::node::{Node, Use};
 pub use self::term::Term;
 use crate::compute::{Formula, Reduction, Rule, Scalar, Type, level, random};
 use crate::error::{Result, during, ensure};
@@ -66,7 +66,7 @@ pub struct Expr<'a, T, D> {
 impl<T: Number, D: Dimension, S: Storage> DeviceArray<T, D, S> {
     /// This array as an [`Expr`], whose arithmetic runs later and all at once.
     pub fn lazy(&self) -> Expr<'_, T, D> {
-        Expr::new(Ok(Node::of_array(self.device(), self.layout(), Type::of::<T>(), false)))
+        Expr::new(Ok(Node::of_array(self.device(), self.layout(), Type::of::<T>(), Use::None)))
     }
 
     /// Replaces the elements with an expression, which is given the array itself.
@@ -89,12 +89,12 @@ impl<T: Number, D: Dimension, S: Storage> DeviceArray<T, D, S> {
     where
         S: StorageMut,
     {
-        let old = Node::of_array(self.device(), self.layout(), Type::of::<T>(), true);
+        let old = Node::of_array(self.device(), self.layout(), Type::of::<T>(), Use::Read);
         let node = new(Expr::new(Ok(old))).node;
         during("update", || {
             let node = node?;
             ensure!(
-                !node.shifts_updated,
+                node.updated != Use::Shifted,
                 InvalidArgument,
                 "the array is read with a shift while it is written; evaluate into another array"
             );

@@ -9,19 +9,27 @@ use crate::error::{Result, during, ensure};
 use crate::layout::{Layout, Scratch, common_shape};
 
 /// Nodes below this depth are dropped by recursion.
-const SHALLOW: u32 = 64;
+const SHALLOW: u16 = 64;
 
+/// A loop makes and drops dozens for each launch, so it is kept small enough for an allocator's
+/// fastest path, which in glibc ends at 120 bytes.
 pub(crate) struct Node {
     pub(super) kind: Kind,
     pub(super) inputs: [Argument; 3],
     pub(super) element: Type,
     /// Nodes of one shape share it.
     extent: Rc<Extent>,
-    /// The longest path to a leaf.
-    pub(super) depth: u32,
-    /// Whether it reads an array that is being updated, and whether it does so with a shift.
-    reads_updated: bool,
-    pub(super) shifts_updated: bool,
+    /// The longest path to a leaf. It saturates.
+    pub(super) depth: u16,
+    pub(super) updated: Use,
+}
+
+/// What a node does with an array that is being updated.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Use {
+    None,
+    Read,
+    Shifted,
 }
 
 /// The layout of a leaf. For any other node only its shape counts.
@@ -38,7 +46,7 @@ pub(super) enum Kind {
     Indices,
     /// Its inputs are the operand and the border's constant, if it has one.
     Shift {
-        axis: usize,
+        axis: u32,
         by: isize,
         rule: Rule,
     },
@@ -61,14 +69,15 @@ impl Argument {
 
 impl Node {
     fn new(kind: Kind, inputs: [Argument; 3], element: Type, extent: Rc<Extent>) -> Self {
-        let (mut depth, mut reads_updated, mut shifts_updated) = (0, false, false);
+        let (mut depth, mut updated) = (0, Use::None);
         for input in inputs.iter().filter_map(Argument::node) {
             depth = depth.max(input.depth.saturating_add(1));
-            reads_updated |= input.reads_updated;
-            shifts_updated |= input.shifts_updated;
+            updated = updated.max(input.updated);
         }
-        shifts_updated |= reads_updated && matches!(kind, Kind::Shift { .. });
-        Self { kind, inputs, element, extent, depth, reads_updated, shifts_updated }
+        if updated == Use::Read && matches!(kind, Kind::Shift { .. }) {
+            updated = Use::Shifted;
+        }
+        Self { kind, inputs, element, extent, depth, updated }
     }
 
     fn leaf(
@@ -90,10 +99,10 @@ impl Node {
         device: &Device,
         layout: &Layout,
         element: Type,
-        is_updated: bool,
+        updated: Use,
     ) -> Rc<Self> {
         let mut node = Self::leaf(Kind::Array, element, device, layout.clone(), None);
-        node.reads_updated = is_updated;
+        node.updated = updated;
         Rc::new(node)
     }
 
@@ -114,9 +123,10 @@ impl Node {
     ) -> Rc<Self> {
         let (element, extent) = (node.element, node.extent.clone());
         let inputs = [Argument::Node(node), constant, Argument::None];
-        Rc::new(Self::new(Kind::Shift { axis, by, rule }, inputs, element, extent))
+        Rc::new(Self::new(Kind::Shift { axis: axis as u32, by, rule }, inputs, element, extent))
     }
 
+    #[inline]
     pub(super) fn of_formula<const N: usize>(
         formula: &'static Formula,
         operands: [Result<Argument>; N],
@@ -154,6 +164,9 @@ impl Node {
 }
 
 fn common_extent(a: Rc<Extent>, b: &Rc<Extent>) -> Result<Rc<Extent>> {
+    if Rc::ptr_eq(&a, b) {
+        return Ok(a);
+    }
     let (first, second) = (&a.layout.shape[..], &b.layout.shape[..]);
     ensure!(
         a.device == b.device,
