@@ -10,14 +10,13 @@
 #include "block/shuffle.cuh"
 
 struct LookBack {
-  // Zeros at first: a counter, and after `COUNTER_WORDS` the nodes of each line's tree, leaves first.
+  // Zeros at first: a counter, and after `COUNTER_WORDS` each line's totals. With a lead, those of the
+  // tiles' warps come first. Then come the nodes of its tree, from the leaves up.
   u64* words;
   u64 tiles;  // in each line
-  // How many bytes beyond its own input a tile prefetches. Each waits for the slowest one before it,
-  // and loads from L2 vary far less than loads from memory.
-  u64 ahead;
+  u64 lead;   // the blocks from the one that publishes a tile to the one that looks back from it
 
-  static constexpr int COUNTER_WORDS = 16;
+  static constexpr int COUNTER_WORDS = 16, WARPS = BLOCK / WARP;
 
   // Numbers the blocks in the order in which they start, so that none waits for one that cannot run.
   DEVICE u64 take_number() const {
@@ -27,34 +26,52 @@ struct LookBack {
     return number;
   }
 
-  // The total of the line's earlier tiles and of this tile's earlier warps. The first lane of each
-  // warp brings that warp's total. Every thread of the block must make the call, once.
+  // The first lane of each warp brings that warp's total. Every thread of the block must make the
+  // call, once.
   template <class Op, class T>
-  DEVICE T total_before_warp(u64 line, u64 tile, T warp_total, T neutral) const {
-    constexpr int WARPS = BLOCK / WARP;
-    __shared__ Pack<T, WARPS> of_warp, of_level;
+  DEVICE void publish(u64 line, u64 tile, T warp_total, T neutral) const {
+    auto& of_warp = warp_totals<T>();
     const u32 warp = threadIdx.x / WARP, lane = threadIdx.x % WARP;
+    auto* nodes = nodes_of<T>(line);
     if (lane == 0) of_warp.part[warp] = warp_total;
+    if (lane == 0 && lead) nodes[tile * WARPS + warp].publish(warp_total);
     __syncthreads();
+    if (warp != WARPS - 1) return;
 
-    // The last warp publishes, while each of the others reads one level of the tree.
-    const bool publishes = warp == WARPS - 1;
     T total = neutral;
 #pragma unroll 1
-    for (int other = 0; publishes && other < WARPS; ++other) total = Op::merge(total, of_warp.part[other]);
-    auto* nodes = (Node<T>*)(words + COUNTER_WORDS) + line * (tiles + tiles / 16);
+    for (int other = 0; other < WARPS; ++other) total = Op::merge(total, of_warp.part[other]);
+    nodes += warp_nodes();
 #pragma unroll 1
-    for (u64 level = 0, node = tile, count = tiles; level <= warp; ++level, nodes += count, node /= WARP, count /= WARP) {
-      const u32 earlier = node % WARP;
-      if (publishes && lane == 0) nodes[node].publish(total);
-      if (publishes ? earlier != WARP - 1 : node == 0) break;
-      if (!publishes && level != warp) continue;
-      total = Op::merge(group_total<Op>(lane < earlier ? nodes[node - earlier + lane].awaited() : neutral, WARP), total);
+    for (u64 node = tile, count = tiles;; nodes += count, node /= WARP, count /= WARP) {
+      if (lane == 0) nodes[node].publish(total);
+      if (node % WARP != WARP - 1) break;
+      total = Op::merge(earlier_siblings<Op>(nodes, node, neutral), total);
     }
-    if (lane == 0) of_level.part[warp] = total;
+  }
+
+  // The total of the line's earlier tiles and of this tile's earlier warps, which this block or an
+  // earlier one publishes. Every thread of the block must make the call, once.
+  template <class Op, class T>
+  DEVICE T total_before_warp(u64 line, u64 tile, T neutral) const {
+    __shared__ Pack<T, WARPS> of_level;
+    auto& of_warp = warp_totals<T>();
+    const u32 warp = threadIdx.x / WARP, lane = threadIdx.x % WARP;
+    const auto* nodes = nodes_of<T>(line);
+    // The last warp reads the warps' totals, while each of the others reads one level of the tree.
+    if (warp == WARPS - 1) {
+      __syncwarp();
+      if (lane < WARPS && lead) of_warp.part[lane] = nodes[tile * WARPS + lane].awaited();
+    } else {
+      nodes += warp_nodes();
+#pragma unroll 1
+      for (int level = 0; level < warp; ++level) nodes += tiles >> 5 * level;
+      const T total = earlier_siblings<Op>(nodes, tile >> 5 * warp, neutral);
+      if (lane == 0) of_level.part[warp] = total;
+    }
     __syncthreads();
 
-    total = neutral;
+    T total = neutral;
 #pragma unroll 1
     for (int level = (63 - __clzll(tile | 1)) / 5; level >= 0; --level) total = Op::merge(total, of_level.part[level]);
 #pragma unroll 1
@@ -87,4 +104,23 @@ struct LookBack {
       return bit_cast<T>(bits);
     }
   };
+
+  template <class T>
+  static DEVICE Pack<T, WARPS>& warp_totals() {
+    __shared__ Pack<T, WARPS> totals;
+    return totals;
+  }
+
+  DEVICE u64 warp_nodes() const { return lead ? tiles * WARPS : 0; }
+
+  template <class T>
+  DEVICE Node<T>* nodes_of(u64 line) const {
+    return (Node<T>*)(words + COUNTER_WORDS) + line * (warp_nodes() + tiles + tiles / 16);
+  }
+
+  template <class Op, class T>
+  static DEVICE T earlier_siblings(const Node<T>* level, u64 node, T neutral) {
+    const u32 earlier = node % WARP, lane = threadIdx.x % WARP;
+    return group_total<Op>(lane < earlier ? level[node - earlier + lane].awaited() : neutral, WARP);
+  }
 };

@@ -32,7 +32,6 @@ template <class Op, class T>
 DEVICE T group_scan(T value, u32 lanes) {
 #pragma unroll
   for (u32 distance = 1; distance < WARP; distance *= 2) {
-    if (distance >= lanes) break;
     const T earlier = shuffled(value, [&](u32 word) { return __shfl_up_sync(ALL_LANES, word, distance); });
     if ((threadIdx.x & (lanes - 1)) >= distance) value = Op::merge(earlier, value);
   }

@@ -1,8 +1,8 @@
 // The scan; src/compute/scan.rs. Bound by memory. R is a reducer as in reduce.cuh.
 //
-// A group of lanes takes a short line whole. A long line is cut into chunks, a block for each, which
-// totals its chunk, looks back for what came before, and then scans it. The chunk is still in the
-// cache by then, so memory is read once.
+// A group of lanes takes a short line whole. A long line is cut into chunks. A block totals one chunk,
+// and then scans an earlier one, whose own total and those before it have been published by then. So
+// blocks seldom wait. That chunk is still in L2, so memory is read once.
 //
 // Across, a thread takes a chunk, and the walk's third array has the running totals of the chunks.
 #pragma once
@@ -17,7 +17,26 @@ DEVICE void scan_sites(const Sites<3>& sites, const Chunks<3>& plan, const Goal&
   using Part = typename R::Part;
   using Total = typename R::Total;
   const bool looks_back = !Across && look_back.words;
-  const Share<3, Across> share(sites, plan, looks_back ? look_back.take_number() * BLOCK + threadIdx.x : sites.thread(), true);
+  u64 thread = sites.thread();
+  if constexpr (!Across) if (looks_back) {
+    const u64 number = look_back.take_number();
+    const Share<3, Across> ahead(sites, plan, number * BLOCK + threadIdx.x, true);
+    // All of a lane's loads are in flight at once, unless they would take too many registers.
+    constexpr int Loads = Size > 1 && V * sizeof(Part) <= 2 * VECTOR ? SCAN_SITES : Size;
+    Total totals[1];
+    total_share<V, R, General, AlignedForm<1>, Loads>(ahead, totals, [&](const auto& site) {
+      const Pack<In, V> values = site.template read<0, In>();
+      Pack<Part, V> parts;
+#pragma unroll
+      for (int v = 0; v < V; ++v) parts.part[v] = Part(values.part[v]);
+      return parts;
+    });
+    if (ahead.exists) look_back.publish<R>(ahead.line, ahead.chunk, totals[0], R::widened(R::neutral()));
+    if (number < look_back.lead) return;
+    thread = (number - look_back.lead) * BLOCK + threadIdx.x;
+  }
+
+  const Share<3, Across> share(sites, plan, thread, true);
   Total carries[Across ? V : 1] = {R::widened(R::neutral())};
   if constexpr (Across) {
     const Site<3, V, General> origin(sites, share.first_site);
@@ -27,17 +46,7 @@ DEVICE void scan_sites(const Sites<3>& sites, const Chunks<3>& plan, const Goal&
       carries[line] = share.exists && share.chunk > 0 && line < origin.count ? *(const Total*)before : R::widened(R::neutral());
     }
   } else if (looks_back) {
-    // All of a lane's loads are in flight at once, unless they would take too many registers.
-    constexpr int Loads = Size > 1 && V * sizeof(Part) <= 2 * VECTOR ? SCAN_SITES : Size;
-    total_share<V, R, General, AlignedForm<1>, Loads>(share, carries, [&](const auto& site) {
-      prefetch((const void*)(site.address[0] + look_back.ahead));
-      const Pack<In, V> values = site.template read<0, In>();
-      Pack<Part, V> parts;
-#pragma unroll
-      for (int v = 0; v < V; ++v) parts.part[v] = Part(values.part[v]);
-      return parts;
-    });
-    carries[0] = look_back.total_before_warp<R>(share.line, share.chunk, carries[0], R::widened(R::neutral()));
+    carries[0] = look_back.total_before_warp<R>(share.line, share.chunk, R::widened(R::neutral()));
   }
 
   share.template sweep<V, General, Fast, Size, !Across>([&](auto batch) {

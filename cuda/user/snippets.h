@@ -99,6 +99,7 @@ DEVICE void values_of(const Sites<3>& sites, const Chunks<3>& plan, const Goal& 
 
 template <int V, bool PACKED, class R, class Op>
 DEVICE void scan(const Sites<3>& sites, const Chunks<3>& plan, const Goal& goal, const LookBack& look_back, bool is_exclusive) {
-  scan_sites<V, Custom<R, Op>, R, R, typename Packing<PACKED>::General, AlignedForm<2>, Packing<PACKED>::SIZE, false>(
+  constexpr int SIZE = PACKED && sizeof(R) <= VECTOR ? SCAN_SITES : Packing<PACKED>::SIZE;
+  scan_sites<V, Custom<R, Op>, R, R, typename Packing<PACKED>::General, AlignedForm<2>, SIZE, false>(
       sites, plan, goal, look_back, is_exclusive);
 }

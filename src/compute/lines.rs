@@ -237,6 +237,11 @@ impl Chunks {
         self.threads
     }
 
+    pub fn with_more_blocks(mut self, blocks: usize) -> Self {
+        self.threads.0 += blocks * BLOCK;
+        self
+    }
+
     pub fn is_across(&self) -> bool {
         self.is_across
     }

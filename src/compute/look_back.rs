@@ -1,14 +1,15 @@
 //! The memory through which the tiles of one launch pass on their totals.
 
 use crate::Result;
-use crate::driver::{Argument, Stream};
+use crate::driver::{Argument, BLOCK, Stream};
 use crate::pool::Lease;
 
 /// `COUNTER_WORDS` in cuda/block/look_back.cuh.
 const COUNTER_WORDS: usize = 16;
 
-/// L2 is this many times the distance of a prefetch. From much further, data is evicted before its use.
-const CACHE_OVER_PREFETCH: usize = 40;
+/// The bytes of L2 for each block of a scan's lead. A longer lead would wait less, but more of its
+/// 32 KiB tiles would be evicted before they are read again.
+const CACHE_PER_LEAD: usize = 16 * (32 << 10);
 
 /// `LookBack` in cuda/block/look_back.cuh. It serves one pass over the tiles, in any number of
 /// launches. The default has no memory, for a kernel that will not look back.
@@ -19,14 +20,41 @@ pub(crate) struct LookBack {
 }
 
 impl LookBack {
-    pub fn new(stream: &Stream, lines: usize, tiles: usize, total_size: usize) -> Result<Self> {
-        let nodes = lines * (tiles + tiles / 16);
+    /// For one line, in which a block publishes the tile that it looks back from.
+    pub fn new(stream: &Stream, tiles: usize, total_size: usize) -> Result<Self> {
+        Self::with_lead(stream, [1, tiles], total_size, 0)
+    }
+
+    /// For a scan, which needs [`lead`](Self::lead) more blocks than there are tiles.
+    pub fn for_scan(
+        stream: &Stream,
+        lines: usize,
+        tiles: usize,
+        total_size: usize,
+    ) -> Result<Self> {
+        let lead = stream.gpu.card.cache / CACHE_PER_LEAD;
+        // Few tiles run all at once, so none waits long.
+        let lead = if lines * tiles > 2 * lead { lead } else { 0 };
+        Self::with_lead(stream, [lines, tiles], total_size, lead)
+    }
+
+    fn with_lead(
+        stream: &Stream,
+        [lines, tiles]: [usize; 2],
+        total_size: usize,
+        lead: usize,
+    ) -> Result<Self> {
+        let of_warps = if lead > 0 { tiles * BLOCK / 32 } else { 0 };
+        let nodes = lines * (of_warps + tiles + tiles / 16);
         let bytes = size_of::<u64>() * (COUNTER_WORDS + nodes * total_size.div_ceil(4));
         let memory = stream.lease(bytes)?;
         // SAFETY: the block is this queue's, and has that many bytes.
         unsafe { stream.set(memory.address(), 0, bytes) }?;
-        let ahead = stream.gpu.card.cache / CACHE_OVER_PREFETCH;
-        Ok(Self { words: [memory.address(), tiles as u64, ahead as u64], _memory: Some(memory) })
+        Ok(Self { words: [memory.address(), tiles as u64, lead as u64], _memory: Some(memory) })
+    }
+
+    pub fn lead(&self) -> usize {
+        self.words[2] as usize
     }
 }
 

@@ -48,15 +48,16 @@ unsafe fn launch(
     carries: Option<(Layout, Goal)>,
 ) -> Result<()> {
     let look_back = match lines.is_by_blocks() {
-        true => LookBack::new(stream, lines.count, lines.chunks, total_size)?,
+        true => LookBack::for_scan(stream, lines.count, lines.chunks, total_size)?,
         false => LookBack::default(),
     };
     let mut arrays = lines.arrays.clone();
     arrays.push(carries.as_ref().map_or(arrays[0].clone(), |it| lines.broadcast(&it.0)));
     let goal = carries.map_or(Goal::zeroed(), |carries| carries.1);
     let sites = Sites::new(stream, &arrays, lines.vector())?;
+    let plan = lines.plan(&arrays).with_more_blocks(look_back.lead());
     // SAFETY: the caller vouches for the arrays, and the look-back has room for every chunk.
-    unsafe { sites.launch(kernel, Some(&lines.plan(&arrays)), &[goal.bytes(), look_back.bytes()]) }
+    unsafe { sites.launch(kernel, Some(&plan), &[goal.bytes(), look_back.bytes()]) }
 }
 
 /// Running sums of one type.

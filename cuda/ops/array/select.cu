@@ -69,7 +69,8 @@ DEVICE void select_units(const Walk<1>& mask, const Walk<1>& values, const Job& 
     const u32 last = 31 - __clz(bits);
     list[--end] = lane * SHARE + last, bits ^= 1u << last;
   }
-  const u64 to = job.out + look_back.total_before_warp<Plus, u64>(0, tile, count, 0) * job.out_byte_stride;
+  look_back.publish<Plus, u64>(0, tile, count, 0);
+  const u64 to = job.out + look_back.total_before_warp<Plus, u64>(0, tile, 0) * job.out_byte_stride;
 
   if (job.unit == 0) {
     for (u32 at = lane; at < count; at += WARP) *(u64*)(to + at * job.out_byte_stride) = first + list[at];

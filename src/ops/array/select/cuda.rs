@@ -42,7 +42,7 @@ pub(super) unsafe fn select(
     let [mask, values] =
         [mask, values.unwrap_or(mask)].map(|it| Walk::by_element([it]).for_kernel(stream));
     let (mask, values, look_back) =
-        (mask?, values?, LookBack::new(stream, 1, tiles, size_of::<u64>())?);
+        (mask?, values?, LookBack::new(stream, tiles, size_of::<u64>())?);
     let cycles = UNIT_CYCLES * job.units as usize;
     stream.gpu.card.launches(tiles, cycles).try_for_each(|blocks| {
         let grid = Grid::of(blocks.len());
