@@ -29,9 +29,10 @@ struct Sites {
   Walk<N> walk;  // a position for each site
   u64 row_length;
   u64 access;        // two bits for each array
-  u64 first_thread;  // not zero where long work is cut into several launches
+  u64 first_thread;  // of the launch's first block; long work is cut into several launches
+  i64 block_step;    // BLOCK, or -BLOCK for a map that goes backwards
 
-  DEVICE u64 thread() const { return first_thread + u64(blockIdx.x) * BLOCK + threadIdx.x; }
+  DEVICE u64 thread() const { return first_thread + i64(i32(blockIdx.x)) * i32(block_step) + threadIdx.x; }
 };
 
 // What a kernel was compiled to assume of its sites: the number of axes, or 0 for any; the access of

@@ -17,9 +17,17 @@ pub(crate) fn host_zeros<T: Element, D: Dimension>(dim: D) -> Result<Array<T, D>
 impl<T: Element, D: Dimension, S: Storage> DeviceArray<T, D, S> {
     /// A row-major copy on the host. It waits for the queue.
     pub fn to_host(&self) -> Result<Array<T, D>> {
-        let mut host = during("download", || host_zeros(self.raw_dim()))?;
-        self.copy_to_host(&mut host)?;
-        Ok(host)
+        during("download", || {
+            let mut values = host::mapped_room::<T>(self.len())?;
+            let to = self.layout.packed_at(host::address_of(values.as_mut_ptr()));
+            // SAFETY: the vector has room for the elements, and the download writes them all.
+            unsafe {
+                layout::download(&self.device, &to, &self.layout)?;
+                values.set_len(self.len());
+            }
+            Array::from_shape_vec(self.raw_dim(), values)
+                .map_err(|cause| error!(ShapeMismatch, "{cause}"))
+        })
     }
 
     /// The elements in row-major order, on the host. It waits for the queue.

@@ -1,8 +1,11 @@
 //! The map: a functor for each element, in the order in which they lie in memory.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::sites::Sites;
 use super::{Arrays, Functor, cpu, leading};
 use crate::Result;
+use crate::driver::Stream;
 use crate::layout::{Layout, merge_axes, put_in_memory_order};
 
 /// Smaller arrays stay in a cache whichever way they are read.
@@ -22,17 +25,22 @@ pub(crate) unsafe fn map(functor: Functor<'_>, mut arrays: Arrays) -> Result<()>
         put_in_memory_order(&mut arrays, lead);
     }
     merge_axes(&mut arrays);
-    let sides = match functor {
-        Functor::Cpu(_) => [64, 64],
-        // A block of threads has one tile.
-        Functor::Cuda(_, kernel) => [32, 8 * kernel.vector()],
+    let (vector, sides) = match functor {
+        Functor::Cpu(_) => (1, [64, 64]),
+        Functor::Cuda(_, kernel) => {
+            // A block of threads has one tile.
+            let vector = kernel.vector();
+            (vector, [32, 8 * vector])
+        }
     };
     // SAFETY: the arrays have been turned and cut alike, and the caller vouches for the rest.
     let run = |arrays: &[Layout]| unsafe {
         match functor {
             Functor::Cpu(program) => cpu::map(program, arrays),
             Functor::Cuda(stream, kernel) => {
-                Sites::new(stream, arrays, kernel.vector())?.launch(kernel, None, &[])?;
+                let mut sites = Sites::new(stream, arrays, vector)?;
+                sites.is_backwards = goes_backwards(stream, arrays);
+                sites.launch(kernel, None, &[])?;
             }
         }
         Ok(())
@@ -55,6 +63,14 @@ pub(crate) unsafe fn map(functor: Functor<'_>, mut arrays: Arrays) -> Result<()>
         strides.swap(last + 1, last + 2);
     }
     parts.iter().filter(|part| part[0].len() > 0).try_for_each(|part| run(part))
+}
+
+/// A map that reads what the last one wrote starts where that ended, which is still in the card's L2.
+fn goes_backwards(stream: &Stream, arrays: &[Layout]) -> bool {
+    let last = stream.written_forwards.load(Relaxed);
+    let is_backwards = last != 0 && arrays[1..].iter().any(|array| array.start == last);
+    stream.written_forwards.store(if is_backwards { 0 } else { arrays[0].start }, Relaxed);
+    is_backwards
 }
 
 /// The axis along which some array is dense, if that is not the last and both hold a tile's side.

@@ -103,7 +103,8 @@ pub(crate) fn to_host<T: Element>(
             // A total that a block can keep for each warp in shared memory fits in here too.
             let buffer = ResultBuffer::new(stream)?;
             reduce(&at(buffer.address()))?;
-            buffer.read_into(bytemuck::bytes_of_mut(&mut value))?;
+            // SAFETY: the bytes are a local's.
+            unsafe { buffer.read_into(bytemuck::bytes_of_mut(&mut value)) }?;
         }
     }
     Ok(value)

@@ -80,6 +80,8 @@ pub(super) struct Sites<'a> {
     stream: &'a Stream,
     walk: KernelWalk,
     form: Form,
+    /// Whether the last sites are taken first.
+    pub is_backwards: bool,
 }
 
 impl<'a> Sites<'a> {
@@ -93,7 +95,7 @@ impl<'a> Sites<'a> {
         let mut walk = KernelWalk::new(stream, starts, &lengths, byte_stride)?;
         let accesses =
             arrays.iter().rev().fold(0, |all, it| all << 2 | Access::of(it, vector) as u64);
-        walk.words.extend([row_length as u64, accesses, 0]);
+        walk.words.extend([row_length as u64, accesses]);
         let form = Form {
             arrays: arrays.len(),
             vector,
@@ -103,7 +105,7 @@ impl<'a> Sites<'a> {
             is_small: arrays[0].len() < 1 << 30,
             is_across: false,
         };
-        Ok(Self { stream, walk, form })
+        Ok(Self { stream, walk, form, is_backwards: false })
     }
 
     /// Launches a thread for each site, or else the threads of a plan, which follows the sites as
@@ -121,14 +123,16 @@ impl<'a> Sites<'a> {
         let form = Form { is_across: plan.is_some_and(Chunks::is_across), ..self.form };
         let most =
             self.stream.gpu.card.items_per_launch(kernel.cycles() * form.vector * sites_each);
-        let most = (most / BLOCK).clamp(1, i32::MAX as usize) * BLOCK;
-        for first in (0..threads).step_by(most) {
-            self.walk.words.pop();
-            self.walk.words.push(first as u64);
+        let (blocks, most) = (threads.div_ceil(BLOCK), (most / BLOCK).clamp(1, i32::MAX as usize));
+        let fixed_words = self.walk.words.len();
+        for done in (0..blocks).step_by(most) {
+            let (first, step) = if self.is_backwards { (blocks - 1 - done, -1) } else { (done, 1) };
+            self.walk.words.truncate(fixed_words);
+            self.walk.words.extend([(first * BLOCK) as u64, (step * BLOCK as i64) as u64]);
             let mut arguments = smallvec::SmallVec::<[_; 4]>::new();
             arguments.extend([self.walk.bytes()].into_iter().chain(plan.map(Chunks::bytes)));
             arguments.extend_from_slice(more);
-            let grid = Grid::of(most.min(threads - first).div_ceil(BLOCK));
+            let grid = Grid::of(most.min(blocks - done));
             // SAFETY: the caller vouches for the kernel, and the form is that of the walk.
             unsafe { kernel.launch(self.stream, form, grid, &arguments) }?;
         }

@@ -16,7 +16,7 @@ pub(crate) struct ResultBuffer<'a> {
 }
 
 impl<'a> ResultBuffer<'a> {
-    pub const BYTES: usize = 8192;
+    pub const BYTES: usize = 32 << 10;
 
     pub fn new(stream: &'a Stream) -> Result<Self> {
         let idle = lock(&stream.gpu.idle_result_buffers).pop();
@@ -32,15 +32,22 @@ impl<'a> ResultBuffer<'a> {
     pub fn read<T: Pod>(self) -> Result<T> {
         const { assert!(size_of::<T>() <= Self::BYTES) };
         let mut contents = T::zeroed();
-        self.read_into(bytemuck::bytes_of_mut(&mut contents)).map(|()| contents)
+        // SAFETY: the bytes are a local's.
+        unsafe { self.read_into(bytemuck::bytes_of_mut(&mut contents)) }.map(|()| contents)
     }
 
     /// Waits for the queue, and copies out its first bytes.
-    pub fn read_into(mut self, to: &mut [u8]) -> Result<()> {
+    ///
+    /// # Safety
+    /// `to` may be written.
+    pub unsafe fn read_into(mut self, to: *mut [u8]) -> Result<()> {
         self.stream.raw.wait()?;
         // SAFETY: the block is initialised, and the queue has finished with it.
         let contents = unsafe { &*host::pointer_to::<[u8; ResultBuffer::BYTES]>(self.address) };
-        to.copy_from_slice(&contents[..to.len()]);
+        // SAFETY: the caller vouches for `to`.
+        unsafe {
+            to.cast::<u8>().copy_from_nonoverlapping(contents[..to.len()].as_ptr(), to.len())
+        };
         lock(&self.stream.gpu.idle_result_buffers).extend(self.block.take());
         Ok(())
     }

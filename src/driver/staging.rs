@@ -36,7 +36,7 @@ const MOST_RINGS: usize = 4;
 const MOST_PINNED: usize = 256 * MIB;
 
 /// Below this, waking other threads costs more than it saves.
-const SMALLEST_TRANSFER: usize = 2 * MIB;
+const SMALLEST_TRANSFER: usize = MIB;
 
 /// Pinning a byte costs as much as copying it several times, so a card's first transfers go
 /// directly, up to this many bytes in all.

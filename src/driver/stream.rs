@@ -1,6 +1,7 @@
 //! One ordered queue on a GPU, with its pool and its plain copies.
 
 use std::ptr;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -34,6 +35,8 @@ pub(crate) struct Stream {
     pub(super) slab: Mutex<Option<Slab>>,
     /// The sources of short uploads that may be pending. It is never moved by growing.
     kept_uploads: Mutex<Vec<u8>>,
+    /// The address of the last map's output if that was written from its start, else zero.
+    pub written_forwards: AtomicU64,
 }
 
 /// The driver's stream, while something else keeps it alive.
@@ -105,8 +108,8 @@ impl Stream {
         let raw = RawStream { gpu, handle: Handle(stream) };
         let pool = Pool::new(StreamMemory(raw), usize::MAX);
         gpu.register(&pool, raw);
-        let (blas, plans, slab, kept_uploads) = Default::default();
-        Ok(Arc::new(Self { gpu, blas, plans, pool, raw, slab, kept_uploads }))
+        let (blas, plans, slab, kept_uploads, written_forwards) = Default::default();
+        Ok(Arc::new(Self { gpu, blas, plans, pool, raw, slab, kept_uploads, written_forwards }))
     }
 
     /// [`Gpu::call`], for a call that takes this stream.
@@ -169,8 +172,8 @@ impl Stream {
     /// Waits for the queue.
     ///
     /// # Safety
-    /// `from` starts `to.len()` readable bytes on this queue.
-    pub unsafe fn read(&self, to: &mut [u8], from: u64) -> Result<()> {
+    /// `from` starts `to.len()` readable bytes on this queue, and `to` may be written.
+    pub unsafe fn read(&self, to: *mut [u8], from: u64) -> Result<()> {
         // In a copy to pageable memory the driver spins until the queue has finished. So a short
         // one goes to pinned memory, and a long one starts after a wait.
         if to.len() <= ResultBuffer::BYTES {
@@ -178,11 +181,12 @@ impl Stream {
             // SAFETY: the caller vouches for `from`, and the result buffer waits for the copy.
             unsafe { self.start_read(result_buffer.address(), from, to.len()) }?;
             self.synchronize()?;
-            return result_buffer.read_into(to);
+            // SAFETY: the caller vouches for `to`.
+            return unsafe { result_buffer.read_into(to) };
         }
         self.raw.wait()?;
-        // SAFETY: the caller vouches for `from`, and `to` stays borrowed until the copy is done.
-        unsafe { self.start_read(host::address_of(to.as_mut_ptr()), from, to.len()) }?;
+        // SAFETY: the caller vouches for `from`, and for `to`, and the copy ends within this call.
+        unsafe { self.start_read(host::address_of(to.cast::<u8>()), from, to.len()) }?;
         self.synchronize()
     }
 

@@ -3,10 +3,8 @@
 use std::alloc::{self, Layout};
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
 use super::limits::{expect_room_for, out_of_memory};
-use super::{address_of, pointer_to};
+use super::{address_of, for_parts, pointer_to};
 use crate::Element;
 use crate::error::Result;
 use crate::pool::{ALIGNMENT, Pool, Source};
@@ -25,22 +23,43 @@ pub(crate) fn zeroed_vec<T: Element>(len: usize) -> Result<Vec<T>> {
     Ok(vec)
 }
 
-/// [`zeroed_vec`], with its pages already mapped. Threads that go on to fill neighbouring parts
-/// would otherwise meet in the faults of one huge page, and each clear a page of their own for it.
+/// [`zeroed_vec`], with its pages already mapped.
 pub(crate) fn mapped_zeroed_vec<T: Element>(len: usize) -> Result<Vec<T>> {
-    const PAGE: usize = 4 << 10;
     let mut vec = zeroed_vec::<T>(len)?;
-    let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut vec);
-    if bytes.len() >= 8 * HUGE_PAGE {
-        let skipped = bytes.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
-        bytes[skipped..].par_chunks_mut(HUGE_PAGE).for_each(|huge_page| {
-            for byte in huge_page.iter_mut().step_by(PAGE) {
-                // SAFETY: it is a reference. The write is volatile because the byte is zero already.
-                unsafe { std::ptr::write_volatile(byte, 0) };
-            }
-        });
-    }
+    // SAFETY: the bytes are the vector's, and are zeros already.
+    unsafe { map_pages(address_of(vec.as_mut_ptr()), size_of_val(&vec[..])) };
     Ok(vec)
+}
+
+/// An empty vector with mapped room for `len` elements. Zeros would stay in this core's cache, and
+/// a card's copy over them takes three times as long.
+pub(crate) fn mapped_room<T: Element>(len: usize) -> Result<Vec<T>> {
+    let (bytes, mut vec) = (len.saturating_mul(size_of::<T>()), Vec::<T>::new());
+    expect_room_for(bytes)?;
+    vec.try_reserve_exact(len).map_err(|_| out_of_memory(bytes))?;
+    prefer_huge_pages(vec.as_mut_ptr().cast(), bytes);
+    // SAFETY: the vector has room for these bytes.
+    unsafe { map_pages(address_of(vec.as_mut_ptr()), bytes) };
+    Ok(vec)
+}
+
+/// Writes a zero to each page of a large block. Threads that go on to fill neighbouring parts would
+/// otherwise meet in the faults of one huge page, and each clear a page of their own for it.
+///
+/// # Safety
+/// Those bytes may be written.
+unsafe fn map_pages(start: u64, bytes: usize) {
+    const PAGE: usize = 4 << 10;
+    if bytes < 8 * HUGE_PAGE {
+        return;
+    }
+    let skipped = (start as usize).wrapping_neg() % HUGE_PAGE;
+    for_parts(bytes - skipped, HUGE_PAGE, |huge_page| {
+        for offset in huge_page.step_by(PAGE) {
+            // SAFETY: the caller vouches for it. The write is volatile because it may change nothing.
+            unsafe { pointer_to::<u8>(start).add(skipped + offset).write_volatile(0) };
+        }
+    });
 }
 
 /// Page faults are most of the cost of filling a new array, and a huge page saves 511 of them.

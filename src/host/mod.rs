@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 pub(crate) use cache::{copy_past_cache, prefetch};
 pub(crate) use limits::{expect_room_for, expect_room_for_infallible, free_memory, total_memory};
-pub(crate) use memory::{mapped_zeroed_vec, new_pool, zeroed_vec};
+pub(crate) use memory::{mapped_room, mapped_zeroed_vec, new_pool, zeroed_vec};
 
 /// The processor's name, as its maker gives it.
 pub(crate) fn processor_name() -> String {
@@ -42,8 +42,23 @@ pub(crate) fn vectorised<R>(work: impl FnOnce() -> R) -> R {
 }
 
 /// Whether `mul_add` is an instruction within [`vectorised`]. Otherwise it is a slow call.
+#[inline(always)]
 pub(crate) fn has_fused_multiply_add() -> bool {
     !matches!(pulp::Arch::new(), pulp::Arch::Scalar)
+}
+
+/// Rows for columns. From plain Rust, the compiler moves each element alone.
+#[inline(always)]
+pub(crate) fn transposed(rows: [[f32; 4]; 4]) -> [[f32; 4]; 4] {
+    #[cfg(target_arch = "x86_64")]
+    {
+        let [mut a, mut b, mut c, mut d] = bytemuck::cast(rows);
+        // SAFETY: every x86-64 has these instructions.
+        unsafe { std::arch::x86_64::_MM_TRANSPOSE4_PS(&mut a, &mut b, &mut c, &mut d) };
+        bytemuck::cast([a, b, c, d])
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    std::array::from_fn(|column| rows.map(|row| row[column]))
 }
 
 /// Cuts `0..count` into parts of `part_size`, works on them in parallel and merges the results.

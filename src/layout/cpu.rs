@@ -99,9 +99,8 @@ unsafe fn copy_tile<const UNIT: usize>(corner: [u64; 2], [inner, outer]: [Axis<2
         unsafe {
             let buffer = &*host::pointer_to::<[[[u8; UNIT]; SIDE]; SIDE]>(start);
             for line in 0..SIDE {
-                let to =
-                    &mut *host::pointer_to::<[[u8; UNIT]; SIDE]>(outer.advanced(corner, line)[0]);
-                to.iter_mut().zip(buffer).for_each(|(to, from)| *to = from[line]);
+                let to = host::pointer_to::<[u8; UNIT]>(outer.advanced(corner, line)[0]);
+                buffer.iter().enumerate().for_each(|(at, from)| to.add(at).write(from[line]));
             }
         }
         return;
@@ -166,7 +165,7 @@ unsafe fn copy_run<const UNIT: usize>(run: &Run<2>) {
         if run.byte_strides == [UNIT as isize; 2] {
             ptr::copy_nonoverlapping(from, to, run.length);
         } else if run.byte_strides == [UNIT as isize, 0] {
-            std::slice::from_raw_parts_mut(to, run.length).fill(*from);
+            std::slice::from_raw_parts_mut(to.cast(), run.length).fill(MaybeUninit::new(*from));
         } else {
             for index in 0..run.length as isize {
                 *to.byte_offset(index * to_stride) = *from.byte_offset(index * from_stride);

@@ -31,7 +31,7 @@ use crate::pool::ALIGNMENT;
 pub(crate) type Axes<T> = SmallVec<[T; 4]>;
 
 /// Where the elements of an array are, in host or device memory.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(crate) struct Layout {
     /// The address of the element at index zero. It means nothing if the array is empty.
     pub start: u64,
@@ -39,6 +39,14 @@ pub(crate) struct Layout {
     pub shape: Axes<usize>,
     /// In elements.
     pub strides: Axes<isize>,
+}
+
+impl Clone for Layout {
+    /// A `SmallVec`'s own clone goes element by element, which shows in the cost of a short call.
+    fn clone(&self) -> Self {
+        let (shape, strides) = (Axes::from_slice(&self.shape), Axes::from_slice(&self.strides));
+        Self { shape, strides, ..*self }
+    }
 }
 
 impl Layout {

@@ -1,7 +1,7 @@
 //! Copies between the host and a device, and between devices.
 
 use std::ops::Range;
-use std::slice;
+use std::{ptr, slice};
 
 use super::{Layout, Walk, cpu, cuda, put_in_memory_order};
 use crate::device::{Backend, Device};
@@ -88,7 +88,8 @@ unsafe fn upload_band(stream: &Stream, to: &Layout, from: &Layout) -> Result<()>
 /// Returns once `to` has been written.
 ///
 /// # Safety
-/// `from` is memory of `device`, and `to` writable host memory of its shape and element.
+/// `from` is memory of `device`, and `to` writable host memory of its shape and element. That need
+/// not be initialised.
 pub(crate) unsafe fn download(device: &Device, to: &Layout, from: &Layout) -> Result<()> {
     let Backend::Cuda(stream) = device.backend() else {
         // SAFETY: as in `upload`.
@@ -109,10 +110,10 @@ unsafe fn download_band(stream: &Stream, to: &Layout, from: &Layout) -> Result<(
                 let walk = Walk::by_unit([to, &to.packed_at(0)]);
                 staging.read(start, &|piece, buffer| copy_piece(&walk, 1, piece, buffer))
             } else if to.is_contiguous() {
-                stream.read(slice::from_raw_parts_mut(host::pointer_to(to.start), bytes), start)
+                stream.read(ptr::slice_from_raw_parts_mut(host::pointer_to(to.start), bytes), start)
             } else {
                 let mut packed = host::zeroed_vec::<u8>(bytes)?;
-                stream.read(&mut packed, start)?;
+                stream.read(&raw mut packed[..], start)?;
                 cpu::copy(to, &to.packed_at(host::address_of(packed.as_ptr())));
                 Ok(())
             }

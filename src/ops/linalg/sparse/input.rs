@@ -119,7 +119,12 @@ impl<T: Float> SparseMatrix<T> {
             expect_triplets(shape, [rows.len(), columns.len(), values.len()])?;
             let upload = |it| device.upload_slice::<I::Integer>(bytemuck::cast_slice(it));
             let built = on_card(device, values, |values| {
-                Self::of_triplets(shape, upload(rows)?.view(), upload(columns)?.view(), values.view())
+                Self::of_triplets(
+                    shape,
+                    upload(rows)?.view(),
+                    upload(columns)?.view(),
+                    values.view(),
+                )
             });
             if let Some(outcome) = built {
                 return outcome;
