@@ -1,8 +1,9 @@
+use bytemuck::bytes_of;
 use rayon::prelude::*;
 
 use super::Writes;
 use crate::layout::{self, Layout, Scratch};
-use crate::ops::array::keys::key_of;
+use crate::ops::array::keys::{key_of, value_of};
 use crate::{Device, Real, Result, host};
 
 /// Elements for one thread at a time.
@@ -26,7 +27,7 @@ pub(super) unsafe fn sort<T: Real>(
                 layout::copy(device, out, input)?;
             }
             let lines = out.host_slice_mut::<T>().par_chunks_mut(length);
-            lines.with_min_len(PART / length).for_each(|it| it.par_sort_by_key(|&it| key_of(it)));
+            lines.with_min_len(PART / length).for_each(sort_values);
             return Ok(());
         }
         // With its index, each key is different from all others, so an unstable sort will do.
@@ -43,6 +44,16 @@ pub(super) unsafe fn sort<T: Real>(
         }
     }
     Ok(())
+}
+
+/// The unstable sort is several times as fast. Only -0 and NaNs, which share keys, can show the difference.
+fn sort_values<T: Real>(line: &mut [T]) {
+    let owns_its_key = |it: &T| bytes_of(&value_of::<T>(key_of(*it))) == bytes_of(it);
+    if line.iter().all(owns_its_key) {
+        line.par_sort_unstable_by_key(|it| it.rank());
+    } else {
+        line.par_sort_by_key(|&it| key_of(it));
+    }
 }
 
 /// Fills each line of `pairs` from the keys and the indices of that line of values, and sorts it.
