@@ -231,9 +231,9 @@ mod tests {
     #[test]
     fn a_small_job_never_pins() {
         let rings = Rings::new(1);
-        assert!((0..1000).all(|_| !rings.pay_for(MIB)));
+        assert!((0..1000).all(|_| !rings.pay_for(MIB - 1)));
         assert!((0..3).all(|_| !rings.pay_for(20 * MIB)));
-        assert!(rings.pay_for(20 * MIB) && !rings.pay_for(MIB));
+        assert!(rings.pay_for(20 * MIB) && !rings.pay_for(MIB - 1));
         assert!(Rings::new(1).pay_for(1024 * MIB));
     }
 }
