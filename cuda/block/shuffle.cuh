@@ -44,11 +44,7 @@ DEVICE T block_total(T value) {
   __shared__ Pack<T, BLOCK / WARP> of_warp;
   if (threadIdx.x % WARP == 0) of_warp.part[threadIdx.x / WARP] = value;
   __syncthreads();
-  if (threadIdx.x == 0) {
-#pragma unroll 1
-    for (int warp = 1; warp < BLOCK / WARP; ++warp) value = Op::merge(value, of_warp.part[warp]);
-  }
-  return value;
+  return threadIdx.x < WARP ? group_total<Op>(of_warp.part[threadIdx.x % (BLOCK / WARP)], BLOCK / WARP) : value;
 }
 
 struct Plus {

@@ -22,8 +22,10 @@ DEVICE Pack<T, V> floats_of(u64 counter, pair key) {
   }
 #pragma unroll
   for (int v = 0; v < V && NORMAL; v += 2) {
-    const T radius = ::sqrt(-2 * log(1 - values.part[v]));
-    T sine, cosine;
+    T radius = -2 * log(1 - values.part[v]), sine, cosine;
+    // The approximate root is within an ulp, and takes one instruction.
+    if constexpr (V == 4) asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(radius));
+    else radius = ::sqrt(radius);
     if constexpr (V == 4) sincospif(2 * values.part[v + 1], &sine, &cosine);
     else sincospi(2 * values.part[v + 1], &sine, &cosine);
     values.part[v] = radius * cosine, values.part[v + 1] = radius * sine;

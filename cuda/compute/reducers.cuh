@@ -169,7 +169,9 @@ struct Spreading : Reducer<P, Moments> {
 
   // By the formula of Chan, Golub and LeVeque.
   static DEVICE Moments merge(Moments a, Moments b) {
-    const f64 count = a.count + b.count, distance = b.mean - a.mean, moved = distance * (b.count / fmax(count, 1.0));
+    const f64 count = a.count + b.count, distance = b.mean - a.mean;
+    // Most merges are of equal halves, and so skip the slow division.
+    const f64 moved = distance * (a.count == b.count ? 0.5 : b.count / count);
     return {count, a.mean + moved, a.squares + b.squares + a.count * moved * distance};
   }
 

@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::cpu::Block;
-use super::{Action, Arrays, Form, Functor, Kernel, Program, Scalar, Type, map};
+use super::{Action, Form, Functor, Kernel, Program, Scalar, Type, map};
 use crate::device::Backend;
 use crate::driver::embedded::{ARITHMETIC, CAST, COMPLEX_MATHS, FUNCTIONS, GENERATE, MASKS};
 use crate::driver::{Grid, Stream};
@@ -91,14 +91,11 @@ impl Formula {
             unsafe { (self.on_host)(block) };
             return Ok(());
         }
-        let mut arrays = Arrays::new();
-        arrays.push(out.clone());
-        for position in 0..3 {
-            arrays.push(match inputs.get(position) {
-                Some(Input::Array(_, layout)) => layout.broadcast(&out.shape)?,
-                _ => repeated(0, out),
-            });
-        }
+        let operand = |position: usize| match inputs.get(position) {
+            Some(Input::Array(_, layout)) => layout.broadcast(&out.shape),
+            _ => Ok(repeated(0, out)),
+        };
+        let arrays = &mut [out.clone(), operand(0)?, operand(1)?, operand(2)?];
         // SAFETY: the arrays now have one shape, and the caller vouches for the rest.
         unsafe {
             match device.backend() {

@@ -166,7 +166,8 @@ impl Lines {
         }
         let (group, share) = match () {
             () if self.length >= BLOCK && all <= ONE_BLOCK => (BLOCK, ONE_BLOCK / BLOCK),
-            () if fitting >= BLOCK => (BLOCK, share(SHARES)),
+            // A block ends with a merge that its loads do not hide, so its shares are longer.
+            () if fitting >= BLOCK => (BLOCK, share(SHARES / 2)),
             () => (in_warp, share(SHARES)),
         };
         (group, group * (share / self.vector).max(BATCH).min(positions.div_ceil(group).max(1)))

@@ -17,14 +17,14 @@ const NARROW: [usize; 2] = [1024, 8];
 /// # Safety
 /// The arrays are those that the functor takes, on its device. An output
 /// may be written. It overlaps no other array, except one that is the same and is not shifted.
-pub(crate) unsafe fn map(functor: Functor<'_>, mut arrays: Arrays) -> Result<()> {
+pub(crate) unsafe fn map(functor: Functor<'_>, arrays: &mut [Layout]) -> Result<()> {
     if arrays[0].len() == 0 {
         return Ok(());
     }
-    if let Some(lead) = leading(&arrays) {
-        put_in_memory_order(&mut arrays, lead);
+    if let Some(lead) = leading(arrays) {
+        put_in_memory_order(arrays, lead);
     }
-    merge_axes(&mut arrays);
+    merge_axes(arrays);
     let (vector, sides) = match functor {
         Functor::Cpu(_) => (1, [64, 64]),
         Functor::Cuda(_, kernel) => {
@@ -51,10 +51,10 @@ pub(crate) unsafe fn map(functor: Functor<'_>, mut arrays: Arrays) -> Result<()>
         && last > 0
         && shape[last] <= NARROW[1]
         && shape[last - 1] >= NARROW[0];
-    let (axis, sides) = match crossing_axis(&arrays, sides) {
+    let (axis, sides) = match crossing_axis(arrays, sides) {
         _ if is_narrow => (last - 1, [NARROW[0], shape[last]]),
         Some(axis) => (axis, sides),
-        None => return run(&arrays),
+        None => return run(arrays),
     };
     let cut = |part: usize| Arrays::from_iter(arrays.iter().map(|it| tiled(it, axis, sides, part)));
     let mut parts = [0, 1, 2].map(cut);

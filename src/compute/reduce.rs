@@ -79,8 +79,7 @@ pub(super) unsafe fn write_totals(
                 let totals = targets.iter().map(|(totals, _)| lines.broadcast(totals));
                 let arrays: Arrays = lines.arrays.iter().cloned().chain(totals).collect();
                 let goals: SmallVec<[_; 1]> = targets.iter().map(|target| target.1).collect();
-                let sites = Sites::new(stream, &arrays, lines.vector())?;
-                sites.launch(
+                Sites::new(stream, &arrays, lines.vector())?.launch(
                     kernel,
                     Some(&lines.plan(&arrays)),
                     &[bytemuck::cast_slice(&goals)],

@@ -54,7 +54,7 @@ unsafe fn launch(
     let mut arrays = lines.arrays.clone();
     arrays.push(carries.as_ref().map_or(arrays[0].clone(), |it| lines.broadcast(&it.0)));
     let goal = carries.map_or(Goal::zeroed(), |carries| carries.1);
-    let sites = Sites::new(stream, &arrays, lines.vector())?;
+    let mut sites = Sites::new(stream, &arrays, lines.vector())?;
     let plan = lines.plan(&arrays).with_more_blocks(look_back.lead());
     // SAFETY: the caller vouches for the arrays, and the look-back has room for every chunk.
     unsafe { sites.launch(kernel, Some(&plan), &[goal.bytes(), look_back.bytes()]) }

@@ -86,6 +86,7 @@ pub(super) struct Sites<'a> {
 
 impl<'a> Sites<'a> {
     /// The arrays have one shape, of at least one axis, and are at most 32.
+    #[inline(always)]
     pub fn new(stream: &'a Stream, arrays: &[Layout], vector: usize) -> Result<Self> {
         let mut lengths: Axes<usize> = arrays[0].shape.iter().copied().rev().collect();
         let (row_length, axes) = (lengths[0], lengths.len());
@@ -114,7 +115,7 @@ impl<'a> Sites<'a> {
     /// # Safety
     /// The kernel takes those arguments, and may use the arrays.
     pub unsafe fn launch(
-        mut self,
+        &mut self,
         kernel: &dyn Kernel,
         plan: Option<&Chunks>,
         more: &[&[u8]],

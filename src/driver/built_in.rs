@@ -6,6 +6,8 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use foldhash::fast::RandomState;
+
 use super::cache::Cache;
 use super::card::Card;
 use super::embedded::{BUILD, Embedded, MODULES};
@@ -46,7 +48,7 @@ struct Loaded {
     /// An embedded cubin, which has them all.
     whole: Option<Module>,
     singles: Vec<Module>,
-    functions: HashMap<String, Function>,
+    functions: HashMap<String, Function, RandomState>,
 }
 
 /// A module that has the kernel that was asked for.

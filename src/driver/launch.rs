@@ -8,6 +8,7 @@ use bytemuck::NoUninit;
 use cudarc::driver::sys;
 use smallvec::SmallVec;
 
+use super::early_start::EarlyLauncher;
 use super::embedded::Embedded;
 use super::module::Function;
 use super::stream::Stream;
@@ -121,6 +122,25 @@ impl Stream {
         unsafe { self.launch_with_bytes(module, name, grid, &arguments.map(Argument::bytes)) }
     }
 
+    /// [`launch`](Self::launch), which need not wait for the last kernel to drain.
+    ///
+    /// # Safety
+    /// As for `launch`, and the kernel starts with `wait_for_earlier_kernels`.
+    pub unsafe fn launch_early<const N: usize>(
+        &self,
+        module: &Embedded,
+        name: &str,
+        grid: Grid,
+        arguments: [&dyn Argument; N],
+    ) -> Result<()> {
+        let (function, geometry) = (self.built_in(module, name)?, grid.try_into()?);
+        let early = function.is_for_hopper.then(EarlyLauncher::of_driver).flatten();
+        // SAFETY: the caller's promise is the same, and only such code has the wait compiled in.
+        unsafe {
+            self.enqueue_by(early, function, name, &geometry, &arguments.map(Argument::bytes))
+        }
+    }
+
     /// # Safety
     /// As for [`launch`](Self::launch).
     pub unsafe fn launch_with_bytes(
@@ -149,6 +169,20 @@ impl Stream {
         geometry: &Geometry,
         arguments: &[&[u8]],
     ) -> Result<()> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.enqueue_by(None, function, name, geometry, arguments) }
+    }
+
+    /// # Safety
+    /// As for [`enqueue`](Self::enqueue). With a launcher, the kernel waits for earlier ones itself.
+    unsafe fn enqueue_by(
+        &self,
+        early: Option<EarlyLauncher>,
+        function: Function,
+        name: &str,
+        geometry: &Geometry,
+        arguments: &[&[u8]],
+    ) -> Result<()> {
         if geometry.grid.contains(&0) {
             return Ok(());
         }
@@ -166,6 +200,10 @@ impl Stream {
             let (arguments, extra) = (pointers.as_mut_ptr(), ptr::null_mut());
             // SAFETY: the caller vouches for the arguments, which the driver copies at once.
             unsafe {
+                if let Some(early) = early {
+                    let sizes = [x, y, z, width, height, depth, shared_memory];
+                    return early.launch(function.handle.0, sizes, stream, arguments);
+                }
                 sys::cuLaunchKernel(
                     function.handle.0,
                     x,

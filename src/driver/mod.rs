@@ -7,6 +7,7 @@ mod card;
 mod compiler;
 mod cublas;
 mod cufft;
+mod early_start;
 pub(crate) mod embedded;
 mod entries;
 mod event;

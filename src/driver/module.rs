@@ -31,6 +31,8 @@ pub(crate) struct Function {
     gpu: &'static Gpu,
     pub(super) handle: Handle<sys::CUfunc_st>,
     pub(super) parameter_sizes: Option<ArgumentSizes>,
+    /// Whether it was compiled with `__CUDA_ARCH__ >= 900`, which older PTX on such a card was not.
+    pub(super) is_for_hopper: bool,
 }
 
 /// What the compiler made of a kernel.
@@ -87,8 +89,13 @@ impl Module {
         found.map_err(|error| explained(error, self.launches_kernels))?;
         let entry = self.entries.iter().find(|entry| entry.symbol == symbol);
         let parameter_sizes = entry.map(|entry| entry.parameter_sizes.iter().copied().collect());
-        let function = Function { gpu: self.gpu, handle: Handle(handle), parameter_sizes };
-        let card = &self.gpu.card;
+        let (gpu, card) = (self.gpu, &self.gpu.card);
+        let mut function =
+            Function { gpu, handle: Handle(handle), parameter_sizes, is_for_hopper: false };
+        if card.capability.major() >= 9 {
+            function.is_for_hopper =
+                function.attribute(Attribute::CU_FUNC_ATTRIBUTE_PTX_VERSION)? >= 90;
+        }
         // Opting in costs nothing until a launch asks for the memory. Older cards cannot.
         if card.capability.major() >= 7 {
             let fixed = function.attribute(Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;

@@ -9,7 +9,7 @@ use super::lower::{Budget, fits, lower};
 use super::node::{Argument, Kind, Node};
 use super::split::split;
 use crate::compute::{
-    Functor, Input, Program, Reduction, Rule, Scope, Shift, Stretch, map, reduce_once,
+    Arrays, Functor, Input, Program, Reduction, Rule, Scope, Shift, Stretch, map, reduce_once,
 };
 use crate::device::Backend;
 use crate::error::{Result, ensure, error};
@@ -106,11 +106,11 @@ unsafe fn run(program: &Program, targets: &[Target<'_>], axis: Option<usize>) ->
     let reductions = || targets.iter().filter_map(|target| Some((target.reduction?, target.out)));
     let outputs: SmallVec<[_; 1]> =
         reductions().map(|(it, out)| it.output(shape, axis, out)).collect();
-    let arrays = program.arrays.iter().cloned().collect();
+    let mut arrays: Arrays = program.arrays.iter().cloned().collect();
     // SAFETY: the caller vouches for the arrays, and each rest is that of its reduction.
     unsafe {
         if outputs.is_empty() {
-            return map(functor, arrays);
+            return map(functor, &mut arrays);
         }
         let rests =
             reduce_once(device, functor, arrays, axis.map_or(Scope::All, Scope::Axis), &outputs)?;

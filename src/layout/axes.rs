@@ -69,6 +69,7 @@ impl Layout {
     }
 
     /// Repeats elements to fill `shape`, by NumPy's rules.
+    #[inline]
     pub fn broadcast(&self, shape: &[usize]) -> Result<Self> {
         let own = &self.shape[..];
         let misfit = || error!(ShapeMismatch, "shape {own:?} does not broadcast to {shape:?}");
@@ -128,6 +129,9 @@ pub(crate) fn put_in_memory_order(layouts: &mut [Layout], lead: usize) {
 
 /// Gives arrays of one shape the fewest axes that keep their order. That is at least one.
 pub(crate) fn merge_axes(layouts: &mut [Layout]) {
+    if matches!(layouts[0].shape[..], [2..]) {
+        return;
+    }
     let mut merged = 0;
     for axis in 0..layouts[0].shape.len() {
         let length = layouts[0].shape[axis];
@@ -154,6 +158,7 @@ pub(crate) fn merge_axes(layouts: &mut [Layout]) {
 }
 
 /// The shape to which both of these broadcast.
+#[inline]
 pub(crate) fn common_shape(a: &[usize], b: &[usize]) -> Result<Axes<usize>> {
     let (longer, shorter) = if a.len() < b.len() { (b, a) } else { (a, b) };
     let mut shape = Axes::from_slice(longer);

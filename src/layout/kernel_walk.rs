@@ -19,6 +19,7 @@ pub(crate) struct KernelWalk {
 
 impl KernelWalk {
     /// `lengths` are those of the axes, innermost first. `byte_stride` takes an axis and an array.
+    #[inline(always)]
     pub fn new(
         stream: &Stream,
         starts: impl ExactSizeIterator<Item = u64>,

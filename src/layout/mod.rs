@@ -43,6 +43,7 @@ pub(crate) struct Layout {
 
 impl Clone for Layout {
     /// A `SmallVec`'s own clone goes element by element, which shows in the cost of a short call.
+    #[inline]
     fn clone(&self) -> Self {
         let (shape, strides) = (Axes::from_slice(&self.shape), Axes::from_slice(&self.strides));
         Self { shape, strides, ..*self }

@@ -27,6 +27,7 @@ cases![
     bad_arguments_are_errors,
     needs_little_scratch_and_none_once_warm,
     unread_ranges_outlast_later_calls,
+    it_sees_all_that_the_kernel_before_it_wrote,
     huge_image_counts_its_last_pixel,
 ];
 
@@ -299,6 +300,20 @@ fn huge_image_counts_its_last_pixel(device: &Device) -> Result<()> {
         assert_eq!((edges.dx_range()?, edges.dy_range()?), ((-199, 200), (-199, 200)));
         assert_eq!(edges.dx().slice(s![-1, -3..])?.to_vec()?, [-199, 1, 200]);
         assert_eq!(edges.dy().slice(s![-3.., -1])?.to_vec()?, [-199, 1, 200]);
+    }
+    Ok(())
+}
+
+/// On newer cards it is launched before the kernel that writes its image has drained.
+fn it_sees_all_that_the_kernel_before_it_wrote(device: &Device) -> Result<()> {
+    let (mut image, mut all) = (device.zeros::<u8, _>((200, 1024))?, Vec::new());
+    for _ in 0..40 {
+        image.add_in_place(1)?;
+        all.push(Gradient::new().run(&image)?);
+    }
+    for (edges, level) in all.iter().zip(1..) {
+        assert_eq!(edges.dx().count_nonzero()?, 4 * 200);
+        assert_eq!(edges.dy_range()?, (-level, level));
     }
     Ok(())
 }

@@ -10,6 +10,7 @@ cases![
     a_kernel_runs_on_any_stream_and_outlives_its_module,
     grids_and_blocks_have_three_axes,
     templates_are_compiled_when_asked_for,
+    flags_of_precision_reach_only_their_own_module,
     globals_are_read_and_written,
     globals_are_ordered_across_streams,
     structs_cross_by_value_and_in_arrays,
@@ -106,6 +107,21 @@ fn templates_are_compiled_when_asked_for(device: &Device) -> Result<()> {
     let module = Module::compile(device, source.instantiate("set<short, -1>"))?;
     module.global("base")?.write(device, &[5_i32])?;
     assert_eq!(run(&module, "set<short, -1>")?, 5);
+    Ok(())
+}
+
+fn flags_of_precision_reach_only_their_own_module(device: &Device) -> Result<()> {
+    let source =
+        Source::new("__global__ void root(float* x) { x[threadIdx.x] = sqrtf(threadIdx.x); }");
+    let roots = |source: Source| -> Result<Vec<f32>> {
+        let kernel = Module::compile(device, source)?.kernel::<(Out<f32>,)>("root")?;
+        let mut roots = device.zeros(1024)?;
+        // SAFETY: there is an element for each thread.
+        unsafe { kernel.launch(device, &Launch::new(1, 1024), (&mut roots,)) }?;
+        Ok(roots.to_vec()?)
+    };
+    roots(source.clone().flag("--prec-sqrt=false"))?;
+    assert_eq!(roots(source)?, Vec::from_iter((0..1024_u16).map(|x| f32::from(x).sqrt())));
     Ok(())
 }
 

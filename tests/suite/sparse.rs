@@ -125,8 +125,10 @@ fn many_rows_of_every_width<T: Float + Number>(device: &Device) -> Result<()> {
 }
 
 fn index_widths_meet_at_65536<T: Float + Number>(device: &Device) -> Result<()> {
-    for (columns, width) in [(65_535, 2), (65_536, 4), (65_537, 3), (100_000, 6)] {
-        for lengths in [Lengths::All(5), Lengths::PowerLaw] {
+    for (columns, width) in
+        [(65_535, 1), (65_535, 2), (65_536, 1), (65_536, 4), (65_537, 3), (100_000, 6)]
+    {
+        for lengths in [Lengths::All(5), Lengths::All(13), Lengths::PowerLaw] {
             let csr = Csr::<T>::random((300, columns), lengths);
             csr.check(&csr.on(device)?, width, [Placement::Plain; 2])?;
         }

@@ -87,8 +87,8 @@ DEVICE void select_units(const Walk<1>& mask, const Walk<1>& values, const Job& 
   }
 }
 
-#define SELECT(width, Unit)                                                                                     \
-  KERNEL(BLOCK, width <= 4 ? 6 : 4) select_##width(Walk<1> mask, Walk<1> values, Job job, LookBack look_back) { \
-    select_units<Unit>(mask, values, job, look_back);                                                           \
+#define SELECT(width, Unit, BLOCKS)                                                                 \
+  KERNEL(BLOCK, BLOCKS) select_##width(Walk<1> mask, Walk<1> values, Job job, LookBack look_back) { \
+    select_units<Unit>(mask, values, job, look_back);                                               \
   }
-SELECT(1, u8) SELECT(2, u16) SELECT(4, u32) SELECT(8, u64) SELECT(16, uint4)
+SELECT(1, u8, 8) SELECT(2, u16, 6) SELECT(4, u32, 6) SELECT(8, u64, 4) SELECT(16, uint4, 4)

@@ -3,6 +3,7 @@
 // The scalars stay on the card, so the host enqueues many steps without a wait. Once the iteration has
 // stopped, the steps that are left do nothing.
 #include "block/shuffle.cuh"
+#include "early_start.cuh"
 
 // `MOST_BLOCKS` in src/ops/linalg/conjugate_gradient/cuda.rs.
 constexpr u32 MOST_BLOCKS = 1024;
@@ -78,6 +79,7 @@ DEVICE bool gathers_total(const Job<T>& job, Sums& sums) {
 // How far to go along p. An alpha of zero tells the last launch that there is no step.
 template <class T>
 DEVICE void find_length(const Job<T>& job) {
+  wait_for_earlier_kernels();
   State& state = *job.state;
   if (state.stop != RUNNING) {
     if (thread_in_grid() == 0) state.alpha = 0;
@@ -93,6 +95,7 @@ DEVICE void find_length(const Job<T>& job) {
 
 template <class T>
 DEVICE void update_residual(const Job<T>& job) {
+  wait_for_earlier_kernels();
   State& state = *job.state;
   const T alpha = state.alpha;
   if (state.stop != RUNNING) return;
@@ -111,6 +114,7 @@ DEVICE void update_residual(const Job<T>& job) {
 // The solution moves here and not with the residual, which spares a read of p.
 template <class T>
 DEVICE void take_step(const Job<T>& job) {
+  wait_for_earlier_kernels();
   const T alpha = job.state->alpha, beta = job.state->beta;
   if (job.state->alpha == 0) return;
   struct Found { T x, p, r, weight; };

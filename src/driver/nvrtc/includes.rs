@@ -3,6 +3,7 @@
 //! NVRTC does not say which it read. So this takes every file that any `#include` could mean,
 //! whether or not a condition skips it.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -79,8 +80,17 @@ pub(super) fn on_disk(unit: &Unit<'_>) -> Option<Found> {
 }
 
 fn included_names(text: &str) -> Option<Vec<String>> {
-    let text = text.replace("\\\r\n", "").replace("\\\n", "");
     let mut names = Vec::new();
+    // Every load scans all our headers, and `contains` is far faster than `replace` or a search.
+    let mut text = Cow::from(text);
+    for splice in ["\\\r\n", "\\\n"] {
+        if text.contains(splice) {
+            text = text.replace(splice, "").into();
+        }
+    }
+    if !text.contains("include") {
+        return Some(names);
+    }
     for (at, word) in text.match_indices("include") {
         let before = text[..at].trim_end_matches([' ', '\t']);
         let after = text[at + word.len()..].trim_start_matches("_next").trim_start();

@@ -152,6 +152,8 @@ impl Nvrtc {
     /// Compiles, and gives what the cache is to keep.
     fn entry(&self, unit: &Unit<'_>, options: Options, toolkit: &[PathBuf]) -> Result<Vec<u8>> {
         let Options { mut list, product } = options;
+        // NVRTC's own cache can answer with code that was compiled with other options of precision.
+        list.extend((self.version >= Version::new(12, 9)).then(|| "--no-cache".into()));
         let ours =
             (!unit.system_headers.is_empty()).then(|| toolkit::written_out(unit.system_headers));
         let ours = ours.transpose()?;

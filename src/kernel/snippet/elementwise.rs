@@ -97,7 +97,7 @@ impl<P: Signature> Elementwise<P> {
                 let values = call.values();
                 let kernel = self.kernels.functor(0, call.arrays.len(), &values);
                 // SAFETY: the kernel was written for these arguments, and its maker vouched for it.
-                unsafe { map(Functor::Cuda(stream, &kernel), call.arrays.clone()) }
+                unsafe { map(Functor::Cuda(stream, &kernel), &mut call.arrays.clone()) }
             })
         })
     }

@@ -232,9 +232,9 @@ impl<P: Signature> IndexedElementwise<P> {
         operands: &Operands<'_>,
     ) -> Result<()> {
         let stream = self.kernels.stream(on)?;
-        with_arguments(on, range, operands, |indices, values| {
+        with_arguments(on, range, operands, |mut indices, values| {
             // SAFETY: the kernel was checked for these arguments, and the caller vouches for it.
-            unsafe { map(Functor::Cuda(stream, &self.kernels.functor(0, 1, values)), indices) }
+            unsafe { map(Functor::Cuda(stream, &self.kernels.functor(0, 1, values)), &mut indices) }
         })
     }
 }

@@ -70,7 +70,9 @@ fn result_shape(device: &Device, inputs: &[Input<'_>]) -> Result<Axes<usize>> {
     for input in inputs {
         if let Input::Array(its_device, layout) = input {
             device.expect_same("an operand", its_device)?;
-            shape = common_shape(&shape, &layout.shape)?;
+            if shape != layout.shape {
+                shape = common_shape(&shape, &layout.shape)?;
+            }
         }
     }
     Ok(shape)

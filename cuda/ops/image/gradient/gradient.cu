@@ -1,6 +1,7 @@
 // Dx, Dy and both ranges in one pass. Bound by memory: four fifths of a u8 image's traffic is
 // stores, so the work is cut to suit them. In a 32x32 block each warp takes a segment of one row
 // and stores whole aligned vectors; its loads are aligned words, shifted into place.
+#include "early_start.cuh"
 #include "ops/image/gradient/job.cuh"
 
 // Vectors that each lane stores for a segment; `STEPS` in src/ops/image/gradient/cuda.rs.
@@ -102,6 +103,7 @@ struct Row {
 // For whole rows of at least 32 adjacent pixels, in fewer than 2^30 segments.
 template <bool CENTRED, class T>
 DEVICE void by_segment(const Job<T>& job, Plan plan, u64* result) {
+  wait_for_earlier_kernels();
   Extremes<typename Job<T>::Out> ranges[2];
   const u32 end = min(u32(job.y.count) * plan.per_row, (blockIdx.x + 1) * plan.per_block);
   const bool stores = job.dy.start;

@@ -44,10 +44,7 @@ pub(super) unsafe fn run<T: Sample>(job: &Job) -> Ranges<T> {
             let y = job.y.first + top as i64..job.y.first + height.min(top + rows) as i64;
             let x = job.x.first + left as i64..job.x.first + width.min(left + columns) as i64;
             // SAFETY: the caller vouches for the job, and no two rectangles share a position.
-            unsafe {
-                let pixels = Pixels::<T>::new(job, &y, &x);
-                y.map(|y| run_row(&pixels, y, &x)).fold(Default::default(), merge)
-            }
+            unsafe { run_rectangle(&Pixels::<T>::new(job, &y, &x), y, &x) }
         });
         of_each.fold(Default::default(), merge)
     };
@@ -118,37 +115,79 @@ impl<T> Line<T> {
     fn of(plane: &Plane, row: usize, column: usize) -> Self {
         Self { first: plane.at(row, column), step: plane.column_stride as isize }
     }
+
+    /// The line `times` rows on, where `next` is one row on.
+    fn advanced(self, next: Self, times: usize) -> Self {
+        let bytes = next.first.addr().wrapping_sub(self.first.addr()).wrapping_mul(times);
+        Self { first: self.first.wrapping_byte_add(bytes), ..self }
+    }
+}
+
+/// Columns of one row, in which each operand is wholly inside the image or wholly outside.
+#[derive(Clone, Copy)]
+struct Piece<T: Sample> {
+    minuend: Line<T>,
+    subtrahend: Line<T>,
+    out: Option<Line<T::Difference>>,
+    count: usize,
+}
+
+/// Three of Dx, and then one of Dy.
+fn pieces_of_row<T: Sample>(
+    pixels: &Pixels<'_, T>,
+    y: i64,
+    span: &Range<i64>,
+) -> [Option<Piece<T>>; 4] {
+    let (job, lag) = (pixels.job, LAG as i64);
+    let (back, width) = (job.back(), job.x.length);
+    let piece = |out: &Plane, (down, right): (i64, i64), columns: Range<i64>| {
+        let (x, end) = (columns.start.max(span.start), columns.end.min(span.end));
+        (x < end).then(|| {
+            let [early, late] =
+                [-back, lag - back].map(|by| pixels.line(y + by * down, x + by * right));
+            let (minuend, subtrahend) =
+                if job.is_centred == 1 { (late, early) } else { (early, late) };
+            let (row, column) = ((y - job.y.first) as usize, (x - job.x.first) as usize);
+            let out = out.is_present().then(|| Line::of(out, row, column));
+            Piece { minuend, subtrahend, out, count: (end - x) as usize }
+        })
+    };
+    // Where the earlier pixel enters the image, and where the later one leaves it.
+    let (enters, leaves) = (back, width + back - lag);
+    let (low, high) = (enters.min(leaves), enters.max(leaves));
+    let dx = |columns| if y < job.y.length { piece(&job.dx, (0, 1), columns) } else { None };
+    [dx(0..low), dx(low..high), dx(high..width + lag), piece(&job.dy, (1, 0), 0..width)]
 }
 
 /// # Safety
-/// As for [`run`], and no other thread writes these columns of this row of the outputs.
-unsafe fn run_row<T: Sample>(pixels: &Pixels<'_, T>, y: i64, span: &Range<i64>) -> Ranges<T> {
-    let (job, lag) = (pixels.job, LAG as i64);
-    let (back, width) = (job.back(), job.x.length);
-    // Within `columns`, each operand must be wholly inside the image or wholly outside.
-    let piece = |out: &Plane, (down, right): (i64, i64), columns: Range<i64>| {
-        let (x, end) = (columns.start.max(span.start), columns.end.min(span.end));
-        if x >= end {
-            return Extremes::default();
+/// As for [`run`], and no other thread writes these rows and columns of the outputs.
+unsafe fn run_rectangle<T: Sample>(
+    pixels: &Pixels<'_, T>,
+    rows: Range<i64>,
+    span: &Range<i64>,
+) -> Ranges<T> {
+    let (job, mut found) = (pixels.job, Ranges::<T>::default());
+    // These rows meet no border above or below, so their lines are evenly spaced.
+    let inner = job.back()..rows.end.min(job.y.length + job.back() - LAG as i64);
+    let mut y = rows.start;
+    while y < rows.end {
+        let count = if inner.contains(&y) { inner.end - y } else { 1 };
+        let [first, next] = [y, y + count.min(2) - 1].map(|y| pieces_of_row(pixels, y, span));
+        for row in 0..count as usize {
+            for (index, pair) in first.iter().zip(&next).enumerate() {
+                let (Some(first), Some(next)) = pair else { continue };
+                let minuend = first.minuend.advanced(next.minuend, row);
+                let subtrahend = first.subtrahend.advanced(next.subtrahend, row);
+                let out = first.out.zip(next.out).map(|(out, next)| out.advanced(next, row));
+                // SAFETY: each line repeats one pixel, or lies within its row or the fill for this
+                // many columns.
+                let own = unsafe { subtract(minuend, subtrahend, out, first.count) };
+                found[index / 3] = found[index / 3].merge(own);
+            }
         }
-        let [early, late] =
-            [-back, lag - back].map(|by| pixels.line(y + by * down, x + by * right));
-        let (a, b) = if job.is_centred == 1 { (late, early) } else { (early, late) };
-        let (row, column) = ((y - job.y.first) as usize, (x - job.x.first) as usize);
-        let out = out.is_present().then(|| Line::of(out, row, column));
-        // SAFETY: each line repeats one pixel, or lies within its row or the fill for this many columns.
-        unsafe { subtract(a, b, out, (end - x) as usize) }
-    };
-    let mut dx = Extremes::default();
-    if y < job.y.length {
-        // Where the earlier pixel enters the image, and where the later one leaves it.
-        let (enters, leaves) = (back, width + back - lag);
-        let (low, high) = (enters.min(leaves), enters.max(leaves));
-        for columns in [0..low, low..high, high..width + lag] {
-            dx = dx.merge(piece(&job.dx, (0, 1), columns));
-        }
+        y += count;
     }
-    [dx, piece(&job.dy, (1, 0), 0..width)]
+    found
 }
 
 /// # Safety
@@ -161,7 +200,7 @@ unsafe fn subtract<T: Sample>(
 ) -> Extremes<T::Difference> {
     // SAFETY: the caller vouches for the lines, and slices are only made of adjacent elements.
     unsafe {
-        if minuend.step == 1 && subtrahend.step == 1 {
+        if count > LAG && minuend.step == 1 && subtrahend.step == 1 {
             let [minuend, subtrahend] =
                 [minuend, subtrahend].map(|line| slice::from_raw_parts(line.first, count));
             let Some(out) = out.filter(|out| out.step != 1) else {

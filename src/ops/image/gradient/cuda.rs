@@ -84,8 +84,8 @@ unsafe fn by_segment<T: Sample>(stream: &Stream, job: &Job, slot: &Slot) -> Resu
         Plan { per_row: per_row as u32, per_block: per_block as u32, halves: is_one_wave.into() };
     let name = format!("{}_{}", if job.is_centred == 1 { "centred" } else { "full" }, T::NAME);
     let grid = Grid { blocks: segments.div_ceil(per_block), block: (SIDE, SIDE), shared_memory: 0 };
-    // SAFETY: the caller vouches for the job, and the plan covers it.
-    unsafe { stream.launch(&GRADIENT, &name, grid, [job, &plan, &slot.address()]) }
+    // SAFETY: the caller vouches for the job, and the plan covers it. The kernel waits.
+    unsafe { stream.launch_early(&GRADIENT, &name, grid, [job, &plan, &slot.address()]) }
 }
 
 /// `THREADS` and `DEPTH` in gradient_ranges.cu.

@@ -73,7 +73,8 @@ pub(super) fn iterate<T: Float>(
             it.matrix.matmul_into(&it.p, &mut it.q)?;
             for name in &names {
                 // SAFETY: the vectors are contiguous on this queue, and are borrowed exclusively.
-                unsafe { stream.launch(&CONJUGATE_GRADIENT, name, grid, [&job]) }?;
+                // Each kernel waits.
+                unsafe { stream.launch_early(&CONJUGATE_GRADIENT, name, grid, [&job]) }?;
             }
         }
         let State { steps, stop, .. } = state.to_vec()?[0];

@@ -1,7 +1,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::pass::Job;
-use crate::driver::embedded::{SPARSE, SPARSE_BANKS};
+use crate::driver::embedded::{SPARSE, SPARSE_BANKS, SPARSE_VECTOR};
 use crate::driver::{BLOCK, Grid, Stream};
 use crate::layout::Plane;
 use crate::{Float, Result, host};
@@ -132,6 +132,13 @@ unsafe fn launch<T: Float>(stream: &Stream, job: &Job, pairs: usize) -> Result<(
             let vector = natural_vector::<T>(&job.dense, width);
             (vector, lanes_across(job, vector, WARP), 0)
         });
+    let index = if job.has_narrow_indices() { "u16" } else { "u32" };
+    if width == 1 && job.starts == 0 && shared_memory == 0 {
+        let name = format!("times_vector_{}_{index}", T::NAME);
+        let grid = Grid::of((job.rows as usize).div_ceil(BLOCK));
+        // SAFETY: the caller vouches for the job, whose rows have a fixed width. The kernel waits.
+        return unsafe { stream.launch_early(&SPARSE_VECTOR, &name, grid, [job]) };
+    }
     let along = if is_long { LANES_PER_ROW.min(WARP / across) } else { 1 };
     let rows_per_block = THREADS / (across * along) / ROW_GROUP * ROW_GROUP;
     let tiles = width.div_ceil(across * vector);
@@ -144,11 +151,10 @@ unsafe fn launch<T: Float>(stream: &Stream, job: &Job, pairs: usize) -> Result<(
         stores_vectors: (natural_vector::<T>(&job.out, width) >= vector).into(),
     };
     let name = format!(
-        "{}_{}_{}x{vector}_{}",
+        "{}_{}_{}x{vector}_{index}",
         if is_long { "long" } else { "short" },
         if shared_memory > 0 { "shared" } else { "global" },
         T::NAME,
-        if job.has_narrow_indices() { "u16" } else { "u32" },
     );
     let grid = Grid { blocks: 0, block: (THREADS, 1), shared_memory };
     let resident = stream.resident_blocks(&SPARSE, &name, grid)?;

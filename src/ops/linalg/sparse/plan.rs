@@ -4,7 +4,6 @@
 //! with a matrix of ones, so it is one more level of the same passes. Nothing is summed with
 //! atomics, and so the result is the same from run to run.
 
-use std::cmp::Reverse;
 use std::ops::Range;
 
 use ndarray::{Ix1, Ix2};
@@ -37,8 +36,24 @@ struct Level<T> {
     owners: Option<DeviceArray<u32, Ix1>>,
 }
 
-/// A row of the output, and its entries.
-type LongRow = (u32, Range<usize>);
+/// A row of the output, and its entries. It is small, because mapping the memory for a list of them
+/// takes longer than sorting it.
+#[derive(Clone, Copy)]
+struct LongRow {
+    target: u32,
+    first: u32,
+    length: u32,
+}
+
+impl LongRow {
+    fn new(target: u32, entries: Range<usize>) -> Self {
+        Self { target, first: entries.start as u32, length: entries.len() as u32 }
+    }
+
+    fn entries(self) -> Range<usize> {
+        self.first as usize..(self.first + self.length) as usize
+    }
+}
 
 /// Entry `n` is a one in column `n`.
 struct Ones;
@@ -53,9 +68,8 @@ impl<T: Float> Entries<T> for Ones {
 impl<T: Float> Plan<T> {
     pub fn new(device: &Device, rows: Rows<'_, T>) -> Result<Self> {
         let numbers = (0..rows.count).into_par_iter().with_min_len(1 << 15);
-        let numbered = numbers.map(|row| (row as u32, (rows.entries_of)(row)));
-        let mut long: Vec<LongRow> =
-            numbered.filter(|(_, entries)| entries.len() > SHORT).collect();
+        let numbered = numbers.map(|row| LongRow::new(row as u32, (rows.entries_of)(row)));
+        let mut long: Vec<LongRow> = numbered.filter(|row| row.length as usize > SHORT).collect();
         let if_short = |row| Some((rows.entries_of)(row)).filter(|entries| entries.len() <= SHORT);
         let short = Rows { entries_of: &|row| if_short(row).unwrap_or_default(), ..rows };
         let short = if long.is_empty() { rows } else { short };
@@ -133,28 +147,28 @@ impl<T: Float> Level<T> {
         source: Rows<'_, T>,
         mut rows: Vec<LongRow>,
     ) -> Result<(Self, Vec<LongRow>)> {
-        // Groups in one warp finish together when their rows are alike.
-        rows.par_sort_by_key(|(_, entries)| Reverse(entries.len()));
-        let (cut, whole) =
-            rows.split_at(rows.partition_point(|(_, entries)| entries.len() > PIECE));
+        // Groups in one warp finish together when their rows are alike. The longest come first.
+        rows.par_sort_unstable_by_key(|row| u64::from(!row.length) << 32 | u64::from(row.target));
+        let (cut, whole) = rows.split_at(rows.partition_point(|row| row.length as usize > PIECE));
 
-        let (mut pieces, mut owners, mut next) = (Vec::new(), Vec::new(), Vec::new());
-        for (target, entries) in cut {
-            let first = pieces.len();
-            pieces.extend(entries.clone().step_by(PIECE).map(|at| at..entries.end.min(at + PIECE)));
-            owners.resize(pieces.len(), *target);
-            next.push((*target, first..pieces.len()));
+        let (mut pieces, mut next) = (Vec::new(), Vec::new());
+        for row in cut {
+            let (first, entries) = (pieces.len(), row.entries());
+            let piece = |at| LongRow::new(row.target, at..entries.end.min(at + PIECE));
+            pieces.extend(entries.clone().step_by(PIECE).map(piece));
+            next.push(LongRow::new(row.target, first..pieces.len()));
         }
-        let pass = |ranges: &[Range<usize>], targets| {
-            let rows =
-                Rows { count: ranges.len(), entries_of: &|row| ranges[row].clone(), ..source };
+        let targets = |rows: &[LongRow]| Vec::from_iter(rows.iter().map(|row| row.target));
+        let pass = |own: &[LongRow], targets| {
+            let rows = Rows { count: own.len(), entries_of: &|row| own[row].entries(), ..source };
             (rows.count > 0).then(|| Pass::of_long_rows(device, rows, targets)).transpose()
         };
-        let (targets, whole): (Vec<_>, Vec<_>) = whole.iter().cloned().unzip();
-        let owners = (!cut.is_empty()).then(|| device.upload_slice(&owners)).transpose()?;
-        Ok((
-            Self { whole: pass(&whole, Some(&targets))?, pieces: pass(&pieces, None)?, owners },
-            next,
-        ))
+        let owners = (!cut.is_empty()).then(|| device.upload_slice(&targets(&pieces)));
+        let level = Self {
+            whole: pass(whole, Some(&targets(whole)))?,
+            pieces: pass(&pieces, None)?,
+            owners: owners.transpose()?,
+        };
+        Ok((level, next))
     }
 }
