@@ -129,7 +129,7 @@ pub(crate) fn put_in_memory_order(layouts: &mut [Layout], lead: usize) {
 
 /// Gives arrays of one shape the fewest axes that keep their order. That is at least one.
 pub(crate) fn merge_axes(layouts: &mut [Layout]) {
-    if matches!(layouts[0].shape[..], [2..]) {
+    if matches!(layouts[0].shape[..], [length] if length > 1) {
         return;
     }
     let mut merged = 0;
