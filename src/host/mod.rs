@@ -47,17 +47,32 @@ pub(crate) fn has_fused_multiply_add() -> bool {
     !matches!(pulp::Arch::new(), pulp::Arch::Scalar)
 }
 
-/// Rows for columns. From plain Rust, the compiler moves each element alone.
+/// Rows for columns, where a row has 16 bytes. From plain Rust, the compiler moves each element alone.
 #[inline(always)]
-pub(crate) fn transposed(rows: [[f32; 4]; 4]) -> [[f32; 4]; 4] {
+pub(crate) fn transposed<T: bytemuck::Pod, const N: usize>(rows: [[T; N]; N]) -> [[T; N]; N] {
     #[cfg(target_arch = "x86_64")]
-    {
-        let [mut a, mut b, mut c, mut d] = bytemuck::cast(rows);
-        // SAFETY: every x86-64 has these instructions.
-        unsafe { std::arch::x86_64::_MM_TRANSPOSE4_PS(&mut a, &mut b, &mut c, &mut d) };
-        bytemuck::cast([a, b, c, d])
+    if size_of::<[T; N]>() == 16 && size_of::<T>() <= 4 {
+        use std::arch::x86_64::*;
+        use std::mem::transmute_copy;
+        // SAFETY: every x86-64 has these instructions. A row is as large as a vector, and whole
+        // elements only change places.
+        unsafe {
+            let mut rows: [__m128i; N] = transmute_copy(&rows);
+            // Each round interleaves the upper half of the rows with the lower.
+            for _ in 0..N.ilog2() {
+                let before = rows;
+                for at in 0..N / 2 {
+                    let (a, b) = (before[at], before[at + N / 2]);
+                    (rows[2 * at], rows[2 * at + 1]) = match size_of::<T>() {
+                        1 => (_mm_unpacklo_epi8(a, b), _mm_unpackhi_epi8(a, b)),
+                        2 => (_mm_unpacklo_epi16(a, b), _mm_unpackhi_epi16(a, b)),
+                        _ => (_mm_unpacklo_epi32(a, b), _mm_unpackhi_epi32(a, b)),
+                    };
+                }
+            }
+            return transmute_copy(&rows);
+        }
     }
-    #[cfg(not(target_arch = "x86_64"))]
     std::array::from_fn(|column| rows.map(|row| row[column]))
 }
 

@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
-use std::ptr;
+use std::{array, ptr};
 
 use super::walk::{Axis, Run};
 use super::{Layout, Walk, repeated};
@@ -78,34 +78,63 @@ unsafe fn copy_tile<const UNIT: usize>(corner: [u64; 2], [inner, outer]: [Axis<2
             if inner.length < outer.length { (outer, inner) } else { (inner, outer) };
         return copy_lines(corner, along, lines);
     }
+    let turn = match UNIT {
+        1 => turn_square::<UNIT, 16>,
+        2 => turn_square::<UNIT, 8>,
+        4 => turn_square::<UNIT, 4>,
+        _ => turn_square::<UNIT, 1>,
+    };
+    let part = |axis: Axis<2>, first| Axis { length: SIDE.min(axis.length - first), ..axis };
+    for across in (0..outer.length).step_by(SIDE) {
+        for along in (0..inner.length).step_by(SIDE) {
+            let corner = inner.advanced(outer.advanced(corner, across), along);
+            // SAFETY: the caller vouches for the tile, of which this is a part.
+            unsafe { turn(corner, [part(inner, along), part(outer, across)]) };
+        }
+    }
+}
+
+/// Reads lines along `outer` and writes them along `inner`, turning `N` by `N` units at a time. Lines a
+/// power of two apart evict each other, so each is read whole and written whole, through buffers.
+///
+/// # Safety
+/// As for [`copy_tile`], with sides of at most [`SIDE`].
+unsafe fn turn_square<const UNIT: usize, const N: usize>(
+    corner: [u64; 2],
+    [inner, outer]: [Axis<2>; 2],
+) {
+    let unit = UNIT as isize;
     // No prefetcher follows so many lines.
     for (array, along, lines) in [(1, outer, inner), (0, inner, outer)] {
-        let bytes =
-            if along.byte_strides[array] == UNIT as isize { along.length * UNIT } else { 1 };
+        let bytes = if along.byte_strides[array] == unit { along.length * UNIT } else { 1 };
         let start = |line| host::pointer_to(lines.advanced(corner, line)[array]);
         (0..lines.length).for_each(|line| host::prefetch(start(line), bytes));
     }
-    // Lines a power of two apart evict each other, so each is read whole, into a buffer.
-    let mut buffer = MaybeUninit::<[[[u8; UNIT]; SIDE]; SIDE]>::uninit();
-    let (start, unit) = (host::address_of(buffer.as_mut_ptr()), UNIT as isize);
-    let pitch = unit * outer.length as isize;
-    let filling =
-        |axis: Axis<2>, stride| Axis { byte_strides: [stride, axis.byte_strides[1]], ..axis };
-    let emptying =
-        |axis: Axis<2>, stride| Axis { byte_strides: [axis.byte_strides[0], stride], ..axis };
-    copy_lines([start, corner[1]], filling(outer, unit), filling(inner, pitch));
-    if (inner.length, outer.length, inner.byte_strides[0]) == (SIDE, SIDE, unit) {
-        // SAFETY: the buffer is full, and each line of the target has this many adjacent units.
+    let copy_line = |starts, byte_strides, length| {
+        // SAFETY: the caller vouches for its line, and a buffer's has room. A constant length spares a call.
         unsafe {
-            let buffer = &*host::pointer_to::<[[[u8; UNIT]; SIDE]; SIDE]>(start);
-            for line in 0..SIDE {
-                let to = host::pointer_to::<[u8; UNIT]>(outer.advanced(corner, line)[0]);
-                buffer.iter().enumerate().for_each(|(at, from)| to.add(at).write(from[line]));
+            match length {
+                SIDE => copy_run::<UNIT>(&Run { starts, byte_strides, length: SIDE }),
+                _ => copy_run::<UNIT>(&Run { starts, byte_strides, length }),
             }
         }
-        return;
+    };
+    let (mut square, mut lines) = ([[[0_u8; UNIT]; SIDE]; SIDE], [[[0_u8; UNIT]; SIDE]; N]);
+    for (row, at) in square.iter_mut().zip(0..inner.length) {
+        let starts = [host::address_of(row.as_mut_ptr()), inner.advanced(corner, at)[1]];
+        copy_line(starts, [unit, outer.byte_strides[1]], outer.length);
     }
-    copy_lines([corner[0], start], emptying(inner, pitch), emptying(outer, unit));
+    for block in 0..outer.length.div_ceil(N) {
+        for (rows, at) in square.as_chunks::<N>().0.iter().zip(0..inner.length.div_ceil(N)) {
+            let turned =
+                host::transposed::<_, N>(array::from_fn(|row| rows[row].as_chunks().0[block]));
+            (0..N).for_each(|line| lines[line].as_chunks_mut().0[at] = turned[line]);
+        }
+        for (line, at) in lines.iter().zip(block * N..outer.length) {
+            let starts = [outer.advanced(corner, at)[0], host::address_of(line.as_ptr())];
+            copy_line(starts, [inner.byte_strides[0], unit], inner.length);
+        }
+    }
 }
 
 /// # Safety
@@ -156,7 +185,7 @@ pub(crate) unsafe fn copy_elements(size: usize, run: &Run<2>) {
 
 /// # Safety
 /// As for [`copy_part`].
-#[inline]
+#[inline(always)]
 unsafe fn copy_run<const UNIT: usize>(run: &Run<2>) {
     let [to, from] = run.starts.map(host::pointer_to::<[u8; UNIT]>);
     let [to_stride, from_stride] = run.byte_strides;

@@ -15,7 +15,7 @@ use ndarray::{ArrayRef, Dimension};
 use smallvec::SmallVec;
 
 pub(crate) use axes::{common_shape, dimension, merge_axes, put_in_memory_order};
-pub(crate) use cpu::{copy as copy_on_host, copy_elements, copy_rows};
+pub(crate) use cpu::{copy_elements, copy_rows};
 pub(crate) use join::join;
 pub(crate) use kernel_walk::{INLINE_AXES, KernelWalk};
 pub(crate) use plane::Plane;

@@ -15,6 +15,22 @@ pub(crate) struct Plane {
 }
 
 impl Plane {
+    /// A row-major copy of its first rows and columns.
+    ///
+    /// # Safety
+    /// Those are readable `T`s on the host.
+    pub unsafe fn packed_on_host<T: Pod>(self, shape: [usize; 2]) -> Vec<T> {
+        let mut packed = vec![T::zeroed(); shape[0] * shape[1]];
+        if !packed.is_empty() {
+            let to =
+                Layout::row_major(host::address_of(packed.as_mut_ptr()), size_of::<T>(), &shape);
+            let strides = [self.row_stride, self.column_stride].map(|it| it as isize)[..].into();
+            // SAFETY: the caller vouches for the elements, and the copy has room for them.
+            unsafe { super::cpu::copy(&to, &Layout { start: self.start, strides, ..to.clone() }) };
+        }
+        packed
+    }
+
     pub fn is_present(&self) -> bool {
         self.start != 0
     }

@@ -10,9 +10,8 @@
 // One for each thread of a block.
 constexpr int DIGITS = BLOCK;
 
-// A thread has SHARE elements of a tile, and a block takes a chunk of several tiles.
-constexpr int SHARE = 16, TILE = BLOCK * SHARE;
-constexpr int CHUNK = 4 * TILE;  // `CHUNK` in src/ops/array/sort/cuda.rs
+// A thread has SHARE elements of a tile, and a block takes a chunk of one or more tiles.
+constexpr int SHARE = 16, TILE = BLOCK * SHARE;  // `TILE` in src/ops/array/sort/cuda.rs
 
 // `Pass` in src/ops/array/sort/cuda.rs. All the arrays are packed.
 struct Pass {
@@ -25,12 +24,12 @@ struct Pass {
   u32* counts;
   const u64* ends;  // the running sums of the counts
   u32 index_words, moved_index_words;
-  u64 shift;
+  u32 shift, chunk_length;
 
   template <class T>
   DEVICE u32 digit(T value) const {
-    if constexpr (sizeof(T) == 8) return key_of(value, flip) >> u32(shift) & (DIGITS - 1);
-    else return __byte_perm(key_of(value, flip), 0, 0x4440 + u32(shift) / 8);
+    if constexpr (sizeof(T) == 8) return key_of(value, flip) >> shift & (DIGITS - 1);
+    else return __byte_perm(key_of(value, flip), 0, 0x4440 + shift / 8);
   }
 };
 
@@ -41,9 +40,9 @@ struct Chunk {
   DEVICE explicit Chunk(const Pass& pass) {
     u64 line = pass.first_block + blockIdx.x;
     const u64 chunk = split_index(line, pass.chunks);
-    first_in_line = chunk * CHUNK, first = line * pass.length + first_in_line;
+    first_in_line = chunk * pass.chunk_length, first = line * pass.length + first_in_line;
     entry = (line * DIGITS + threadIdx.x) * pass.chunks + chunk;
-    length = min(pass.length - first_in_line, u64(CHUNK));
+    length = min(pass.length - first_in_line, u64(pass.chunk_length));
   }
 };
 

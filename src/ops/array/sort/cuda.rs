@@ -14,8 +14,12 @@ const SHARE: usize = 17;
 /// The longest line that one block sorts.
 pub(super) const SHORT: usize = BLOCK * SHARE;
 
-/// Elements for one block; `CHUNK` in cuda/ops/array/radix_sort.cu.
-const CHUNK: usize = 1 << 14;
+/// `TILE` in cuda/ops/array/radix_sort.cu.
+const TILE: usize = 4096;
+
+/// Of keys and indices, for one block. Blocks that run together then store side by side, so sectors
+/// fill before L2 evicts them. With fewer, the tables of counts would exceed a tenth of the data.
+const CHUNK_BYTES: usize = 8 * TILE;
 
 const DIGITS: usize = 256;
 
@@ -50,7 +54,8 @@ struct Pass {
     ends: u64,
     index_words: u32,
     moved_index_words: u32,
-    shift: u64,
+    shift: u32,
+    chunk_length: u32,
 }
 
 /// # Safety
@@ -94,7 +99,9 @@ pub(super) unsafe fn radix_sort(
 ) -> Result<()> {
     let ((element, flip), size) = (kernel_type(element), element.size());
     let length = input.shape[input.shape.len() - 1];
-    let (chunks, has_indices) = (length.div_ceil(CHUNK), writes == Writes::Indices);
+    let has_indices = writes == Writes::Indices;
+    let chunk_length = if has_indices { TILE } else { CHUNK_BYTES / size };
+    let chunks = length.div_ceil(chunk_length);
     let (all_chunks, index_words) =
         (input.len() / length * chunks, 1 + usize::from(length >> 32 > 0));
 
@@ -120,7 +127,7 @@ pub(super) unsafe fn radix_sort(
     for (byte, passes_left) in (0..size).rev().enumerate() {
         let to = if passes_left == 0 { last } else { [even, odd][passes_left % 2] };
         let launch = |kernel: &str| {
-            stream.gpu.card.launches(all_chunks, CHUNK * CYCLES).try_for_each(|blocks| {
+            stream.gpu.card.launches(all_chunks, chunk_length * CYCLES).try_for_each(|blocks| {
                 let pass = Pass {
                     length: length as u64,
                     chunks: chunks as u64,
@@ -134,7 +141,8 @@ pub(super) unsafe fn radix_sort(
                     ends: ends.layout.start,
                     index_words: index_words as u32,
                     moved_index_words: if passes_left == 0 { 2 } else { index_words as u32 },
-                    shift: 8 * byte as u64,
+                    shift: 8 * byte as u32,
+                    chunk_length: chunk_length as u32,
                 };
                 let (name, grid) = (format!("{kernel}_{element}"), Grid::of(blocks.len()));
                 // SAFETY: each buffer has room for every element, and no pass writes what it reads.

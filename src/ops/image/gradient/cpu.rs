@@ -8,7 +8,7 @@ use bytemuck::Zeroable;
 
 use super::job::{Job, LAG};
 use crate::compute::extremes::Extremes;
-use crate::layout::{Layout, Plane, copy_on_host};
+use crate::layout::Plane;
 use crate::{Sample, host};
 
 /// Positions for one thread at a time.
@@ -73,17 +73,10 @@ impl<'a, T: Sample> Pixels<'a, T> {
             if job.image.column_stride == 1 { 0..0 } else { start..end }
         };
         let (rows, columns) = (needed(y, job.y.length), needed(x, job.x.length));
-        let mut packed = vec![T::zeroed(); rows.len() * columns.len()];
-        let shape = [rows.len(), columns.len()];
-        let to = Layout::row_major(host::address_of(packed.as_mut_ptr()), size_of::<T>(), &shape);
-        let from = Layout {
-            start: host::address_of(job.image.at::<T>(rows.start, columns.start)),
-            strides: [job.image.row_stride, job.image.column_stride].map(|it| it as isize)[..]
-                .into(),
-            ..to.clone()
-        };
-        // SAFETY: those rows and columns are in the image, and the copy has room for them.
-        unsafe { copy_on_host(&to, &from) };
+        let start = host::address_of(job.image.at::<T>(rows.start, columns.start));
+        // SAFETY: those rows and columns are in the image.
+        let packed =
+            unsafe { Plane { start, ..job.image }.packed_on_host([rows.len(), columns.len()]) };
         let fill = bytemuck::pod_read_unaligned(&job.fill[..size_of::<T>()]);
         let is_at_edge = y.start < LAG as i64 || y.end >= job.y.length;
         let fill = vec![fill; LAG + if is_at_edge { (x.end - x.start) as usize } else { 0 }];
