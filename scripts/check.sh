@@ -36,6 +36,12 @@ start() {
 # The suite makes the driver refuse calls on purpose, and one case faults.
 sanitizer=(compute-sanitizer --report-api-errors no --error-exitcode 1)
 
+# With several threads it can report memory that has been written. So each module gets a process of one thread.
+initcheck() {
+  tests/default --list cuda:: | grep -oE '^cuda::[a-z_]+::' | sort -u |
+    xargs -P 8 -n 1 "${sanitizer[@]}" --tool initcheck tests/default --test-threads 1 --skip a_fault
+}
+
 # It checks only shared memory, and loses track of launches from several threads. So each case of the
 # kernels that use shared memory gets a process.
 racecheck() {
@@ -79,11 +85,10 @@ case ${1:-} in
     export WARPLINE_CUBLAS=absent WARPLINE_CUFFT=absent
     tools=${*:2}
     for tool in ${tools:-memcheck initcheck synccheck racecheck}; do
-      if [ "$tool" = racecheck ]; then
-        start racecheck racecheck
-      else
-        start "$tool" "${sanitizer[@]}" --tool "$tool" tests/default cuda:: --skip a_fault
-      fi
+      case $tool in
+        initcheck | racecheck) start "$tool" "$tool" ;;
+        *) start "$tool" "${sanitizer[@]}" --tool "$tool" tests/default cuda:: --skip a_fault ;;
+      esac
     done
     ;;
   speed)

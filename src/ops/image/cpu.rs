@@ -71,10 +71,16 @@ impl Window {
         let inner_samples = within(first, source.samples_per_row() as i64, length);
         let is_turned = source.is_column_major() && inner_rows.len() >= SHORTEST_COLUMN;
         let by_rows = if is_turned && source.channels > 1 { 0..0 } else { inner_samples };
-        let turned_rows = if is_turned { inner_rows.clone() } else { 0..0 };
-        let corner = (top + turned_rows.start as i64, first + by_rows.start as i64);
-        // SAFETY: those pixels are within the source. If it has several channels, they are none.
-        let turned = unsafe { source.packed::<T>(corner, [turned_rows.len(), by_rows.len()]) };
+        let (mut turned_rows, mut turned) = (0..0, Vec::new());
+        if is_turned && source.channels == 1 {
+            let (y, x) = (top + inner_rows.start as i64, first + by_rows.start as i64);
+            let Image { row_stride, column_stride, .. } = *source;
+            let start = host::address_of(source.at::<T>(y, x, 0));
+            let inner = Plane { start, row_stride, column_stride };
+            // SAFETY: those pixels are within the source.
+            turned = unsafe { inner.packed_on_host::<T>([inner_rows.len(), by_rows.len()]) };
+            turned_rows = inner_rows.clone();
+        }
 
         for row in (0..rows).filter(|_| !by_rows.is_empty()) {
             let cells = &mut cells[row * pitch..][by_rows.clone()];
@@ -123,18 +129,6 @@ impl Window {
 }
 
 impl Image {
-    /// A row-major copy of so many rows and columns of the first channel, from this pixel on.
-    ///
-    /// # Safety
-    /// They are readable `T`s on the host.
-    #[inline(always)]
-    unsafe fn packed<T: Real>(&self, (y, x): (i64, i64), shape: [usize; 2]) -> Vec<T> {
-        let (row_stride, column_stride) = (self.row_stride, self.column_stride);
-        let start = host::address_of(self.at::<T>(y, x, 0));
-        // SAFETY: the caller's promise is the same.
-        unsafe { Plane { start, row_stride, column_stride }.packed_on_host(shape) }
-    }
-
     /// The column and the channel of a sample of a row. Division by a constant is much faster.
     #[inline(always)]
     fn pixel_of(&self, sample: i64) -> (i64, i64) {
