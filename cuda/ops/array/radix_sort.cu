@@ -1,17 +1,19 @@
 // One pass of a stable radix sort of long lines, by one byte of the keys.
 //
 // `count_digits` fills a table by line, digit and chunk. The running sums of that table say where each
-// chunk's elements of each digit go, and `move_keys` puts them there. It is bound by the
-// instructions that rank each element among those of its digit. It orders a tile in shared memory
-// first, so that elements of one digit are stored side by side.
+// chunk's elements of each digit go, and `move_keys` puts them there. It orders a tile in shared
+// memory first, so that elements of one digit are stored side by side. The sectors at both ends of such
+// a run are only partly written, which is slow in L2, so a tile is as long as 48 KiB allow.
 #include "block/shuffle.cuh"
 #include "ops/array/keys.cuh"
 
 // One for each thread of a block.
 constexpr int DIGITS = BLOCK;
 
-// A thread has SHARE elements of a tile, and a block takes a chunk of one or more tiles.
-constexpr int SHARE = 16, TILE = BLOCK * SHARE;  // `TILE` in src/ops/array/sort/cuda.rs
+// A thread's elements of a tile; `CHUNK_BYTES` in src/ops/array/sort/cuda.rs. A block takes a chunk of
+// one tile, or of several where narrow keys have no indices.
+template <class T>
+constexpr int SHARE_OF = sizeof(T) == 8 ? 16 : 32;
 
 // `Pass` in src/ops/array/sort/cuda.rs. All the arrays are packed.
 struct Pass {
@@ -48,6 +50,7 @@ struct Chunk {
 
 template <class T>
 DEVICE void count_chunk(const Pass& pass) {
+  constexpr int LOADS = 16;
   __shared__ u32 counts[DIGITS];
   const Chunk chunk(pass);
   const T* keys = (const T*)pass.keys + chunk.first;
@@ -55,12 +58,12 @@ DEVICE void count_chunk(const Pass& pass) {
   __syncthreads();
   int at = threadIdx.x;
 #pragma unroll 1
-  for (; at + TILE - BLOCK < chunk.length; at += TILE) {
-    T own[SHARE];
+  for (; at + (LOADS - 1) * BLOCK < chunk.length; at += LOADS * BLOCK) {
+    T own[LOADS];
 #pragma unroll
-    for (int k = 0; k < SHARE; ++k) own[k] = keys[at + k * BLOCK];
+    for (int k = 0; k < LOADS; ++k) own[k] = keys[at + k * BLOCK];
 #pragma unroll
-    for (int k = 0; k < SHARE; ++k) atomicAdd(&counts[pass.digit(own[k])], 1u);
+    for (int k = 0; k < LOADS; ++k) atomicAdd(&counts[pass.digit(own[k])], 1u);
   }
 #pragma unroll 1
   for (; at < chunk.length; at += BLOCK) atomicAdd(&counts[pass.digit(keys[at])], 1u);
@@ -92,7 +95,8 @@ DEVICE u32 rank_in_warp(u32 digit, u32* counts) {
 
 template <class T, bool HAS_INDICES>
 DEVICE void move_chunk(const Pass& pass) {
-  constexpr int WARPS = BLOCK / WARP;
+  constexpr int WARPS = BLOCK / WARP, SHARE = SHARE_OF<T>, TILE = BLOCK * SHARE;
+  constexpr bool IS_ONE_TILE = HAS_INDICES || sizeof(T) >= 4;
   __shared__ union {
     T keys[TILE];
     u32 indices[TILE];
@@ -101,10 +105,12 @@ DEVICE void move_chunk(const Pass& pass) {
   __shared__ u32 of_warp[WARPS][DIGITS], warp_sums[WARPS];
   // From an element's place in the ordered tile to its place in the output.
   __shared__ u64 offsets[DIGITS];
-  __shared__ u8 digits[HAS_INDICES ? TILE : 1];
+  // The digits of the ordered tile, for its indices. They take the place of those starts.
+  u8* const digits = (u8*)of_warp;
+  static_assert(TILE <= sizeof(of_warp));
 
   const Chunk chunk(pass);
-  u64 next = pass.ends[chunk.entry] - pass.counts[chunk.entry];
+  u64 next = chunk.entry ? pass.ends[chunk.entry - 1] : 0;
   u32* counts = of_warp[threadIdx.x / WARP];
   const int own_first = threadIdx.x / WARP * WARP * SHARE + threadIdx.x % WARP;
   T own[SHARE];
@@ -121,8 +127,10 @@ DEVICE void move_chunk(const Pass& pass) {
     }
   };
   load_tile(0);
+  // The indices then arrive while the keys are ranked.
+  if (HAS_INDICES && pass.indices) prefetch(pass.indices + (chunk.first + threadIdx.x * SHARE) * pass.index_words);
 #pragma unroll 1
-  for (int done = 0; done < chunk.length; done += TILE) {
+  for (int done = 0; done < (IS_ONE_TILE ? 1 : chunk.length); done += TILE) {
     const int length = chunk.length - done;
 #pragma unroll
     for (int k = 0; k < DIGITS / WARP; ++k) counts[k * WARP + threadIdx.x % WARP] = 0;
@@ -151,7 +159,7 @@ DEVICE void move_chunk(const Pass& pass) {
       ordered.keys[places[k]] = own[k];
     }
     // The next tile is on its way while this one is stored.
-    if (length > TILE) load_tile(done + TILE);
+    if (!IS_ONE_TILE && length > TILE) load_tile(done + TILE);
     __syncthreads();
     // The empty asm keeps the compiler from adding the thread's index again for each key.
     u64 address = __cvta_generic_to_global((T*)pass.moved_keys + threadIdx.x);
@@ -186,7 +194,7 @@ DEVICE void move_chunk(const Pass& pass) {
 #pragma unroll
       for (int k = 0; k < SHARE; ++k) ordered.indices[places[k]] = words[k];
       __syncthreads();
-#pragma unroll 4
+#pragma unroll 8
       for (int at = threadIdx.x; at < min(length, TILE); at += BLOCK) {
         u32* to = pass.moved_indices + (offsets[digits[at]] + at) * pass.moved_index_words + word;
         if (pass.moved_index_words > pass.index_words) *(u64*)to = ordered.indices[at];
@@ -198,6 +206,6 @@ DEVICE void move_chunk(const Pass& pass) {
 
 #define RADIX_SORT(T)                                                                            \
   KERNEL(BLOCK) count_digits_##T(Pass pass) { count_chunk<T>(pass); }                            \
-  KERNEL(BLOCK, sizeof(T) == 8 ? 2 : 3) move_keys_##T(Pass pass) { move_chunk<T, false>(pass); } \
-  KERNEL(BLOCK, sizeof(T) == 8 ? 2 : 3) move_pairs_##T(Pass pass) { move_chunk<T, true>(pass); }
+  KERNEL(BLOCK, sizeof(T) == 4 ? 3 : 2) move_keys_##T(Pass pass) { move_chunk<T, false>(pass); } \
+  KERNEL(BLOCK, 2) move_pairs_##T(Pass pass) { move_chunk<T, true>(pass); }
 FOR_KEYS(RADIX_SORT)

@@ -14,12 +14,10 @@ const SHARE: usize = 17;
 /// The longest line that one block sorts.
 pub(super) const SHORT: usize = BLOCK * SHARE;
 
-/// `TILE` in cuda/ops/array/radix_sort.cu.
-const TILE: usize = 4096;
-
-/// Of keys and indices, for one block. Blocks that run together then store side by side, so sectors
-/// fill before L2 evicts them. With fewer, the tables of counts would exceed a tenth of the data.
-const CHUNK_BYTES: usize = 8 * TILE;
+/// Of keys, or of one word of their indices, for one block; `SHARE_OF` in cuda/ops/array/radix_sort.cu.
+/// Blocks that run together then store side by side, so sectors fill before L2 evicts them. With
+/// fewer, the tables of counts would exceed a tenth of the data.
+const CHUNK_BYTES: usize = 32 << 10;
 
 const DIGITS: usize = 256;
 
@@ -100,7 +98,7 @@ pub(super) unsafe fn radix_sort(
     let ((element, flip), size) = (kernel_type(element), element.size());
     let length = input.shape[input.shape.len() - 1];
     let has_indices = writes == Writes::Indices;
-    let chunk_length = if has_indices { TILE } else { CHUNK_BYTES / size };
+    let chunk_length = CHUNK_BYTES / if has_indices { size.max(size_of::<u32>()) } else { size };
     let chunks = length.div_ceil(chunk_length);
     let (all_chunks, index_words) =
         (input.len() / length * chunks, 1 + usize::from(length >> 32 > 0));
