@@ -1,5 +1,6 @@
 // One pass of box counting: the occupied boxes of sides 1, 2, 4 and 8, and a mask 16 times smaller
 // each way for the next pass. Bound by reading the mask once. A thread turns a 16x16 box into bits.
+#include "early_start.cuh"
 #include "pack.cuh"
 
 // `BOX` and `LEVELS` in src/ops/image/box_count/pass.rs.
@@ -58,6 +59,7 @@ DEVICE void count_boxes(const Pass<T>& pass, const Plan& plan) {
   __shared__ u32 of_block[LEVELS];
   if (threadIdx.x < LEVELS) of_block[threadIdx.x] = 0;
   __syncthreads();
+  wait_for_earlier_kernels();
 
   // The first and the last row of boxes have the slow corners, so both go first.
   const u32 lane = threadIdx.x % WARP;

@@ -81,6 +81,8 @@ unsafe fn launch(stream: &Stream, pass: &Pass, bytes: usize, result_buffer: u64)
         result_buffer,
     };
     let grid = Grid::of((rows * warps_across).div_ceil(BLOCK / WARP));
-    // SAFETY: the caller vouches for the memory, and the plan and the grid follow from the pass.
-    unsafe { stream.launch(&BOX_COUNT, &format!("count_boxes_{bytes}"), grid, [pass, &plan]) }
+    let name = format!("count_boxes_{bytes}");
+    // SAFETY: the caller vouches for the memory, and the plan and the grid follow from the pass. The
+    // kernel waits for earlier ones.
+    unsafe { stream.launch_early(&BOX_COUNT, &name, grid, [pass, &plan]) }
 }
