@@ -20,30 +20,11 @@ pub(crate) struct LookBack {
 }
 
 impl LookBack {
-    /// For one line, in which a block publishes the tile that it looks back from.
-    pub fn new(stream: &Stream, tiles: usize, total_size: usize) -> Result<Self> {
-        Self::with_lead(stream, [1, tiles], total_size, 0)
-    }
-
-    /// For a scan, which needs [`lead`](Self::lead) more blocks than there are tiles.
-    pub fn for_scan(
-        stream: &Stream,
-        lines: usize,
-        tiles: usize,
-        total_size: usize,
-    ) -> Result<Self> {
+    /// The scan needs [`lead`](Self::lead) more blocks than there are tiles.
+    pub fn new(stream: &Stream, lines: usize, tiles: usize, total_size: usize) -> Result<Self> {
         let lead = stream.gpu.card.cache / CACHE_PER_LEAD;
         // Few tiles run all at once, so none waits long.
         let lead = if lines * tiles > 2 * lead { lead } else { 0 };
-        Self::with_lead(stream, [lines, tiles], total_size, lead)
-    }
-
-    fn with_lead(
-        stream: &Stream,
-        [lines, tiles]: [usize; 2],
-        total_size: usize,
-        lead: usize,
-    ) -> Result<Self> {
         let of_warps = if lead > 0 { tiles * BLOCK / 32 } else { 0 };
         let nodes = lines * (of_warps + tiles + tiles / 16);
         let bytes = size_of::<u64>() * (COUNTER_WORDS + nodes * total_size.div_ceil(4));

@@ -48,7 +48,7 @@ unsafe fn launch(
     carries: Option<(Layout, Goal)>,
 ) -> Result<()> {
     let look_back = match lines.is_by_blocks() {
-        true => LookBack::for_scan(stream, lines.count, lines.chunks, total_size)?,
+        true => LookBack::new(stream, lines.count, lines.chunks, total_size)?,
         false => LookBack::default(),
     };
     let mut arrays = lines.arrays.clone();

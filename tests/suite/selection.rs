@@ -56,7 +56,7 @@ fn many_tiles_need_little_scratch(device: &Device) -> Result<()> {
     let (values, mask, want) =
         (device.upload(&host)?, device.upload(&host_mask)?, chosen(host, &host_mask));
     let mut out = device.zeros(want.len())?;
-    assert!(scratch_of(device, || values.masked_select_into(&mask, &mut out))? < shape.1 / 100);
+    assert!(scratch_of(device, || values.masked_select_into(&mask, &mut out))? < shape.1 / 7);
     assert!(
         out.to_host()? == want.row(0) && values.masked_select(&mask)?.to_host()? == want.row(0)
     );

@@ -1,13 +1,24 @@
 // Packs the elements that a mask selects, or their indices. Bound by memory.
 //
-// A thread turns 32 bytes of the mask into bits, and its warp lists the set ones in shared memory. The
-// look-back says where that list starts in the output. Then the lanes take turns along the list, so
-// their stores are adjacent, and stretches with nothing selected are never read.
-#include "block/look_back.cuh"
+// `mark_selected` turns the mask into bits, and counts each warp's. The running sums of those counts say
+// where each warp's output starts, and how long the whole is. In `select`, a warp lists its set bits in
+// shared memory. Then the lanes take turns along the list, so their stores are adjacent, and stretches
+// with nothing selected are never read.
+#include "block/shuffle.cuh"
 #include "layout/walk.cuh"
 
 // Elements for one thread; `SHARE` in src/ops/array/select/cuda.rs.
 constexpr int SHARE = 32;
+
+// `Marks` in src/ops/array/select/cuda.rs.
+struct Marks {
+  u32* bits;        // a word for each thread
+  u32* counts;      // one for each warp
+  const u64* ends;  // their running sums
+  u64 first_block;
+
+  DEVICE u64 thread() const { return first_block * BLOCK + thread_in_grid(); }
+};
 
 // `Job` in src/ops/array/select/cuda.rs.
 struct Job {
@@ -36,31 +47,38 @@ DEVICE u32 selected_from(const Walk<1>& mask, u64 first) {
   return bits;
 }
 
+KERNEL(BLOCK) mark_selected(Walk<1> mask, Marks marks) {
+  const u32 bits = marks.bits[marks.thread()] = selected_from(mask, marks.thread() * SHARE);
+  const u32 count = group_total<Plus>(u32(__popc(bits)), WARP);
+  if (threadIdx.x % WARP == 0) marks.counts[marks.thread() / WARP] = count;
+}
+
 // For evenly spaced elements of one unit. Each lane has several loads in flight.
 template <class Unit>
-DEVICE void gather(const u16* list, u32 count, u64 from, i64 from_stride, u64 to, i64 to_stride) {
+DEVICE void gather(const u16* list, int start, u32 count, u64 from, i64 from_stride, u64 to, i64 to_stride) {
   constexpr int LOADS = sizeof(Unit) <= 8 ? 8 : 4;
 #pragma unroll 1
-  for (u32 first = threadIdx.x % WARP; first < count; first += LOADS * WARP) {
+  for (int first = start; first < int(count); first += LOADS * WARP) {
     Unit units[LOADS] = {};
 #pragma unroll
     for (int k = 0; k < LOADS; ++k)
-      if (first + k * WARP < count) units[k] = *(const Unit*)(from + list[first + k * WARP] * from_stride);
+      if (u32(first + k * WARP) < count) units[k] = *(const Unit*)(from + list[first + k * WARP] * from_stride);
 #pragma unroll
     for (int k = 0; k < LOADS; ++k)
-      if (first + k * WARP < count) *(Unit*)(to + (first + k * WARP) * to_stride) = units[k];
+      if (u32(first + k * WARP) < count) *(Unit*)(to + (first + k * WARP) * to_stride) = units[k];
   }
 }
 
 template <class Unit>
-DEVICE void select_units(const Walk<1>& mask, const Walk<1>& values, const Job& job, const LookBack& look_back) {
+DEVICE void select_units(const Walk<1>& values, const Job& job, const Marks& marks) {
   __shared__ u16 lists[BLOCK / WARP][WARP * SHARE];
   u16* list = lists[threadIdx.x / WARP];
   const u32 lane = threadIdx.x % WARP;
-  const u64 tile = look_back.take_number(), first = (tile * BLOCK + threadIdx.x - lane) * SHARE;
+  const u64 warp = marks.thread() / WARP, first = warp * WARP * SHARE;
+  const u64 before = warp ? marks.ends[warp - 1] : 0, to = job.out + before * job.out_byte_stride;
 
-  u32 bits = selected_from(mask, first + lane * SHARE);
-  // The values then arrive while the block looks back.
+  u32 bits = marks.bits[marks.thread()];
+  // The values then arrive while the list is made.
   const i64 stride = values.inner[0].byte_strides[0];
   if (bits && job.unit && values.axes == 1) prefetch((const void*)(values.start[0] + (first + lane * SHARE) * stride));
   u32 end = group_scan<Plus>(u32(__popc(bits)), WARP);
@@ -69,13 +87,15 @@ DEVICE void select_units(const Walk<1>& mask, const Walk<1>& values, const Job& 
     const u32 last = 31 - __clz(bits);
     list[--end] = lane * SHARE + last, bits ^= 1u << last;
   }
-  look_back.publish<Plus, u64>(0, tile, count, 0);
-  const u64 to = job.out + look_back.total_before_warp<Plus, u64>(0, tile, 0) * job.out_byte_stride;
+  __syncwarp();
 
+  // Some lanes miss the first turn, so that the later turns store whole sectors.
+  const int start = int(lane) - int(before % WARP);
   if (job.unit == 0) {
-    for (u32 at = lane; at < count; at += WARP) *(u64*)(to + at * job.out_byte_stride) = first + list[at];
+    for (int at = start; at < int(count); at += WARP)
+      if (at >= 0) *(u64*)(to + at * job.out_byte_stride) = first + list[at];
   } else if (values.axes == 1 && job.units == 1) {
-    gather<Unit>(list, count, values.start[0] + first * stride, stride, to, job.out_byte_stride);
+    gather<Unit>(list, start, count, values.start[0] + first * stride, stride, to, job.out_byte_stride);
   } else {
 #pragma unroll 1
     for (u32 at = lane; at < count; at += WARP) {
@@ -87,8 +107,6 @@ DEVICE void select_units(const Walk<1>& mask, const Walk<1>& values, const Job& 
   }
 }
 
-#define SELECT(width, Unit, BLOCKS)                                                                 \
-  KERNEL(BLOCK, BLOCKS) select_##width(Walk<1> mask, Walk<1> values, Job job, LookBack look_back) { \
-    select_units<Unit>(mask, values, job, look_back);                                               \
-  }
+#define SELECT(width, Unit, BLOCKS) \
+  KERNEL(BLOCK, BLOCKS) select_##width(Walk<1> values, Job job, Marks marks) { select_units<Unit>(values, job, marks); }
 SELECT(1, u8, 8) SELECT(2, u16, 6) SELECT(4, u32, 6) SELECT(8, u64, 4) SELECT(16, uint4, 4)

@@ -9,41 +9,62 @@ use crate::layout::{Layout, Run, Walk};
 /// Elements for one thread at a time.
 const PART: usize = 1 << 16;
 
-/// # Safety
-/// As for [`super::select`].
-pub(super) unsafe fn select(mask: &Layout, values: Option<&Layout>, out: &Layout) {
-    let indices = Layout::of_indices(&mask.shape, None);
-    let (walk, length) = (Walk::by_element([mask, values.unwrap_or(&indices)]), mask.len());
-    let parts = || (0..length).into_par_iter().step_by(PART).map(|at| at..length.min(at + PART));
-    let count = |part| {
-        // SAFETY: the caller vouches for the mask.
-        walk.runs(part).flat_map(|run| unsafe { words(run) }).map(|it| it.0.count_ones()).sum()
-    };
-    let counts: Vec<u32> = parts().map(count).collect();
-    let firsts = Vec::from_iter(counts.iter().scan(0, |end, &count| {
-        *end += count as usize;
-        Some(*end - count as usize)
-    }));
-    let size = out.element_size;
-    parts().zip(firsts).for_each(|(part, first)| {
-        let out = out.narrowed(0, first, 0);
-        let copy = |to, from, size| {
-            // SAFETY: `pack` gives an element of the values, and one of the output.
-            unsafe { ptr::copy_nonoverlapping(host::pointer_to::<u8>(from), to, size) }
+/// A mask, and where the output of each of its parts starts.
+pub(super) struct Selection<'a> {
+    mask: &'a Layout,
+    firsts: Vec<usize>,
+    pub count: usize,
+}
+
+impl<'a> Selection<'a> {
+    /// # Safety
+    /// As for [`super::Selection::new`].
+    pub unsafe fn new(mask: &'a Layout) -> Self {
+        let walk = Walk::by_element([mask, mask]);
+        let count_part = |part| -> usize {
+            // SAFETY: the caller vouches for the mask.
+            let words = walk.runs(part).flat_map(|run| unsafe { words(run) });
+            words.map(|it| it.0.count_ones() as usize).sum()
         };
-        // SAFETY: the caller vouches for the arrays, and each part has its own stretch of the output.
-        unsafe {
-            // A size that is a constant makes the copy one instruction.
-            match size {
-                _ if values.is_none() => pack(&walk, part, &out, |to, index| *to.cast() = index),
-                1 => pack(&walk, part, &out, |to, from| copy(to, from, 1)),
-                2 => pack(&walk, part, &out, |to, from| copy(to, from, 2)),
-                4 => pack(&walk, part, &out, |to, from| copy(to, from, 4)),
-                8 => pack(&walk, part, &out, |to, from| copy(to, from, 8)),
-                _ => pack(&walk, part, &out, |to, from| copy(to, from, size)),
-            }
+        let (mut firsts, mut count): (Vec<_>, _) = (parts(mask).map(count_part).collect(), 0);
+        for first in &mut firsts {
+            (*first, count) = (count, count + *first);
         }
-    });
+        Self { mask, firsts, count }
+    }
+
+    /// # Safety
+    /// As for [`super::Selection::write`].
+    pub unsafe fn write(&self, values: Option<&Layout>, out: &Layout) {
+        let (indices, size) = (Layout::of_indices(&self.mask.shape, None), out.element_size);
+        let walk = Walk::by_element([self.mask, values.unwrap_or(&indices)]);
+        parts(self.mask).zip(&self.firsts).for_each(|(part, &first)| {
+            let out = out.narrowed(0, first, 0);
+            let copy = |to, from, size| {
+                // SAFETY: `pack` gives an element of the values, and one of the output.
+                unsafe { ptr::copy_nonoverlapping(host::pointer_to::<u8>(from), to, size) }
+            };
+            // SAFETY: the caller vouches for the arrays, and each part has its own stretch of the output.
+            unsafe {
+                // A size that is a constant makes the copy one instruction.
+                match size {
+                    _ if values.is_none() => {
+                        pack(&walk, part, &out, |to, index| *to.cast() = index)
+                    }
+                    1 => pack(&walk, part, &out, |to, from| copy(to, from, 1)),
+                    2 => pack(&walk, part, &out, |to, from| copy(to, from, 2)),
+                    4 => pack(&walk, part, &out, |to, from| copy(to, from, 4)),
+                    8 => pack(&walk, part, &out, |to, from| copy(to, from, 8)),
+                    _ => pack(&walk, part, &out, |to, from| copy(to, from, size)),
+                }
+            }
+        });
+    }
+}
+
+fn parts(mask: &Layout) -> impl IndexedParallelIterator<Item = Range<usize>> {
+    let length = mask.len();
+    (0..length).into_par_iter().step_by(PART).map(move |at| at..length.min(at + PART))
 }
 
 /// Gives `write` the next element of the output and the address of a value, for each selected one.

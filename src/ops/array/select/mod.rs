@@ -19,10 +19,12 @@ impl<T: Element, D: Dimension, S: Storage> DeviceArray<T, D, S> {
     ) -> Result<DeviceArray<T, Ix1>> {
         during("masked_select", || {
             mask.expect("the mask", self.device(), self.shape())?;
-            let out = self.device().unwritten(mask.count_nonzero()?)?;
-            // SAFETY: the mask has been checked and counted, and the output is new.
-            unsafe { select(self.device(), mask.layout(), Some(self.layout()), out.layout()) }?;
-            Ok(out)
+            // SAFETY: the mask has been checked, and the output is new and has the count.
+            unsafe {
+                let selection = Selection::new(self.device(), mask.layout())?;
+                let out = self.device().unwritten(selection.count())?;
+                selection.write(Some(self.layout()), out.layout()).map(|()| out)
+            }
         })
     }
 
@@ -35,9 +37,12 @@ impl<T: Element, D: Dimension, S: Storage> DeviceArray<T, D, S> {
     ) -> Result<()> {
         during("masked_select", || {
             mask.expect("the mask", self.device(), self.shape())?;
-            out.expect("the output", self.device(), &[mask.count_nonzero()?])?;
-            // SAFETY: all three have been checked, and the output is borrowed exclusively.
-            unsafe { select(self.device(), mask.layout(), Some(self.layout()), out.layout()) }
+            // SAFETY: each array is checked before its use, and the output is borrowed exclusively.
+            unsafe {
+                let selection = Selection::new(self.device(), mask.layout())?;
+                out.expect("the output", self.device(), &[selection.count()])?;
+                selection.write(Some(self.layout()), out.layout())
+            }
         })
     }
 }
@@ -52,51 +57,75 @@ impl<T: Number, D: Dimension, S: Storage> DeviceArray<T, D, S> {
     /// # Ok::<(), warpline::Error>(())
     /// ```
     pub fn nonzero(&self) -> Result<DeviceArray<u64, Ix1>> {
-        during("nonzero", || {
-            let out = self.device().unwritten::<u64, _>(self.count_nonzero()?)?;
+        self.with_nonzero(|selection| {
+            let out = self.device().unwritten::<u64, _>(selection.count())?;
             // SAFETY: the output is new, and has that length.
-            unsafe { self.write_nonzero(out.layout()) }.map(|()| out)
+            unsafe { selection.write(None, out.layout()) }.map(|()| out)
         })
     }
 
     /// [`nonzero`](Self::nonzero), into an array or view whose length is
     /// [`count_nonzero`](Self::count_nonzero).
     pub fn nonzero_into(&self, out: &mut DeviceArray<u64, Ix1, impl StorageMut>) -> Result<()> {
-        during("nonzero", || {
-            out.expect("the output", self.device(), &[self.count_nonzero()?])?;
+        self.with_nonzero(|selection| {
+            out.expect("the output", self.device(), &[selection.count()])?;
             // SAFETY: the output has been checked, and is borrowed exclusively.
-            unsafe { self.write_nonzero(out.layout()) }
+            unsafe { selection.write(None, out.layout()) }
         })
     }
 
-    /// # Safety
-    /// As for [`select`], with this array's elements as the mask.
-    unsafe fn write_nonzero(&self, out: &Layout) -> Result<()> {
-        let mask = (size_of::<T>() > 1).then(|| self.not_equal(T::zeroed())).transpose()?;
-        let mask = mask.as_ref().map_or(self.layout(), DeviceArray::layout);
-        // SAFETY: the mask is of bytes, and the caller vouches for the output.
-        unsafe { select(self.device(), mask, None, out) }
+    fn with_nonzero<R>(&self, write: impl FnOnce(Selection<'_>) -> Result<R>) -> Result<R> {
+        during("nonzero", || {
+            let mask = (size_of::<T>() > 1).then(|| self.not_equal(T::zeroed())).transpose()?;
+            let mask = mask.as_ref().map_or(self.layout(), DeviceArray::layout);
+            // SAFETY: the mask is of bytes, and is borrowed or our own.
+            write(unsafe { Selection::new(self.device(), mask) }?)
+        })
     }
 }
 
-/// Writes the selected values, or without any their indices as `u64`s.
-///
-/// # Safety
-/// All are on `device`. The values have the mask's shape. `out` has one axis, with an element for each
-/// byte of the mask that is not zero, and may be written.
-unsafe fn select(
-    device: &Device,
-    mask: &Layout,
-    values: Option<&Layout>,
-    out: &Layout,
-) -> Result<()> {
-    // SAFETY: the caller's promise is the back end's.
-    unsafe {
-        match device.backend() {
-            _ if out.len() == 0 => {}
-            Backend::Cpu(_) => cpu::select(mask, values, out),
-            Backend::Cuda(stream) => cuda::select(stream, mask, values, out)?,
+/// A mask that has been counted. The counts of its parts then place them in the output.
+enum Selection<'a> {
+    Cpu(cpu::Selection<'a>),
+    Cuda(cuda::Selection<'a>),
+}
+
+impl<'a> Selection<'a> {
+    /// It waits for the queue.
+    ///
+    /// # Safety
+    /// The mask is of bytes on `device`, and does not change while this lives.
+    unsafe fn new(device: &'a Device, mask: &'a Layout) -> Result<Self> {
+        // SAFETY: the caller's promise is the back end's.
+        unsafe {
+            match device.backend() {
+                Backend::Cpu(_) => Ok(Self::Cpu(cpu::Selection::new(mask))),
+                Backend::Cuda(stream) => cuda::Selection::new(device, stream, mask).map(Self::Cuda),
+            }
         }
     }
-    Ok(())
+
+    fn count(&self) -> usize {
+        match self {
+            Self::Cpu(selection) => selection.count,
+            Self::Cuda(selection) => selection.count,
+        }
+    }
+
+    /// Writes the selected values, or without any their indices as `u64`s.
+    ///
+    /// # Safety
+    /// Both are on the mask's device, and the values have its shape. `out` has one axis, of the
+    /// [`count`](Self::count), and may be written.
+    unsafe fn write(&self, values: Option<&Layout>, out: &Layout) -> Result<()> {
+        // SAFETY: the caller's promise is the back end's.
+        unsafe {
+            match self {
+                _ if out.len() == 0 => {}
+                Self::Cpu(selection) => selection.write(values, out),
+                Self::Cuda(selection) => selection.write(values, out)?,
+            }
+        }
+        Ok(())
+    }
 }
