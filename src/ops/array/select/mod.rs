@@ -87,7 +87,7 @@ impl<T: Number, D: Dimension, S: Storage> DeviceArray<T, D, S> {
 /// A mask that has been counted. The counts of its parts then place them in the output.
 enum Selection<'a> {
     Cpu(cpu::Selection<'a>),
-    Cuda(cuda::Selection<'a>),
+    Cuda(Box<cuda::Selection<'a>>),
 }
 
 impl<'a> Selection<'a> {
@@ -100,7 +100,9 @@ impl<'a> Selection<'a> {
         unsafe {
             match device.backend() {
                 Backend::Cpu(_) => Ok(Self::Cpu(cpu::Selection::new(mask))),
-                Backend::Cuda(stream) => cuda::Selection::new(device, stream, mask).map(Self::Cuda),
+                Backend::Cuda(stream) => {
+                    Ok(Self::Cuda(Box::new(cuda::Selection::new(device, stream, mask)?)))
+                }
             }
         }
     }
