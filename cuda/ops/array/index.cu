@@ -70,6 +70,8 @@ DEVICE void move(const Walk<3>& walk, const Indices& indices, i64 byte_stride, b
   if (thread_in_grid() >= walk.count) return;
   u64 address[3];
   walk.locate(thread_in_grid(), address);
+  // A unit to put then arrives together with its index.
+  if (puts) prefetch((const void*)address[0]);
   const u64 index = indices.read(address[2]), indexed = address[1] + index * byte_stride;
   if (index == SKIP) return;
   const Unit unit = *(const Unit*)(puts ? address[0] : indexed);
