@@ -3,7 +3,8 @@
 // `count_digits` fills a table by line, digit and chunk. The running sums of that table say where each
 // chunk's elements of each digit go, and `move_keys` puts them there. It orders a tile in shared
 // memory first, so that elements of one digit are stored side by side. The sectors at both ends of such
-// a run are only partly written, which is slow in L2, so a tile is as long as 48 KiB allow.
+// a run are only partly written, which is slow in L2, so a tile is as long as fits in the
+// 48 KiB of shared memory that every card has.
 #include "block/shuffle.cuh"
 #include "ops/array/keys.cuh"
 
@@ -105,7 +106,7 @@ DEVICE void move_chunk(const Pass& pass) {
   __shared__ u32 of_warp[WARPS][DIGITS], warp_sums[WARPS];
   // From an element's place in the ordered tile to its place in the output.
   __shared__ u64 offsets[DIGITS];
-  // The digits of the ordered tile, for its indices. They take the place of those starts.
+  // The digits of the ordered tile, for its indices. By then `of_warp` is free to hold them.
   u8* const digits = (u8*)of_warp;
   static_assert(TILE <= sizeof(of_warp));
 
