@@ -32,7 +32,7 @@ PEERS = {
         "sparse": r"(host reused )?sparse 6M",
         "sparse_shapes": r"sparse (l\d|q\d|coherent|power_law)",
         "images": r"median [357]x|rotate .*(uint8|float32)|convolve|box counts",
-        "arithmetic": r"mandelbrot|pi |matmul|fft",
+        "arithmetic": r"mandelbrot|pi |matmul 8192|fft",
         "axes": r"transposed copy|add a |sum 16384",
         "overhead": r"1000 x",
     },
@@ -42,6 +42,15 @@ PEERS = {
         "sparse_build": r"sparse build",
         **{job: job for job in "magnitude gray_scott black_scholes monte_carlo".split()},
         **{job: job for job in "k_means poisson least_squares edges".split()},
+    },
+    "programs.py": {
+        **{job: job for job in "heat optical_flow denoise lattice_boltzmann n_body".split()},
+        **{job: job for job in "deconvolve back_projection normalise_rows cells".split()},
+        "principal_components": r"principal_components",
+        "small_algebra": r"(solve|eigh|matmul) 2\^20|tridiagonal",
+        "stack_gradients": r"stack gradients",
+        "stack_twist": r"stack twist",
+        "stack_images": r"stack (median|convolve|resize|rotate|quantile|label)",
     },
     "operations.py": {
         "filters": r"gaussian|box 31|erode",
@@ -63,7 +72,8 @@ PEERS = {
         "regions": r"cpu label",
     },
     "threaded.py": {
-        name: f"cpu {name}" for name in "copy twist sparse black_scholes magnitude".split()
+        name: f"cpu {name}"
+        for name in "copy twist sparse black_scholes magnitude gray_scott".split()
     },
     "wfc": {"": r"cpu wfc"},
 }

@@ -63,6 +63,20 @@ def magnitude_loop(image: NDArray[np.uint8], out: Floats) -> None:
             out[y, x] = np.sqrt(dx * dx + dy * dy)
 
 
+@threaded
+def gray_scott_loop(u: Floats, v: Floats, next_u: Floats, next_v: Floats) -> None:
+    """The fields have a rim of one cell, which repeats the far side of the torus."""
+    four, side = float32(4), len(u) - 2
+    for y in prange(1, side + 1):
+        for x in range(1, side + 1):
+            a, b = u[y, x], v[y, x]
+            spread_a = u[y - 1, x] + u[y + 1, x] + u[y, x - 1] + u[y, x + 1] - four * a
+            spread_b = v[y - 1, x] + v[y + 1, x] + v[y, x - 1] + v[y, x + 1] - four * b
+            feed, r = float32(0.035) * (float32(1) - a), a * b * b
+            next_u[y, x] = a + float32(0.16) * spread_a - r + feed
+            next_v[y, x] = b + float32(0.08) * spread_b + r - float32(0.1) * b
+
+
 def copy() -> None:
     source = RNG.random(1 << 28, np.float32)
     target = source.copy()
@@ -94,5 +108,20 @@ def magnitude() -> None:
     cpu_row("magnitude", "Numba", lambda: magnitude_loop(image, sizes))
 
 
+def gray_scott() -> None:
+    """100 steps of the job of jobs.py, at 4,096²."""
+    start = RNG.random((2, 4098, 4098), np.float32) / 4
+
+    def steps() -> None:
+        now, then = start.copy(), np.empty_like(start)
+        for _ in range(100):
+            now[:, 0], now[:, -1] = now[:, -2], now[:, 1]
+            now[:, :, 0], now[:, :, -1] = now[:, :, -2], now[:, :, 1]
+            gray_scott_loop(now[0], now[1], then[0], then[1])
+            now, then = then, now
+
+    cpu_row("gray_scott 4096", "Numba", steps)
+
+
 if __name__ == "__main__":
-    main(__doc__, [copy, twist, sparse, black_scholes, magnitude])
+    main(__doc__, [copy, twist, sparse, black_scholes, magnitude, gray_scott])
