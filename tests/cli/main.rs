@@ -9,6 +9,7 @@ mod devices;
 mod fft;
 mod files;
 mod gradients;
+mod in_place;
 mod interruptions;
 mod mandelbrot;
 mod market;

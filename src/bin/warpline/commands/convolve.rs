@@ -10,7 +10,7 @@ use warpline::{Convolve, ConvolveMode};
 
 use super::transform::Files;
 use crate::console::Console;
-use crate::formats::{ImageFile, Raster, Source, npy};
+use crate::formats::{ImageFile, Raster, npy};
 use crate::options::Options;
 use crate::timings::Phase;
 
@@ -41,7 +41,8 @@ enum Mode {
 pub fn run(arguments: &Arguments, options: &Options, console: &Console) -> Result<ExitCode> {
     arguments.files.run(options, console, |mut transform, file| {
         let in_doubles = matches!(&file, ImageFile::Npy(stored) if stored.has_doubles());
-        let read_filter = || arguments.read_filter(in_doubles);
+        let filter = transform.job.open(&arguments.filter)?;
+        let read_filter = || arguments.read_filter(&filter, in_doubles);
         let convolve = transform.job.step(&arguments.filter, Phase::Read, read_filter)?;
         transform.resize(|size| convolve.output_size(size))?;
         if let ImageFile::Npy(stored) = &file
@@ -59,9 +60,8 @@ pub fn run(arguments: &Arguments, options: &Options, console: &Console) -> Resul
 }
 
 impl Arguments {
-    fn read_filter(&self, in_doubles: bool) -> Result<Convolve> {
-        let source = Source::open(&self.filter)?;
-        let array = npy::parse(&source)?;
+    fn read_filter(&self, file: &[u8], in_doubles: bool) -> Result<Convolve> {
+        let array = npy::parse(file)?;
         let shape = &array.shape;
         ensure!(shape.len() == 2, "a filter has two axes, but the shape is {shape:?}");
         let weights = array.to_native::<f64>()?.into_dimensionality::<Ix2>()?;

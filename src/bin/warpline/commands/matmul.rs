@@ -38,8 +38,9 @@ impl Arguments {
     fn multiply_files(&self, job: &mut Job<'_>) -> Result<Outcome> {
         let source_a = job.open(&self.a)?;
         let source_b = job.open(&self.b)?;
-        let a = job.step(&self.a, Phase::Read, || MatrixFile::parse(&source_a))?;
-        let b = job.step(&self.b, Phase::Read, || MatrixFile::parse(&source_b))?;
+        let (note_a, note_b) = (job.notes.about(&self.a), job.notes.about(&self.b));
+        let a = job.step(&self.a, Phase::Read, || MatrixFile::parse(&source_a, &note_a))?;
+        let b = job.step(&self.b, Phase::Read, || MatrixFile::parse(&source_b, &note_b))?;
 
         let (sides, mut shape) = (a.shape(), b.shape());
         let [rows, columns] = sides[..] else {

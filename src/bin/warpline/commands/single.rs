@@ -47,7 +47,8 @@ impl Job<'_> {
     }
 
     pub fn open(&mut self, file: &Path) -> Result<Source> {
-        self.step(file, Phase::Read, || Source::open(file))
+        let notes = self.notes;
+        self.step(file, Phase::Read, || Source::open(file, notes))
     }
 
     /// Writes the next output, but does not yet put it in place.
@@ -101,7 +102,7 @@ pub fn run_about(
     let name = subject.display().to_string();
     console.start_progress(1)?;
 
-    let notes = Notes::default();
+    let notes = Notes::new(&destinations);
     let mut job = Job {
         device: &device,
         notes: &notes,

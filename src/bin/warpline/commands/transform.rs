@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Args;
 use warpline::ndarray::{CowArray, Ix3};
 use warpline::{DeviceArray, Real};
@@ -80,6 +80,10 @@ impl Transform<'_, '_> {
     ) -> Result<Outcome> {
         let Self { job, files: Files { input, output }, shape } = self;
         let plan = output.plan::<U>(&shape, T::SCALAR)?;
+        if T::SCALAR.is_float() && !plan.holds_floats() {
+            let kept = job.notes.about(input).ensure_kept("its floats would be rounded to levels");
+            kept.with_context(|| input.display().to_string())?;
+        }
         let (device, note) = (job.device, job.notes.about(&output.path));
         let image = job.step(input, Phase::Upload, move || Ok(device.upload(&image)?))?;
         let result = job.step(input, Phase::Run, move || Ok(operation(&image)?))?;

@@ -15,7 +15,7 @@ use crate::console::Console;
 use crate::formats::mesh::obj::Obj;
 use crate::formats::mesh::ply::Ply;
 use crate::formats::mesh::{MeshFormat, Vector, points};
-use crate::formats::{Native, Scalar, Source, npy};
+use crate::formats::{Native, Scalar, npy};
 use crate::memory;
 use crate::options::{Options, parse_finite};
 use crate::timings::Phase;
@@ -79,7 +79,7 @@ impl Twister<'_, '_> {
     /// The output, and how many vertices it has.
     fn twist_file(&mut self) -> Result<usize> {
         let Arguments { input, output: (output, output_format), .. } = self.arguments;
-        let source = self.step(Phase::Read, || Source::open(input))?;
+        let source = self.job.open(input)?;
         let format = self.step(Phase::Read, || MeshFormat::from_content(&source))?;
         ensure!(
             format == *output_format,
@@ -153,8 +153,8 @@ impl Twister<'_, '_> {
 
     fn read_weights<T: Native>(&mut self, vertices: usize) -> Result<Option<Vec<T>>> {
         let Some(path) = &self.arguments.weights else { return Ok(None) };
+        let source = self.job.open(path)?;
         self.job.step(path, Phase::Read, || {
-            let source = Source::open(path)?;
             Ok(Some(match points::parse_weights(&source, vertices)?.values.to_native()? {
                 Cow::Borrowed(weights) => memory::collect(weights.iter().copied())?,
                 Cow::Owned(weights) => weights,

@@ -16,6 +16,7 @@ use super::layout::Layout;
 use super::raster::Raster;
 use super::source::TRUNCATED;
 use crate::memory::{self, Buffer};
+use crate::notes::Note;
 
 const QUALITY: u8 = 95;
 const START_OF_SCAN: &[u8] = b"\xFF\xDA";
@@ -23,12 +24,20 @@ const START_OF_SCAN: &[u8] = b"\xFF\xDA";
 const PADDING: &[u8] = b"\xFF\0\xFF\0\xFF\0\xFF\xD0\xFF\0\xFF\0\xFF\0";
 const END_OF_IMAGE: &[u8] = b"\xFF\xD9";
 
-pub fn read<'a>(bytes: &[u8], note: &dyn Fn(&str)) -> Result<Raster<'a>> {
+pub fn read<'a>(bytes: &[u8], note: &Note<'_>) -> Result<Raster<'a>> {
+    // A stereo pair, a gain map and a motion photo's video each follow the first picture.
+    note.omit_rest(after_first_picture(bytes).unwrap_or_default(), "picture")?;
     decode(bytes).or_else(|error| {
         let raster = decode_unended(bytes).ok_or(error)?;
-        note("the JPEG lacks its end marker, but none of its pixels");
+        note.say("the JPEG lacks its end marker, but none of its pixels");
         Ok(raster)
     })
+}
+
+fn after_first_picture(bytes: &[u8]) -> Option<&[u8]> {
+    // The headers may hold a thumbnail, which has an end marker of its own.
+    let scans = bytes.get(open(bytes).ok()?.0.inner_reader().position().ok()? as usize..)?;
+    Some(&scans[memmem::find(scans, END_OF_IMAGE)? + END_OF_IMAGE.len()..])
 }
 
 fn decode_unended<'a>(bytes: &[u8]) -> Option<Raster<'a>> {

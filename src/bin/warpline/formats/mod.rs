@@ -31,6 +31,7 @@ use self::picture::PictureFormat;
 pub use self::raster::{Raster, StoredImage};
 pub use self::scalar::{Native, Number, Scalar};
 pub use self::source::Source;
+use crate::notes::Note;
 
 /// A format in which an image can be stored.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -67,11 +68,11 @@ impl<'a> ImageFile<'a> {
     }
 
     /// The whole image. `note` hears of what it loses.
-    pub fn into_raster(self, note: &dyn Fn(&str)) -> Result<Raster<'a>> {
+    pub fn into_raster(self, note: &Note<'_>) -> Result<Raster<'a>> {
         match self {
             Self::Npy(stored) => {
                 let raster = stored.rows(0..stored.sides[0])?;
-                stored.note_losses(note);
+                stored.note_losses(note)?;
                 Ok(raster)
             }
             Self::Picture(raster) => Ok(raster),
@@ -80,7 +81,7 @@ impl<'a> ImageFile<'a> {
 }
 
 /// Reads a picture or a .npy, whichever the content is. `note` hears of what a picture loses.
-pub fn read_image<'a>(bytes: &'a [u8], note: &dyn Fn(&str)) -> Result<ImageFile<'a>> {
+pub fn read_image<'a>(bytes: &'a [u8], note: &Note<'_>) -> Result<ImageFile<'a>> {
     if bytes.starts_with(npy::MAGIC) {
         StoredImage::from_npy(&npy::parse(bytes)?).map(ImageFile::Npy)
     } else if let Some(format) = PictureFormat::from_content(bytes) {

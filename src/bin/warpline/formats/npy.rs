@@ -111,6 +111,12 @@ pub fn parse_numbers(bytes: &[u8]) -> Result<Numbers<'_>> {
     Ok(Numbers { parts: Array { shape, fortran_order, values }, is_complex })
 }
 
+/// What follows the first array of a .npy, as `numpy.save` leaves when it is called again.
+pub fn after_first_array(bytes: &[u8]) -> Option<&[u8]> {
+    let (data, first) = (split_header(bytes).ok()?.1, parse_numbers(bytes).ok()?.parts);
+    Some(&data[first.values.bytes.len()..])
+}
+
 /// The one ASCII word that a file holds, whether as bytes or as UTF-32.
 pub fn parse_word(bytes: &[u8]) -> Result<String> {
     let (_, data) = split_header(bytes)?;

@@ -3,11 +3,12 @@
 use std::error::Error;
 use std::{fmt, io, panic};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 
 use super::raster::Raster;
 use super::source::TRUNCATED;
 use super::{bmp, jpeg, png, pnm, text, tiff, webp};
+use crate::notes::{Note, WouldLose};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum PictureFormat {
@@ -58,22 +59,24 @@ impl fmt::Display for PictureFormat {
 }
 
 /// Decodes a picture and turns it upright, keeping its depth and channels.
-pub fn read<'a>(format: PictureFormat, bytes: &[u8], note: &dyn Fn(&str)) -> Result<Raster<'a>> {
+pub fn read<'a>(format: PictureFormat, bytes: &[u8], note: &Note<'_>) -> Result<Raster<'a>> {
     let decode = || match format {
-        PictureFormat::Png => png::read(bytes),
+        PictureFormat::Png => png::read(bytes, note),
         PictureFormat::Jpeg => jpeg::read(bytes, note),
         PictureFormat::Tiff => tiff::read(bytes, note),
         PictureFormat::Bmp => bmp::read(bytes),
-        PictureFormat::WebP => webp::read(bytes),
-        PictureFormat::Pnm(_) => pnm::read(bytes),
+        PictureFormat::WebP => webp::read(bytes, note),
+        PictureFormat::Pnm(_) => pnm::read(bytes, note),
     };
-    without_panics(decode)
-        .map_err(|error| match error.chain().any(is_early_end) {
+    without_panics(decode).map_err(|error| {
+        let cause = match error.chain().any(is_early_end) {
+            _ if error.is::<WouldLose>() => return error,
             true => anyhow!(TRUNCATED),
             // The codecs' errors repeat their sources in their own text, and quote values whole.
             false => anyhow!(text::shortened(error.to_string().as_bytes(), 200)),
-        })
-        .with_context(|| format!("cannot read this {format}"))
+        };
+        cause.context(format!("cannot read this {format}"))
+    })
 }
 
 fn is_early_end(error: &(dyn Error + 'static)) -> bool {

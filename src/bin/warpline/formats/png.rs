@@ -10,9 +10,11 @@ use super::layout::Layout;
 use super::raster::Raster;
 use super::source::DEFLATE_RATIO;
 use crate::memory;
+use crate::notes::Note;
 
-pub fn read<'a>(bytes: &[u8]) -> Result<Raster<'a>> {
-    let mut decoder = Decoder::new_with_limits(Cursor::new(bytes), Limits { bytes: usize::MAX });
+pub fn read<'a>(bytes: &[u8], note: &Note<'_>) -> Result<Raster<'a>> {
+    let mut file = Cursor::new(bytes);
+    let mut decoder = Decoder::new_with_limits(&mut file, Limits { bytes: usize::MAX });
     decoder.set_transformations(Transformations::EXPAND);
     decoder.set_ignore_text_chunk(true);
     decoder.set_ignore_iccp_chunk(true);
@@ -23,6 +25,11 @@ pub fn read<'a>(bytes: &[u8]) -> Result<Raster<'a>> {
     extent.ensure_backed(bytes.len(), stored_bytes / DEFLATE_RATIO)?;
 
     let mut reader = decoder.read_info()?;
+    // The picture that comes first is one of the frames only if it has a frame's header.
+    let Info { animation_control, frame_control, .. } = reader.info();
+    if animation_control.is_some_and(|it| it.num_frames > u32::from(frame_control.is_some())) {
+        note.omit("only the first frame was read")?;
+    }
     let (colour, depth) = reader.output_color_type();
     let deep = depth == BitDepth::Sixteen;
     let raster = extent.decode(colour.samples(), deep, |samples| {
@@ -45,7 +52,10 @@ pub fn read<'a>(bytes: &[u8]) -> Result<Raster<'a>> {
     })?;
     // EXIF may come after the pixels.
     reader.finish()?;
-    Ok(raster.upright_by_exif(reader.info().exif_metadata.as_deref()))
+    let raster = raster.upright_by_exif(reader.info().exif_metadata.as_deref());
+    drop(reader);
+    note.omit_rest(&bytes[file.position() as usize..], "picture")?;
+    Ok(raster)
 }
 
 pub fn write(out: impl Write, layout: Layout, samples: &[u8]) -> Result<()> {

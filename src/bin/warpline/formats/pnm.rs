@@ -9,6 +9,7 @@ use image::codecs::pnm::{PnmDecoder, PnmSubtype, SampleEncoding};
 use super::extent::Extent;
 use super::layout::Layout;
 use super::raster::Raster;
+use crate::notes::Note;
 
 /// PAM's names for 1 to 4 channels.
 const TUPLE_TYPES: [&str; 4] = ["GRAYSCALE", "GRAYSCALE_ALPHA", "RGB", "RGB_ALPHA"];
@@ -22,10 +23,17 @@ pub enum Kind {
     Any,
 }
 
-pub fn read<'a>(bytes: &[u8]) -> Result<Raster<'a>> {
-    let decoder = PnmDecoder::new(bytes)?;
+pub fn read<'a>(mut bytes: &[u8], note: &Note<'_>) -> Result<Raster<'a>> {
+    let raster = read_first(&mut bytes)?;
+    note.omit_rest(bytes, "picture")?;
+    Ok(raster)
+}
+
+/// A file may hold several pictures, one after another. This moves `bytes` past the first.
+fn read_first<'a>(bytes: &mut &[u8]) -> Result<Raster<'a>> {
+    let (data, header) = PnmDecoder::new(*bytes)?.into_inner();
+    let decoder = PnmDecoder::new(&mut *bytes)?;
     let (extent, colour) = (Extent::new(decoder.dimensions())?, decoder.color_type());
-    let (data, header) = PnmDecoder::new(bytes)?.into_inner();
     let white = header.maximal_sample();
     let least_needed = match decoder.subtype() {
         PnmSubtype::Bitmap(SampleEncoding::Binary) => extent.pixels() / 8,
@@ -37,6 +45,7 @@ pub fn read<'a>(bytes: &[u8]) -> Result<Raster<'a>> {
     }
     // OpenCV writes 16-bit PAM without a TUPLTYPE, whose samples the decoder takes for bytes.
     ensure!(white <= 65_535, "its MAXVAL is over 65535");
+    *bytes = &data[least_needed as usize..];
     extent.decode(colour.channel_count().into(), true, |samples| {
         for (sample, &stored) in samples.as_chunks_mut().0.iter_mut().zip(data.as_chunks().0) {
             let level = f32::from(u16::from_be_bytes(stored)) * (65_535.0 / white as f32);

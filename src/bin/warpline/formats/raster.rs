@@ -10,6 +10,7 @@ use warpline::ndarray::{Array3, ArrayView3, CowArray, Ix3, ShapeBuilder, s};
 use super::npy;
 use super::scalar::{Number, Scalar, Stored, fits_f32};
 use crate::memory;
+use crate::notes::Note;
 
 /// An H×W×C image of any layout. Its channels are grey or RGB, and then perhaps alpha.
 #[derive(PartialEq)]
@@ -33,7 +34,7 @@ impl<'a> Raster<'a> {
     pub fn decoded(
         sides: [usize; 3],
         scalar: Scalar,
-        note: &dyn Fn(&str),
+        note: &Note<'_>,
         fill: impl FnOnce(&mut [u8]) -> Result<()>,
     ) -> Result<Self> {
         match scalar {
@@ -47,7 +48,7 @@ impl<'a> Raster<'a> {
                 let values = Stored { scalar, swapped: false, bytes: &bytes };
                 let stored = StoredImage::new(sides, false, values)?;
                 let raster = stored.converted(0..height)?;
-                stored.note_losses(note);
+                stored.note_losses(note)?;
                 Ok(raster)
             }
         }
@@ -118,10 +119,11 @@ impl<'a> StoredImage<'a> {
     }
 
     /// Tells of anything that the rows read so far have lost.
-    pub fn note_losses(&self, note: &dyn Fn(&str)) {
+    pub fn note_losses(&self, note: &Note<'_>) -> Result<()> {
         if self.rounded.get() {
-            note("64-bit floats were rounded to 32 bits, which lost precision");
+            note.omit("64-bit floats were rounded to 32 bits, which lost precision")?;
         }
+        Ok(())
     }
 
     fn borrowed(&self, rows: Range<usize>) -> Option<Raster<'a>> {
@@ -197,7 +199,7 @@ fn narrowest_exact_type(values: Stored<'_>) -> Result<Scalar> {
     })
 }
 
-fn filled<'a, T: Pod>(
+pub(super) fn filled<'a, T: Pod>(
     sides: [usize; 3],
     fill: impl FnOnce(&mut [u8]) -> Result<()>,
 ) -> Result<CowArray<'a, T, Ix3>> {

@@ -9,7 +9,9 @@ use anyhow::{Context, Result, bail, ensure};
 use flate2::bufread::MultiGzDecoder;
 use memmap2::Mmap;
 
+use super::npy;
 use crate::memory;
+use crate::notes::Notes;
 
 pub const TRUNCATED: &str = "the file is truncated";
 /// The most bytes that one byte of a deflate stream can stand for.
@@ -20,7 +22,16 @@ pub struct Source(Box<dyn AsRef<[u8]>>);
 
 impl Source {
     /// A file that is compressed with gzip is unpacked.
-    pub fn open(path: &Path) -> Result<Self> {
+    pub fn open(path: &Path, notes: &Notes) -> Result<Self> {
+        let source = Self::unpacked(path)?;
+        // Any input may be a .npy, and no command reads more than one array of it.
+        notes
+            .about(path)
+            .omit_rest(npy::after_first_array(&source).unwrap_or_default(), "array")?;
+        Ok(source)
+    }
+
+    fn unpacked(path: &Path) -> Result<Self> {
         let source = Self::as_stored(path)?;
         let packer = match &*source {
             [] => bail!("the file is empty"),

@@ -11,12 +11,17 @@ use super::layout::Layout;
 use super::raster::Raster;
 use super::source::TRUNCATED;
 use crate::memory;
+use crate::notes::Note;
 
 /// The most that the codec takes for itself: a frame and a canvas, both RGBA, and their planes.
 const SCRATCH_PER_PIXEL: usize = 10;
 
-pub fn read<'a>(bytes: &[u8]) -> Result<Raster<'a>> {
-    ensure_chunks_fit(bytes)?;
+pub fn read<'a>(bytes: &[u8], note: &Note<'_>) -> Result<Raster<'a>> {
+    let (frames, rest) = walk_chunks(bytes)?;
+    if frames > 1 {
+        note.omit("only the first frame was read")?;
+    }
+    note.omit_rest(rest, "picture")?;
     let mut decoder = WebPDecoder::new(Cursor::new(bytes))?;
     let extent = Extent::new(decoder.dimensions())?;
     memory::ensure_available(&[extent.height, extent.width, 4 + SCRATCH_PER_PIXEL])?;
@@ -24,15 +29,18 @@ pub fn read<'a>(bytes: &[u8]) -> Result<Raster<'a>> {
     Ok(extent.decode_with(decoder)?.upright_by_exif(exif.as_deref()))
 }
 
+/// The frames of an animation, and what follows the file's chunks.
+///
 /// A flat picture of any size takes a few dozen bytes, so only the stated lengths can be checked.
 /// The decoder allocates by them without looking.
-fn ensure_chunks_fit(bytes: &[u8]) -> Result<()> {
-    let (riff, _) = split_chunk(bytes).context(TRUNCATED)?;
-    let mut chunks = riff.strip_prefix(b"WEBP").context(TRUNCATED)?;
+fn walk_chunks(bytes: &[u8]) -> Result<(usize, &[u8])> {
+    let (riff, rest) = split_chunk(bytes).context(TRUNCATED)?;
+    let (mut chunks, mut frames) = (riff.strip_prefix(b"WEBP").context(TRUNCATED)?, 0);
     while !chunks.is_empty() {
+        frames += usize::from(chunks.starts_with(b"ANMF"));
         (_, chunks) = split_chunk(chunks).context(TRUNCATED)?;
     }
-    Ok(())
+    Ok((frames, rest))
 }
 
 /// The content of the first chunk, and what follows its padding.

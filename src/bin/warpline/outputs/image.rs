@@ -11,6 +11,7 @@ use warpline::Real;
 use crate::formats::picture::PictureFormat;
 use crate::formats::{Format, Layout, Native, Number, Scalar, encode, npy};
 use crate::memory;
+use crate::notes::Note;
 
 #[derive(Clone)]
 pub struct ImageName {
@@ -59,12 +60,16 @@ enum Target {
 }
 
 impl<T: Real + Native + npy::Element> ImagePlan<T> {
+    pub fn holds_floats(&self) -> bool {
+        !matches!(self.target, Target::Picture(_, layout) if !layout.depth.is_float())
+    }
+
     /// Writes the samples, given in C order. `note` hears of what they lose.
     pub fn write(
         &self,
         out: &mut (impl Write + Seek),
         samples: &[T],
-        note: &dyn Fn(&str),
+        note: &Note<'_>,
     ) -> Result<()> {
         let (format, layout) = match self.target {
             Target::Npy(ref shape) => return npy::write(out, shape, samples),
@@ -79,7 +84,7 @@ impl<T: Real + Native + npy::Element> ImagePlan<T> {
     }
 }
 
-fn levels<L: Real + Native>(floats: &[impl Real], white: L, note: &dyn Fn(&str)) -> Result<Vec<L>> {
+fn levels<L: Real + Native>(floats: &[impl Real], white: L, note: &Note<'_>) -> Result<Vec<L>> {
     let mut clamped = 0_usize;
     let levels = memory::collect(floats.iter().map(|float| {
         let rounded = float.to_f64().round();
@@ -89,7 +94,7 @@ fn levels<L: Real + Native>(floats: &[impl Real], white: L, note: &dyn Fn(&str))
         level
     }))?;
     let all = floats.len();
-    note(&format!(
+    note.say(&format!(
         "floats were rounded to 0..{white} without scaling, and {clamped} of {all} were clamped; \
          .npy and TIFF keep them"
     ));

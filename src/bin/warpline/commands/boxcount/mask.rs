@@ -8,6 +8,7 @@ use warpline::ndarray::{
 
 use crate::formats::{self, Grey, Raster, StoredImage, npy};
 use crate::memory;
+use crate::notes::Note;
 
 /// Non-zero where a pixel is occupied.
 type Mask<'a> = CowArray<'a, u8, Ix2>;
@@ -19,7 +20,7 @@ pub struct Occupancy {
 }
 
 impl Occupancy {
-    pub fn read_mask<'a>(self, bytes: &'a [u8], note: &dyn Fn(&str)) -> Result<Mask<'a>> {
+    pub fn read_mask<'a>(self, bytes: &'a [u8], note: &Note<'_>) -> Result<Mask<'a>> {
         if self.threshold.is_none() && bytes.starts_with(npy::MAGIC) {
             return non_zero(&npy::parse(bytes)?);
         }

@@ -8,6 +8,7 @@ use warpline::Sample;
 use warpline::ndarray::{CowArray, Ix2, s};
 
 use crate::formats::{self, Grey, ImageFile, Scalar, StoredImage, npy};
+use crate::notes::Note;
 use crate::options::Size;
 use crate::random::RandomImage;
 
@@ -18,8 +19,12 @@ pub enum Image<'a> {
 }
 
 impl<'a> Image<'a> {
-    pub fn read(bytes: &'a [u8], note: &dyn Fn(&str)) -> Result<Self> {
-        Ok(match formats::read_image(bytes, note)? {
+    pub fn read(bytes: &'a [u8], note: &Note<'_>) -> Result<Self> {
+        let file = formats::read_image(bytes, note)?;
+        if file.shape().get(2) > Some(&1) {
+            note.ensure_kept("its channels are read as one grey")?;
+        }
+        Ok(match file {
             ImageFile::Picture(raster) => Self::Decoded(raster.into_grey()?),
             ImageFile::Npy(stored) => {
                 let [height, width, _] = stored.sides;
@@ -76,9 +81,10 @@ impl<'a> Image<'a> {
     }
 
     /// Tells of anything that the rows made so far have lost.
-    pub fn note_losses(&self, note: &dyn Fn(&str)) {
-        if let Self::Stored(stored) = self {
-            stored.note_losses(note);
+    pub fn note_losses(&self, note: &Note<'_>) -> Result<()> {
+        match self {
+            Self::Stored(stored) => stored.note_losses(note),
+            _ => Ok(()),
         }
     }
 }

@@ -59,7 +59,8 @@ pub fn run(arguments: &Arguments, options: &Options, console: &Console) -> Resul
     let choice = options.devices_choice()?;
     let outputs = arguments.outputs()?;
     let (devices, devices_name) = choice.open(console)?;
-    let (memory_limit, notes) = (arguments.memory_limit, Notes::default());
+    let notes = Notes::new(outputs.iter().map(|output| &output.destination));
+    let memory_limit = arguments.memory_limit;
     let batch = Batch { devices, devices_name, memory_limit, outputs, options, console, notes };
     let inputs = match arguments.random {
         Some(size) => vec![Input::Random(size, arguments.seed)],
@@ -176,11 +177,15 @@ impl Batch<'_> {
         name: &str,
         stopwatch: &mut Stopwatch<'_>,
     ) -> Result<Outcome> {
-        let note = self.notes.about(Path::new(name));
+        let file = match input {
+            Input::File(path) => path,
+            Input::Random(..) => Path::new(name),
+        };
+        let note = self.notes.about(file);
         let source;
         let image = match input {
             Input::File(path) => {
-                source = stopwatch.time(Phase::Read, || Source::open(path))?;
+                source = stopwatch.time(Phase::Read, || Source::open(path, &self.notes))?;
                 stopwatch.time(Phase::Read, || Image::read(&source, &note))?
             }
             Input::Random(size, seed) => Image::Random(RandomImage::new(size, seed)?),
@@ -193,7 +198,7 @@ impl Batch<'_> {
             Scalar::U16 => self.compute::<u16>(&image, stopwatch),
             _ => self.compute::<f32>(&image, stopwatch),
         }?;
-        image.note_losses(&note);
+        image.note_losses(&note)?;
         Ok(outcome)
     }
 

@@ -96,7 +96,7 @@ impl Output {
             .stage(|out| encode::write(format, out, grey(Scalar::U8), &shade(values)?))?;
         if are_floats {
             let note = notes.about(self.destination.name());
-            note("floats were scaled and rounded to 8 bits; .npy and TIFF keep them");
+            note.say("floats were scaled and rounded to 8 bits; .npy and TIFF keep them");
         }
         Ok(staged)
     }

@@ -31,14 +31,14 @@ impl Artwork {
                 .as_ref()
                 .with_context(|| format!("{title} has no image; give it one, or write a .npy"))?;
             artwork
-                .add(path, *pose, &tiles[0].title, &notes.about(path))
+                .add(path, *pose, &tiles[0].title, notes)
                 .with_context(|| format!("{title}: {}", path.display()))?;
         }
         Ok(artwork)
     }
 
-    fn add(&mut self, path: &Path, pose: Pose, first: &str, note: &dyn Fn(&str)) -> Result<()> {
-        let source = Source::open(path)?;
+    fn add(&mut self, path: &Path, pose: Pose, first: &str, notes: &Notes) -> Result<()> {
+        let (source, note) = (Source::open(path, notes)?, &notes.about(path));
         let raster = formats::read_image(&source, note)?.into_raster(note)?;
         let [height, width, channels] = raster.sides();
         ensure!(height.min(width) > 0, "a {width}x{height} image has no pixels");

@@ -16,6 +16,7 @@ use self::market::Market;
 use self::npz::Npz;
 use super::npy::{self, Numbers};
 use super::scalar::{Native, Scalar};
+use crate::notes::Note;
 
 const ONLY_SPARSE: &str = "an .npz is read only as a sparse matrix";
 
@@ -26,11 +27,11 @@ pub enum MatrixFile<'a> {
 }
 
 impl<'a> MatrixFile<'a> {
-    pub fn parse(bytes: &'a [u8]) -> Result<Self> {
+    pub fn parse(bytes: &'a [u8], note: &Note<'_>) -> Result<Self> {
         if bytes.starts_with(npy::MAGIC) {
             npy::parse_numbers(bytes).map(Self::Npy)
         } else if bytes.starts_with(zip::MAGIC) {
-            Npz::parse(bytes).map(Self::Npz)
+            Npz::parse(bytes, note).map(Self::Npz)
         } else if market::recognises(bytes) {
             Market::parse(bytes).map(Self::Market)
         } else {

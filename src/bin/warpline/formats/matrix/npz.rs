@@ -11,6 +11,7 @@ use super::zip::Archive;
 use crate::formats::npy;
 use crate::formats::scalar::{Native, Scalar, Stored};
 use crate::memory;
+use crate::notes::Note;
 
 /// A file whose arrays have been unpacked.
 pub struct Npz<'a> {
@@ -24,7 +25,7 @@ pub struct Npz<'a> {
 }
 
 impl<'a> Npz<'a> {
-    pub fn parse(bytes: &'a [u8]) -> Result<Self> {
+    pub fn parse(bytes: &'a [u8], note: &Note<'_>) -> Result<Self> {
         let archive = Archive::open(bytes)?;
         let format = npy::parse_word(&archive.read("format")?).context("the array 'format'")?;
         let member = |name| anyhow::Ok(Member { name, file: archive.read(name)? });
@@ -37,6 +38,11 @@ impl<'a> Npz<'a> {
                  so save the result of .tocsr()"
             ),
         };
+        let of_matrix = [names, &["format", "shape", "data", "_is_array"]].concat();
+        let is_other = |file: &&String| !of_matrix.contains(&file.trim_end_matches(".npy"));
+        if let Some(other) = archive.members()?.iter().find(is_other) {
+            note.omit(&format!("only the matrix was read, and not {other:?}"))?;
+        }
         let read_indices = || names.iter().copied().map(member).collect::<Result<_>>();
         let (indices, data) = rayon::join(read_indices, || member("data"));
         let (indices, data, shape) = (indices?, data?, parse_shape(&member("shape")?)?);

@@ -44,7 +44,7 @@ impl<'a> Archive<'a> {
         Ok(None)
     }
 
-    fn members(&self) -> Result<Vec<String>> {
+    pub fn members(&self) -> Result<Vec<String>> {
         let name = |record: ZipFileHeaderRecord<'_>| {
             String::from_utf8_lossy(record.file_path().as_bytes()).into_owned()
         };

@@ -8,7 +8,7 @@ use warpline::ndarray::{ArrayView3, ArrayViewMut3, Axis};
 
 use super::page::Page;
 use super::row::RowFormat;
-use crate::formats::extent::CMYK;
+use crate::formats::extent::{CMYK, Extent};
 use crate::formats::raster::Raster;
 use crate::formats::scalar::Scalar;
 
@@ -136,7 +136,7 @@ impl Colours {
     fn look_up<'a>(&self, palette: &[[u8; 3]], indices: ArrayView3<'_, u8>) -> Result<Raster<'a>> {
         let (height, width, stored) = indices.dim();
         let channels = stored + 2;
-        Raster::decoded([height, width, channels], Scalar::U8, &|_| (), |image| {
+        Extent { height, width }.decode(channels, false, |image| {
             for (pixel, source) in image.chunks_exact_mut(channels).zip(indices.rows()) {
                 pixel[..3].copy_from_slice(&palette[usize::from(source[0])]);
                 if self.has_alpha {

@@ -10,6 +10,7 @@ use warpline::wfc::TileSet;
 use super::pose::Pose;
 use super::tile::{Tile, parse_weight};
 use crate::formats::text::{Cursor, quoted};
+use crate::notes::Note;
 
 const KEYS: [&str; 4] = ["name", "weight", "edges", "image"];
 
@@ -17,7 +18,7 @@ pub fn parse(
     text: &str,
     bytes: &[u8],
     folder: &Path,
-    note: &dyn Fn(&str),
+    note: &Note<'_>,
 ) -> Result<(TileSet, Vec<Tile>)> {
     // Tile sets of the first release may be in Latin-1, where labels and file names need every byte.
     let bytes = Cursor::new(bytes).rest();
@@ -40,7 +41,7 @@ pub fn parse(
     // A misspelt key would otherwise pass unseen.
     let keys = entries.iter().filter_map(Value::as_object).flat_map(|entry| entry.keys());
     for key in keys.filter(|key| !KEYS.contains(&key.as_str())).collect::<BTreeSet<_>>() {
-        note(&format!("the key {} of a tile means nothing here", quoted(key)));
+        note.say(&format!("the key {} of a tile means nothing here", quoted(key)));
     }
     Ok((TileSet::from_edges(&edges)?, tiles))
 }

@@ -13,6 +13,7 @@ use warpline::wfc::TileSet;
 pub use self::pose::Pose;
 pub use self::tile::Tile;
 use super::text;
+use crate::notes::Note;
 
 pub struct TileFile {
     pub set: TileSet,
@@ -22,12 +23,10 @@ pub struct TileFile {
 
 impl TileFile {
     /// Pictures are sought beside `path`, but not opened. `note` hears of what is ignored.
-    pub fn parse(
-        bytes: &[u8],
-        path: &Path,
-        subset: Option<&str>,
-        note: &dyn Fn(&str),
-    ) -> Result<Self> {
+    pub fn parse(bytes: &[u8], path: &Path, subset: Option<&str>, note: &Note<'_>) -> Result<Self> {
+        if subset.is_some() {
+            note.ensure_kept("only a subset of its tiles is used")?;
+        }
         let text = text::decode(bytes);
         // Blank lines stay in JSON, so that its errors count them. XML may not start with any.
         let trimmed = text.trim_start_matches(|letter| letter <= ' ');

@@ -10,6 +10,7 @@ use warpline::wfc::TileSet;
 use super::pose::{Pose, Symmetry};
 use super::tile::{Tile, parse_weight};
 use crate::formats::text::quoted;
+use crate::notes::Note;
 
 /// A tile of the file, whose distinct poses are tiles of the set.
 #[derive(Clone, Copy)]
@@ -37,7 +38,7 @@ pub fn parse(
     text: &str,
     folder: &Path,
     subset: Option<&str>,
-    note: &dyn Fn(&str),
+    note: &Note<'_>,
 ) -> Result<(TileSet, Vec<Tile>)> {
     let options = ParsingOptions { allow_dtd: true, ..ParsingOptions::default() };
     let document = Document::parse_with_options(text, options).context("cannot read this XML")?;
@@ -59,7 +60,7 @@ pub fn parse(
         reader.add_pair(attribute(neighbour, "left")?, attribute(neighbour, "right")?)?;
     }
     for name in reader.members.iter().flatten().filter(|it| !reader.families.contains_key(*it)) {
-        note(&format!("the subset names the unknown tile {}", quoted(name)));
+        note.say(&format!("the subset names the unknown tile {}", quoted(name)));
     }
     Ok((TileSet::from_pairs(reader.tiles.len(), &reader.pairs)?, reader.tiles))
 }

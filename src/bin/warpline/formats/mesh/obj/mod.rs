@@ -17,6 +17,7 @@ use self::syntax::{Counts, Kind, Statement, boundary_after, for_each_statement};
 use super::points::Vector;
 use crate::formats::text::Cursor;
 use crate::memory;
+use crate::notes::Note;
 
 const PART_BYTES: usize = 1 << 18;
 
@@ -57,7 +58,7 @@ pub fn recognises(bytes: &[u8]) -> bool {
 
 impl<'a> Obj<'a> {
     /// `note` hears of normals that cannot be turned.
-    pub fn parse(text: &'a [u8], note: &dyn Fn(&str)) -> Result<Self> {
+    pub fn parse(text: &'a [u8], note: &Note<'_>) -> Result<Self> {
         let (parts, total) = survey(text)?;
         let mut positions = memory::zeroed(&[total.vertices])?;
         let mut normals = memory::zeroed(&[total.normals])?;
@@ -71,7 +72,7 @@ impl<'a> Obj<'a> {
         let uses = in_order(jobs.into_par_iter().map(read))?;
         let uses = Uses::new(uses, total.normals)?;
         if total.normals > 0 && uses.all.is_empty() {
-            note("no face uses the normals, so they were left as they are");
+            note.say("no face uses the normals, so they were left as they are");
         }
         Ok(Self { text, parts, total, positions, normals, uses })
     }

@@ -18,6 +18,7 @@ use super::splice::{Splicer, is_unchanged};
 use crate::formats::scalar::Scalar;
 use crate::formats::text::{Cursor, quoted};
 use crate::memory;
+use crate::notes::Note;
 
 const POSITION: [&str; 3] = ["x", "y", "z"];
 const NORMALS: [[&str; 3]; 2] = [["nx", "ny", "nz"], ["normal_x", "normal_y", "normal_z"]];
@@ -41,14 +42,14 @@ pub fn recognises(bytes: &[u8]) -> bool {
 
 impl<'a> Ply<'a> {
     /// `note` hears of anything that is copied although it may belong to the shape.
-    pub fn parse(bytes: &'a [u8], note: &dyn Fn(&str)) -> Result<Self> {
+    pub fn parse(bytes: &'a [u8], note: &Note<'_>) -> Result<Self> {
         let header = Header::parse(bytes)?;
         let doubt = header.doubt.clone();
         Self::read(header, bytes, note)
             .map_err(|error| doubt.into_iter().fold(error, Error::context))
     }
 
-    fn read(header: Header<'a>, text: &'a [u8], note: &dyn Fn(&str)) -> Result<Self> {
+    fn read(header: Header<'a>, text: &'a [u8], note: &Note<'_>) -> Result<Self> {
         let Header { encoding, elements, end, doubt } = header;
         let mut body = Body { cursor: Cursor { text, at: end }, encoding };
         let mut ply = None;
@@ -60,11 +61,11 @@ impl<'a> Ply<'a> {
                 continue;
             }
             if NORMALS.iter().any(|names| column_of(&element, names[0]).is_some()) {
-                note(&format!("the normals of {name} were left as they are"));
+                note.say(&format!("the normals of {name} were left as they are"));
             }
             let is_opaque = element.properties.iter().any(|property| property.scalar.is_none());
             if is_opaque && encoding != Encoding::Ascii && ply.is_some() {
-                note(&format!("{name} has an unknown type, so the rest was copied unchecked"));
+                note.say(&format!("{name} has an unknown type, so the rest was copied unchecked"));
                 body.cursor.at = text.len();
                 break;
             }
@@ -76,7 +77,9 @@ impl<'a> Ply<'a> {
         if let extra @ 1.. = body.cursor.rest().len() {
             // A mistyped property would have shifted every value after it.
             ensure!(doubt.is_none(), "{extra} bytes follow what the rest of the header describes");
-            note(&format!("{extra} bytes that the header does not describe were left as they are"));
+            note.say(&format!(
+                "{extra} bytes that the header does not describe were left as they are"
+            ));
         }
         Ok(ply)
     }
