@@ -4,6 +4,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::error::{Bytes, Result, ensure, error};
@@ -86,6 +87,7 @@ pub(crate) struct Lease {
     address: u64,
     bytes: usize,
     wanted: usize,
+    bypasses_cache: AtomicBool,
 }
 
 impl State {
@@ -128,7 +130,7 @@ impl Pool {
         stats.in_use += bytes;
         stats.peak = stats.peak.max(stats.in_use + stats.cached);
         let pool = Arc::clone(self);
-        Ok(Lease { pool, address, bytes, wanted })
+        Ok(Lease { pool, address, bytes, wanted, bypasses_cache: false.into() })
     }
 
     fn allocate(&self, state: &mut State, bytes: usize) -> Result<u64> {
@@ -204,14 +206,24 @@ impl Lease {
     pub fn address(&self) -> u64 {
         self.address
     }
+
+    /// Has the block go back to its source when the lease ends.
+    pub fn bypass_cache(&self) {
+        self.bypasses_cache.store(true, Relaxed);
+    }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
         let mut state = lock(&self.pool.state);
         state.stats.in_use -= self.bytes;
-        state.stats.cached += self.bytes;
         state.wanted -= self.wanted;
+        if *self.bypasses_cache.get_mut() {
+            drop(state);
+            // SAFETY: the block came from this source, and its lease has ended.
+            return unsafe { self.pool.source.release(self.address, self.bytes) };
+        }
+        state.stats.cached += self.bytes;
         state.clock += 1;
         // A block that cannot be kept goes first, and so spares the others.
         let freed = if self.bytes > self.pool.cache_capacity { 0 } else { state.clock };

@@ -26,7 +26,7 @@ const NO_STREAM: isize = -1;
 /// What keeps an array's elements alive.
 pub enum Memory {
     Theirs { _tensor: ImportedDlpack },
-    Ours { _bytes: DeviceArray<u8, Ix1> },
+    Ours { bytes: DeviceArray<u8, Ix1> },
 }
 
 #[pyclass(frozen, module = "warpline._native")]
@@ -82,7 +82,9 @@ impl Array {
         ordinal: Option<usize>,
     ) -> Result<Self> {
         let dtype = Dtype::named(dtype)?;
-        loans::settle(py);
+        if ordinal.is_some() {
+            loans::settle(py);
+        }
         py.detach(|| {
             let _context = ordinal.and_then(|_| CallersContext::save());
             let device = card::open(ordinal)?;
@@ -91,7 +93,7 @@ impl Array {
             let address = bytes.raw_address();
             let row = |axis: usize| shape[axis + 1..].iter().product::<usize>() as isize;
             let strides = (0..shape.len()).map(row).collect();
-            let memory = Arc::new(Memory::Ours { _bytes: bytes });
+            let memory = Arc::new(Memory::Ours { bytes });
             Ok(Self {
                 memory,
                 device,
@@ -161,6 +163,10 @@ impl Array {
             let _context = CallersContext::save();
             // SAFETY: by the protocol, it is the consumer's stream on this card.
             unsafe { self.device.hold_raw_stream(with_exposed_provenance_mut(stream as usize)) }?;
+        }
+        if let (Memory::Ours { bytes }, Some(_)) = (&*self.memory, self.ordinal()) {
+            // DLPack does not say which streams have work left on an array that comes back.
+            bytes.free_on_drop();
         }
         let lent = Box::new(Lent { device: self.device.clone(), memory: self.memory.clone() });
         let metadata = Dynamic::new(&self.shape[..], &self.strides[..]);

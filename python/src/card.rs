@@ -3,8 +3,7 @@
 use std::sync::LazyLock;
 
 use cudarc::driver::result::ctx;
-use cudarc::driver::sys::CUcontext;
-use pyo3::exceptions::PyRuntimeError;
+use cudarc::driver::sys::{CUcontext, CUstreamCaptureMode, cuThreadExchangeStreamCaptureMode};
 use pyo3::prelude::*;
 use warpline::Device;
 
@@ -30,12 +29,27 @@ pub fn stream(py: Python<'_>, ordinal: usize) -> Result<Option<usize>> {
     py.detach(|| Ok(open(Some(ordinal))?.raw_stream().map(|stream| stream.expose_provenance())))
 }
 
-/// Waits for every library's streams on this card.
-pub fn synchronize_all(card: &Device) -> Result<()> {
-    let _context = CallersContext::save();
-    // This also makes the card's context current.
-    card.synchronize()?;
-    Ok(ctx::synchronize().map_err(|error| PyRuntimeError::new_err(error.to_string()))?)
+/// Until it is dropped, this thread's calls into CUDA do not end a graph capture.
+pub struct RelaxedCapture(CUstreamCaptureMode);
+
+impl RelaxedCapture {
+    /// The driver has been loaded.
+    pub fn enter() -> Self {
+        let mut guard = Self(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED);
+        guard.exchange();
+        guard
+    }
+
+    fn exchange(&mut self) {
+        // SAFETY: the pointer is to a field. A failure leaves the thread's mode as it was.
+        let _ = unsafe { cuThreadExchangeStreamCaptureMode(&mut self.0) };
+    }
+}
+
+impl Drop for RelaxedCapture {
+    fn drop(&mut self) {
+        self.exchange();
+    }
 }
 
 /// Restores the thread's context when dropped. Other libraries take it for their current device, and

@@ -3,6 +3,7 @@
 //! Each call frees what it can, and a thread does so when the calls have stopped.
 
 use std::collections::VecDeque;
+use std::iter;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, Thread};
 use std::time::Duration;
@@ -11,12 +12,12 @@ use pyo3::Python;
 use warpline::{Device, Event};
 
 use crate::array::Memory;
-use crate::card::{CallersContext, synchronize_all};
+use crate::card::{CallersContext, RelaxedCapture};
 
 /// Operands, and the end of our work on them.
 static BORROWED: Mutex<VecDeque<(Event, Vec<Arc<Memory>>)>> = Mutex::new(VecDeque::new());
-/// Arrays of ours that another library has given back, and their cards.
-static RETURNED: Mutex<Vec<(Device, Arc<Memory>)>> = Mutex::new(Vec::new());
+/// Arrays of ours that another library has given back.
+static RETURNED: Mutex<Vec<Arc<Memory>>> = Mutex::new(Vec::new());
 
 static SWEEPER: LazyLock<Thread> = LazyLock::new(|| thread::spawn(sweep).thread().clone());
 const SWEEP_INTERVAL: Duration = Duration::from_millis(20);
@@ -37,7 +38,7 @@ impl Drop for Lent {
     /// This may run in a stream's callback, where CUDA must not be called.
     fn drop(&mut self) {
         if self.device.raw_stream().is_some() {
-            lock(&RETURNED).push((self.device.clone(), self.memory.clone()));
+            lock(&RETURNED).push(self.memory.clone());
             SWEEPER.unpark();
         }
     }
@@ -49,18 +50,18 @@ pub fn settle(py: Python<'_>) {
         return;
     }
     let _context = CallersContext::save();
-    // A deleter can run any Python code, so each is called with the GIL and without our locks.
-    loop {
-        let finished = lock(&BORROWED).pop_front_if(|(end, _)| end.is_done().unwrap_or(true));
-        if finished.is_none() {
-            break;
+    // Another library's deleter may free memory, which would end a capture on any thread.
+    let _mode = RelaxedCapture::enter();
+    let mut unused = std::mem::take(&mut *lock(&RETURNED));
+    let has_ended = |(end, _): &mut (Event, _)| end.is_done().unwrap_or(true);
+    unused.extend(iter::from_fn(|| lock(&BORROWED).pop_front_if(has_ended)).flat_map(|it| it.1));
+    for memory in unused {
+        match *memory {
+            // A deleter can run any Python code, so it is called with the GIL and without our locks.
+            Memory::Theirs { .. } => drop(memory),
+            // Freeing ours may wait for the card, whose work may be waiting for the GIL.
+            Memory::Ours { .. } => py.detach(|| drop(memory)),
         }
-    }
-    let returned = std::mem::take(&mut *lock(&RETURNED));
-    for (card, _memory) in returned {
-        // DLPack does not say which streams have work left on it, so do as `cudaFree` does. That
-        // only fails once the context is lost, and its work with it.
-        let _ = py.detach(|| synchronize_all(&card));
     }
 }
 

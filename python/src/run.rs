@@ -1,11 +1,8 @@
-//! What surrounds every operation: the GIL, threads, and the order of streams.
+//! What surrounds every operation: the GIL, and the order of streams.
 
-use std::process;
 use std::ptr::with_exposed_provenance_mut;
-use std::sync::{LazyLock, OnceLock};
 
 use pyo3::Python;
-use rayon::{ThreadPool, ThreadPoolBuilder};
 use warpline::Device;
 
 use crate::array::Array;
@@ -22,7 +19,7 @@ pub fn run<R: Send>(
 ) -> Result<R> {
     let on_cards = Vec::from_iter(arrays.iter().copied().filter(|it| it.ordinal().is_some()));
     let Some(card) = on_cards.first().map(|array| &array.device) else {
-        return py.detach(|| with_threads(work));
+        return py.detach(work);
     };
     if let Some(other) = on_cards.iter().find(|array| array.device != *card) {
         return Err(invalid(format!("the arrays are on both {card} and {}", other.device)));
@@ -47,19 +44,4 @@ fn in_order<R>(card: &Device, arrays: &[&Array], work: impl FnOnce() -> Result<R
     }
     loans::keep_until(card.record_event()?, arrays.iter().map(|it| it.memory.clone()).collect());
     outcome
-}
-
-/// A forked child has none of its parent's threads, and would wait for rayon's for ever.
-fn with_threads<R: Send>(work: impl FnOnce() -> R + Send) -> R {
-    static FIRST: LazyLock<u32> = LazyLock::new(process::id);
-    static CHILD: OnceLock<(u32, ThreadPool)> = OnceLock::new();
-    let id = process::id();
-    if id == *FIRST {
-        return work();
-    }
-    let new_pool = || ThreadPoolBuilder::new().build().expect("the system starts threads");
-    match CHILD.get_or_init(|| (id, new_pool())) {
-        (child, pool) if *child == id => pool.install(work),
-        _ => new_pool().install(work),
-    }
 }

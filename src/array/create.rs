@@ -82,7 +82,7 @@ impl Device {
         Ok(DeviceArray {
             layout: Layout { start: lease.address(), ..layout },
             device: self.clone(),
-            storage: Owned { _lease: lease },
+            storage: Owned { lease: lease },
             marker: PhantomData,
         })
     }

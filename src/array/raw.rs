@@ -132,7 +132,7 @@ impl Device {
     /// It does not block the caller.
     ///
     /// # Errors
-    /// On the CPU.
+    /// On the CPU, or if the stream is being captured in a CUDA graph.
     ///
     /// # Safety
     /// `stream` is a live stream of the [`raw_context`](Self::raw_context), or a default stream's handle.
@@ -148,7 +148,7 @@ impl Device {
     /// later work until the work now in this queue is done.
     ///
     /// # Errors
-    /// On the CPU.
+    /// As for `wait_for_raw_stream`.
     ///
     /// # Safety
     /// As for `wait_for_raw_stream`.
@@ -217,6 +217,15 @@ impl<T: Element, D: Dimension, S: Storage> DeviceArray<T, D, S> {
             "shape {shape:?} with strides {strides:?} spans more than can be addressed"
         );
         Ok(self)
+    }
+}
+
+impl<T, D> DeviceArray<T, D> {
+    /// Has its memory go back to the driver when it is dropped, and not to the pool. The driver's
+    /// free waits for every library's work, so use this before you lend the array to code whose
+    /// streams you do not know.
+    pub fn free_on_drop(&self) {
+        self.storage.lease.bypass_cache();
     }
 }
 

@@ -20,7 +20,7 @@ pub trait StorageMut: Storage {}
 
 /// The array owns its elements, and gives them back to the device's pool when it is dropped.
 pub struct Owned {
-    pub(super) _lease: Lease,
+    pub(super) lease: Lease,
 }
 
 /// The storage of a [`View`](crate::View).

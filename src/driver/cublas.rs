@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 use std::ptr;
-use std::sync::Once;
+use std::sync::{Mutex, Once};
 
 use cudarc::driver::sys;
 
@@ -14,7 +14,6 @@ use crate::error::{Result, error};
 use crate::pool::lock;
 
 type Create = unsafe extern "system" fn(*mut *mut c_void) -> u32;
-type Destroy = unsafe extern "system" fn(*mut c_void) -> u32;
 type SetStream = unsafe extern "system" fn(*mut c_void, sys::CUstream) -> u32;
 #[rustfmt::skip]
 type Gemm<T> = unsafe extern "system" fn(
@@ -38,6 +37,10 @@ pub(super) struct Blas {
     handle: Handle<c_void>,
 }
 
+/// Handles that wait for another queue. `cublasDestroy` would wait for the whole context, and so end
+/// other libraries' captures.
+pub(super) type IdleBlas = Mutex<Vec<Handle<c_void>>>;
+
 /// cuBLAS loads a complex factor as one vector.
 #[repr(C, align(16))]
 struct Factor<T>(T);
@@ -55,27 +58,38 @@ fn check(gpu: &Gpu, status: u32) -> Result<()> {
 
 impl Blas {
     fn new(stream: &Stream) -> Result<Self> {
-        let (gpu, library, mut handle) = (stream.gpu, stream.gpu.cublas()?, ptr::null_mut());
-        // SAFETY: the types are cublas_api.h's, and the queue outlives this.
-        unsafe {
-            let create = library.symbol::<Create>("cublasCreate_v2")?;
-            check(gpu, gpu.in_context(|| create(&mut handle))?)?;
-            let blas = Self { gpu, handle: Handle(handle) };
-            let set_stream = library.symbol::<SetStream>("cublasSetStream_v2")?;
-            check(gpu, gpu.in_context(|| set_stream(handle, stream.raw.handle()))?)?;
-            // cuBLAS sets itself up on the default stream, which our queues do not wait for.
-            gpu.synchronize().map(|()| blas)
-        }
+        let (gpu, idle) = (stream.gpu, lock(&stream.gpu.idle_blas).pop());
+        let create = || {
+            let mut handle = ptr::null_mut();
+            // SAFETY: the type is cublas_api.h's.
+            let create = unsafe { gpu.cublas()?.symbol::<Create>("cublasCreate_v2") }?;
+            // SAFETY: the pointer is to a local.
+            check(gpu, gpu.in_context(|| unsafe { create(&mut handle) })?)?;
+            Ok(Self { gpu, handle: Handle(handle) })
+        };
+        let blas = match idle {
+            Some(handle) => Self { gpu, handle },
+            None => gpu.on_default_stream(create)?,
+        };
+        blas.set_stream(stream.raw.handle()).map(|()| blas)
+    }
+
+    fn set_stream(&self, stream: sys::CUstream) -> Result<()> {
+        // SAFETY: the type is cublas_api.h's, and the handle leaves a queue before that is destroyed.
+        let status = unsafe {
+            let set_stream = self.gpu.cublas()?.symbol::<SetStream>("cublasSetStream_v2")?;
+            self.gpu.in_context(|| set_stream(self.handle.0, stream))
+        };
+        check(self.gpu, status?)
     }
 }
 
 impl Drop for Blas {
+    /// Its queue has finished by now.
     fn drop(&mut self) {
-        // SAFETY: the type is cublas_api.h's, and the handle is not used again.
-        let _ = self.gpu.cublas().and_then(|library| unsafe {
-            let destroy = library.symbol::<Destroy>("cublasDestroy_v2")?;
-            self.gpu.in_context(|| destroy(self.handle.0))
-        });
+        if self.set_stream(ptr::null_mut()).is_ok() {
+            lock(&self.gpu.idle_blas).push(self.handle);
+        }
     }
 }
 

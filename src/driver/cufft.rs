@@ -74,8 +74,8 @@ pub(super) struct Plan {
     work_bytes: usize,
 }
 
-/// Plans share cuFFT's modules and tables, so its calls take turns. Making or dropping a plan also
-/// waits for its card within the turn.
+/// Plans share cuFFT's modules and tables, so its calls take turns. Dropping a plan also waits
+/// for its card within the turn.
 static TURN: Mutex<()> = Mutex::new(());
 
 /// cuFFT has several statuses for a lack of memory, so a full card decides.
@@ -119,8 +119,6 @@ impl Plan {
                 transforms.kind().0, batch, &mut plan.work_bytes,
             ))?;
             call(gpu, || set_stream(handle, stream.raw.handle()))?;
-            // cuFFT fills a plan's tables on the default stream, which our queues do not wait for.
-            gpu.synchronize()?;
             Ok(plan)
         }
     }
@@ -152,7 +150,7 @@ impl Stream {
             if self.gpu.is_nearly_full()? {
                 self.gpu.trim();
             }
-            self.gpu.with_all_memory(|| Plan::new(self, transforms))
+            self.gpu.with_all_memory(|| self.gpu.on_default_stream(|| Plan::new(self, transforms)))
         };
         let plan = plans.try_get_or_insert(transforms.clone(), make)?;
         let (work_area, handle, name) =

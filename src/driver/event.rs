@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use cudarc::driver::{result, sys};
 
+use super::capture;
 use super::gpu::{Gpu, Handle};
 use super::start_up::check;
 use super::stream::{RawStream, Stream};
@@ -51,6 +52,10 @@ impl Event {
     /// # Safety
     /// Each is a live stream of this card, or a default stream's handle.
     pub unsafe fn order(gpu: &'static Gpu, first: *mut c_void, second: *mut c_void) -> Result<()> {
+        // SAFETY: the caller vouches for the streams.
+        let expect_uncaptured =
+            |stream: *mut c_void| unsafe { capture::expect_uncaptured(stream.cast()) };
+        gpu.in_context(|| [first, second].into_iter().try_for_each(expect_uncaptured))??;
         let idle = lock(&gpu.idle_events).pop();
         let event = idle.map_or_else(|| gpu.with_all_memory(|| Self::for_ordering(gpu)), Ok)?;
         let handle = event.handle.0;

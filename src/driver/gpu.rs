@@ -1,14 +1,17 @@
 //! An opened card: its context, its modules and its memory.
 
 use std::fmt::Display;
+use std::ptr;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
 use cudarc::driver::sys;
 
 use super::built_in::BuiltIn;
+use super::capture;
 use super::card::Card;
 use super::compiler::UserCompiler;
+use super::cublas::IdleBlas;
 use super::event::Event;
 use super::exit::unless_exiting;
 use super::generated::GeneratedKernels;
@@ -50,6 +53,7 @@ pub(crate) struct Gpu {
     pub(super) rings: Rings,
     pub(super) idle_result_buffers: Mutex<Vec<PinnedBlock>>,
     pub(super) idle_events: Mutex<Vec<Event>>,
+    pub(super) idle_blas: IdleBlas,
     /// A pool keeps its stream alive.
     queues: Mutex<Vec<(Weak<Pool>, RawStream)>>,
 }
@@ -72,6 +76,7 @@ impl Gpu {
             rings,
             idle_result_buffers: Mutex::default(),
             idle_events: Mutex::default(),
+            idle_blas: Mutex::default(),
             queues: Mutex::default(),
         })))
     }
@@ -81,7 +86,7 @@ impl Gpu {
     pub(super) fn in_context<R>(&self, call: impl FnOnce() -> R) -> Result<R> {
         // SAFETY: the context is retained for good.
         let bind = || check(unsafe { sys::cuCtxSetCurrent(self.context.0) }, "use the card");
-        unless_exiting(|| bind().map(|()| call()))?
+        unless_exiting(|| bind().map(|()| capture::relaxed(call)))?
     }
 
     /// Calls the driver. Nearly any call can need memory, so one that finds none is tried again.
@@ -102,11 +107,20 @@ impl Gpu {
         check(self.in_context(call)?, action)
     }
 
-    /// Waits for every queue, and for the default stream.
+    /// Waits for all our queues. A wait for the context would end other libraries' captures.
     pub(super) fn synchronize(&self) -> Result<()> {
-        self.live_queues().iter().try_for_each(|(_, stream)| stream.wait())?;
-        // SAFETY: the context is current.
-        self.call_once(wait::ACTION, || unsafe { sys::cuCtxSynchronize() })
+        self.live_queues().iter().try_for_each(|(_, stream)| stream.wait())
+    }
+
+    /// Runs a library's set-up, which works on the default stream, and waits for that stream. Our
+    /// queues would not.
+    pub(super) fn on_default_stream<T>(&self, set_up: impl FnOnce() -> Result<T>) -> Result<T> {
+        // SAFETY: null is the default stream's handle.
+        self.in_context(|| unsafe { capture::expect_uncaptured(ptr::null_mut()) })??;
+        let made = set_up()?;
+        // SAFETY: as above.
+        self.call_once(wait::ACTION, || unsafe { sys::cuStreamSynchronize(ptr::null_mut()) })?;
+        Ok(made)
     }
 
     pub fn compile_time(&self) -> Duration {

@@ -3,6 +3,7 @@
 mod attributes;
 mod built_in;
 mod cache;
+mod capture;
 mod card;
 mod compiler;
 mod cublas;

@@ -10,6 +10,7 @@ use std::sync::{LazyLock, Once};
 use cudarc::driver::sys;
 use libloading::Library;
 
+use super::capture;
 use super::exit::{self, unless_exiting};
 use crate::Version;
 use crate::error::{Error, Result, ensure, error};
@@ -172,7 +173,8 @@ pub(super) fn retain_context(card: sys::CUdevice) -> Result<sys::CUcontext> {
     // SAFETY: the type is cuda.h's.
     let retain = unsafe { symbol::<Retain>("cuDevicePrimaryCtxRetain") }?;
     // SAFETY: the pointer is to a local.
-    check_code(unless_exiting(|| unsafe { retain(&mut context, card) })?, &"open the card")?;
+    let open = || unsafe { retain(&mut context, card) };
+    check_code(unless_exiting(|| capture::relaxed(open))?, &"open the card")?;
     Ok(context)
 }
 

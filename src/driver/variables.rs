@@ -1,7 +1,7 @@
 //! Orders the host's reads and writes of a module's variables against its kernels, on any stream.
 //!
 //! While one stream alone uses a module, that stream's own order is enough. Once a second does,
-//! each read or write waits for the whole card.
+//! each read or write waits for all our queues on the card.
 
 use std::sync::{PoisonError, RwLock};
 

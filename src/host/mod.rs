@@ -3,6 +3,7 @@
 mod cache;
 mod limits;
 mod memory;
+mod threads;
 pub(crate) mod workers;
 
 use std::ops::Range;
@@ -12,6 +13,7 @@ use rayon::prelude::*;
 pub(crate) use cache::{copy_past_cache, prefetch};
 pub(crate) use limits::{expect_room_for, expect_room_for_infallible, free_memory, total_memory};
 pub(crate) use memory::{mapped_room, mapped_zeroed_vec, new_pool, zeroed_vec};
+pub(crate) use threads::{parallel, thread_count};
 
 /// The processor's name, as its maker gives it.
 pub(crate) fn processor_name() -> String {
@@ -87,10 +89,12 @@ pub(crate) fn map_parts<R: Default + Send>(
     match count.div_ceil(part_size) {
         0 => R::default(),
         1 => work(0..count),
-        parts => (0..parts)
-            .into_par_iter()
-            .map(|part| work(part * part_size..count.min((part + 1) * part_size)))
-            .reduce(R::default, &merge),
+        parts => parallel(|| {
+            (0..parts)
+                .into_par_iter()
+                .map(|part| work(part * part_size..count.min((part + 1) * part_size)))
+                .reduce(R::default, &merge)
+        }),
     }
 }
 

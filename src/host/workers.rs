@@ -60,7 +60,7 @@ static ALARM: (Mutex<()>, Condvar) = (Mutex::new(()), Condvar::new());
 /// `work` must not unwind.
 pub(crate) unsafe fn share(pieces: usize, work: &Work<'_>) {
     // The caller's rayon pool says whether the program may use more threads.
-    let helpers = MOST_HELPERS.min(rayon::current_num_threads() - 1);
+    let helpers = MOST_HELPERS.min(super::thread_count() - 1);
     if helpers == 0 {
         return (0..pieces).for_each(work);
     }

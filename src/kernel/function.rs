@@ -97,7 +97,8 @@ impl<P: Signature> Kernel<P> {
         Ok(threads as f64 / self.loaded.module.gpu.card.threads_per_multiprocessor as f64)
     }
 
-    /// The driver's `CUfunction`, which is valid for as long as this is.
+    /// The driver's `CUfunction`, which is valid for as long as this is. Finish any launches on
+    /// streams of your own before you drop it.
     pub fn raw_function(&self) -> *mut c_void {
         self.loaded.function.raw()
     }

@@ -11,7 +11,7 @@ use crate::{Device, driver, host};
 /// A `__constant__` or `__device__` variable, from [`Module::global`](super::Module::global).
 ///
 /// It is read and written as a row of `T`s, in the order of the queue that is given. Once several
-/// streams have used its module, a read or a write waits for the whole card, so that it follows
+/// streams have used its module, a read or a write waits for all of them, so that it follows
 /// their earlier kernels and comes before their later ones.
 ///
 /// ```no_run

@@ -10,7 +10,7 @@ use super::progress::Reporter;
 use crate::device::Backend;
 use crate::error::{Bytes, Result, error};
 use crate::pool::lock;
-use crate::{Device, Error};
+use crate::{Device, Error, host};
 
 /// One each for upload, compute and download.
 const GPU_LANES: usize = 3;
@@ -146,7 +146,7 @@ impl Pipeline {
         let streams: Vec<_> = (0..GPU_LANES).flat_map(of_rank).take(bands.len()).collect();
         // Lanes are tasks of the caller's pool. On threads of their own, they could wait for its
         // workers while those wait for them.
-        streams.into_par_iter().with_max_len(1).for_each(feed);
+        host::parallel(|| streams.into_par_iter().with_max_len(1).for_each(feed));
 
         let mut finished = std::mem::take(&mut *lock(&finished));
         finished.sort_by_key(|&(index, _)| index);

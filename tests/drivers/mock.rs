@@ -57,7 +57,7 @@ macro_rules! succeed {
 }
 
 succeed! {
-    cuCtxSetCurrent cuCtxSynchronize cuStreamQuery cuStreamSynchronize cuStreamDestroy_v2
+    cuCtxSetCurrent cuThreadExchangeStreamCaptureMode cuStreamQuery cuStreamSynchronize cuStreamDestroy_v2
     cuEventRecord cuEventQuery cuEventSynchronize cuEventDestroy_v2 cuMemFree_v2 cuMemsetD8Async
     cuMemsetD32Async cuFuncSetAttribute cuLaunchKernel cuModuleUnload
 }

@@ -8,6 +8,7 @@ mod arguments;
 mod arithmetic;
 mod arrays;
 mod box_count;
+mod capture;
 mod convolve;
 mod counting;
 mod devices;
@@ -120,7 +121,8 @@ fn main() {
     // Users' CUDA C runs only on a GPU.
     let on_cpu = [&cases, kernels::without_gpu::CASES, runtime::on_cpu::CASES].concat();
     let on_gpu = [&cases, kernels::CASES, memory::on_gpu::CASES, snippets::CASES].concat();
-    let on_gpu = [&on_gpu, arguments::CASES, indexed::CASES, textures::CASES].concat();
+    let on_gpu =
+        [&on_gpu, arguments::CASES, capture::CASES, indexed::CASES, textures::CASES].concat();
     let on_emulator = [emulated::cards::CASES, emulated::checks::CASES, emulated::failures::CASES];
     let groups = [
         ("cpu", Ok(Device::cpu()), on_cpu, false),

@@ -7,6 +7,7 @@ use crate::support::*;
 cases![
     a_raw_view_shares_the_memory,
     a_bad_address_is_refused,
+    a_lent_array_can_bypass_the_pool,
     cudarc_shares_a_gpus_handles,
     strided_views_match_slices,
     bad_strides_are_refused,
@@ -20,6 +21,12 @@ fn a_raw_view_shares_the_memory(device: &Device) -> Result<()> {
     // SAFETY: four elements follow, and the array is not used meanwhile.
     unsafe { device.view_raw_mut(tail, (2, 2)) }?.slice_mut(s![.., 0])?.fill(0)?;
     assert_eq!(array.to_vec()?, [1, 0, 3, 0, 5]);
+    Ok(())
+}
+
+fn a_lent_array_can_bypass_the_pool(device: &Device) -> Result<()> {
+    device.zeros::<u8, _>(4096)?.free_on_drop();
+    assert_eq!((device.memory_stats().in_use(), device.memory_stats().cached()), (0, 0));
     Ok(())
 }
 

@@ -84,30 +84,82 @@ pub mod on_cpu {
 
 #[cfg(target_os = "linux")]
 pub mod on_cpu {
-    use warpline::ErrorKind;
+    use std::panic::{AssertUnwindSafe, catch_unwind};
+
+    use ndarray::Array2;
+    use warpline::{ErrorKind, SparseMatrix};
 
     use super::*;
+    use crate::emulated::failures;
     use crate::process::isolated;
+    use crate::rules;
 
-    cases![a_forked_child_works_in_a_pool_of_its_own, a_limit_on_the_process_gives_errors];
+    cases![
+        children_and_grandchildren_get_threads,
+        no_operation_of_a_child_uses_the_global_pool,
+        a_limit_on_the_process_gives_errors,
+    ];
 
-    fn a_forked_child_works_in_a_pool_of_its_own(device: &Device) -> Result<()> {
+    /// Says whether `work` succeeded in a child of this process.
+    fn succeeds_in_a_child(work: impl FnOnce() -> Result<()>) -> bool {
+        let mut status = -1;
+        // SAFETY: no other thread holds a lock, and the child ends without returning.
+        unsafe {
+            match libc::fork() {
+                0 => {
+                    // A hang ends in a signal.
+                    libc::alarm(300);
+                    let outcome = catch_unwind(AssertUnwindSafe(|| work().unwrap()));
+                    libc::_exit(outcome.is_err().into())
+                }
+                child => libc::waitpid(child, &mut status, 0),
+            };
+        }
+        status == 0
+    }
+
+    fn children_and_grandchildren_get_threads(device: &Device) -> Result<()> {
+        isolated(&[("RAYON_NUM_THREADS", "2")], || {
+            let add_up = || {
+                assert_eq!(device.ones::<u32, _>(1 << 22)?.sum()?, 1 << 22);
+                Ok(())
+            };
+            add_up()?;
+            assert!(succeeds_in_a_child(|| {
+                add_up()?;
+                assert!(succeeds_in_a_child(add_up));
+                rayon::ThreadPoolBuilder::new().build()?.install(add_up)
+            }));
+            Ok(())
+        })
+    }
+
+    /// The global pool is spoilt here, so that even a job too small to wait for it would panic.
+    fn no_operation_of_a_child_uses_the_global_pool(device: &Device) -> Result<()> {
         isolated(&[], || {
-            let array = device.ones::<u32, _>(1 << 22)?;
-            let is_right = || array.sum().is_ok_and(|sum| sum == 1 << 22);
-            assert!(is_right());
-            let mut status = -1;
-            // SAFETY: no other thread holds a lock, and the child ends without unwinding.
-            unsafe {
-                match libc::fork() {
-                    0 => {
-                        let pool = rayon::ThreadPoolBuilder::new().build();
-                        libc::_exit((!pool.is_ok_and(|pool| pool.install(is_right))).into())
-                    }
-                    child => libc::waitpid(child, &mut status, 0),
-                };
-            }
-            assert_eq!(status, 0);
+            let refuse = |_| Err(std::io::Error::other("no threads"));
+            assert!(rayon::ThreadPoolBuilder::new().spawn_handler(refuse).build_global().is_err());
+            assert!(succeeds_in_a_child(|| {
+                let inputs = rules::Inputs::new(device)?;
+                rules::JOBS
+                    .iter()
+                    .try_for_each(|job| rules::result_of(job.1, &inputs).map(drop))?;
+                // The others are of users' CUDA C.
+                let on_cpu = failures::JOBS
+                    .iter()
+                    .filter(|job| !["snippet", "texture and host array"].contains(&job.0));
+                on_cpu.map(|job| job.1(device)).try_for_each(|result| result.map(drop))?;
+                let square = device.ones::<f32, _>((300, 300))?;
+                square.matmul(&square)?.cast::<u8>()?.reshape(300 * 300)?.bincount(256)?;
+                SparseMatrix::from_fixed_width(
+                    device,
+                    999,
+                    &Array2::from_shape_fn((2, 999), |at| at.1),
+                    &Array2::<f32>::ones((2, 999)),
+                )?;
+                Fft::new().forward(&device.ones::<Complex32, _>((300, 300))?)?;
+                Ok(())
+            }));
             Ok(())
         })
     }

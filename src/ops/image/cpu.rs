@@ -41,7 +41,7 @@ pub(in crate::ops) fn for_tiles(
         (first < count).then(|| first..count.min(first + per_part))
     };
     // Asking for the count of threads would start them.
-    let threads = if count > per_part { rayon::current_num_threads() } else { 1 };
+    let threads = if count > per_part { host::thread_count() } else { 1 };
     host::for_parts(count.div_ceil(per_part).min(threads), 1, |_| {
         work(&mut iter::from_fn(claim).flatten().map(tile));
     });

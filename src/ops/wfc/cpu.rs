@@ -24,11 +24,11 @@ pub(super) unsafe fn run(problem: &Problem, seeds: &[u64], grids: u64) -> Result
     let part = PART.div_ceil(cells);
     let parts =
         seeds.chunks(part).zip(grids.chunks_mut(part * cells)).zip(reports.chunks_mut(part));
-    let workers = parts.len().min(rayon::current_num_threads());
+    let workers = parts.len().min(host::thread_count());
     // Solves differ widely in length, so each worker takes the next part when it is free.
     let parts = Mutex::new(parts);
     let next_part = || lock(&parts).next();
-    (0..workers).into_par_iter().try_for_each(|_| {
+    let work = |_| {
         let mut search = Search::new(problem)?;
         while let Some(((seeds, grids), reports)) = next_part() {
             for ((&seed, grid), report) in seeds.iter().zip(grids.chunks_mut(cells)).zip(reports) {
@@ -37,7 +37,8 @@ pub(super) unsafe fn run(problem: &Problem, seeds: &[u64], grids: u64) -> Result
             }
         }
         Result::<()>::Ok(())
-    })?;
+    };
+    host::parallel(|| (0..workers).into_par_iter().try_for_each(work))?;
     Ok(reports)
 }
 

@@ -19,6 +19,8 @@ pub enum Code {
     LaunchTimeout = 702,
     MisalignedAddress = 716,
     LaunchFailed = 719,
+    CaptureUnsupported = 900,
+    CaptureInvalidated = 901,
     Unknown = 999,
 }
 

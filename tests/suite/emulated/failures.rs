@@ -14,7 +14,7 @@ use crate::support::{self, cases, random_bits, uniform};
 cases![any_allocation_can_fail, any_scratch_can_fail, any_call_can_fail];
 
 /// It gives the bytes of its result.
-type Job = fn(&Device) -> Result<Vec<u8>>;
+pub type Job = fn(&Device) -> Result<Vec<u8>>;
 
 fn bytes<T: bytemuck::Pod>(values: impl IntoIterator<Item = T>) -> Result<Vec<u8>> {
     Ok(bytemuck::cast_slice(&Vec::from_iter(values)).to_vec())
@@ -28,7 +28,7 @@ fn floats(shape: (usize, usize)) -> Array2<f32> {
     uniform(shape, (-1.0, 1.0), 1)
 }
 
-const JOBS: [(&str, Job); 14] = [
+pub const JOBS: [(&str, Job); 14] = [
     ("counting", |on| {
         let (levels, mut sums) =
             (on.upload(&image())?.into_shape(90 * 70)?, on.zeros::<u64, _>(256)?);

@@ -19,7 +19,7 @@ pub(super) fn tally<T: Real>(
     binner: &impl Binner<T>,
 ) -> Result<()> {
     let bins = counts.len();
-    let part = values.len().div_ceil(rayon::current_num_threads()).max(PART);
+    let part = values.len().div_ceil(host::thread_count()).max(PART);
     // Copies would cost more than the counting.
     if part.min(values.len()) < COPIES * bins {
         for &value in values {
@@ -28,12 +28,13 @@ pub(super) fn tally<T: Real>(
         return Ok(());
     }
     let counts = Mutex::new(counts);
-    values.par_chunks(part).try_for_each(|values| {
+    let count_part = |values: &[T]| {
         let mut own = host::zeroed_vec::<[u64; COPIES]>(bins + 1)?;
         for (index, &value) in values.iter().enumerate() {
             own[binner.bin_of(value).min(bins)][index % COPIES] += 1;
         }
         lock(&counts).iter_mut().zip(own).for_each(|(sum, own)| *sum += own.iter().sum::<u64>());
         Ok(())
-    })
+    };
+    host::parallel(|| values.par_chunks(part).try_for_each(count_part))
 }

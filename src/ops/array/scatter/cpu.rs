@@ -26,7 +26,7 @@ pub(super) unsafe fn add<T: Real, I: Integer>(job: &Job, indices: View<'_, I, Ix
     // Only the pages that an index leads to are ever mapped.
     let mut excesses = host::zeroed_vec::<T>(if is_float { job.target.len() } else { 0 })?;
     let excesses = host::address_of(excesses.as_mut_ptr());
-    let share = width.div_ceil(rayon::current_num_threads());
+    let share = width.div_ceil(host::thread_count());
     host::for_parts(width, share.max(COLUMNS).max(PART / count), |part| {
         let mut first = part.start;
         for run in columns.runs(part) {

@@ -26,7 +26,8 @@ impl<'a> Selection<'a> {
             let words = walk.runs(part).flat_map(|run| unsafe { words(run) });
             words.map(|it| it.0.count_ones() as usize).sum()
         };
-        let (mut firsts, mut count): (Vec<_>, _) = (parts(mask).map(count_part).collect(), 0);
+        let (mut firsts, mut count): (Vec<_>, _) =
+            (host::parallel(|| parts(mask).map(count_part).collect()), 0);
         for first in &mut firsts {
             (*first, count) = (count, count + *first);
         }
@@ -38,7 +39,7 @@ impl<'a> Selection<'a> {
     pub unsafe fn write(&self, values: Option<&Layout>, out: &Layout) {
         let (indices, size) = (Layout::of_indices(&self.mask.shape, None), out.element_size);
         let walk = Walk::by_element([self.mask, values.unwrap_or(&indices)]);
-        parts(self.mask).zip(&self.firsts).for_each(|(part, &first)| {
+        let write_part = |(part, &first)| {
             let out = out.narrowed(0, first, 0);
             let copy = |to, from, size| {
                 // SAFETY: `pack` gives an element of the values, and one of the output.
@@ -58,7 +59,8 @@ impl<'a> Selection<'a> {
                     _ => pack(&walk, part, &out, |to, from| copy(to, from, size)),
                 }
             }
-        });
+        };
+        host::parallel(|| parts(self.mask).zip(&self.firsts).for_each(write_part));
     }
 }
 

@@ -21,26 +21,27 @@ pub(super) unsafe fn sort<T: Real>(
     unsafe {
         if writes == Writes::Values {
             // The merge sort takes a buffer as long as each line that it works on.
-            let lines_at_once = rayon::current_num_threads().min(input.len() / length);
+            let lines_at_once = host::thread_count().min(input.len() / length);
             host::expect_room_for_infallible(lines_at_once * length * size_of::<T>())?;
             if input.start != out.start {
                 layout::copy(device, out, input)?;
             }
             let lines = out.host_slice_mut::<T>().par_chunks_mut(length);
-            lines.with_min_len(PART / length).for_each(sort_values);
+            host::parallel(|| lines.with_min_len(PART / length).for_each(sort_values));
             return Ok(());
         }
         // With its index, each key is different from all others, so an unstable sort will do.
         let (values, indices) = (input.host_slice::<T>(), out.host_slice_mut::<u64>());
         if size_of::<T>() <= 4 && length as u64 <= 1 << 32 {
             sort_pairs(values, indices, length, |key, index| key << 32 | index);
-            indices.par_iter_mut().with_min_len(PART).for_each(|it| *it &= u64::from(u32::MAX));
+            let each = indices.par_iter_mut().with_min_len(PART);
+            host::parallel(|| each.for_each(|it| *it &= u64::from(u32::MAX)));
         } else {
             let scratch = Scratch::new(device, size_of::<(u64, u64)>(), &input.shape)?;
             let pairs = scratch.layout.host_slice_mut();
             sort_pairs(values, pairs, length, |key, index| (key, index));
             let both = indices.par_iter_mut().zip(pairs).with_min_len(PART);
-            both.for_each(|(index, pair)| *index = pair.1);
+            host::parallel(|| both.for_each(|(index, pair)| *index = pair.1));
         }
     }
     Ok(())
@@ -64,10 +65,12 @@ fn sort_pairs<T: Real, P: Ord + Send>(
     paired: impl Fn(u64, u64) -> P + Sync,
 ) {
     let lines = pairs.par_chunks_mut(length).zip(values.par_chunks(length));
-    lines.with_min_len(PART / length).for_each(|(pairs, values)| {
-        for ((pair, &value), index) in pairs.iter_mut().zip(values).zip(0..) {
-            *pair = paired(key_of(value), index);
-        }
-        pairs.par_sort_unstable();
+    host::parallel(|| {
+        lines.with_min_len(PART / length).for_each(|(pairs, values)| {
+            for ((pair, &value), index) in pairs.iter_mut().zip(values).zip(0..) {
+                *pair = paired(key_of(value), index);
+            }
+            pairs.par_sort_unstable();
+        })
     });
 }

@@ -41,11 +41,9 @@ impl Table {
         host::expect_room_for_infallible(length * (size_of::<usize>() + taps * size_of::<f32>()))?;
         let starts = Vec::from_iter((0..length).map(|output| scale.window(output).start));
         let mut weights = vec![0.0; length * taps];
-        weights
-            .par_chunks_mut(taps)
-            .with_min_len(WEIGHTS_PART.div_ceil(taps))
-            .enumerate()
-            .for_each(|(output, weights)| scale.weigh(output, weights));
+        let each =
+            weights.par_chunks_mut(taps).with_min_len(WEIGHTS_PART.div_ceil(taps)).enumerate();
+        host::parallel(|| each.for_each(|(output, weights)| scale.weigh(output, weights)));
         Ok(Self { starts, weights, taps, source_length: scale.source_length as usize })
     }
 

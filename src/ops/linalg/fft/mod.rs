@@ -21,7 +21,7 @@ use crate::{Device, DeviceArray, Element, Engine, Float, Storage, StorageMut};
 /// An inverse is scaled by 1/n. Only the in-place forms change their input.
 ///
 /// A GPU uses cuFFT. Without it, the data makes a round trip through the CPU, and a warning is
-/// logged. The plan of each shape is made on first use, which waits for the whole card, and
+/// logged. The plan of each shape is made on first use, which waits for the default stream, and
 /// the last sixteen are kept.
 ///
 /// ```

@@ -6,7 +6,7 @@ use crate::{Inexact, host};
 pub(super) unsafe fn run<T: Inexact>(Product { left, right, out, .. }: &Product<'_>) {
     let (adds_to_out, conjugates, all_threads) = (false, false, gemm::Parallelism::Rayon(0));
     // SAFETY: the caller vouches for the matrices, and `T` is one of gemm's four types.
-    unsafe {
+    host::parallel(|| unsafe {
         gemm::gemm::<T>(
             out.shape[0],
             out.shape[1],
@@ -28,5 +28,5 @@ pub(super) unsafe fn run<T: Inexact>(Product { left, right, out, .. }: &Product<
             conjugates,
             all_threads,
         );
-    }
+    });
 }

@@ -36,9 +36,11 @@ pub(super) unsafe fn pack_on_card<T: Float>(
     let ranges = Device::cpu().unwritten::<[u32; 2], _>(job.rows as usize)?;
     // SAFETY: the array is new, contiguous and in host memory.
     let each = unsafe { ranges.layout().host_slice_mut::<[u32; 2]>() }.par_iter_mut().enumerate();
-    each.with_min_len(PART).for_each(|(row, range)| {
-        let entries = entries_of(row);
-        *range = [entries.start as u32, entries.len() as u32];
+    host::parallel(|| {
+        each.with_min_len(PART).for_each(|(row, range)| {
+            let entries = entries_of(row);
+            *range = [entries.start as u32, entries.len() as u32];
+        })
     });
     let ranges = ranges.to_device(values.device())?;
     let arrays = [ranges.raw_address(), columns.raw_address(), values.raw_address()];

@@ -193,7 +193,7 @@ fn first_failing(count: usize, passes: impl Fn(usize) -> bool + Sync) -> Option<
 fn gathered<T: Element>(from: &[T], order: &[u32]) -> Result<Vec<T>> {
     let mut to = host::zeroed_vec(order.len())?;
     let places = to.par_iter_mut().zip(order).with_min_len(1 << 16);
-    places.for_each(|(to, &at)| *to = from[at as usize]);
+    host::parallel(|| places.for_each(|(to, &at)| *to = from[at as usize]));
     Ok(to)
 }
 

@@ -93,7 +93,9 @@ impl<T: Float> Pass<T> {
         if fixed_width.is_none() {
             starts = host::zeroed_vec::<u32>(rows.count + 1)?;
             let lengths = starts[1..].par_iter_mut().enumerate().with_min_len(PART);
-            lengths.for_each(|(row, pairs)| *pairs = pairs_of(&rows, row) as u32);
+            host::parallel(|| {
+                lengths.for_each(|(row, pairs)| *pairs = pairs_of(&rows, row) as u32)
+            });
             (0..rows.count).for_each(|row| starts[row + 1] += starts[row]);
         }
         let places = fixed_width.map_or(Places::Ragged(&starts), Places::FixedWidth);

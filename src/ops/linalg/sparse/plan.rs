@@ -14,7 +14,7 @@ use super::pass::{Job, Pass};
 use super::{cpu, cuda};
 use crate::device::Backend;
 use crate::layout::Plane;
-use crate::{Device, DeviceArray, Float, Result};
+use crate::{Device, DeviceArray, Float, Result, host};
 
 /// The most entries that one thread sums alone.
 const SHORT: usize = 16;
@@ -69,7 +69,8 @@ impl<T: Float> Plan<T> {
     pub fn new(device: &Device, rows: Rows<'_, T>) -> Result<Self> {
         let numbers = (0..rows.count).into_par_iter().with_min_len(1 << 15);
         let numbered = numbers.map(|row| LongRow::new(row as u32, (rows.entries_of)(row)));
-        let mut long: Vec<LongRow> = numbered.filter(|row| row.length as usize > SHORT).collect();
+        let mut long: Vec<LongRow> =
+            host::parallel(|| numbered.filter(|row| row.length as usize > SHORT).collect());
         let if_short = |row| Some((rows.entries_of)(row)).filter(|entries| entries.len() <= SHORT);
         let short = Rows { entries_of: &|row| if_short(row).unwrap_or_default(), ..rows };
         let short = if long.is_empty() { rows } else { short };
@@ -148,7 +149,8 @@ impl<T: Float> Level<T> {
         mut rows: Vec<LongRow>,
     ) -> Result<(Self, Vec<LongRow>)> {
         // Groups in one warp finish together when their rows are alike. The longest come first.
-        rows.par_sort_unstable_by_key(|row| u64::from(!row.length) << 32 | u64::from(row.target));
+        let rank = |row: &LongRow| u64::from(!row.length) << 32 | u64::from(row.target);
+        host::parallel(|| rows.par_sort_unstable_by_key(rank));
         let (cut, whole) = rows.split_at(rows.partition_point(|row| row.length as usize > PIECE));
 
         let (mut pieces, mut next) = (Vec::new(), Vec::new());

@@ -2,6 +2,7 @@
 //!
 //! A handle is the address of a boxed object.
 
+mod capture;
 mod cards;
 mod copies;
 mod modules;
@@ -41,6 +42,7 @@ macro_rules! export {
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($parameter: $type),*) -> u32 {
             $crate::driver::status_of(|| {
+                $crate::driver::capture::expect_allowed(stringify!($name))?;
                 $crate::driver::export!(@$kind);
                 $body
             })

@@ -18,7 +18,9 @@ pub struct Stream {
 
 /// The queue of a stream that is of the current context.
 pub fn queue_of(stream: Option<&Stream>) -> Result<&Arc<Queue>> {
-    let queue = &stream.ok_or_else(|| failure!(InvalidHandle, "the default stream"))?.queue;
+    let stream = stream.ok_or_else(|| failure!(InvalidHandle, "the default stream"))?;
+    super::capture::expect_uncaptured(stream)?;
+    let queue = &stream.queue;
     ensure!(queue.card == current_card()?, InvalidHandle, "the stream is another card's");
     Ok(queue)
 }
