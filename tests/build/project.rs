@@ -28,7 +28,7 @@ impl Project {
         FILES.iter().for_each(|(file, text)| project.write(file, text));
         let ours = include_str!("../../Cargo.toml");
         let dependencies = ours.split("\n\n").find(|it| it.starts_with("[build-dep")).unwrap();
-        let script = Path::new(WARPLINE).join("build/main.rs");
+        let script = Path::new(WARPLINE).join("build.rs");
         let package = format!("[package]\nname = {name:?}\nedition = \"2024\"\nbuild = {script:?}");
         project.write("Cargo.toml", &format!("{package}\n[workspace]\n{dependencies}"));
         project.write("Cargo.lock", include_str!("../../Cargo.lock"));
@@ -95,7 +95,7 @@ impl Project {
     }
 
     pub fn script(&self) -> PathBuf {
-        self.built("build-script-main")
+        self.built("build-script-build")
     }
 
     fn built(&self, file: &str) -> PathBuf {

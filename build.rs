@@ -4,9 +4,13 @@
 //! It never looks for a GPU, and a missing or failing nvcc fails it only under
 //! `WARPLINE_KERNELS=embedded`.
 
+#[path = "build/embed.rs"]
 mod embed;
+#[path = "build/jobs.rs"]
 mod jobs;
+#[path = "build/nvcc.rs"]
 mod nvcc;
+#[path = "build/sources.rs"]
 mod sources;
 
 use std::ffi::OsString;
