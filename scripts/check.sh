@@ -64,6 +64,8 @@ case ${1:-} in
     start huge-cpu env WARPLINE_HUGE=1 tests/default --test-threads 1 ::huge_ --skip cuda::
     start huge-cuda env WARPLINE_HUGE=1 tests/default --test-threads 1 ::huge_ --skip cpu::
     start no-libraries env WARPLINE_CUBLAS=absent WARPLINE_CUFFT=absent tests/default cuda::
+    # The fills between kernels keep one from starting early, so one run goes without them.
+    start unpoisoned env WARPLINE_TEST_POISON=0 tests/default cuda::
     start examples run_examples
     start compat ./compat --include-ignored
     for suite in tests/*; do
@@ -74,6 +76,8 @@ case ${1:-} in
   sanitize)
     # The sanitizer takes many minutes to load NVIDIA's own libraries, so they stay out.
     export WARPLINE_CUBLAS=absent WARPLINE_CUFFT=absent
+    # initcheck would count the poison as written.
+    export WARPLINE_TEST_POISON=0
     tools=${*:2}
     for tool in ${tools:-memcheck initcheck synccheck racecheck}; do
       case $tool in

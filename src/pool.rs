@@ -5,7 +5,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use crate::error::{Bytes, Result, ensure, error};
 
@@ -14,6 +14,17 @@ pub(crate) const ALIGNMENT: usize = 256;
 
 /// A pool holds at most twice the most bytes that were ever wanted at once, and this many more.
 const SPARE_BYTES: usize = 256 << 20;
+
+/// What fills each new array and scratch block in tests, so that a read before any write shows in the
+/// result. It is a NaN as an `f32` and as an `f64`, and no byte of it is zero. The emulator knows it.
+pub(crate) const POISON: u32 = 0x7ffd_a5a5;
+
+/// Whether new memory is filled with [`POISON`].
+pub(crate) fn poisons() -> bool {
+    static IS_SET: LazyLock<bool> =
+        LazyLock::new(|| std::env::var_os("WARPLINE_TEST_POISON").is_some_and(|it| it == "1"));
+    *IS_SET
+}
 
 /// Locks a mutex whose data stays consistent even if a holder panicked.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -210,6 +221,11 @@ impl Lease {
     /// Has the block go back to its source when the lease ends.
     pub fn bypass_cache(&self) {
         self.bypasses_cache.store(true, Relaxed);
+    }
+
+    /// The size of the block, which may be more than was asked for.
+    pub fn bytes(&self) -> usize {
+        self.bytes
     }
 }
 

@@ -169,7 +169,10 @@ impl Device {
 
     pub(crate) fn lease(&self, bytes: usize) -> Result<Lease> {
         match self.backend() {
-            Backend::Cpu(pool) => pool.lease(bytes),
+            Backend::Cpu(pool) => pool.lease(bytes).inspect(|block| {
+                // SAFETY: the block is the host's, and nothing else has it yet.
+                unsafe { host::poison(block.address(), block.bytes()) }
+            }),
             Backend::Cuda(stream) => stream.lease(bytes),
         }
     }

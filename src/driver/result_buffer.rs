@@ -21,6 +21,8 @@ impl<'a> ResultBuffer<'a> {
     pub fn new(stream: &'a Stream) -> Result<Self> {
         let idle = lock(&stream.gpu.idle_result_buffers).pop();
         let block = idle.map_or_else(|| PinnedBlock::new(stream.gpu, Self::BYTES), Ok)?;
+        // SAFETY: the block is page-aligned, and no work is left that uses an idle one.
+        unsafe { host::poison(block.address(), Self::BYTES) };
         Ok(Self { stream, address: block.address(), block: Some(block) })
     }
 

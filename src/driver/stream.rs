@@ -14,7 +14,7 @@ use super::gpu::{Gpu, Handle};
 use super::result_buffer::ResultBuffer;
 use super::slot::Slab;
 use super::wait;
-use crate::pool::{Lease, Pool, Source, lock};
+use crate::pool::{Lease, POISON, Pool, Source, lock, poisons};
 use crate::{Result, host};
 
 /// Uploads up to this size are copied and kept, so that they need no wait.
@@ -127,14 +127,21 @@ impl Stream {
     }
 
     pub fn lease(&self, bytes: usize) -> Result<Lease> {
-        self.pool.lease(bytes).or_else(|error| {
+        let block = self.pool.lease(bytes).or_else(|error| {
             // Other queues keep their caches where those are not what stands in the way.
             let room = self.pool.limit().unwrap_or(usize::MAX).min(self.gpu.card.memory);
             match bytes <= room.saturating_sub(self.pool.stats().in_use()) {
                 true => self.gpu.with_all_memory(|| self.pool.lease(bytes)),
                 false => Err(error),
             }
-        })
+        })?;
+        if poisons() {
+            // SAFETY: the block is this queue's, and is a whole number of aligned words.
+            self.call("fill", |stream| unsafe {
+                sys::cuMemsetD32Async(block.address(), POISON, block.bytes() / 4, stream)
+            })?;
+        }
+        Ok(block)
     }
 
     pub fn synchronize(&self) -> Result<()> {

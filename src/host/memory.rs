@@ -7,7 +7,7 @@ use super::limits::{expect_room_for, out_of_memory};
 use super::{address_of, for_parts, pointer_to};
 use crate::Element;
 use crate::error::Result;
-use crate::pool::{ALIGNMENT, Pool, Source};
+use crate::pool::{ALIGNMENT, POISON, Pool, Source, poisons};
 
 /// Freed arrays are kept up to this size, which spares their next user the page faults. It is
 /// bounded because the rest of the program shares this memory.
@@ -41,6 +41,21 @@ pub(crate) fn mapped_room<T: Element>(len: usize) -> Result<Vec<T>> {
     // SAFETY: the vector has room for these bytes.
     unsafe { map_pages(address_of(vec.as_mut_ptr()), bytes) };
     Ok(vec)
+}
+
+/// In tests, fills a block with [`POISON`].
+///
+/// # Safety
+/// Those bytes are whole, aligned words that nothing else uses.
+pub(crate) unsafe fn poison(start: u64, bytes: usize) {
+    if !poisons() {
+        return;
+    }
+    // Copies are fast even in a debug build, where a loop over words is not.
+    let pattern = [POISON; 1024];
+    // SAFETY: the caller vouches for them.
+    let words = unsafe { std::slice::from_raw_parts_mut(pointer_to::<u32>(start), bytes / 4) };
+    words.chunks_mut(pattern.len()).for_each(|part| part.copy_from_slice(&pattern[..part.len()]));
 }
 
 /// Writes a zero to each page of a large block. Threads that go on to fill neighbouring parts would

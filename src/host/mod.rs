@@ -12,7 +12,7 @@ use rayon::prelude::*;
 
 pub(crate) use cache::{copy_past_cache, prefetch};
 pub(crate) use limits::{expect_room_for, expect_room_for_infallible, free_memory, total_memory};
-pub(crate) use memory::{mapped_room, mapped_zeroed_vec, new_pool, zeroed_vec};
+pub(crate) use memory::{mapped_room, mapped_zeroed_vec, new_pool, poison, zeroed_vec};
 pub(crate) use threads::{parallel, thread_count};
 
 /// The processor's name, as its maker gives it.

@@ -80,6 +80,7 @@ impl Sandbox {
             .args(arguments.split_whitespace())
             .current_dir(self.0.path())
             .env("WARPLINE_DEVICE", "cpu")
+            .env("WARPLINE_TEST_POISON", "1")
             .stdin(Stdio::null());
         command
     }

@@ -13,6 +13,10 @@ cases![
     images_agree_with_the_definition<f64>,
     any_axes_in_any_order<u8>,
     any_axes_in_any_order<f64>,
+    short_inner_axes_in_several_passes<u8>,
+    short_inner_axes_in_several_passes<u16>,
+    short_inner_axes_in_several_passes<f32>,
+    a_filter_along_the_channels_is_written,
     windows_of_every_length,
     aligned_bytes_in_windows_of_three,
     long_and_thin,
@@ -157,6 +161,26 @@ fn any_axes_in_any_order<T: Convolvable + Number>(device: &Device) -> Result<()>
         assert_filtered(&output.to_host()?, &input, (kind, &sizes, border));
         Ok(())
     })
+}
+
+/// A pass between samples and scratch chooses its kernel by the array's size and its densest axes.
+fn short_inner_axes_in_several_passes<T: Convolvable + Number>(device: &Device) -> Result<()> {
+    let shape = prop_oneof![
+        3 => (1..4_usize, 1..30_usize, 1..40_usize, 1..7_usize),
+        1 => (1..3_usize, 80..110_usize, 200..300_usize, 2..5_usize),
+    ];
+    let size = || prop_oneof![2 => Just(1), 4 => 2..10_usize, 1 => 60..72_usize];
+    let sizes = [size(), size(), size(), size()];
+    let inputs = (shape, sizes, prop::sample::select(&KINDS), extending_borders());
+    property(inputs, |(shape, sizes, kind, border)| {
+        check(device, &uniform::<T, _>(shape, (0.0, 256.0), 1), (kind, &sizes, border))
+    })
+}
+
+fn a_filter_along_the_channels_is_written(device: &Device) -> Result<()> {
+    let image = device.full((100, 300, 3), 100_u8)?;
+    assert_eq!(Filter::gaussian([0.0, 2.0, 1.0]).run(&image)?.min_max()?, (100, 100));
+    Ok(())
 }
 
 /// On either side of each length at which a kernel changes its method, on several tiles.

@@ -3,6 +3,7 @@
 //! With no usable GPU the CUDA cases are ignored, or fail under `WARPLINE_REQUIRE_GPU=1`. Cases
 //! named `huge_*` need about 20 GiB, and run under `WARPLINE_HUGE=1`. Those named `alone_*` fill the
 //! card, and run under `WARPLINE_ALONE=1`. Those under `emulator::` run only on the emulator.
+//! New arrays and scratch start poisoned, unless `WARPLINE_TEST_POISON=0`.
 
 mod arguments;
 mod arithmetic;
@@ -64,6 +65,10 @@ fn is_set(variable: &str) -> bool {
 }
 
 fn main() {
+    if std::env::var_os("WARPLINE_TEST_POISON").is_none() {
+        // SAFETY: no other thread has started.
+        unsafe { std::env::set_var("WARPLINE_TEST_POISON", "1") };
+    }
     let cases = [
         arithmetic::CASES,
         arrays::CASES,

@@ -7,6 +7,7 @@ use crate::support::*;
 
 cases![
     freed_memory_is_reused_and_zeroed,
+    new_and_reused_blocks_start_poisoned,
     impossible_sizes_are_errors,
     the_limit_holds_and_the_next_call_works,
     a_hopeless_request_spares_other_queues,
@@ -29,6 +30,22 @@ fn freed_memory_is_reused_and_zeroed(device: &Device) -> Result<()> {
     assert_eq!(device.zeros::<u8, _>(9_500)?.to_vec()?, [0; 9_500]);
     assert_eq!(device.memory_stats().allocations(), 1);
     Ok(())
+}
+
+/// The pool rounds a block up, and nothing writes the rest of it.
+fn new_and_reused_blocks_start_poisoned(device: &Device) -> Result<()> {
+    isolated(&[("WARPLINE_TEST_POISON", "1"), ("WARPLINE_EMULATOR", "")], || {
+        for _ in 0..2 {
+            let array = device.zeros::<f32, _>(1)?;
+            // SAFETY: the array outlives the view, and its block has at least 256 bytes.
+            let block = unsafe { device.view_raw::<f32, _>(array.raw_address(), 64) }?.to_vec()?;
+            assert!(block[0] == 0.0 && block[1..].iter().all(|value| value.is_nan()), "{block:?}");
+            drop(array);
+            drop(device.full(64, 77_f32)?);
+        }
+        assert_eq!(device.memory_stats().allocations(), 1);
+        Ok(())
+    })
 }
 
 fn impossible_sizes_are_errors(device: &Device) -> Result<()> {

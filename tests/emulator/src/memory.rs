@@ -11,6 +11,9 @@ use crate::status::{Result, ensure, failure};
 /// What new memory holds, so that a read before any write shows in the result.
 pub const POISON: u8 = 0xa5;
 
+/// A fill with this word is warpline's way to spoil a block that it reuses; `POISON` in src/pool.rs.
+pub const POOL_POISON: u32 = 0x7ffd_a5a5;
+
 /// Only this much of a block is poisoned, so that a test can fill a card without filling the host.
 const MOST_POISONED: usize = 4 << 20;
 
@@ -137,6 +140,18 @@ impl Block {
     pub fn range(&self, address: u64, bytes: usize) -> Range<usize> {
         let start = (address - self.address) as usize;
         start..start + bytes
+    }
+
+    /// Fills these words with [`POOL_POISON`], after which they count as never written.
+    pub fn poison(&self, address: u64, bytes: usize) {
+        let (start, words) = (self.pointer_to(address).cast(), bytes.min(MOST_POISONED) / 4);
+        // SAFETY: `find` has checked the range, and the driver's caller vouches for the alignment.
+        unsafe { std::slice::from_raw_parts_mut(start, words) }.fill(POOL_POISON);
+        if let Some(is_written) = &self.is_written {
+            let is_written = &mut is_written.lock().unwrap()[self.range(address, bytes)];
+            // Pages that nothing has touched stay unmapped on the host.
+            is_written.iter_mut().filter(|it| **it).for_each(|it| *it = false);
+        }
     }
 
     /// When sanitizing, notes a store, and fails any other access to bytes that no store has reached.

@@ -102,6 +102,8 @@ fn a_load_of_unwritten_memory_faults(device: &Device) -> Result<()> {
 
 fn a_copy_of_unwritten_memory_faults(device: &Device) -> Result<()> {
     with_settings("sanitize", || {
+        // What a block's last user wrote does not count.
+        drop(device.full(256, 1_u8)?);
         let x = device.zeros::<u8, _>(1)?;
         // SAFETY: the array outlives the view, and the pool rounds its block up.
         let view = unsafe { device.view_raw::<u8, _>(x.raw_address(), 2) }?;

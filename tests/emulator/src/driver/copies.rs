@@ -139,6 +139,11 @@ export! {
     }
 
     fallible fn cuMemsetD32Async(to: u64, value: u32, count: usize, on: Option<&Stream>) {
-        fill(to, value, count, on)
+        if value != memory::POOL_POISON {
+            return fill(to, value, count, on);
+        }
+        let bytes = count * size_of::<u32>();
+        Side::of_card(to, bytes)?;
+        queue_of(on)?.run_later(move || find(to, bytes).map(|block| block.poison(to, bytes)))
     }
 }
