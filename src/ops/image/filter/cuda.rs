@@ -51,7 +51,9 @@ pub(super) unsafe fn run(stream: &Stream, step: &Step<'_>) -> Result<()> {
         if !is_sum && is_3x3_of_whole_vectors(pass) {
             return by_vectors(stream, step);
         }
-        match (pass.suits_tiles(), pass.source_bytes == 8 || (is_sum && is_long)) {
+        // The tile kernels write nothing wider than their source, as a first pass from integers must.
+        let takes_tiles = pass.suits_tiles() && pass.target_bytes <= pass.source_bytes;
+        match (takes_tiles, pass.source_bytes == 8 || (is_sum && is_long)) {
             (true, false) => by_tiles::<f32>(stream, step),
             (true, true) => by_tiles::<f64>(stream, step),
             (false, false) => by_lines::<f32>(stream, step),
@@ -106,7 +108,7 @@ impl Step<'_> {
 }
 
 /// # Safety
-/// As for [`run`], with a pass that suits tiles.
+/// As for [`run`], with a pass that suits tiles and does not widen its samples.
 unsafe fn by_tiles<Cell: Float>(stream: &Stream, step: &Step<'_>) -> Result<()> {
     let [all_channels, across, down, outer, outermost] = step.pass.axes;
     let (rows, halo) = (if size_of::<Cell>() == 4 { 24 } else { 16 }, across.size as usize - 1);
