@@ -1,6 +1,6 @@
 use ndarray::{Array2, Array3, ArrayRef2, ArrayRef3, array, s};
 use proptest::prelude::*;
-use warpline::{Border, Convolvable, Convolve, ConvolveMode, Device, ErrorKind, Pipeline};
+use warpline::{Border, Convolvable, Convolve, ConvolveMode, Device, ErrorKind, Pipeline, Real};
 
 use crate::images::*;
 use crate::support::*;
@@ -13,6 +13,8 @@ cases![
     agrees_with_the_definition<f64>,
     the_largest_box_filter_keeps_the_tolerance,
     a_nan_reaches_only_its_windows,
+    a_weight_of_zero_keeps_nan_and_infinity_out<f32>,
+    a_weight_of_zero_keeps_nan_and_infinity_out<f64>,
     channels_may_lie_anywhere,
     empty_long_and_thin,
     shape_and_layout_change_no_bit<f32>,
@@ -35,7 +37,7 @@ fn oracle<T: Number>(
     let mut full =
         [(); 2].map(|()| Array3::zeros((height + rows - 1, width + columns - 1, channels)));
     for ((y, x, channel), sample) in image.indexed_iter() {
-        for ((down, right), weight) in filter.indexed_iter() {
+        for ((down, right), weight) in filter.indexed_iter().filter(|(_, weight)| **weight != 0.0) {
             let (at, term) = ([y + down, x + right, channel], sample.to_f64() * weight);
             full[0][at] += term;
             full[1][at] += term.abs();
@@ -98,6 +100,27 @@ fn a_nan_reaches_only_its_windows(device: &Device) -> Result<()> {
     let got = Convolve::new(&Array2::<f32>::ones((3, 11))).run(&image)?.to_host()?;
     for ((y, x), value) in got.indexed_iter() {
         assert_eq!(value.is_nan(), y.abs_diff(20) <= 1 && x.abs_diff(20) <= 5);
+    }
+    Ok(())
+}
+
+fn a_weight_of_zero_keeps_nan_and_infinity_out<T: Convolvable + Number>(
+    device: &Device,
+) -> Result<()> {
+    let cross = array![[0.0, 1.0, 0.0], [1.0, 1.0, 1.0], [0.0, 1.0, -0.0]];
+    let sparse = uniform::<f64, _>((11, 12), (-2.0, 1.0), 1).mapv(|weight| weight.max(0.0));
+    for shape in [(40, 50, 1), (2, 300, 2), (300, 2, 1)] {
+        let mut image = photo::<T>(shape, 1);
+        image[[shape.0 / 2, shape.1 / 2, 0]] = T::of(f64::NAN);
+        image[[0, 1, 0]] = T::of(f64::INFINITY);
+        for filter in [&cross, &sparse, &Array2::zeros((2, 2))] {
+            let got = Convolve::new(filter).run(&device.upload(&image)?)?.to_host()?;
+            assert_samples(
+                &got.mapv(Real::to_f64),
+                &oracle(&image, filter, ConvolveMode::Same)[0],
+                1e-2,
+            );
+        }
     }
     Ok(())
 }

@@ -20,10 +20,15 @@ struct Piece {
   u32 is_added;
 };
 
+// Even a weight of zero would let a NaN or an infinity in. Only the kernels for a piece that HAS_ZEROS
+// pay for the test.
+template <bool HAS_ZEROS, class Out>
+DEVICE bool counts(Out weight) { return !HAS_ZEROS || weight != 0; }
+
 // For folded and transposed tiles. It shares no sample between outputs, but adds in the same order
 // as `convolve`, so that a result does not depend on the image's shape or layout. A step `down` or
 // `right` in the filter is that many cells in the tile.
-template <class Out, class Outputs>
+template <bool HAS_ZEROS, class Out, class Outputs>
 DEVICE void sum_each_window(const Out* cells, int down, int right, Outputs outputs, const Taps<Out>& taps, Piece piece) {
   constexpr int BATCH = 3;
   while (outputs.left > 0) {
@@ -39,6 +44,7 @@ DEVICE void sum_each_window(const Out* cells, int down, int right, Outputs outpu
 #pragma unroll
       for (int i = 0; i < PIECE; ++i) {
         if (i > 0 && i == piece.height) break;
+        if (!counts<HAS_ZEROS>(taps.column[j][i])) continue;
 #pragma unroll
         for (int k = 0; k < BATCH; ++k) sums[k] += taps.column[j][i] * from[k][j * right + i * down];
       }
@@ -49,7 +55,7 @@ DEVICE void sum_each_window(const Out* cells, int down, int right, Outputs outpu
   }
 }
 
-template <class T, class Out>
+template <bool HAS_ZEROS, class T, class Out>
 DEVICE void convolve(const Window<T, Out>& window, const Tiling& tiling, const Taps<Out>& taps, Piece piece) {
   constexpr int ROWS = COLUMN_BYTES / sizeof(Out);
   __shared__ Out samples[ROWS + PIECE - 1][TILE_PITCH];
@@ -60,7 +66,7 @@ DEVICE void convolve(const Window<T, Out>& window, const Tiling& tiling, const T
   if (tiling.is_flat | window.is_transposed) {
     const int along = window.source.channels;
     const int down = window.is_transposed ? along : TILE_PITCH, right = window.is_transposed ? TILE_PITCH : along;
-    return sum_each_window(&samples[0][threadIdx.x], down, right, tile.outputs(window.target), taps, piece);
+    return sum_each_window<HAS_ZEROS>(&samples[0][threadIdx.x], down, right, tile.outputs(window.target), taps, piece);
   }
 
   Out* out = tile.first_output(window.target);
@@ -78,6 +84,7 @@ DEVICE void convolve(const Window<T, Out>& window, const Tiling& tiling, const T
     for (int i = 0; i < PIECE; ++i) {
       if (i > 0 && i == piece.height) break;
       column[ROWS - 1 + i] = from[(ROWS - 1 + i) * TILE_PITCH];
+      if (!counts<HAS_ZEROS>(taps.column[j][i])) continue;
 #pragma unroll
       for (int y = 0; y < ROWS; ++y) sums[y] += taps.column[j][i] * column[y + i];
     }
@@ -95,12 +102,14 @@ DEVICE void convolve(const Window<T, Out>& window, const Tiling& tiling, const T
     if (y < tile.rows) *out = sums[y];
 }
 
-#define CONVOLVE(T, Out)                                                                             \
-  KERNEL(BLOCK, 3) convolve_##T(Window<T, Out> window, Tiling tiling, Taps<Out> taps, Piece piece) { \
-    convolve(window, tiling, taps, piece);                                                           \
+#define CONVOLVE(name, HAS_ZEROS, T, Out)                                                          \
+  KERNEL(BLOCK, 3) name##_##T(Window<T, Out> window, Tiling tiling, Taps<Out> taps, Piece piece) { \
+    convolve<HAS_ZEROS>(window, tiling, taps, piece);                                              \
   }
 
-CONVOLVE(u8, f32)
-CONVOLVE(u16, f32)
-CONVOLVE(f32, f32)
-CONVOLVE(f64, f64)
+CONVOLVE(convolve, false, u8, f32)
+CONVOLVE(convolve, false, u16, f32)
+CONVOLVE(convolve, false, f32, f32)
+CONVOLVE(convolve, false, f64, f64)
+CONVOLVE(convolve_with_zeros, true, f32, f32)
+CONVOLVE(convolve_with_zeros, true, f64, f64)

@@ -24,7 +24,9 @@ pub(super) unsafe fn run<T: Convolvable>(window: &Window, taps: &Taps<T::Convolv
     let pitch = area.1.min(TILE.1).next_multiple_of(STRETCH) + halo;
     let steps = window.turned((pitch, channels));
     let offset = |at: usize| at % taps.height * steps.0 + at / taps.height * steps.1;
-    let taps = Vec::from_iter((0..).map(offset).zip(taps.values.iter().copied()));
+    // Even a weight of zero would let a NaN or an infinity in.
+    let taps = (0..).map(offset).zip(taps.values.iter().copied());
+    let taps = Vec::from_iter(taps.filter(|&(_, weight)| weight != Zeroable::zeroed()));
     for_tiles(area, TILE, PART / taps.len().max(16), |tiles| {
         let mut sums = [T::Convolved::zeroed(); STRETCH];
         let mut samples = vec![T::Convolved::zeroed(); (area.0.min(TILE.0) + height - 1) * pitch];

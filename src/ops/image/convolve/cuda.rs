@@ -33,7 +33,7 @@ pub(super) unsafe fn run<T: Convolvable>(
     window: &Window,
     taps: &Taps<T::Convolved>,
 ) -> Result<()> {
-    let (name, rows) = (format!("convolve_{}", T::NAME), COLUMN_BYTES / size_of::<T::Convolved>());
+    let rows = COLUMN_BYTES / size_of::<T::Convolved>();
     let columns = taps.values.chunks(PIECE * taps.height);
     let mut window = window.along_rows(Tiling::narrowest(taps.width.min(PIECE)));
     let (top, left) = (window.top, window.left);
@@ -44,6 +44,11 @@ pub(super) unsafe fn run<T: Convolvable>(
             for (part, column) in values.iter_mut().zip(columns.chunks(taps.height)) {
                 part[..height].copy_from_slice(&column[down..][..height]);
             }
+            // Integer samples have no NaN for a zero to keep out.
+            let has_zeros = size_of::<T>() >= 4
+                && values[..width].iter().any(|it| it[..height].contains(&Zeroable::zeroed()));
+            let name =
+                format!("convolve_{}{}", if has_zeros { "with_zeros_" } else { "" }, T::NAME);
             let is_added = u32::from(down > 0 || right > 0);
             let piece = Piece { height: height as u32, width: width as u32, is_added };
             let (size, offset) =

@@ -58,7 +58,7 @@ pub enum ConvolveMode {
 ///
 /// It is `scipy.signal.convolve2d`, with zeros outside the image, but the default mode is
 /// [`Same`](ConvolveMode::Same). The filter is turned by half a turn, which OpenCV's `filter2D` and
-/// PyTorch's `conv2d` do not do.
+/// PyTorch's `conv2d` do not do. As in `scipy.ndimage`, a weight of zero keeps a NaN or an infinity out.
 ///
 /// ```
 /// use warpline::{Convolve, ConvolveMode, Device, ndarray::array};
