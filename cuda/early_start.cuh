@@ -3,6 +3,12 @@
 #pragma once
 #include "common.cuh"
 
+// The assembler may move a read-only load above the wait, since it takes that memory for unchanging
+// from the launch on. So such a kernel's loads are coherent ones. Include this header first.
+#if __CUDA_ARCH__ >= 900
+#define __ldg __ldca
+#endif
+
 // Every thread of such a kernel calls this before it touches global memory.
 DEVICE void wait_for_earlier_kernels() {
 #if __CUDA_ARCH__ >= 900
