@@ -38,6 +38,15 @@ impl Arch {
             Some(Self { number: word.strip_suffix(suffix)?.parse().ok()?, suffix })
         })
     }
+
+    /// See `KERNEL_BOUNDS` in cuda/common.cuh. The others keep 2,048 threads resident.
+    fn resident_threads_flag(self) -> Option<&'static str> {
+        match self.number {
+            75 => Some("-DRESIDENT_THREADS=1024"),
+            86..=89 | 101 | 110.. => Some("-DRESIDENT_THREADS=1536"),
+            _ => None,
+        }
+    }
 }
 
 impl fmt::Display for Arch {
@@ -106,13 +115,18 @@ impl Nvcc {
             let ptx = |arch: u32| out_dir.join(format!("{name}.compute_{arch}.ptx"));
             for &arch in ptx_archs {
                 let target = format!("compute_{arch}");
-                self.translate("-ptx", &target, &module.path(), &ptx(arch), &inputs)?;
+                self.translate(&["-ptx", "-arch", &target], &module.path(), &ptx(arch), &inputs)?;
             }
             build.cubin_archs.iter().try_for_each(|arch| {
                 let newest = ptx_archs.iter().copied().rfind(|&it| it <= arch.number);
                 let cubin = out_dir.join(format!("{name}.{arch}.cubin"));
-                let from = ptx(newest.unwrap_or(ptx_arch));
-                self.translate("-cubin", &arch.to_string(), &from, &cubin, &inputs)
+                let (target, bounds) = (arch.to_string(), arch.resident_threads_flag());
+                let options =
+                    Vec::from_iter(["-cubin", "-arch", &target].into_iter().chain(bounds));
+                // The PTX serves every card, so its launch bounds are those of the roomiest.
+                let from =
+                    bounds.map_or_else(|| ptx(newest.unwrap_or(ptx_arch)), |_| module.path());
+                self.translate(&options, &from, &cubin, &inputs)
             })
         })?;
         Ok(build)
@@ -141,8 +155,7 @@ impl Nvcc {
     /// Does nothing if the same command has made `output` from the same `inputs`.
     fn translate(
         &self,
-        form: &str,
-        arch: &str,
+        options: &[&str],
         from: &Path,
         output: &Path,
         inputs: &impl Hash,
@@ -153,7 +166,7 @@ impl Nvcc {
         if let Some(compiler) = &self.host_compiler {
             command.arg("-ccbin").arg(compiler);
         }
-        command.args([form, "-arch", arch]).args([from, "-o".as_ref(), output]);
+        command.args(options).args([from, "-o".as_ref(), output]);
 
         let mut hasher = DefaultHasher::new();
         (format!("{command:?}"), &self.environment, inputs).hash(&mut hasher);

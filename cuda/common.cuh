@@ -14,11 +14,21 @@ using f64 = double;
 
 #define DEVICE __device__ __forceinline__
 
+// The threads of a block, and how many blocks a multiprocessor should have the registers for. Code for a
+// card that keeps under 2,048 threads resident, such as a T4, asks for no more blocks than fit.
+#ifdef RESIDENT_THREADS
+DEVICE constexpr int threads_of(int threads, int = 0) { return threads; }
+DEVICE constexpr int blocks_of(int threads, int blocks = 0) { return blocks * threads > RESIDENT_THREADS ? RESIDENT_THREADS / threads : blocks; }
+#define KERNEL_BOUNDS(...) __launch_bounds__(threads_of(__VA_ARGS__), blocks_of(__VA_ARGS__))
+#else
+#define KERNEL_BOUNDS(...) __launch_bounds__(__VA_ARGS__)
+#endif
+
 // As a template, a kernel is compiled only if NVRTC is asked for it by name.
 #ifdef KERNELS_ON_REQUEST
-#define KERNEL(...) template <int> __global__ void __launch_bounds__(__VA_ARGS__)
+#define KERNEL(...) template <int> __global__ void KERNEL_BOUNDS(__VA_ARGS__)
 #else
-#define KERNEL(...) extern "C" __global__ void __launch_bounds__(__VA_ARGS__)
+#define KERNEL(...) extern "C" __global__ void KERNEL_BOUNDS(__VA_ARGS__)
 #endif
 
 constexpr int WARP = 32;

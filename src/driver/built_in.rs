@@ -13,6 +13,7 @@ use super::card::Card;
 use super::embedded::{BUILD, Embedded, MODULES};
 use super::entries::with_one_entry;
 use super::gpu::Gpu;
+use super::launch::RESIDENT_THREADS;
 use super::module::{Function, Module};
 use super::nvrtc::{Nvrtc, Unit};
 use super::route::{Allowed, Compiler, Cubin, Facts, KernelSource, Route, Target};
@@ -60,6 +61,12 @@ struct Code {
 
 /// See `KERNEL` in cuda/common.cuh.
 const ON_REQUEST: &str = "-DKERNELS_ON_REQUEST";
+
+/// See `KERNEL_BOUNDS` in cuda/common.cuh.
+pub(super) fn resident_threads_flag(per_multiprocessor: usize) -> Option<String> {
+    (per_multiprocessor < RESIDENT_THREADS)
+        .then(|| format!("-DRESIDENT_THREADS={per_multiprocessor}"))
+}
 
 /// Built-in modules are never unloaded.
 pub(super) struct BuiltIn {
@@ -156,7 +163,9 @@ impl BuiltIn {
                 })
             }
             Route::Nvrtc(nvrtc, target) => {
-                let (flags, expressions) = (&[ON_REQUEST.into()], &[format!("{name}<0>")]);
+                let bounds = resident_threads_flag(gpu.card.threads_per_multiprocessor);
+                let flags = &Vec::from_iter(bounds.into_iter().chain([ON_REQUEST.into()]));
+                let expressions = &[format!("{name}<0>")];
                 let unit = Unit { flags, expressions, ..module.unit() };
                 let ptx = self.facts.ptx_arch(nvrtc.version(), nvrtc.architectures());
                 target.or_ptx(ptx, |target| {

@@ -7,6 +7,7 @@ use std::time::Instant;
 use foldhash::fast::RandomState;
 use lru::LruCache;
 
+use super::built_in::resident_threads_flag;
 use super::embedded::HEADERS;
 use super::gpu::Gpu;
 use super::module::{Function, Module};
@@ -42,7 +43,8 @@ impl Gpu {
         }
         let (started, text, file) = (Instant::now(), source(), format!("{name}.cu"));
         log::trace!("{text}");
-        let unit = Unit { file: &file, text: &text, headers: HEADERS, ..Unit::default() };
+        let flags = &Vec::from_iter(resident_threads_flag(self.card.threads_per_multiprocessor));
+        let unit = Unit { file: &file, text: &text, headers: HEADERS, flags, ..Unit::default() };
         // SAFETY: the code is a compiler's whole output.
         let module =
             self.compiler()?.load(&unit, |code| unsafe { Module::load(self, code, &file) })?;

@@ -20,7 +20,7 @@ use crate::pool::lock;
 pub(crate) const BLOCK: usize = 256;
 
 /// Threads that one multiprocessor keeps resident, on the cards that keep the most.
-const RESIDENT_THREADS: usize = 2048;
+pub(super) const RESIDENT_THREADS: usize = 2048;
 
 /// The shape of a built-in launch. Grids have one axis, the only one that is long enough.
 #[derive(Clone, Copy, Debug)]
@@ -73,10 +73,10 @@ impl<T: NoUninit> Argument for T {
     }
 }
 
-/// Enough for any kernel: a user's 16, and those that a snippet adds.
+/// Enough for any built-in kernel. A user's may have more, and the compiler has checked those.
 const MOST_ARGUMENTS: usize = 20;
 
-/// The bytes of each of a launch's arguments, or of a kernel's parameters, and then zeros.
+/// The bytes of each of a launch's first arguments, or of a kernel's parameters, and then zeros.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct ArgumentSizes([u16; MOST_ARGUMENTS]);
 

@@ -53,7 +53,7 @@ pub(super) const PROBE: &str = include_str!("../../cuda/user/probe.h");
 pub(super) fn in_namespace(text: &str) -> String {
     let mut code = String::from("namespace warpline {\n");
     write_out(text, &mut code, &mut Vec::new());
-    code + "}\n#undef DEVICE\n#undef KERNEL\n"
+    code + "}\n#undef DEVICE\n#undef KERNEL\n#undef KERNEL_BOUNDS\n"
 }
 
 fn write_out<'a>(text: &'a str, code: &mut String, included: &mut Vec<&'a str>) {

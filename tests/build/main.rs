@@ -79,6 +79,8 @@ fn an_architecture_can_have_a_suffix() {
     assert!(String::from_utf8_lossy(&output.stderr).contains("nvcc has no 75a"));
     let count = |arch| project.calls().iter().filter(|call| call.contains(arch)).count();
     assert_eq!([count("-arch sm_90a "), count("-arch sm_75 "), count("-cubin")], [3, 3, 6]);
+    // A T4 keeps fewer threads resident than the PTX asks for, so its cubin starts from the source.
+    assert_eq!([count("sm_75 -DRESIDENT_THREADS=1024 cuda/"), count("RESIDENT")], [3, 3]);
     assert!(project.embedded().contains("from_arch(90), is_specific: true"));
     assert!(project.embedded().contains("from_arch(75), is_specific: false"));
 }

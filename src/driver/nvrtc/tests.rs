@@ -5,6 +5,8 @@ use std::process::Command;
 use rayon::prelude::*;
 
 use super::*;
+use crate::driver::built_in::resident_threads_flag;
+use crate::driver::embedded::HEADERS;
 use crate::driver::embedded::{ALL, Embedded, LAYOUT};
 use crate::driver::library::path_in;
 
@@ -27,6 +29,38 @@ fn every_module_compiles_for_the_oldest_card_and_its_own_paths_for_hopper() {
     for (ptx, cubin) in ALL.par_iter().map(compile).collect::<Vec<_>>() {
         assert!(String::from_utf8_lossy(&ptx.unwrap().code).contains(".entry"));
         assert!(cubin.is_none_or(|cubin| cubin.unwrap().code.starts_with(b"\x7fELF")));
+    }
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn a_kernel_that_starts_early_has_no_load_that_may_pass_its_wait() {
+    let early = Vec::from_iter(ALL.iter().filter(|it| it.source.contains("early_start.cuh")));
+    assert!(!early.is_empty());
+    for module in early {
+        let ptx = nvrtc().compile(&module.unit(), Target::Ptx(Version::new(9, 0)), &Cache::none());
+        let ptx = String::from_utf8(ptx.unwrap().code).unwrap();
+        assert!(ptx.contains("griddepcontrol.wait") && !ptx.contains(".nc."), "{}", module.file);
+    }
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn launch_bounds_fit_the_threads_of_a_multiprocessor() {
+    let text = "#include \"common.cuh\"\nKERNEL(BLOCK, 6) many() {}\nKERNEL(BLOCK) any() {}";
+    let unit = Unit { file: "k.cu", text, headers: HEADERS, ..Unit::default() };
+    for (threads, want) in [(2048, " 6"), (1536, " 6"), (1024, " 4")] {
+        let flags = &Vec::from_iter(resident_threads_flag(threads));
+        let ptx = nvrtc().compile(
+            &Unit { flags, ..unit },
+            Target::Ptx(Version::new(7, 5)),
+            &Cache::none(),
+        );
+        let ptx = String::from_utf8(ptx.unwrap().code).unwrap();
+        assert_eq!(
+            Vec::from_iter(ptx.lines().filter_map(|it| it.strip_prefix(".minnctapersm"))),
+            [want]
+        );
     }
 }
 
