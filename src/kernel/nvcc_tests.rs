@@ -81,7 +81,7 @@ fn the_toolkits_headers_are_found() -> Result<()> {
 #[test]
 #[ignore = "needs NVRTC"]
 fn errors_say_what_to_install_or_use() {
-    let package = if nvrtc().major() < 13 { "nvidia-curand-cu1" } else { "nvidia-cuda-cccl==13" };
+    let package = if nvrtc().major() < 13 { "nvidia-curand-cu1" } else { "nvidia-cuda-cccl==13.*" };
     assert_error(compiles("#include <cuda_absent.h>", ""), Compile, package);
     let typo =
         compiles("#include <cuda_fp16.h>", "uint a = typo; *out = a * x").unwrap_err().to_string();
@@ -94,6 +94,27 @@ fn errors_say_what_to_install_or_use() {
         assert_error(compiles("texture<float, 2> image;", ""), Compile, "kernel::Texture");
         assert_error(compiles("__global__ void c() {}", "c<<<1, 1>>>()"), Compile, "linking");
     }
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn thrusts_host_headers_may_be_included_but_not_used() -> Result<()> {
+    let includes = "#include <thrust/sort.h>\n#include \"thrust/device_vector.h\"
+        #include <thrust/complex.h>\nusing namespace thrust;";
+    compiles(includes, "*out = abs(complex<float>(x, 1)) * M_PI")?;
+    let sorts = compiles(includes, "thrust::sort(thrust::seq, out, out + 9)");
+    assert_error(sorts, Compile, "Thrust's algorithms and containers are host code");
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn a_volatile_vector_that_is_passed_by_value_gets_its_cure() -> Result<()> {
+    let first = "__device__ float first(float3 v) { return v.x; }";
+    let passing =
+        |it| compiles(first, &format!("volatile float3 v = {{x, x, x}}; *out = first({it})"));
+    assert_error(passing("v"), Compile, "cannot copy a `volatile` struct");
+    passing("make_float3(v.x, v.y, v.z)")
 }
 
 #[test]

@@ -39,6 +39,22 @@ pub(super) const SYSTEM: &[(&str, &str)] = headers! {
     "ctime" "sys/time.h" "unistd.h" => "system/host_only.h",
 };
 
+/// Replaces those of Thrust's headers that are for host code, once the real ones have failed.
+pub(super) const THRUST: &[(&str, &str)] = headers! {
+    "thrust/adjacent_difference.h" "thrust/binary_search.h" "thrust/copy.h" "thrust/count.h"
+    "thrust/device_allocator.h" "thrust/device_free.h" "thrust/device_malloc.h"
+    "thrust/device_new.h" "thrust/device_ptr.h" "thrust/device_vector.h" "thrust/equal.h"
+    "thrust/execution_policy.h" "thrust/extrema.h" "thrust/fill.h" "thrust/find.h"
+    "thrust/for_each.h" "thrust/gather.h" "thrust/generate.h" "thrust/host_vector.h"
+    "thrust/inner_product.h" "thrust/logical.h" "thrust/merge.h" "thrust/mismatch.h"
+    "thrust/partition.h" "thrust/random.h" "thrust/reduce.h" "thrust/remove.h" "thrust/replace.h"
+    "thrust/reverse.h" "thrust/scan.h" "thrust/scatter.h" "thrust/sequence.h"
+    "thrust/set_operations.h" "thrust/shuffle.h" "thrust/sort.h" "thrust/system_error.h"
+    "thrust/tabulate.h" "thrust/transform.h" "thrust/transform_reduce.h" "thrust/transform_scan.h"
+    "thrust/unique.h" "thrust/universal_vector.h" "thrust/system/cuda/execution_policy.h"
+    => "system/thrust.h",
+};
+
 pub(super) const TYPES: &str = include_str!("../../cuda/user/types.h");
 pub(super) const COMPLEX: &str = include_str!("../../cuda/user/complex.h");
 pub(super) const NAMES: &str = include_str!("../../cuda/user/names.h");

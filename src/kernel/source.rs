@@ -165,7 +165,8 @@ impl Source {
         expressions: &[String],
         compile: impl Fn(&Unit<'_>) -> Result<R>,
     ) -> Result<R> {
-        let Supplements { definitions, own_structs, has_system_headers } = supplements;
+        let Supplements { definitions, own_structs, has_system_headers, replaces_thrust } =
+            supplements;
         let complex = if *has_system_headers { prelude::COMPLEX } else { "" };
         let library = prelude::in_namespace(&[prelude::TYPES, self.library, complex].concat());
         let mut first = [prelude::REPAIRS, &library, ours].concat();
@@ -192,9 +193,10 @@ impl Source {
         let own = self.headers.iter().map(|(name, text)| (name.as_str(), text.as_str()));
         let is_free = |name: &str| self.headers.iter().all(|header| header.0 != name);
         let standard = prelude::STANDARD.iter().copied().filter(|header| is_free(header.0));
+        let thrust = if *replaces_thrust { prelude::THRUST } else { &[] };
         let (standard, system_headers) = match has_system_headers {
             // Of two with one name, the later is used.
-            true => (Vec::new(), [prelude::STANDARD, prelude::SYSTEM].concat()),
+            true => (Vec::new(), [prelude::STANDARD, prelude::SYSTEM, thrust].concat()),
             false => (standard.collect(), Vec::new()),
         };
         compile(&Unit {

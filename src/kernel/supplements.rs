@@ -15,6 +15,8 @@ pub(super) struct Supplements {
     pub own_structs: Vec<String>,
     /// The toolkit's headers, [`SYSTEM`](super::prelude::SYSTEM), and the complex functions.
     pub has_system_headers: bool,
+    /// Whether [`THRUST`](super::prelude::THRUST) is among those.
+    pub replaces_thrust: bool,
 }
 
 impl Supplements {
@@ -40,6 +42,7 @@ impl Supplements {
         }
         before != (self.definitions.len(), self.own_structs.len())
             || !std::mem::replace(&mut self.has_system_headers, true)
+            || (log.contains("thrust/") && !std::mem::replace(&mut self.replaces_thrust, true))
     }
 }
 
@@ -93,6 +96,16 @@ pub(super) fn explained(error: Error) -> Error {
             &["device-side kernel launch", "separate compilation mode"],
             "A kernel that launches another needs linking, which is not supported; launch both \
              from the host",
+        ),
+        (
+            &["namespace \"thrust\" has no member", "include/thrust/", "cccl/thrust/"],
+            "Thrust's algorithms and containers are host code, which NVRTC cannot compile; take \
+             them out, and use CUB's block and warp headers or the methods of DeviceArray",
+        ),
+        (
+            &["has no suitable copy constructor"],
+            "NVRTC cannot copy a `volatile` struct, although nvcc passes one by value; take \
+             `volatile` off it, or copy each field, as in `make_float3(v.x, v.y, v.z)`",
         ),
     ];
     match cures.iter().find(|(signs, _)| signs.iter().any(|sign| log.contains(sign))) {

@@ -81,9 +81,10 @@ pub(super) fn advice(log: &str, version: Version) -> Option<String> {
                 ["runtime", "nvcc", "cccl"].map(|it| format!("nvidia-cuda-{it}-cu{major}"));
             format!("{runtime} {nvcc} {cccl} nvidia-curand-cu{major}")
         }
-        _ => {
+        // Their minor versions do not keep step with NVRTC's.
+        major => {
             let [runtime, crt, cccl] =
-                ["runtime", "crt", "cccl"].map(|it| format!("\"nvidia-cuda-{it}=={version}.*\""));
+                ["runtime", "crt", "cccl"].map(|it| format!("\"nvidia-cuda-{it}=={major}.*\""));
             format!("{runtime} {crt} {cccl} nvidia-curand")
         }
     };
