@@ -60,7 +60,7 @@ struct Share {
     int done = 0;
     if constexpr (Size > 1) {
       const Site<N, V, General> first(sites, first_site);
-      const int end = (sites.access & Fast::ACCESSES) == Fast::ACCESSES ? even_length - Size * int(lanes) : -1;
+      const int end = sites.template fit<Fast>() ? even_length - Size * int(lanes) : -1;
 #pragma unroll 1
       for (; InStep ? __all_sync(ALL_LANES, done <= end) : done <= end; done += Size * lanes)
         body(batch_of<Size>(true, [&](int k) { return Site<N, V, Fast>(first, plan.position_strides, done + k * lanes + lane); }));

@@ -24,34 +24,53 @@ DEVICE void store_global(u64 address, const Pack<T, V>& pack) {
   }
 }
 
+// A word has two bits for each of this many arrays.
+constexpr int ACCESSES_PER_WORD = 32;
+
 template <int N>
 struct Sites {
+  static constexpr int WORDS = (N + ACCESSES_PER_WORD - 1) / ACCESSES_PER_WORD;
   Walk<N> walk;  // a position for each site
   u64 row_length;
-  u64 access;        // two bits for each array
+  u64 accesses[WORDS];
   u64 first_thread;  // of the launch's first block; long work is cut into several launches
   i64 block_step;    // BLOCK, or -BLOCK for a map that goes backwards
 
   DEVICE u64 thread() const { return first_thread + i64(i32(blockIdx.x)) * i32(block_step) + threadIdx.x; }
+
+  // Whether every array that the form F takes for aligned is so.
+  template <class F>
+  DEVICE bool fit() const {
+    bool does_fit = true;
+#pragma unroll
+    for (int word = 0; word < WORDS; ++word) does_fit &= (accesses[word] & F::accesses(word)) == F::accesses(word);
+    return does_fit;
+  }
 };
 
 // What a kernel was compiled to assume of its sites: the number of axes, or 0 for any; the access of
-// each array; that every site has V elements; and a type that can count the elements.
-template <int Axes, u64 Accesses, bool IsWhole, class Count = u64, bool IsKnown = true>
+// each array in the first word; that every site has V elements; a type that can count the elements; and
+// how many of the first arrays are aligned, in any word. The rest are taken for strided.
+template <int Axes, u64 Accesses, bool IsWhole, class Count = u64, bool IsKnown = true, int Aligned = 0>
 struct Form {
   static constexpr int AXES = Axes;
-  static constexpr u64 ACCESSES = Accesses;
   static constexpr bool IS_WHOLE = IsWhole, IS_KNOWN = IsKnown;
   using Index = Count;
-  using Whole = Form<Axes, Accesses, true, Count, IsKnown>;
+  using Whole = Form<Axes, Accesses, true, Count, IsKnown, Aligned>;
+
+  static DEVICE constexpr u64 accesses(int word) {
+    const int aligned = Aligned - word * ACCESSES_PER_WORD;
+    const u64 ones = aligned <= 0 ? 0 : aligned < ACCESSES_PER_WORD ? (1ull << 2 * aligned) - 1 : ~0ull;
+    return ones | (word == 0 ? Accesses : 0);
+  }
 };
 
 // Assumes nothing, and reads the access of each array at run time.
 using AnyForm = Form<0, 0, false, u64, false>;
 
-// Whole sites, whose first few arrays are aligned.
-template <int Arrays>
-using AlignedForm = Form<0, (1ull << 2 * Arrays) - 1, true>;
+// The first few arrays are aligned.
+template <int Arrays, int Axes = 0, bool IsWhole = true>
+using AlignedForm = Form<Axes, 0, IsWhole, u64, true, Arrays>;
 
 template <int N, int V, class F>
 struct Site {
@@ -71,7 +90,10 @@ struct Site {
     for (int n = 0; n < N; ++n) address[n] = other.address[n] + times * byte_strides[n];
   }
 
-  DEVICE u32 access(int array) const { return (F::IS_KNOWN ? F::ACCESSES : sites.access) >> 2 * array & 3; }
+  DEVICE u32 access(int array) const {
+    const int word = array / ACCESSES_PER_WORD;
+    return (F::IS_KNOWN ? F::accesses(word) : sites.accesses[word]) >> 2 * (array % ACCESSES_PER_WORD) & 3;
+  }
 
   // The bytes from one element to the next, for elements of that size.
   DEVICE i64 step(int array, int size) const {

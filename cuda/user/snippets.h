@@ -48,13 +48,14 @@ struct Arrays<Operand<K, T>...> {
   }
 };
 
-// For contiguous arrays that start on a vector, or else for any.
-template <bool PACKED> struct Packing { using General = Form<1, ~0ull, false>; enum { SIZE = 4 }; };
-template <> struct Packing<false> { using General = AnyForm; enum { SIZE = 1 }; };
+// For contiguous arrays that start on a vector, or else for any. A lane has SIZE sites in flight, unless one
+// site of so many arrays fills its registers.
+template <bool PACKED, int N = 3> struct Packing { using General = AlignedForm<N, 1, false>; enum { SIZE = N <= 18 ? 4 : 1 }; };
+template <int N> struct Packing<false, N> { using General = AnyForm; enum { SIZE = 1 }; };
 
 template <int V, bool PACKED, class A, int N, class F>
 DEVICE void for_each(const Sites<N>& sites, F f) {
-  map_sites<V, typename Packing<PACKED>::General>(sites, [&](const auto& site) {
+  map_sites<V, typename Packing<PACKED, N>::General>(sites, [&](const auto& site) {
     A::visit(site, [&](int, u64 index, auto&... elements) { f(index, elements...); });
   });
 }
@@ -74,10 +75,10 @@ struct Custom {
 // Reduces the values of `f(index, elements...)`.
 template <int V, bool PACKED, class A, class R, class Op, int N, class F>
 DEVICE void reduce(const Sites<N>& sites, const Chunks<N>& plan, const Goal& goal, F f) {
-  using General = typename Packing<PACKED>::General;
+  using General = typename Packing<PACKED, N>::General;
   // Of the packed form's arrays, the totals alone are not aligned.
-  using Fast = Form<1, (1ull << 2 * (N - 1)) - 1, true>;
-  reduce_sites<V, Custom<R, Op>, General, Fast, Packing<PACKED>::SIZE, false>(sites, plan, &goal, [&](const auto& site) {
+  using Fast = AlignedForm<N - 1, 1>;
+  reduce_sites<V, Custom<R, Op>, General, Fast, Packing<PACKED, N>::SIZE, false>(sites, plan, &goal, [&](const auto& site) {
     Pack<R, V> terms{};
     A::visit(site, [&](int at, u64 index, auto&... elements) {
       const R term = f(index, elements...);

@@ -5,6 +5,9 @@ use crate::Result;
 use crate::driver::{Argument, BLOCK, Grid, Stream};
 use crate::layout::{Axes, INLINE_AXES, KernelWalk, Layout};
 
+/// `ACCESSES_PER_WORD` in cuda/compute/site.cuh.
+const ACCESSES_PER_WORD: usize = 32;
+
 /// A functor on a GPU.
 pub(crate) trait Kernel {
     /// The neighbouring elements that a thread takes at once.
@@ -59,8 +62,11 @@ pub(crate) struct Form {
     pub vector: usize,
     /// Zero for more than travel with a launch.
     pub axes: usize,
-    /// Two bits for each array.
+    /// Two bits for each of the first [`ACCESSES_PER_WORD`] arrays. A kernel that is compiled for
+    /// these takes any further arrays for strided.
     pub accesses: u64,
+    /// How many of the first arrays are aligned.
+    pub aligned_arrays: usize,
     /// Every site has a whole vector.
     pub is_whole: bool,
     /// Coordinates, and twice them, fit in an `i32`.
@@ -71,7 +77,7 @@ pub(crate) struct Form {
 impl Form {
     pub fn access(&self, array: u8) -> Access {
         let all = [Access::Strided, Access::Repeated, Access::Adjacent, Access::Aligned];
-        all[(self.accesses >> (2 * array) & 3) as usize]
+        all[(self.accesses.unbounded_shr(2 * u32::from(array)) & 3) as usize]
     }
 }
 
@@ -85,7 +91,7 @@ pub(super) struct Sites<'a> {
 }
 
 impl<'a> Sites<'a> {
-    /// The arrays have one shape, of at least one axis, and are at most 32.
+    /// The arrays have one shape, of at least one axis.
     #[inline(always)]
     pub fn new(stream: &'a Stream, arrays: &[Layout], vector: usize) -> Result<Self> {
         let mut lengths: Axes<usize> = arrays[0].shape.iter().copied().rev().collect();
@@ -94,14 +100,22 @@ impl<'a> Sites<'a> {
         let starts = arrays.iter().map(|array| array.start);
         let byte_stride = |axis: usize, array: usize| arrays[array].byte_stride(axes - 1 - axis);
         let mut walk = KernelWalk::new(stream, starts, &lengths, byte_stride)?;
-        let accesses =
-            arrays.iter().rev().fold(0, |all, it| all << 2 | Access::of(it, vector) as u64);
-        walk.words.extend([row_length as u64, accesses]);
+        walk.words.push(row_length as u64);
+        let (first_word, mut aligned_arrays) = (walk.words.len(), 0);
+        walk.words.resize(first_word + arrays.len().div_ceil(ACCESSES_PER_WORD), 0);
+        for (at, array) in arrays.iter().enumerate() {
+            let access = Access::of(array, vector);
+            walk.words[first_word + at / ACCESSES_PER_WORD] |=
+                (access as u64) << (2 * (at % ACCESSES_PER_WORD));
+            aligned_arrays += usize::from(aligned_arrays == at && access == Access::Aligned);
+        }
+        let accesses = walk.words[first_word];
         let form = Form {
             arrays: arrays.len(),
             vector,
             axes: if axes <= INLINE_AXES { axes } else { 0 },
             accesses,
+            aligned_arrays,
             is_whole: row_length.is_multiple_of(vector),
             is_small: arrays[0].len() < 1 << 30,
             is_across: false,

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use smallvec::SmallVec;
 
 use super::host::with_device_copies;
-use super::signature::{MOST_PARAMETERS, Operands, Passed};
+use super::signature::{INLINE_PARAMETERS, Operands, Passed};
 use super::{Args, Launch, Signature, stream_on};
 use crate::Device;
 use crate::driver::{self, Function, Geometry, Resources};
@@ -141,7 +141,7 @@ impl Loaded {
 pub(super) fn plain_arguments<'a>(
     operands: &Operands<'a>,
     on: &Device,
-) -> Result<SmallVec<[&'a [u8]; MOST_PARAMETERS]>> {
+) -> Result<SmallVec<[&'a [u8]; INLINE_PARAMETERS]>> {
     let mut arguments = SmallVec::new();
     for (operand, position) in operands.iter().zip(1..) {
         let name = format_args!("argument {position}");

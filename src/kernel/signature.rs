@@ -11,7 +11,8 @@ use super::host::HostArray;
 use crate::layout::Layout;
 use crate::{Device, DeviceArray, Storage, StorageMut};
 
-pub(super) const MOST_PARAMETERS: usize = 16;
+/// A call with more than this many keeps its lists on the heap.
+pub(super) const INLINE_PARAMETERS: usize = 16;
 
 /// In a signature, an array that is only read: `const T*`. Pass `&array`.
 ///
@@ -52,9 +53,9 @@ pub struct Whole<T>(PhantomData<T>);
 )]
 pub trait Parameter: sealed::Parameter {}
 
-/// A tuple of up to 16 [`Parameter`]s, such as `(Out<f32>, In<f32>, u32)`. Sealed.
+/// A tuple of up to 64 [`Parameter`]s, such as `(Out<f32>, In<f32>, u32)`. Sealed.
 #[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a tuple of up to 16 parameters",
+    message = "`{Self}` is not a tuple of up to 64 parameters",
     note = "a tuple of one needs its comma: `(Out<f32>,)`"
 )]
 pub trait Signature: sealed::Signature {}
@@ -80,7 +81,7 @@ pub(crate) enum Passed<'a> {
     Texture(&'a [u8], &'a Device),
 }
 
-pub(super) type Operands<'a> = SmallVec<[Passed<'a>; MOST_PARAMETERS]>;
+pub(super) type Operands<'a> = SmallVec<[Passed<'a>; INLINE_PARAMETERS]>;
 
 pub(super) mod sealed {
     use super::{Description, Operands, Passed};
@@ -212,4 +213,10 @@ macro_rules! tuples {
 }
 
 tuples!([] P0 A0 0 P1 A1 1 P2 A2 2 P3 A3 3 P4 A4 4 P5 A5 5 P6 A6 6 P7 A7 7 P8 A8 8 P9 A9 9
-    P10 A10 10 P11 A11 11 P12 A12 12 P13 A13 13 P14 A14 14 P15 A15 15);
+    P10 A10 10 P11 A11 11 P12 A12 12 P13 A13 13 P14 A14 14 P15 A15 15 P16 A16 16 P17 A17 17
+    P18 A18 18 P19 A19 19 P20 A20 20 P21 A21 21 P22 A22 22 P23 A23 23 P24 A24 24 P25 A25 25
+    P26 A26 26 P27 A27 27 P28 A28 28 P29 A29 29 P30 A30 30 P31 A31 31 P32 A32 32 P33 A33 33
+    P34 A34 34 P35 A35 35 P36 A36 36 P37 A37 37 P38 A38 38 P39 A39 39 P40 A40 40 P41 A41 41
+    P42 A42 42 P43 A43 43 P44 A44 44 P45 A45 45 P46 A46 46 P47 A47 47 P48 A48 48 P49 A49 49
+    P50 A50 50 P51 A51 51 P52 A52 52 P53 A53 53 P54 A54 54 P55 A55 55 P56 A56 56 P57 A57 57
+    P58 A58 58 P59 A59 59 P60 A60 60 P61 A61 61 P62 A62 62 P63 A63 63);

@@ -25,6 +25,7 @@ mod indexed;
 mod kernels;
 mod label;
 mod mandelbrot;
+mod many_parameters;
 mod matmul;
 mod median;
 mod memory;
@@ -128,6 +129,7 @@ fn main() {
     let on_gpu = [&cases, kernels::CASES, memory::on_gpu::CASES, snippets::CASES].concat();
     let on_gpu =
         [&on_gpu, arguments::CASES, capture::CASES, indexed::CASES, textures::CASES].concat();
+    let on_gpu = [&on_gpu, many_parameters::CASES].concat();
     let on_emulator = [emulated::cards::CASES, emulated::checks::CASES, emulated::failures::CASES];
     let groups = [
         ("cpu", Ok(Device::cpu()), on_cpu, false),

@@ -2,7 +2,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use super::parameters::Parameters;
-use super::{Kernels, Program, vector_for};
+use super::{Kernels, Program};
 use crate::Device;
 use crate::compute::{Functor, map};
 use crate::error::{Result, during, error};
@@ -36,13 +36,13 @@ pub struct Elementwise<P> {
 }
 
 pub(super) fn program(preamble: Source, parameters: &Parameters, body: &str) -> Result<Program> {
-    let widest = parameters.widest_element().ok_or_else(no_array)?;
+    let vector = parameters.vector().ok_or_else(no_array)?;
     let mut program = Program::new(preamble, parameters.types.clone());
     program.function(&format!("void warpline_snippet({})", parameters.of_snippet()), "body", body);
     let [arrays, visitor] = parameters.arrays_and_visitor();
     program.kernel(
         "for_each",
-        (parameters.arrays(), vector_for(widest)),
+        (parameters.arrays(), vector),
         &parameters.of_kernel(),
         [&arrays, &visitor],
     );

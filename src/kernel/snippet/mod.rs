@@ -19,7 +19,7 @@ pub use scan::Scan;
 use super::description::{self, Description};
 use super::signature::{Operands, Passed};
 use super::{Module, Source, prelude, probe};
-use crate::compute::{Access, Arrays, Form, Functor, Goal, Kernel, Output, Scope, reduce_once};
+use crate::compute::{Arrays, Form, Functor, Goal, Kernel, Output, Scope, reduce_once};
 use crate::driver::{BLOCK, Function, Grid, Stream, UserCompiler};
 use crate::layout::Layout;
 use crate::{Device, Result};
@@ -224,8 +224,7 @@ impl Kernel for Snippet<'_> {
         grid: Grid,
         arguments: &[&[u8]],
     ) -> Result<()> {
-        let is_packed =
-            form.axes == 1 && (0..self.arrays as u8).all(|it| form.access(it) == Access::Aligned);
+        let is_packed = form.axes == 1 && form.aligned_arrays >= self.arrays;
         let function = self.kernels.functions[self.index].0[usize::from(!is_packed)];
         let arguments: SmallVec<[_; 20]> = arguments.iter().chain(self.values).copied().collect();
         // SAFETY: the caller vouches for the arguments, and the form fits the arrays.

@@ -2,15 +2,19 @@
 
 use smallvec::SmallVec;
 
+use super::vector_for;
 use crate::compute::Arrays;
 use crate::error::{Result, ensure, error};
 use crate::kernel::description::{Access, Description, Form};
 use crate::kernel::function::expect_plain;
-use crate::kernel::signature::{MOST_PARAMETERS, Operands, Passed};
+use crate::kernel::signature::{INLINE_PARAMETERS, Operands, Passed};
 use crate::layout::{Axes, Layout, common_shape};
 use crate::{Device, Error, ErrorKind};
 
 const INDEXED: &str = "IndexedElementwise and IndexedReduction take PyCUDA's form";
+
+/// The most bytes that a thread's vectors take together. It loads them all at once, into registers.
+const SITE_BYTES: usize = 256;
 
 pub(super) struct Parameters {
     names: Vec<String>,
@@ -79,8 +83,12 @@ impl Parameters {
         }
     }
 
-    pub fn widest_element(&self) -> Option<usize> {
-        self.types.iter().filter_map(walked).map(|(element, _)| element.size).max()
+    /// The neighbouring elements that a thread takes of each array, if there is one.
+    pub fn vector(&self) -> Option<usize> {
+        let sizes = || self.types.iter().filter_map(walked).map(|(element, _)| element.size);
+        let widest = sizes().max()?;
+        let fitting = (SITE_BYTES / sizes().sum::<usize>().max(1)).max(1);
+        Some(vector_for(widest).min(1 << fitting.ilog2()))
     }
 
     /// Those of the function that holds the snippet.
@@ -194,12 +202,12 @@ enum Value<'a> {
 pub(super) struct Call<'a> {
     pub arrays: Arrays,
     count: u64,
-    values: SmallVec<[Value<'a>; MOST_PARAMETERS]>,
+    values: SmallVec<[Value<'a>; INLINE_PARAMETERS]>,
 }
 
 impl Call<'_> {
     /// The count of elements, and the arguments that are passed by value.
-    pub fn values(&self) -> SmallVec<[&[u8]; MOST_PARAMETERS]> {
+    pub fn values(&self) -> SmallVec<[&[u8]; INLINE_PARAMETERS]> {
         let values = self.values.iter().map(|value| match value {
             Value::Bytes(bytes) => *bytes,
             Value::Whole(words) => bytemuck::bytes_of(words),

@@ -50,7 +50,7 @@ pub(super) fn program(
     [map, combine, neutral]: [&str; 3],
 ) -> Program {
     let (value, of_totals) = (result.c_name(), vector_for(result.size));
-    let vector = parameters.widest_element().map_or(INDEX_VECTOR.min(4 * of_totals), vector_for);
+    let vector = parameters.vector().unwrap_or(INDEX_VECTOR.min(4 * of_totals));
     let mut program = Program::new(preamble, parameters.types.iter().cloned().chain([result]));
     let head = format!("{value} warpline_snippet({})", parameters.of_snippet());
     program.function(&head, "map", &format!("return {map}"));
