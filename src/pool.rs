@@ -83,6 +83,8 @@ pub(crate) struct Pool {
 struct State {
     /// The address of each cached block, by its size and then by when it was freed.
     free: BTreeMap<(usize, Reverse<u64>), u64>,
+    /// The size of each of those, by when it was freed.
+    by_age: BTreeMap<u64, usize>,
     /// How many leases have ended.
     clock: u64,
     /// The bytes that live leases asked for, which their blocks may exceed, and the peak of that.
@@ -103,9 +105,14 @@ pub(crate) struct Lease {
 
 impl State {
     /// The smallest cached block within these sizes; of equals, the last that was freed.
+    fn smallest(&self, least: usize, most: usize) -> Option<(usize, Reverse<u64>)> {
+        Some(*self.free.range((least, Reverse(u64::MAX))..=(most, Reverse(0))).next()?.0)
+    }
+
     fn take(&mut self, least: usize, most: usize) -> Option<(usize, u64)> {
-        let key = *self.free.range((least, Reverse(u64::MAX))..=(most, Reverse(0))).next()?.0;
+        let key = self.smallest(least, most)?;
         self.stats.cached -= key.0;
+        self.by_age.remove(&key.1.0);
         Some((key.0, self.free.remove(&key)?))
     }
 
@@ -168,19 +175,19 @@ impl Pool {
 
     /// Releases the blocks that have been unused for longest.
     fn shrink_cache(&self, state: &mut State, at_most: usize) {
-        if state.stats.cached <= at_most {
-            return;
-        }
-        let mut keys = Vec::from_iter(state.free.keys().copied());
-        keys.sort_unstable_by_key(|&(_, freed)| freed);
         while state.stats.cached > at_most
-            && let Some(stalest) = keys.pop()
-            && let Some(address) = state.free.remove(&stalest)
+            && let Some((freed, bytes)) = state.by_age.pop_first()
+            && let Some(address) = state.free.remove(&(bytes, Reverse(freed)))
         {
-            state.stats.cached -= stalest.0;
+            state.stats.cached -= bytes;
             // SAFETY: the block came from this source, and a cached block has no lease.
-            unsafe { self.source.release(address, stalest.0) };
+            unsafe { self.source.release(address, bytes) };
         }
+    }
+
+    /// Whether a cached block would surely serve a lease of this size.
+    pub fn has_block_for(&self, bytes: usize) -> bool {
+        lock(&self.state).smallest(bytes, bytes.saturating_add(bytes / 8)).is_some()
     }
 
     pub fn trim(&self) {
@@ -234,15 +241,16 @@ impl Drop for Lease {
         let mut state = lock(&self.pool.state);
         state.stats.in_use -= self.bytes;
         state.wanted -= self.wanted;
-        if *self.bypasses_cache.get_mut() {
+        // A block that is too large to keep would only evict the others.
+        if *self.bypasses_cache.get_mut() || self.bytes > self.pool.cache_capacity {
             drop(state);
             // SAFETY: the block came from this source, and its lease has ended.
             return unsafe { self.pool.source.release(self.address, self.bytes) };
         }
         state.stats.cached += self.bytes;
         state.clock += 1;
-        // A block that cannot be kept goes first, and so spares the others.
-        let freed = if self.bytes > self.pool.cache_capacity { 0 } else { state.clock };
+        let freed = state.clock;
+        state.by_age.insert(freed, self.bytes);
         state.free.insert((self.bytes, Reverse(freed)), self.address);
         self.pool.keep_within_bounds(&mut state);
     }
@@ -292,6 +300,14 @@ mod tests {
             let settled = cycle(&pool, sizes.repeat(3));
             assert_eq!(cycle(&pool, sizes.repeat(10)), settled, "{sizes:?}");
         }
+    }
+
+    /// If each eviction looked at every block, this would take hours.
+    #[test]
+    fn a_million_blocks_are_evicted_one_by_one() {
+        let pool = Pool::new(Imaginary, 500_000 * ALIGNMENT);
+        drop(Vec::from_iter((0..1_500_000).map(|_| pool.lease(1).unwrap())));
+        assert_eq!(pool.stats().cached(), 500_000 * ALIGNMENT);
     }
 
     #[test]

@@ -20,6 +20,8 @@ pub(crate) struct Card {
     pub limits: LaunchLimits,
     /// Shared memory that a block can have on request, which on newer cards is above the limit.
     pub shared_memory_on_request: usize,
+    /// Whether its memory is the host's, as on a Jetson or a GB10.
+    pub(super) is_integrated: bool,
     pub(super) clock_khz: usize,
     pub(super) has_watchdog: bool,
 }
@@ -116,6 +118,7 @@ impl Card {
                 read(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)? as u32,
             ),
             shared_memory_on_request: on_request.min(cap.unwrap_or(usize::MAX)),
+            is_integrated: read(Attribute::CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0,
             clock_khz: read(Attribute::CU_DEVICE_ATTRIBUTE_CLOCK_RATE)?,
             has_watchdog: read(Attribute::CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT)? != 0,
             limits,

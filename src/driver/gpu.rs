@@ -21,9 +21,9 @@ use super::staging::Rings;
 use super::start_up::{card_count, card_handle, check, retain_context};
 use super::stream::RawStream;
 use super::wait;
-use crate::ErrorKind;
 use crate::error::{Bytes, Result, error};
 use crate::pool::{Pool, lock};
+use crate::{ErrorKind, host};
 
 /// A pointer that only the driver follows.
 pub(super) struct Handle<T>(pub *mut T);
@@ -162,7 +162,21 @@ impl Gpu {
         let (mut free, mut total) = (0, 0);
         // SAFETY: the pointers are to locals.
         let read = || unsafe { sys::cuMemGetInfo_v2(&mut free, &mut total) };
-        self.call_once("read the free memory", read).map(|()| free)
+        self.call_once("read the free memory", read)?;
+        // There the driver counts the file cache as used, although the system gives it up on demand.
+        Ok(if self.card.is_integrated { host::free_memory().min(total) } else { free })
+    }
+
+    /// Empties every queue's cache if a new block would not fit beside them. A driver need not refuse
+    /// such a block: on Windows and WSL it spills to host memory, and with an integrated card the
+    /// system swaps. Says whether the block will still not fit.
+    pub(super) fn make_room(&self, bytes: usize) -> bool {
+        let is_short = || self.free_memory().is_ok_and(|free| free < bytes);
+        if bytes > self.card.memory || !is_short() {
+            return bytes > self.card.memory;
+        }
+        self.trim();
+        is_short()
     }
 
     /// Whether a library may have failed for want of room for its kernels and tables.
@@ -187,10 +201,15 @@ impl Gpu {
             }
             Err(_) => Err(error!(
                 OutOfMemory,
-                "wanted {} on cuda:{}, which has {} free; drop arrays or work in smaller parts",
+                "wanted {} on cuda:{}, which has {} free{}; drop arrays or work in smaller parts",
                 Bytes(bytes),
                 self.card.ordinal,
-                Bytes(self.free_memory()?)
+                Bytes(self.free_memory()?),
+                if self.card.is_integrated {
+                    " of the memory that it shares with the host"
+                } else {
+                    ""
+                }
             )),
         }
     }

@@ -14,12 +14,16 @@ use super::gpu::{Gpu, Handle};
 use super::result_buffer::ResultBuffer;
 use super::slot::Slab;
 use super::wait;
+use crate::error::Bytes;
 use crate::pool::{Lease, POISON, Pool, Source, lock, poisons};
 use crate::{Result, host};
 
 /// Uploads up to this size are copied and kept, so that they need no wait.
 const LARGEST_KEPT_UPLOAD: usize = 256 << 10;
 const KEPT_UPLOAD_BYTES: usize = 8 * LARGEST_KEPT_UPLOAD;
+
+/// Asking what is free takes as long as allocating a smaller block does.
+const SMALLEST_CHECKED_BLOCK: usize = 1 << 20;
 
 /// A stream that other threads keep busy is never idle, so a wait this long goes on with an event.
 const WAIT_FOR_IDLE: Duration = Duration::from_micros(500);
@@ -127,6 +131,9 @@ impl Stream {
     }
 
     pub fn lease(&self, bytes: usize) -> Result<Lease> {
+        let spills = bytes >= SMALLEST_CHECKED_BLOCK
+            && !self.pool.has_block_for(bytes)
+            && self.gpu.make_room(bytes);
         let block = self.pool.lease(bytes).or_else(|error| {
             // Other queues keep their caches where those are not what stands in the way.
             let room = self.pool.limit().unwrap_or(usize::MAX).min(self.gpu.card.memory);
@@ -135,6 +142,10 @@ impl Stream {
                 false => Err(error),
             }
         })?;
+        if spills {
+            let (bytes, card) = (Bytes(bytes), self.gpu.card.ordinal);
+            log::warn!("cuda:{card} had no room for {bytes}, so its driver uses slower memory");
+        }
         if poisons() {
             // SAFETY: the block is this queue's, and is a whole number of aligned words.
             self.call("fill", |stream| unsafe {

@@ -33,6 +33,7 @@ answer! {
     cuDeviceGetName(name: [u8; 5], _length, _card) = *b"Mock\0";
     cuDeviceTotalMem_v2(bytes: usize, _card) = 1 << 30;
     cuDeviceGetAttribute(value: i32, attribute, _card) = match attribute {
+        18 => 0,
         75 => setting(2),
         76 => setting(3),
         _ => 1024,
@@ -40,6 +41,7 @@ answer! {
     cuDevicePrimaryCtxRetain(context: usize) = HANDLE;
     cuStreamCreate(stream: usize) = HANDLE;
     cuEventCreate(event: usize) = HANDLE;
+    cuMemGetInfo_v2(free: usize) = 1 << 30;
     cuMemAlloc_v2(address: usize) = HANDLE;
     cuModuleGetFunction(function: usize) = HANDLE;
     cuFuncGetAttribute(value: i32) = 0;

@@ -30,6 +30,10 @@ pub struct Settings {
     pub cards: usize,
     /// `free=64` leaves that many MiB, as if other programs held the rest.
     pub free_memory: usize,
+    /// `spills` grants allocations beyond that, as the driver of Windows does.
+    pub spills: bool,
+    /// `integrated` shares the host's memory, of which the driver takes all for used by the file cache.
+    pub is_integrated: bool,
     /// `watchdog` ends a launch after two seconds by the card's clock.
     pub has_watchdog: bool,
     /// `reverse` runs the last block, warp and lane first.
@@ -42,6 +46,8 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
     let mut settings = Settings {
         cards: 1,
         free_memory: MEMORY,
+        spills: false,
+        is_integrated: false,
         has_watchdog: false,
         is_reversed: false,
         is_sanitizing: false,
@@ -51,6 +57,8 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
         match (name, value.parse::<usize>()) {
             ("cards", Ok(count)) => settings.cards = count,
             ("free", Ok(mib)) => settings.free_memory = mib << 20,
+            ("spills", _) => settings.spills = true,
+            ("integrated", _) => settings.is_integrated = true,
             ("watchdog", _) => settings.has_watchdog = true,
             ("reverse", _) => settings.is_reversed = true,
             ("sanitize", _) => settings.is_sanitizing = true,
@@ -78,6 +86,7 @@ pub fn attribute(number: u32) -> usize {
         13 => CLOCK_KHZ as usize,
         16 => MULTIPROCESSORS,
         17 => SETTINGS.has_watchdog.into(),
+        18 => SETTINGS.is_integrated.into(),
         // The sides of textures: of one and two axes, of three, and in linear memory.
         21..=23 => 65_536,
         24..=26 => 4096,

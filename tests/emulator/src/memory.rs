@@ -58,7 +58,8 @@ static HEAP: Mutex<Heap> =
 static USED: Mutex<BTreeMap<usize, usize>> = Mutex::new(BTreeMap::new());
 
 pub fn free_bytes(card: usize) -> usize {
-    SETTINGS.free_memory - *USED.lock().unwrap().entry(card).or_default()
+    let used = *USED.lock().unwrap().entry(card).or_default();
+    if SETTINGS.is_integrated { 0 } else { SETTINGS.free_memory.saturating_sub(used) }
 }
 
 /// A share of a card's memory. Streams and modules take one too, as they do in the real driver.
@@ -72,7 +73,8 @@ impl Reservation {
         control::count_allocation()?;
         let mut used = USED.lock().unwrap();
         let used = used.entry(card).or_default();
-        ensure!(bytes <= SETTINGS.free_memory - *used, OutOfMemory, "out of memory");
+        let fits = SETTINGS.spills || bytes <= SETTINGS.free_memory - *used;
+        ensure!(fits, OutOfMemory, "out of memory");
         *used += bytes;
         Ok(Self { card, bytes })
     }

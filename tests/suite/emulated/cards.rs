@@ -19,6 +19,8 @@ cases![
     long_work_is_split_under_a_watchdog,
     an_expression_is_one_launch,
     cached_memory_gives_way_on_a_full_card,
+    cached_memory_gives_way_before_a_driver_spills,
+    an_integrated_card_has_what_the_host_has,
     a_pipeline_fits_a_nearly_full_card,
 ];
 
@@ -140,6 +142,29 @@ fn an_expression_is_one_launch(device: &Device) -> Result<()> {
 
 fn cached_memory_gives_way_on_a_full_card(device: &Device) -> Result<()> {
     with_settings("free=80", || memory::alone_cached_memory_gives_way(device))
+}
+
+fn cached_memory_gives_way_before_a_driver_spills(device: &Device) -> Result<()> {
+    with_settings("free=40 spills", || {
+        let other = device.new_stream()?;
+        let cached = || [device, &other].map(|it| it.memory_stats().cached() >> 20);
+        drop((device.zeros::<u8, _>(10 << 20)?, other.zeros::<u8, _>(12 << 20)?));
+        let _fits = device.zeros::<u8, _>(5 << 20)?;
+        assert_eq!(cached(), [10, 12]);
+        let _needs_room = device.zeros::<u8, _>(25 << 20)?;
+        assert_eq!(cached(), [0, 0]);
+        Ok(device.zeros::<u8, _>(25 << 20).map(drop)?)
+    })
+}
+
+fn an_integrated_card_has_what_the_host_has(device: &Device) -> Result<()> {
+    with_settings("integrated", || {
+        assert!(device.free_memory()? > 100 << 20);
+        assert_error(device.zeros::<u8, _>(1 << 40), ErrorKind::OutOfMemory, &["with the host"]);
+        let edges = Pipeline::new([device.clone()])
+            .gradients(&Gradient::new(), &Array2::<u8>::ones((9, 9)));
+        Ok(edges.map(drop)?)
+    })
 }
 
 fn a_pipeline_fits_a_nearly_full_card(device: &Device) -> Result<()> {
