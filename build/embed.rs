@@ -1,4 +1,4 @@
-//! Writes the statics that src/driver/embedded.rs includes.
+//! Writes the statics that src/driver/code/embedded.rs includes.
 
 use std::fmt::{self, Write};
 

@@ -37,7 +37,7 @@ constexpr u32 ALL_LANES = 0xffffffffu;
 // The widest load or store, in bytes.
 constexpr int VECTOR = 16;
 
-// Threads in a block of a one-dimensional kernel; `BLOCK` in src/driver/launch.rs.
+// Threads in a block of a one-dimensional kernel; `BLOCK` in src/driver/queue/launch.rs.
 constexpr int BLOCK = 256;
 
 DEVICE u32 thread_in_block() { return threadIdx.y * blockDim.x + threadIdx.x; }

@@ -1,5 +1,5 @@
 // From Hopper on, a kernel can be launched while the one before it still drains, which hides about
-// a microsecond of the gap between them; `Stream::launch_early` in src/driver/launch.rs.
+// a microsecond of the gap between them; `Stream::launch_early` in src/driver/queue/launch.rs.
 #pragma once
 #include "common.cuh"
 

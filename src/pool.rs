@@ -39,6 +39,11 @@ pub(crate) trait Source: Send + Sync {
     /// # Safety
     /// The block came from `allocate(bytes)`, and nothing will be enqueued on it again.
     unsafe fn release(&self, address: u64, bytes: usize);
+
+    /// Waits for the work that has been enqueued on its blocks.
+    fn wait(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// What a device's pool holds, from [`Device::memory_stats`](crate::Device::memory_stats).
@@ -188,6 +193,11 @@ impl Pool {
     /// Whether a cached block would surely serve a lease of this size.
     pub fn has_block_for(&self, bytes: usize) -> bool {
         lock(&self.state).smallest(bytes, bytes.saturating_add(bytes / 8)).is_some()
+    }
+
+    /// Waits for its queue.
+    pub fn wait(&self) -> Result<()> {
+        self.source.wait()
     }
 
     pub fn trim(&self) {

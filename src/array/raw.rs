@@ -140,7 +140,7 @@ impl Device {
         during("wait_for_raw_stream", || {
             let ours = self.cuda_stream()?;
             // SAFETY: the caller vouches for theirs.
-            unsafe { Event::order(ours.gpu, stream, ours.raw()) }
+            unsafe { Event::order(ours, stream, ours.raw()) }
         })
     }
 
@@ -156,7 +156,7 @@ impl Device {
         during("hold_raw_stream", || {
             let ours = self.cuda_stream()?;
             // SAFETY: the caller vouches for theirs.
-            unsafe { Event::order(ours.gpu, ours.raw(), stream) }
+            unsafe { Event::order(ours, ours.raw(), stream) }
         })
     }
 

@@ -6,11 +6,9 @@
 use smallvec::SmallVec;
 
 use super::{Arrays, Functor, leading};
-use crate::driver::BLOCK;
+use crate::driver::{BLOCK, WARP};
 use crate::layout::{Layout, Scratch, merge_axes, put_in_memory_order, repeated};
 use crate::{Device, Result};
-
-const WARP: usize = 32;
 
 /// The fewest neighbouring lines that are worth reading side by side.
 const SIDE_BY_SIDE: usize = 16;

@@ -71,9 +71,7 @@ impl Device {
         static NEXT_NUMBER: AtomicUsize = AtomicUsize::new(1);
         let backend = match self.backend() {
             Backend::Cpu(_) => Backend::Cpu(host::new_pool()),
-            Backend::Cuda(stream) => {
-                Backend::Cuda(during("new_stream", || Stream::new(stream.gpu))?)
-            }
+            Backend::Cuda(stream) => Backend::Cuda(during("new_stream", || stream.sibling())?),
         };
         Ok(Self::new(backend, NEXT_NUMBER.fetch_add(1, Relaxed)))
     }

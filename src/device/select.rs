@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock, Mutex};
 
 use super::{Backend, Device, DeviceInfo};
-use crate::driver::{self, Card, Gpu, Stream};
+use crate::driver::{self, Card, Stream};
 use crate::error::{Result, error};
 use crate::host;
 use crate::pool::lock;
@@ -45,7 +45,7 @@ impl Device {
         if let Some(device) = opened.get(&ordinal) {
             return Ok(device.clone());
         }
-        let device = Self::new(Backend::Cuda(Stream::new(Gpu::open(ordinal)?)?), 0);
+        let device = Self::new(Backend::Cuda(Stream::open(ordinal)?), 0);
         opened.insert(ordinal, device.clone());
         Ok(device)
     }

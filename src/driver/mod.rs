@@ -1,55 +1,54 @@
-//! The only code that names cudarc or a CUDA library.
+//! The library's only code that names cudarc or a CUDA library.
+//!
+//! Each of its parts uses only those before it: `card`, `library`, `code`, `queue` and `maths`.
 
-mod attributes;
-mod built_in;
-mod cache;
-mod capture;
 mod card;
-mod compiler;
-mod cublas;
-mod cufft;
-mod early_start;
-pub(crate) mod embedded;
-mod entries;
-mod event;
-mod exit;
-mod generated;
-mod gpu;
-mod launch;
+mod code;
 mod library;
-mod module;
-mod nvrtc;
-mod pinned;
-mod result_buffer;
-mod route;
-mod slot;
-mod staging;
-mod start_up;
-mod stream;
-mod texture;
-mod variables;
-mod wait;
-mod watchdog;
+mod maths;
+mod queue;
 
-pub(crate) use built_in::kernel_source;
-pub(crate) use card::Card;
 pub use card::LaunchLimits;
-pub(crate) use compiler::UserCompiler;
-pub(crate) use cublas::BlasMatrix;
-pub(crate) use cufft::{Direction, KEPT_PLANS, Transforms};
-pub(crate) use entries::{Entry, demangled, entries, fatbin, variables_in_use};
-pub(crate) use event::Event;
-pub(crate) use gpu::Gpu;
-pub(crate) use launch::{Argument, BLOCK, Geometry, Grid};
+pub(crate) use card::{Card, card_count, driver_version};
+pub use code::KernelSource;
+pub(crate) use code::{
+    Compiled, Entry, Function, Gpu, Module, Resources, Unit, UserCompiler, decoded, demangled,
+    embedded, entries, fatbin, find_nvrtc, kernel_source, variables_in_use,
+};
 pub use library::LibraryInfo;
 pub(crate) use library::{find_cublas, find_cufft};
-pub(crate) use module::{Function, Module, Resources};
-pub(crate) use nvrtc::{Compiled, Unit, decoded, find_nvrtc};
-pub(crate) use pinned::PinnedBlock;
-pub(crate) use result_buffer::ResultBuffer;
-pub use route::KernelSource;
-pub(crate) use slot::Slot;
-pub(crate) use start_up::{card_count, driver_version};
-pub(crate) use stream::Stream;
-pub use texture::AddressMode;
-pub(crate) use texture::{Channel, Sampling, Texel, Texture};
+pub(crate) use maths::{BlasMatrix, Direction, KEPT_PLANS, Transforms};
+pub use queue::AddressMode;
+pub(crate) use queue::{
+    Argument, BLOCK, Channel, Event, Geometry, Grid, PinnedBlock, ResultBuffer, Sampling, Slot,
+    Stream, Texel, Texture, WARP,
+};
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::path::Path;
+
+    const PARTS: [&str; 5] = ["card", "library", "code", "queue", "maths"];
+
+    #[test]
+    fn each_part_uses_only_those_before_it() {
+        for (at, part) in PARTS.iter().enumerate() {
+            let mut unread =
+                vec![Path::new(env!("CARGO_MANIFEST_DIR")).join("src/driver").join(part)];
+            while let Some(path) = unread.pop() {
+                if let Ok(folder) = path.read_dir() {
+                    unread.extend(folder.map(|entry| entry.unwrap().path()));
+                    continue;
+                }
+                let text = fs::read_to_string(&path).unwrap();
+                for used in text.split("crate::driver::").skip(1) {
+                    assert!(PARTS[..=at].iter().any(|it| used.starts_with(it)), "{path:?}");
+                }
+                for later in &PARTS[at + 1..] {
+                    assert!(!text.contains(&format!("super::{later}")), "{path:?}");
+                }
+            }
+        }
+    }
+}

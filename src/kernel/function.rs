@@ -60,7 +60,7 @@ impl<P: Signature> Kernel<P> {
                 let arguments = plain_arguments(operands, on)?;
                 // SAFETY: the arguments fit the signature, and the caller vouches for the rest.
                 let enqueue = || unsafe { stream.enqueue(*function, name, &geometry, &arguments) };
-                module.order.launch(stream, enqueue)
+                module.order.launch(stream.gpu, stream.raw(), enqueue)
             })
         };
         launch().map_err(|error| error.during(format_args!("launch `{name}`")))

@@ -74,7 +74,7 @@ impl<T: CType> Global<T> {
             );
             // SAFETY: the variable has room, and its module is unloaded only after a wait.
             let write = || unsafe { stream.write(self.address, bytemuck::cast_slice(values)) };
-            self.module.order.access(stream, write)
+            self.module.order.access(stream.gpu, stream.raw(), write)
         })
     }
 
@@ -86,7 +86,7 @@ impl<T: CType> Global<T> {
             // SAFETY: the variable is that long, and its module is loaded.
             let read =
                 || unsafe { stream.read(bytemuck::cast_slice_mut(&mut values), self.address) };
-            self.module.order.access(stream, read)?;
+            self.module.order.access(stream.gpu, stream.raw(), read)?;
             Ok(values)
         })
     }

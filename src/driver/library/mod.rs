@@ -1,6 +1,7 @@
 //! The one search for NVRTC, cuBLAS and cuFFT.
 
 mod folders;
+mod toolkit;
 
 use std::env;
 use std::ffi::c_int;
@@ -9,9 +10,8 @@ use std::path::{Path, PathBuf};
 use libloading::Library;
 
 pub(super) use self::folders::roots_near;
-use super::built_in::facts;
-use super::card::Card;
-use super::route::{Facts, Package};
+pub(super) use self::toolkit::{Machine, Package};
+use super::card::{Card, driver_version};
 use crate::Version;
 use crate::error::{Error, Result, error};
 
@@ -164,8 +164,9 @@ impl Wanted {
 
     /// The error where no card was asked for. Its advice fits the first, if there is one.
     pub fn missing(&self) -> Error {
-        let facts = Card::read(0).and_then(|card| facts(card.capability));
-        self.missing_for(facts.map_or(WIDEST_TOOLKIT, |facts| facts.toolkit_needed()))
+        let machine = Card::read(0)
+            .and_then(|card| Ok(Machine { card: card.capability, driver: driver_version()? }));
+        self.missing_for(machine.map_or(WIDEST_TOOLKIT, |it| it.toolkit_needed()))
     }
 
     fn missing_for(&self, toolkit: Version) -> Error {
@@ -200,10 +201,10 @@ impl Versioned {
     }
 
     /// The first copy whose toolkit serves this card and driver.
-    pub fn first_serving(&'static self, facts: &Facts) -> Result<Opened> {
-        let (package, needed, mut refusal) = (&self.wanted.package, facts.toolkit_needed(), None);
+    pub fn first_serving(&'static self, machine: Machine) -> Result<Opened> {
+        let (package, needed, mut refusal) = (&self.wanted.package, machine.toolkit_needed(), None);
         for (opened, version @ [major, minor, _]) in self.copies() {
-            let Err(reason) = facts.expect_library_of(self.toolkit_of(version)) else {
+            let Err(reason) = machine.expect_library_of(self.toolkit_of(version)) else {
                 return Ok(opened);
             };
             let (title, path, advice) =

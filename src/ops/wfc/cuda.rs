@@ -7,14 +7,13 @@ use super::report::{Outcome, Report};
 use super::search::DEPTH;
 use super::tables::Sizes;
 use crate::driver::embedded::WFC;
-use crate::driver::{Grid, Stream};
+use crate::driver::{Grid, Stream, WARP};
 use crate::error::{Result, ensure};
 use crate::pool::{ALIGNMENT, Lease};
 use crate::{Device, ErrorKind, host};
 
 /// Solves in a block, a warp each; `SOLVES` in cuda/ops/wfc/wfc.cu.
 const SOLVES: usize = 4;
-const WARP: usize = 32;
 
 /// Passes that a warp makes in one launch, over sets of one word. It makes fewer over longer ones.
 const FUEL: usize = 1 << 13;

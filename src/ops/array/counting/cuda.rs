@@ -3,7 +3,7 @@ use bytemuck::NoUninit;
 use crate::Result;
 use crate::compute::Type;
 use crate::driver::embedded::COUNTING;
-use crate::driver::{Argument, Grid, Stream};
+use crate::driver::{Argument, Grid, Stream, WARP};
 use crate::layout::Layout;
 
 /// `THREADS` in cuda/ops/array/counting.cu.
@@ -15,8 +15,6 @@ const BLOCKS: usize = 3;
 
 /// What a block reads in one step.
 const STEP_BYTES: usize = 64 * THREADS;
-
-const WARP: usize = 32;
 
 /// The counts that fit in a block's shared memory on every card, beside a spare one for each lane.
 const SHARED_COUNTS: usize = (12 << 10) - WARP;

@@ -5,11 +5,9 @@ use ndarray::{Axis, Ix1};
 
 use super::Job;
 use crate::driver::embedded::SCATTER;
-use crate::driver::{BLOCK, Grid, ResultBuffer, Stream};
+use crate::driver::{BLOCK, Grid, ResultBuffer, Stream, WARP};
 use crate::layout::{KernelWalk, Layout, Scratch, Walk};
 use crate::{Integer, Result, View, host};
-
-const WARP: usize = 32;
 
 /// For the sums of one warp: what every card has, and what leaves room for enough blocks.
 const MOST_BYTES: usize = (48 << 10) / (BLOCK / WARP);

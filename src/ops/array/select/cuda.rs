@@ -2,14 +2,12 @@ use bytemuck::NoUninit;
 
 use crate::compute::cumsum;
 use crate::driver::embedded::SELECT;
-use crate::driver::{BLOCK, Grid, Stream};
+use crate::driver::{BLOCK, Grid, Stream, WARP};
 use crate::layout::{Layout, Scratch, Walk};
 use crate::{Device, Result};
 
 /// Elements for one thread; `SHARE` in cuda/ops/array/select.cu.
 const SHARE: usize = 32;
-
-const WARP: usize = 32;
 
 /// Of a block, for each unit of an element, as a card with a watchdog counts them.
 const UNIT_CYCLES: usize = 4 * BLOCK * SHARE;

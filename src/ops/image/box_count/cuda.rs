@@ -4,9 +4,7 @@ use super::cpu;
 use super::pass::{LEVELS, Pass};
 use crate::Result;
 use crate::driver::embedded::BOX_COUNT;
-use crate::driver::{BLOCK, Grid, ResultBuffer, Slot, Stream};
-
-const WARP: usize = 32;
+use crate::driver::{BLOCK, Grid, ResultBuffer, Slot, Stream, WARP};
 
 /// The bytes of a load.
 const VECTOR: u64 = 16;

@@ -2,14 +2,12 @@ use bytemuck::{Pod, Zeroable};
 
 use super::pass::Job;
 use crate::driver::embedded::{SPARSE, SPARSE_BANKS, SPARSE_VECTOR};
-use crate::driver::{BLOCK, Grid, Stream};
+use crate::driver::{BLOCK, Grid, Stream, WARP};
 use crate::layout::Plane;
 use crate::{Float, Result, host};
 
 /// `THREADS` in cuda/ops/linalg/sparse.cu.
 const THREADS: usize = 1024;
-
-const WARP: usize = 32;
 
 /// Whole groups of rows keep each block's loads and stores on sector boundaries; `GROUP` in
 /// cuda/ops/linalg/sparse_banks.cu.

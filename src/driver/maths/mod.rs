@@ -1,0 +1,25 @@
+//! NVIDIA's maths libraries, as methods of a queue.
+
+mod cublas;
+mod cufft;
+
+use std::sync::Mutex;
+
+pub(crate) use cublas::BlasMatrix;
+pub(crate) use cufft::{Direction, KEPT_PLANS, Transforms};
+
+use super::queue::Stream;
+
+/// What they keep for one queue.
+#[derive(Default)]
+struct Libraries {
+    blas: Mutex<Option<cublas::Blas>>,
+    plans: Mutex<cufft::Plans>,
+}
+
+impl Libraries {
+    fn of(stream: &Stream) -> &Self {
+        let kept = stream.libraries.get_or_init(|| Box::new(Self::default()));
+        kept.downcast_ref().expect("nothing else is kept there")
+    }
+}
