@@ -35,6 +35,8 @@ pub struct Array {
     pub device: Device,
     /// The `CUstream` that its library works in, where we know it.
     pub stream: Option<usize>,
+    /// Whether a call waits for its work on this array, so as not to hold it afterwards.
+    pub is_awaited: bool,
     address: u64,
     dtype: Dtype,
     shape: Vec<usize>,
@@ -46,8 +48,8 @@ pub struct Array {
 impl Array {
     /// Takes over a DLPack capsule, whose elements are ready in `stream`, or else in ours.
     #[new]
-    #[pyo3(signature = (capsule, stream=None))]
-    fn new(capsule: &Bound<'_, PyAny>, stream: Option<usize>) -> Result<Self> {
+    #[pyo3(signature = (capsule, stream=None, is_awaited=false))]
+    fn new(capsule: &Bound<'_, PyAny>, stream: Option<usize>, is_awaited: bool) -> Result<Self> {
         let imported = from_dlpack(capsule.as_borrowed(), None, None)?;
         let tensor = imported.validate().map_err(invalid)?;
         let DLDevice { device_type, device_id } = tensor.device();
@@ -63,6 +65,7 @@ impl Array {
         Ok(Self {
             device: card::open(ordinal)?,
             stream,
+            is_awaited,
             address: (tensor.data_ptr().expose_provenance() as u64)
                 .wrapping_add(tensor.byte_offset()),
             dtype,
@@ -98,6 +101,7 @@ impl Array {
                 memory,
                 device,
                 stream: None,
+                is_awaited: false,
                 address,
                 dtype,
                 shape,

@@ -1,5 +1,6 @@
 //! Devices, and the CUDA context that we share with other libraries.
 
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use cudarc::driver::result::ctx;
@@ -21,6 +22,12 @@ pub fn open(ordinal: Option<usize>) -> Result<Device> {
 pub fn devices(py: Python<'_>) -> Vec<(String, String, usize, usize)> {
     let all = py.detach(Device::list).into_iter();
     all.map(|it| (it.to_string(), it.name().into(), it.memory(), it.compute_units())).collect()
+}
+
+/// Where this interpreter's packages are, among which pip puts NVRTC.
+#[pyfunction]
+pub fn add_python_folders(folders: Vec<PathBuf>) {
+    warpline::diagnostics::add_python_folders(folders);
 }
 
 /// Our `CUstream` on that card.

@@ -1,9 +1,8 @@
 //! Element types, by NumPy's names and by DLPack's codes.
 
 use dlpark::ffi::{DLDataType, DLDataTypeCode};
-use pyo3::exceptions::PyTypeError;
 
-use crate::error::Result;
+use crate::error::{Exception, Result, not_implemented};
 
 #[derive(Clone, Copy)]
 pub struct Dtype {
@@ -47,9 +46,10 @@ impl Dtype {
     }
 }
 
-fn unknown(name: &str) -> crate::error::Exception {
-    let message = format!("warpline takes bool, integers, float32 and float64, not {name}");
-    PyTypeError::new_err(message).into()
+fn unknown(name: &str) -> Exception {
+    not_implemented(format!(
+        "dtype {name} is not implemented; use bool, integers, float32 or float64"
+    ))
 }
 
 /// Evaluates `$body` with `$T` as the element type of `$array`, if that is of the named family. A

@@ -17,14 +17,18 @@ mod _native {
     #[pymodule_export]
     use crate::array::Array;
     #[pymodule_export]
-    use crate::card::{devices, stream};
+    use crate::card::{add_python_folders, devices, stream};
     #[pymodule_export]
     use crate::images::{
         affine, convolve, filter, gaussian, gradients, label, median, remap, resize, rotate,
         rotated_size,
     };
     #[pymodule_export]
-    use crate::numbers::{argsort, bincount, convert, copy, histogram, min_max, quantiles, sort};
+    use crate::loans::trim;
+    #[pymodule_export]
+    use crate::numbers::{
+        argsort, bincount, convert, copy, histogram, histogram_between, min_max, quantiles, sort,
+    };
     #[pymodule_export]
     use crate::sparse::Sparse;
     #[pymodule_export]

@@ -1,31 +1,64 @@
 //! Memory that a card may still be using after Python has let go of it.
 //!
-//! Each call frees what it can, and a thread does so when the calls have stopped.
+//! Each call frees what it can, and a thread does so when the calls have stopped. That thread then
+//! gives the pools' scratch back too, because other libraries cannot make us free it.
 
 use std::collections::VecDeque;
-use std::iter;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, Thread};
-use std::time::Duration;
+use std::time::{Duration, Instant};
+use std::{iter, process};
 
-use pyo3::Python;
+use pyo3::prelude::*;
 use warpline::{Device, Event};
 
 use crate::array::Memory;
 use crate::card::{CallersContext, RelaxedCapture};
+use crate::error::Result;
 
 /// Operands, and the end of our work on them.
 static BORROWED: Mutex<VecDeque<(Event, Vec<Arc<Memory>>)>> = Mutex::new(VecDeque::new());
 /// Arrays of ours that another library has given back.
 static RETURNED: Mutex<Vec<Arc<Memory>>> = Mutex::new(Vec::new());
 
-static SWEEPER: LazyLock<Thread> = LazyLock::new(|| thread::spawn(sweep).thread().clone());
+/// Each card that we have used, and when it was last given work.
+static USED: Mutex<Vec<(Device, Instant)>> = Mutex::new(Vec::new());
+
+/// The thread, and its process: a forked child has neither it nor the cards.
+static SWEEPER: LazyLock<(Thread, u32)> =
+    LazyLock::new(|| (thread::spawn(sweep).thread().clone(), process::id()));
 const SWEEP_INTERVAL: Duration = Duration::from_millis(20);
+
+/// Calls that follow each other more closely than this reuse their scratch.
+const IDLE: Duration = Duration::from_millis(100);
+/// A free waits for every library's work, so this much is not worth one.
+const KEPT_BYTES: usize = 64 << 20;
 
 /// Keeps the memory alive until the card reaches `end`.
 pub fn keep_until(end: Event, memory: Vec<Arc<Memory>>) {
     lock(&BORROWED).push_back((end, memory));
-    SWEEPER.unpark();
+}
+
+/// Has the sweeper see to this card, whose pool or loans have changed.
+pub fn watch(card: &Device) {
+    let mut used = lock(&USED);
+    used.retain(|(other, _)| other != card);
+    used.push((card.clone(), Instant::now()));
+    SWEEPER.0.unpark();
+}
+
+/// Waits for our work, and empties every pool.
+#[pyfunction]
+pub fn trim(py: Python<'_>) -> Result<()> {
+    py.detach(|| Device::cpu().trim());
+    if LazyLock::get(&SWEEPER).is_none_or(|&(_, owner)| owner != process::id()) {
+        return Ok(());
+    }
+    let (_context, cards) = (CallersContext::save(), lock(&USED).clone());
+    py.detach(|| cards.iter().try_for_each(|(card, _)| card.synchronize()))?;
+    settle(py);
+    py.detach(|| cards.iter().for_each(|(card, _)| card.trim()));
+    Ok(())
 }
 
 /// What a DLPack capsule of ours holds.
@@ -39,7 +72,7 @@ impl Drop for Lent {
     fn drop(&mut self) {
         if self.device.raw_stream().is_some() {
             lock(&RETURNED).push(self.memory.clone());
-            SWEEPER.unpark();
+            SWEEPER.0.unpark();
         }
     }
 }
@@ -72,11 +105,26 @@ fn is_settled() -> bool {
 fn sweep() {
     loop {
         thread::park();
-        while !is_settled() {
+        while !trim_idle_cards() {
             thread::sleep(SWEEP_INTERVAL);
-            Python::try_attach(settle);
+            if !is_settled() {
+                Python::try_attach(settle);
+            }
         }
     }
+}
+
+/// Gives whether every card was idle.
+fn trim_idle_cards() -> bool {
+    let (used, mut are_idle) = (lock(&USED).clone(), true);
+    for (card, since) in used {
+        if since.elapsed() < IDLE || !is_settled() {
+            are_idle = false;
+        } else if card.memory_stats().cached() > KEPT_BYTES {
+            card.trim();
+        }
+    }
+    are_idle
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

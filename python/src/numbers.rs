@@ -2,8 +2,8 @@
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use warpline::ndarray::{Axis, IxDyn};
-use warpline::{Element, Real, View};
+use warpline::ndarray::{Axis, Ix1, IxDyn, s};
+use warpline::{Element, Real, Side, View};
 
 use crate::array::Array;
 use crate::dtype::with_type;
@@ -24,13 +24,18 @@ pub fn copy(py: Python<'_>, source: &Array, out: &Array) -> Result<()> {
     })
 }
 
-/// From any type to a float, or from `float32` to the nearest level of a pixel.
+/// From any type to a float, from `float32` to the nearest level of a pixel, or from a `bool` of any
+/// byte to 0 or 1.
 #[pyfunction]
 pub fn convert(py: Python<'_>, source: &Array, out: &Array) -> Result<()> {
     run(py, &[source, out], || match out.dtype() {
         "float32" | "float64" => with_type!(floats, out, |U| with_type!(reals, source, |T| {
             Ok(source.view::<T, IxDyn>()?.cast_into::<U>(&mut out.output(&[source])?)?)
         })),
+        "bool" => {
+            let mut ones = out.output::<u8, IxDyn>(&[source])?;
+            Ok(source.view::<u8, IxDyn>()?.minimum_into(1, &mut ones)?)
+        }
         _ => with_type!(["uint8" u8, "uint16" u16], out, |U| {
             let floats = source.view::<f32, IxDyn>()?;
             Ok(floats.saturating_cast_into::<U>(&mut out.output(&[source])?)?)
@@ -100,5 +105,25 @@ pub fn histogram(py: Python<'_>, array: &Array, out: &Array, range: (f64, f64)) 
         with_type!(reals, array, |T| {
             Ok(array.view::<T, IxDyn>()?.histogram_into(range, &mut out.output(&[array])?)?)
         })
+    })
+}
+
+/// Counts the values from each of the rising `limits` up to the next.
+#[pyfunction]
+pub fn histogram_between(py: Python<'_>, array: &Array, out: &Array, limits: &Array) -> Result<()> {
+    /// Each value of a part takes eight bytes of scratch.
+    const PART: usize = 1 << 24;
+    run(py, &[array, out, limits], || {
+        with_type!(floats, array, |T| along::<T>(array, None, |values, _| {
+            let (values, limits) = (values.into_dimensionality::<Ix1>()?, limits.view::<T, Ix1>()?);
+            let mut counts = out.output::<u64, Ix1>(&[array])?;
+            counts.fill(0)?;
+            for start in (0..values.len()).step_by(PART) {
+                let part = values.slice(s![start..values.len().min(start + PART)])?;
+                let places = limits.searchsorted(&part, Side::Right)?.bincount(limits.len() + 1)?;
+                counts.add_in_place(&places.slice(s![1..limits.len()])?)?;
+            }
+            Ok(())
+        }))
     })
 }

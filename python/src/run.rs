@@ -42,6 +42,12 @@ fn in_order<R>(card: &Device, arrays: &[&Array], work: impl FnOnce() -> Result<R
         // SAFETY: as above.
         unsafe { card.hold_raw_stream(with_exposed_provenance_mut(stream)) }?;
     }
-    loans::keep_until(card.record_event()?, arrays.iter().map(|it| it.memory.clone()).collect());
+    let end = card.record_event()?;
+    if arrays.iter().any(|array| array.is_awaited) {
+        end.synchronize()?;
+    } else {
+        loans::keep_until(end, arrays.iter().map(|it| it.memory.clone()).collect());
+    }
+    loans::watch(card);
     outcome
 }

@@ -2,16 +2,27 @@
 
 use pyo3::prelude::*;
 use warpline::ndarray::{Ix1, Ix2};
-use warpline::{Float, SparseMatrix};
+use warpline::{Device, Float, SparseMatrix};
 
 use crate::array::Array;
 use crate::dtype::with_type;
 use crate::error::Result;
+use crate::loans;
 use crate::run::run;
 
 /// A matrix that has been prepared on one device.
 #[pyclass(frozen, module = "warpline._native")]
-pub struct Sparse(Box<dyn Multiply>);
+pub struct Sparse {
+    matrix: Box<dyn Multiply>,
+    card: Option<Device>,
+}
+
+impl Drop for Sparse {
+    /// Its memory goes to the pool, from which the sweeper frees it.
+    fn drop(&mut self) {
+        self.card.iter().for_each(loans::watch);
+    }
+}
 
 #[pymethods]
 impl Sparse {
@@ -23,18 +34,19 @@ impl Sparse {
         indices: &Array,
         values: &Array,
     ) -> Result<Self> {
+        let card = values.ordinal().map(|_| values.device.clone());
         run(py, &[row_starts, indices, values], || {
             with_type!(floats, values, |T| with_type!(["int32" i32, "int64" i64], indices, |I| {
                 let (row_starts, indices) = (row_starts.view::<I, _>()?, indices.view::<I, _>()?);
                 let values = values.view::<T, _>()?;
                 let matrix = SparseMatrix::from_device_csr(shape, &row_starts, &indices, &values)?;
-                Ok(Self(Box::new(matrix)))
+                Ok(Self { matrix: Box::new(matrix), card })
             }))
         })
     }
 
     fn multiply(&self, py: Python<'_>, dense: &Array, out: &Array) -> Result<()> {
-        run(py, &[dense, out], || self.0.multiply(dense, out))
+        run(py, &[dense, out], || self.matrix.multiply(dense, out))
     }
 }
 

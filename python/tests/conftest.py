@@ -1,6 +1,7 @@
 """Each test that takes `xp` runs once for every array library and device on this machine."""
 
 import os
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -86,6 +87,13 @@ def noise(shape: int | tuple[int, ...], dtype: str = "float32", seed: int = 0) -
     return np.asarray(
         random.integers(limits.min, limits.max, shape, np.dtype(dtype), endpoint=True)
     )
+
+
+def eventually(condition: Callable[[], bool]) -> bool:
+    deadline = time.monotonic() + 60
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return condition()
 
 
 def assert_same(actual: NDArray[Any], expected: NDArray[Any]) -> None:

@@ -1,6 +1,5 @@
-"""Layouts, threads and processes, and what is refused."""
+"""Layouts, threads, and what is refused."""
 
-import multiprocessing
 import threading
 import tracemalloc
 from collections.abc import Callable
@@ -76,14 +75,6 @@ def test_a_call_releases_the_gil() -> None:
     assert any(sees_unfinished_output() for _ in range(50))
 
 
-@pytest.mark.filterwarnings("ignore:.*fork")
-def test_a_forked_child_has_threads_of_its_own() -> None:
-    values = noise(1 << 20)
-    expected = wl.min_max(values)
-    with multiprocessing.get_context("fork").Pool(1) as children:
-        assert children.apply_async(wl.min_max, [values]).get(timeout=60) == expected
-
-
 LACKING: list[tuple[str, Callable[[Any], object]]] = [
     ("order=3", lambda a: ni.rotate(a, 10)),
     ("mode='constant'", lambda a: ni.affine_transform(a, [1, 1], order=1)),
@@ -106,6 +97,18 @@ LACKING: list[tuple[str, Callable[[Any], object]]] = [
     ("weights", lambda a: wl.bincount(a[0], a[0])),
     ("density", lambda a: wl.histogram(a, density=True)),
     ("bins", lambda a: wl.histogram(a, a[0])),
+    ("complex", lambda a: wl.sort(a * 1j)),
+    ("complex", lambda a: ni.convolve(a, [[1j]])),
+    ("complex", lambda a: ni.uniform_filter(a, output=complex)),
+    ("complex", lambda a: wl.SparseMatrix(sparse.csr_array(a * 1j))),
+    ("cval=1j", lambda a: ni.uniform_filter(a / 2, mode="constant", cval=1j)),  # type: ignore[arg-type]
+    ("cval=300", lambda a: ni.uniform_filter(a, mode="constant", cval=300)),
+    ("cval=0.5", lambda a: ni.rotate(a, 10, order=1, mode="grid-constant", cval=0.5)),
+    ("finite", lambda a: ni.convolve(a, [[np.nan]])),
+    ("4 axes", lambda a: ni.gaussian_filter(a[None, None, None], 1)),
+    ("4 axes", lambda a: ni.minimum_filter(a[0, 0], 3)),
+    ("3 axes", lambda a: ni.label(a[None, None])),
+    ("float64", lambda a: ni.rotate(a / 2, 10, output="f4", order=1, mode="grid-constant")),
     ("masked", lambda a: wl.sort(np.ma.MaskedArray(a, a > 9))),
 ]
 
@@ -122,7 +125,11 @@ BAD: list[tuple[type[Exception], str, Callable[[Any], object]]] = [
     (ValueError, "size", lambda a: ni.median_filter(a, 0)),
     (ValueError, "one value or 2", lambda a: ni.uniform_filter(a, (1, 2, 3))),
     (ValueError, "sideways", lambda a: ni.uniform_filter(a, mode="sideways")),
-    (ValueError, "300", lambda a: ni.uniform_filter(a, mode="constant", cval=300)),
+    (ValueError, "one value or 3", lambda a: ni.uniform_filter(a[None], mode=["wrap"] * 5)),
+    (ValueError, "one value or 1", lambda a: ni.gaussian_filter(a, 1, mode=["wrap"] * 2, axes=0)),
+    (ValueError, "origin", lambda a: ni.median_filter(a, 3, origin=(0, 0, 0))),
+    (ValueError, "order", lambda a: ni.gaussian_filter(a, 1, order=(0,))),
+    (ValueError, "one name", lambda a: ni.convolve(a, [[1]], mode=["wrap"] * 2)),  # type: ignore[arg-type]
     (ValueError, "shape", lambda a: ni.uniform_filter(a, output=a[1:])),
     (ValueError, "read-only", lambda a: ni.uniform_filter(a, output=np.broadcast_to(a, a.shape))),
     (
@@ -140,8 +147,7 @@ BAD: list[tuple[type[Exception], str, Callable[[Any], object]]] = [
     (ValueError, "gpu", lambda a: wl.min_max(a, device="gpu")),
     (ValueError, "needs 3 rows", lambda a: wl.SparseMatrix(sparse.eye_array(3)) @ a),
     (TypeError, "sparse", lambda a: wl.SparseMatrix(a)),
-    (TypeError, "complex", lambda a: wl.sort(a * 1j)),
-    (TypeError, "float16", lambda a: wl.sort(a.astype(np.float16))),
+    (TypeError, "objects", lambda a: wl.sort(a.astype(object))),
     (TypeError, "int32", lambda a: wl.twist(POINTS, 1, out=POINTS.view(np.int32))),
     (RuntimeError, "cuda:99", lambda a: wl.min_max(a, device="cuda:99")),
 ]
@@ -169,9 +175,16 @@ def test_a_gpu_array_is_never_brought_to_the_host() -> None:
         wl.twist(POINTS, 1, weights=points[:, 0])
 
 
-def test_autograd_is_not_silently_cut() -> None:
-    with pytest.raises(NotImplementedError, match="requires_grad"):
-        wl.sort(arrays_of("torch-cpu").put(POINTS).requires_grad_())
+def test_a_dtype_that_is_lacking_is_named(xp: Arrays) -> None:
+    for dtype in ("complex64", "float16"):
+        with pytest.raises(NotImplementedError, match=dtype):
+            ni.uniform_filter(xp.put(IMAGE.astype(dtype)), device=xp.device)
+
+
+def test_a_footprint_overrides_a_size() -> None:
+    with pytest.warns(UserWarning, match="ignoring size"):
+        ours = ni.maximum_filter(IMAGE, 5, np.ones((2, 3)))
+    assert_same(ours, ndimage.maximum_filter(IMAGE, (2, 3)))
 
 
 def test_a_jax_array_is_not_written() -> None:

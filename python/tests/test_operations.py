@@ -110,7 +110,7 @@ def test_histogram(xp: Arrays, dtype: str) -> None:
             counts, edges = wl.histogram(xp.put(values), 12, span, device=xp.device)
             expected = np.histogram(values, 12, span)
             assert_same(xp.get(counts), expected[0])
-            np.testing.assert_allclose(xp.get(edges), expected[1], atol=1e-6)
+            assert_same(xp.get(edges), expected[1])
 
 
 @pytest.mark.parametrize("form", ["csr", "csc", "coo", "lil"])

@@ -5,7 +5,6 @@ missing wait gives old data. The others put a long kernel on a side stream of a 
 """
 
 import ctypes
-import time
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,7 +13,7 @@ from typing import Any
 import numpy as np
 import plain_cuda
 import pytest
-from conftest import Arrays, arrays_of, needs_card
+from conftest import Arrays, arrays_of, eventually, needs_card
 from plain_cuda import Floats
 
 import warpline as wl
@@ -32,13 +31,6 @@ def filled(value: float) -> Floats:
     array.get()
     array.fill(value)
     return array
-
-
-def eventually(condition: Callable[[], bool]) -> bool:
-    deadline = time.monotonic() + 60
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.01)
-    return condition()
 
 
 def test_plain_work_follows_its_producer_and_precedes_its_consumer() -> None:

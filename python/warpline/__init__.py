@@ -7,9 +7,11 @@ copy, and gives back the same library's. It runs where the array is. With `devic
 An option that warpline lacks raises `NotImplementedError`; none is ignored.
 """
 
-from . import ndimage
+import sys
+
+from . import _native, ndimage
 from ._counting import argsort, bincount, histogram, min_max, quantile, sort
-from ._operations import DeviceInfo, Gradients, devices, gradients, resize, twist
+from ._operations import DeviceInfo, Gradients, devices, gradients, resize, trim, twist
 from ._sparse import SparseMatrix
 
 __all__ = [
@@ -26,5 +28,9 @@ __all__ = [
     "quantile",
     "resize",
     "sort",
+    "trim",
     "twist",
 ]
+
+# An environment that has not been activated is named by no variable.
+_native.add_python_folders([folder for folder in sys.path if isinstance(folder, str)])

@@ -24,18 +24,20 @@ class Call:
 
     __slots__ = ("_home", "_library", "_like", "first", "ordinal")
 
-    def __init__(self, first: object, device: str | None) -> None:
+    def __init__(self, first: object, device: str | None, *, only_truth: bool = False) -> None:
+        """With `only_truth`, the work asks of each element of `first` only whether it is zero."""
         self._like = exportable(first)
         self._library = library_of(self._like)
         source = self._library.borrow(self._like)
         self._home = source.ordinal
         self.ordinal = self._home if device is None else _ordinal_of(device, self._home)
-        self.first = self._brought(source)
+        source = self._brought(source)
+        self.first = source if only_truth else self._as_numbers(source)
 
     def read(self, operand: object, dtype: str | None = None) -> Array:
         """Another operand, where the work runs, and as a float `dtype` if that is given."""
         operand = exportable(operand)
-        array = self._brought(library_of(operand).borrow(operand))
+        array = self._as_numbers(self._brought(library_of(operand).borrow(operand)))
         return array if dtype is None else self.converted(array, dtype)
 
     def scratch(self, shape: tuple[int, ...], dtype: str) -> Array:
@@ -64,11 +66,11 @@ class Call:
         if isinstance(out, np.ndarray) and not out.flags.writeable:
             raise ValueError("the output is read-only")
         library = library_of(out)
-        library.expect_writable()
         target = library.borrow(out)
         if target.shape != shape:
             raise ValueError(f"the output has shape {target.shape}, but needs {shape}")
         self._expect_reachable(target)
+        library.begin_writing(out)
         is_direct = target.ordinal == self.ordinal and not any(map(target.overlaps, inputs))
         array = target if is_direct else self.scratch(shape, target.dtype)
         return Result(self, out, target, array)
@@ -84,6 +86,14 @@ class Call:
 
     def adopted(self, result: Array) -> Any:
         return self._library.adopt(self._like, result)
+
+    def _as_numbers(self, array: Array) -> Array:
+        """Any byte but zero is a true bool, and Pillow's is 255. This makes each of them 1."""
+        if array.dtype != "bool":
+            return array
+        ones = self.scratch(array.shape, "bool")
+        _native.convert(array, ones)
+        return ones
 
     def _brought(self, array: Array) -> Array:
         if array.ordinal == self.ordinal:
@@ -107,9 +117,17 @@ class Result:
     def __init__(self, call: Call, value: Any, target: Array, array: Array) -> None:
         self._call, self._value, self._target, self.array = call, value, target, array
 
+    def work_in(self, dtype: str) -> None:
+        """Has the operation write this float type, which is then rounded once."""
+        if self.array.dtype != dtype:
+            self.array = self._call.scratch(self.array.shape, dtype)
+
     def finish(self) -> Any:
-        if self.array is not self._target:
-            _native.copy(self.array, self._target)
+        array, target = self.array, self._target
+        if array.dtype != target.dtype and array.ordinal == target.ordinal:
+            _native.convert(array, target)
+        elif array is not target:
+            _native.copy(self._call.converted(array, target.dtype), target)
         if self._value is None:
             return self._call.adopted(self._target)
         library_of(self._value).finish_writing(self._target)
@@ -161,6 +179,11 @@ def axis_index(axis: int, ndim: int) -> int:
 def expect_image(array: Array) -> None:
     if array.ndim != 2 and not (array.ndim == 3 and 1 <= array.shape[2] <= 4):
         lacking(f"shape {array.shape}", "pass H×W, or H×W×C with 1 to 4 channels")
+
+
+def expect_axes(array: Array, most: int) -> None:
+    if not 1 <= array.ndim <= most:
+        lacking(f"shape {array.shape}", f"pass 1 to {most} axes")
 
 
 def expect_numbers(array: Array) -> None:

@@ -5,7 +5,7 @@ in that stream, and results come from those pools. Any other library gets DLPack
 """
 
 import sys
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -19,6 +19,9 @@ _NO_STREAM = -1
 class Library:
     """Any library with DLPack and a `from_dlpack`, such as JAX."""
 
+    # Whether a call waits for its work, so as to hold none of these arrays once it has returned.
+    is_awaited = False
+
     def borrow(self, array: Any) -> Array:
         kind, ordinal = array.__dlpack_device__()
         stream = _native.stream(ordinal) if kind in _CUDA_DEVICE_TYPES else None
@@ -26,7 +29,7 @@ class Library:
             capsule = array.__dlpack__(stream=stream, max_version=(1, 0))
         except TypeError:  # It is older than DLPack 1.0.
             capsule = array.__dlpack__(stream=stream)
-        return Array(capsule)
+        return Array(capsule, None, self.is_awaited)
 
     def empty(self, like: Any, shape: tuple[int, ...], dtype: str) -> Any:
         """A new array beside `like`, or None if the library must `adopt` one of ours."""
@@ -44,12 +47,15 @@ class Library:
         """Makes our writes to an array of its own visible to the library."""
         out.synchronize()
 
-    def expect_writable(self) -> None:
-        """Refuses an output where DLPack's read-only flag would not."""
+    def begin_writing(self, out: Any) -> None:
+        """Tells the library that the caller's array is about to change, which it may refuse."""
 
 
 class Jax(Library):
-    def expect_writable(self) -> None:
+    # It refuses to donate a buffer that is still lent.
+    is_awaited = True
+
+    def begin_writing(self, out: Any) -> None:
         raise TypeError("a JAX array cannot be an output, because it is immutable")
 
 
@@ -62,16 +68,21 @@ class Ordered(Library):
 
 class NumPy(Ordered):
     def borrow(self, array: Any) -> Array:
-        if array.dtype.kind not in "biuf":
-            raise TypeError(
-                f"warpline takes bool, integers, float32 and float64, not {array.dtype}"
-            )
+        if array.dtype.char not in "?bBhHiIlLqQfd":
+            _refuse_dtype(array.dtype)
         if _NUMPY_HAS_VERSIONS:
             return Array(array.__dlpack__(max_version=(1, 0)))
         return Array(array.__dlpack__())
 
     def empty(self, like: Any, shape: tuple[int, ...], dtype: str) -> Any:
         return np.empty(shape, dtype)
+
+
+def _refuse_dtype(dtype: np.dtype[Any]) -> NoReturn:
+    if dtype.kind == "O":
+        raise TypeError("expected an array of numbers, not of Python objects")
+    advice = "use bool, integers, float32 or float64"
+    raise NotImplementedError(f"dtype {dtype} is not implemented; {advice}")
 
 
 _NUMPY_HAS_VERSIONS = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
@@ -95,6 +106,8 @@ class Torch(Ordered):
         torch = sys.modules["torch"]
         if array.requires_grad:
             raise NotImplementedError("requires_grad is not implemented; pass tensor.detach()")
+        if torch.autograd.forward_ad.unpack_dual(array).tangent is not None:
+            raise NotImplementedError("a dual tensor is not implemented; pass tensor.detach()")
         if array.is_neg():
             raise NotImplementedError("a lazy negation is not implemented; pass resolve_neg()")
         # Tensor.__dlpack__ and current_stream() each take longer than a small kernel does.
@@ -110,6 +123,10 @@ class Torch(Ordered):
             if isinstance(error, torch.cuda.OutOfMemoryError) or not like.is_cuda:
                 raise MemoryError(str(error)) from error
             raise
+
+    def begin_writing(self, out: Any) -> None:
+        # Autograd then refuses a gradient that needs the values which the tensor had.
+        sys.modules["torch"].autograd.graph.increment_version(out)
 
 
 _BY_PACKAGE = {"numpy": NumPy(), "cupy": CuPy(), "torch": Torch(), "jax": Jax(), "jaxlib": Jax()}

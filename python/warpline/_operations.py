@@ -20,6 +20,11 @@ def devices() -> list[DeviceInfo]:
     return [DeviceInfo(*fields) for fields in _native.devices()]
 
 
+def trim() -> None:
+    """Waits for warpline's work, and frees the scratch memory that it keeps on every device."""
+    _native.trim()
+
+
 class Gradients(NamedTuple):
     """Dx and Dy, and the least and greatest value of each."""
 

@@ -3,16 +3,22 @@
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from . import _native
-from ._call import Call, SupportsDLPack
+from ._call import Call, SupportsDLPack, lacking
+from ._native import Array
+
+# float64 holds every integer below this.
+_EXACT_LIMIT = 2**53
 
 
 class SparseMatrix:
     """A SciPy or CuPy sparse matrix of any format, for many products `matrix @ dense`.
 
-    It is prepared at the first product, on that operand's device, and once more only for another
-    device or precision. Do not change the source meanwhile. A product is float32 if both sides are,
-    and else float64. `device` is where host operands are multiplied.
+    It copies the matrix. That is prepared at the first product, on that operand's device, and once
+    more only for another device or precision. A product is float32 if both sides are, and else
+    float64. One of integers is exact, or refused. `device` is where host operands are multiplied.
     """
 
     def __init__(self, matrix: Any, *, device: str | None = None) -> None:
@@ -21,8 +27,12 @@ class SparseMatrix:
         if len(matrix.shape) != 2:
             raise ValueError(f"the matrix has shape {matrix.shape}, but must have two axes")
         if matrix.dtype.kind not in "biuf":
-            raise TypeError(f"the matrix has dtype {matrix.dtype}, but must be real")
-        self._source, self._device = matrix, device
+            lacking(f"a matrix of dtype {matrix.dtype}", "use real numbers")
+        self._hold(matrix.tocsr(copy=True), device)
+
+    def _hold(self, compressed: Any, device: str | None) -> None:
+        """`compressed` is in CSR or CSC, and nothing changes it."""
+        self._source, self._device = compressed, device
         self._prepared: dict[tuple[int | None, str], _native.Sparse] = {}
 
     @property
@@ -34,18 +44,38 @@ class SparseMatrix:
     @cached_property
     def T(self) -> "SparseMatrix":
         """The transpose, which is also prepared only once."""
-        return SparseMatrix(self._source.T, device=self._device)
+        transpose = SparseMatrix.__new__(SparseMatrix)
+        transpose._hold(self._source.T, self._device)
+        return transpose
 
     def __matmul__(self, dense: SupportsDLPack) -> Any:
         """Its product with a dense vector or matrix."""
         call = Call(dense, self._device)
         if call.first.ndim not in (1, 2):
             raise ValueError(f"the dense side has shape {call.first.shape}, not one or two axes")
+        if self._source.dtype.kind != "f" and not call.first.dtype.startswith("float"):
+            self._expect_exact(call.first)
         is_single = call.first.dtype == "float32" and self._source.dtype == "float32"
         dtype = "float32" if is_single else "float64"
         result = call.new(self.shape[:1] + call.first.shape[1:], dtype)
         self._prepare(call, dtype).multiply(call.converted(call.first, dtype), result.array)
         return result.finish()
+
+    def _expect_exact(self, integers: Array) -> None:
+        # Most types are narrow enough, which spares a pass over the values and a wait.
+        largest = 2 ** (8 * np.dtype(integers.dtype).itemsize)
+        if self._gain * largest >= _EXACT_LIMIT and 0 not in integers.shape:
+            if self._gain * max(map(abs, _native.min_max(integers))) >= _EXACT_LIMIT:
+                lacking("a product of integers that may reach 2**53", "convert a side to floats")
+
+    @cached_property
+    def _gain(self) -> int:
+        """The greatest sum of magnitudes in a row."""
+        source = self._source
+        if source.nnz == 0:
+            return 0
+        parts = abs(source.data.astype("float64")), source.indices, source.indptr
+        return int(type(source)(parts, self.shape).sum(axis=1).max())
 
     def _prepare(self, call: Call, dtype: str) -> _native.Sparse:
         key = (call.ordinal, dtype)

@@ -7,7 +7,7 @@
 //! }
 //! ```
 
-pub use crate::driver::LibraryInfo;
+pub use crate::driver::{LibraryInfo, add_python_folders};
 use crate::{Result, Version, driver};
 
 /// The newest CUDA version that the NVIDIA driver supports: 11.4 for driver 470.

@@ -15,7 +15,7 @@ pub(crate) use code::{
     Compiled, Entry, Function, Gpu, Module, Resources, Unit, UserCompiler, decoded, demangled,
     embedded, entries, fatbin, find_nvrtc, kernel_source, variables_in_use,
 };
-pub use library::LibraryInfo;
+pub use library::{LibraryInfo, add_python_folders};
 pub(crate) use library::{find_cublas, find_cufft};
 pub(crate) use maths::{BlasMatrix, Direction, KEPT_PLANS, Transforms};
 pub use queue::AddressMode;

@@ -11,11 +11,11 @@ from .._call import (
     SupportsDLPack,
     axis_index,
     expect_image,
-    expect_numbers,
     lacking,
     lengths,
     on_host,
 )
+from ._border import border
 from ._output import source_and_result
 
 
@@ -44,11 +44,10 @@ def rotate(
     if sorted(axis_index(axis, call.first.ndim) for axis in axes) != [0, 1]:
         lacking(f"axes={axes}", "use the first two")
     shape, grows = call.first.shape, bool(reshape)
-    source, result = source_and_result(
-        call, output, _native.rotated_size(shape[:2], angle, grows) + shape[2:]
-    )
-    _expect_blendable(source, order, cval)
-    _native.rotate(source, result.array, angle, grows, order, cval)
+    shape = _native.rotated_size(shape[:2], angle, grows) + shape[2:]
+    source, result = source_and_result(call, output, shape, blends=order != 0)
+    _, fill = border(source, mode, cval)
+    _native.rotate(source, result.array, angle, grows, order, fill)
     return result.finish()
 
 
@@ -78,9 +77,9 @@ def affine_transform(
     shape = lengths("output_shape", output_shape)
     if len(shape) != 2:
         raise ValueError(f"output_shape is {shape}, but must have two lengths")
-    source, result = source_and_result(call, output, shape)
-    _expect_blendable(source, order, cval)
-    _native.affine(source, result.array, _two_rows(matrix, offset), shape, order, (mode, cval))
+    source, result = source_and_result(call, output, shape, blends=order != 0)
+    rows = _two_rows(matrix, offset)
+    _native.affine(source, result.array, rows, shape, order, border(source, mode, cval))
     return result.finish()
 
 
@@ -109,9 +108,8 @@ def map_coordinates(
         lacking(f"coordinates of shape {places.shape}", "use 2×N or 2×M×N")
     if places.dtype != "float32":
         places = call.converted(places, "float64")
-    source, result = source_and_result(call, output, places.shape[1:], places)
-    _expect_blendable(source, order, cval)
-    _native.remap(source, result.array, places, order, (mode, cval))
+    source, result = source_and_result(call, output, places.shape[1:], places, blends=order != 0)
+    _native.remap(source, result.array, places, order, border(source, mode, cval))
     return result.finish()
 
 
@@ -140,8 +138,3 @@ def _expect_sampling(order: int, mode: str) -> None:
 def _expect_plane(call: Call) -> None:
     if call.first.ndim != 2:
         lacking(f"an input of shape {call.first.shape}", "pass one H×W channel at a time")
-
-
-def _expect_blendable(source: _native.Array, order: int, cval: float) -> None:
-    if order != 0 or cval not in (0, 1):
-        expect_numbers(source)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._call import Call, Result, lacking
+from .._call import Call, Result, expect_numbers, lacking
 from .._native import Array
 
 
@@ -21,11 +21,19 @@ def result_for(
 
 
 def source_and_result(
-    call: Call, output: Any, shape: tuple[int, ...], *inputs: Array
+    call: Call, output: Any, shape: tuple[int, ...], *inputs: Array, blends: bool
 ) -> tuple[Array, Result]:
-    """The input and the result of an operation that keeps its type, both in the output's type."""
+    """The input and the result of an operation that keeps its type, both in one type.
+
+    That is the output's, unless the operation `blends` values which that would round. One that only
+    picks values gives the same whether they are rounded before or after.
+    """
     result = result_for(call, output, shape, call.first.dtype, *inputs)
     dtype = result.array.dtype
     if dtype not in (call.first.dtype, "float32", "float64"):
         lacking(f"output of dtype {dtype}", f"use {call.first.dtype}, float32 or float64")
-    return call.converted(call.first, dtype), result
+    if blends:
+        expect_numbers(result.array)
+        if dtype != call.first.dtype and not np.can_cast(call.first.dtype, dtype):
+            result.work_in("float64")
+    return call.converted(call.first, result.array.dtype), result

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .. import _native
-from .._call import Call, SupportsDLPack, lacking, on_host
+from .._call import Call, SupportsDLPack, expect_axes, lacking, on_host
 from ._output import result_for
 
 
@@ -17,7 +17,8 @@ def label(
     `structure` joins either faces alone or all neighbours. As in SciPy, only the count is returned
     where `output` is an array.
     """
-    call = Call(input, device)
+    call = Call(input, device, only_truth=True)
+    expect_axes(call.first, 3)
     diagonals = structure is not None and _joins_diagonals(structure, call.first.ndim)
     result = result_for(call, output, call.first.shape, "int32")
     if result.array.dtype not in ("int32", "uint32"):

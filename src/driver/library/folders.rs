@@ -5,12 +5,23 @@
 use std::collections::HashSet;
 use std::env;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use super::path_in;
+use crate::pool::lock;
 
 /// Below a toolkit, a conda environment or one of pip's `nvidia` packages.
 const BELOW: [&str; 7] =
     ["lib64", "lib", "bin", "bin/x64", "bin/x86_64", "Library/bin", "Library/bin/x64"];
+
+/// The package folders of the Python that we run in.
+static OWN_PYTHON: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+/// Adds folders such as `site-packages`, in which pip's `nvidia` packages are sought before any
+/// other Python's. A module of an interpreter calls it with `sys.path`, before it opens a card.
+pub fn add_python_folders(folders: impl IntoIterator<Item = PathBuf>) {
+    lock(&OWN_PYTHON).extend(folders);
+}
 
 /// The library folders, best first.
 pub(super) fn usual() -> impl Iterator<Item = PathBuf> {
@@ -72,7 +83,7 @@ fn wheel_folders() -> Vec<PathBuf> {
     // Windows keeps python.exe in the prefix itself, and other systems in its `bin`.
     prefixes.extend(list("PATH").iter().flat_map(|bin| bin.ancestors().take(2).map(Into::into)));
 
-    let mut folders = list("PYTHONPATH");
+    let mut folders = [lock(&OWN_PYTHON).clone(), list("PYTHONPATH")].concat();
     for prefix in prefixes {
         folders.push(prefix.join("Lib/site-packages"));
         let pythons = [

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use libloading::Library;
 
+pub use self::folders::add_python_folders;
 pub(super) use self::folders::roots_near;
 pub(super) use self::toolkit::{Machine, Package};
 use super::card::{Card, driver_version};

@@ -1,0 +1,38 @@
+"""One call of each public function, for the tests of what must hold for them all."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+import warpline as wl
+from warpline import ndimage as ni
+
+LINEAR: dict[str, Any] = {"order": 1, "mode": "grid-constant"}
+
+# Each takes a square image of uint8, and perhaps a `device`.
+CALLS: dict[str, Callable[..., Any]] = {
+    "argsort": wl.argsort,
+    "bincount": lambda a, **on: wl.bincount(a.ravel(), **on),
+    "devices": lambda a, **on: wl.devices()[-1].id,
+    "gradients": wl.gradients,
+    "histogram": wl.histogram,
+    "min_max": wl.min_max,
+    "quantile": lambda a, **on: wl.quantile(a, [0.25, 0.5], **on),
+    "resize": lambda a, **on: wl.resize(a, (len(a) // 2, 2 * len(a)), **on),
+    "sort": wl.sort,
+    "SparseMatrix": lambda a, **on: wl.SparseMatrix(sparse.eye_array(len(a)), **on) @ a,
+    "trim": lambda a, **on: wl.trim(),
+    "twist": lambda a, **on: wl.twist(a.reshape(-1, 4) / 256.0, 1, weights=a.ravel()[::4], **on),
+    "affine_transform": lambda a, **on: ni.affine_transform(a, [0.7, 1.1], **LINEAR, **on),
+    "convolve": lambda a, **on: ni.convolve(a, np.ones((3, 3)) / 9, **on),
+    "gaussian_filter": lambda a, **on: ni.gaussian_filter(a, 1, output="f4", **on),
+    "label": lambda a, **on: ni.label(a > 128, **on),
+    "map_coordinates": lambda a, **on: ni.map_coordinates(a, a.reshape(2, -1), **LINEAR, **on),
+    "maximum_filter": lambda a, **on: ni.maximum_filter(a, 3, **on),
+    "median_filter": lambda a, **on: ni.median_filter(a, 3, **on),
+    "minimum_filter": lambda a, **on: ni.minimum_filter(a, 3, **on),
+    "rotate": lambda a, **on: ni.rotate(a, 10, **LINEAR, **on),
+    "uniform_filter": ni.uniform_filter,
+}
