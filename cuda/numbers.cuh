@@ -30,6 +30,6 @@ DEVICE bool is_negative(T value) {
   else return false;
 }
 
-// The elements that an embedded kernel takes at once; `Type::vector` in src/compute/element_type.rs.
+// The elements that an embedded kernel takes at once; `vector_of` in src/dtype.rs.
 template <class T>
 constexpr int VECTOR_OF = sizeof(T) == 1 ? 8 : sizeof(T) > VECTOR ? 1 : VECTOR / sizeof(T);

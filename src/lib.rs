@@ -36,6 +36,7 @@ mod complex;
 mod compute;
 mod device;
 mod driver;
+mod dtype;
 mod element;
 mod error;
 mod expr;

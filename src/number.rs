@@ -4,6 +4,7 @@ use std::fmt::Debug;
 
 use num_complex::Complex;
 
+use crate::dtype::DType;
 use crate::{Element, Float, Real};
 
 /// The 8- to 64-bit integers, `f32`, `f64`, `Complex<f32>` and `Complex<f64>`. Sealed.
@@ -45,13 +46,16 @@ impl<T: Float, U: Float> CastTo<Complex<U>> for Complex<T> {}
 pub(crate) mod sealed {
     use num_complex::Complex;
 
+    use crate::dtype::DType;
+
     pub(crate) trait CastTo<U> {}
 
     /// Integers wrap, and their division by zero gives 0.
     pub(crate) trait Number: Copy {
+        const DTYPE: DType;
         /// The type's name in kernels' names.
-        const NAME: &'static str;
-        const IS_COMPLEX: bool = false;
+        const NAME: &'static str = Self::DTYPE.name();
+        const IS_COMPLEX: bool = Self::DTYPE.is_complex();
 
         /// The 64-bit type that sums are gathered in.
         type Wide: super::Number;
@@ -113,7 +117,7 @@ macro_rules! binary {
 }
 
 macro_rules! integers {
-    ($wide:ident by $of_wide:ident: $($type:ident)*) => {$(
+    ($wide:ident by $of_wide:ident: $($type:ident $dtype:ident),*) => {$(
         impl Integer for $type {}
 
         impl Number for $type {
@@ -123,7 +127,7 @@ macro_rules! integers {
         }
 
         impl sealed::Number for $type {
-            const NAME: &'static str = stringify!($type);
+            const DTYPE: DType = DType::$dtype;
             type Wide = $wide;
 
             binary! {
@@ -174,7 +178,7 @@ fn by_squaring<T: sealed::Number>(mut base: T, mut exponent: u64) -> T {
 }
 
 macro_rules! floats {
-    ($($type:ident)*) => {$(
+    ($($type:ident $dtype:ident),*) => {$(
         impl Inexact for $type {}
 
         impl Number for $type {
@@ -184,7 +188,7 @@ macro_rules! floats {
         }
 
         impl sealed::Number for $type {
-            const NAME: &'static str = stringify!($type);
+            const DTYPE: DType = DType::$dtype;
             type Wide = f64;
 
             binary! {
@@ -192,7 +196,7 @@ macro_rules! floats {
                 reduced_by(a, b) = a - b;
                 times(a, b) = a * b;
                 over(a, b) = a / b;
-                to_the(a, b) = a.powf(b);
+                to_the(a, b) = if b == 2.0 { a * a } else { a.powf(b) };
             }
 
             #[inline(always)]
@@ -220,9 +224,9 @@ macro_rules! floats {
     )*};
 }
 
-integers!(u64 by of_u64: u8 u16 u32 u64);
-integers!(i64 by of_i64: i8 i16 i32 i64);
-floats!(f32 f64);
+integers!(u64 by of_u64: u8 U8, u16 U16, u32 U32, u64 U64);
+integers!(i64 by of_i64: i8 I8, i16 I16, i32 I32, i64 I64);
+floats!(f32 F32, f64 F64);
 
 impl<T: Float> Inexact for Complex<T> {}
 
@@ -233,8 +237,7 @@ impl<T: Float> Number for Complex<T> {
 }
 
 impl<T: Float> sealed::Number for Complex<T> {
-    const NAME: &'static str = if size_of::<T>() == 4 { "c32" } else { "c64" };
-    const IS_COMPLEX: bool = true;
+    const DTYPE: DType = if size_of::<T>() == 4 { DType::C32 } else { DType::C64 };
     type Wide = Complex<f64>;
 
     binary! {

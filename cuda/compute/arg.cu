@@ -3,4 +3,4 @@
 
 #define ARG(T) REDUCTION(arg_##T, T, INDEX, reducer::arg<T>)
 FOR_REALS(ARG)
-REDUCTION(arg_pair, reducer::Candidate<u64>, NONE, reducer::Choosing<u64>)
+REDUCTION(arg_of_totals_u64, reducer::Candidate<u64>, NONE, reducer::Choosing<u64>)

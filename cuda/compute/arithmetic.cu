@@ -8,21 +8,8 @@
 template <class T, int V>
 DEVICE void arithmetic(const Site<4, V, AnyForm>& site, const Operation& operation) {
   const Pack<T, V> a = operation.input<0, T>(site), b = operation.input<1, T>(site);
-  Pack<T, V> out = a;
-  if (operation.inputs == 3) {
-    const Pack<T, V> c = operation.input<2, T>(site);
-    switch (operation.formula) { TERNARY(mul_add) }
-    if constexpr (!Kind<T>::IS_COMPLEX) switch (operation.formula) { TERNARY(clamp) }
-  } else if constexpr (Kind<T>::IS_COMPLEX) {
-    switch (operation.formula) { BINARY(add) BINARY(sub) BINARY(mul) UNARY(neg) UNARY(conj) }
-  } else {
-#define OF_REALS BINARY(add) BINARY(sub) BINARY(mul) UNARY(neg) UNARY(abs) UNARY(sign) BINARY(minimum) BINARY(maximum)
-    if constexpr (Kind<T>::IS_INTEGER) {
-      switch (operation.formula) { OF_REALS BINARY(bitwise_and) BINARY(bitwise_or) BINARY(bitwise_xor) UNARY(bitwise_not) BINARY(left_shift) BINARY(right_shift) }
-    } else {
-      switch (operation.formula) { OF_REALS UNARY(nan_to_num) }
-    }
-  }
+  const auto out = operation.inputs == 3 ? formula::apply<formula::ARITHMETIC, true>(operation.formula, a, b, operation.input<2, T>(site))
+                                         : formula::apply<formula::ARITHMETIC>(operation.formula, a, b, b);
   site.template write<0>(out);
 }
 

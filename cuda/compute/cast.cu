@@ -21,6 +21,7 @@ DEVICE void cast(const Site<4, V, AnyForm>& site, const Operation& operation) {
   }
 #define TARGET(To) case code_of(#To): return write_as<To>(site, out);
   switch (operation.output_type) { FOR_NUMBERS(TARGET) }
+  __trap();
 }
 
 // Its vector is `CAST_VECTOR` in src/compute/formula.rs.

@@ -5,7 +5,7 @@
 template <class T, int V, bool ACROSS>
 DEVICE void cumsum(const Sites<3>& sites, const Chunks<3>& plan, const Goal& goal, const LookBack& look_back) {
   using Out = If<Kind<T>::IS_INTEGER, u64, T>;
-  scan_sites<V, reducer::sum<T>, T, Out, AnyForm, AlignedForm<2>, ACROSS ? 1 : 2, ACROSS>(sites, plan, goal, look_back, false);
+  scan_sites<V, reducer::Adding<Few<T>, Wide<T>>, T, Out, AnyForm, AlignedForm<2>, ACROSS ? 1 : 2, ACROSS>(sites, plan, goal, look_back, false);
 }
 
 #define CUMSUM(T)                                                                              \

@@ -38,10 +38,38 @@ struct Operation {
 // Sets each element of the pack `out` to an expression in `v`.
 #define EACH(expression) _Pragma("unroll") for (int v = 0; v < V; ++v) out.part[v] = (expression)
 
-// Cases of a switch, for formulas of one, two and three of the packs `a`, `b` and `c`.
-#define UNARY(name) case code_of(#name): EACH(formula::name(a.part[v])); break;
-#define BINARY(name) case code_of(#name): EACH(formula::name(a.part[v], b.part[v])); break;
-#define TERNARY(name) case code_of(#name): EACH(formula::name(a.part[v], b.part[v], c.part[v])); break;
+namespace formula {
+
+// Applies the formula of that code, among those of a family that have three operands or that have
+// fewer. One that the table lacks is a trap, never a wrong result.
+template <Family FAMILY, bool IS_TERNARY = false, class T, int V>
+DEVICE Pack<Result<T, FAMILY>, V> apply(u32 code, const Pack<T, V>& a, const Pack<T, V>& b, const Pack<T, V>& c) {
+  Pack<Result<T, FAMILY>, V> out{};
+#define ARGUMENTS_1 a.part[v]
+#define ARGUMENTS_2 a.part[v], b.part[v]
+#define ARGUMENTS_3 a.part[v], b.part[v], c.part[v]
+#define FORMULA(name, operands, types, family, ...)                                    \
+  case code_of(#name):                                                                 \
+    if constexpr (types<T> && (family) == FAMILY && (operands == 3) == IS_TERNARY) {   \
+      EACH(formula::name(ARGUMENTS_##operands));                                       \
+      return out;                                                                      \
+    }                                                                                  \
+    break;
+  switch (code) {
+#include "compute/formula_table.cuh"
+  }
+#undef FORMULA
+  __trap();
+  return out;
+}
+
+// A long formula is called for each element, so that it is compiled once and not for each of a vector.
+template <class T>
+__device__ __noinline__ T call(u32 code, T a, T b) {
+  return apply<FUNCTIONS, false, T, 1>(code, {a}, {b}, {b}).part[0];
+}
+
+}  // namespace formula
 
 // The blocks that a multiprocessor should hold, which bounds the registers.
 #ifndef BLOCKS

@@ -10,7 +10,8 @@ DEVICE void generate(const Site<4, V, AnyForm>& site, const Operation& operation
   if (operation.formula == code_of("ramp")) out = formula::ramp<T>(indices, first);
   else if constexpr (Kind<T>::IS_INTEGER) out = formula::integers<T>(indices, first, operation.scalar<2, pair>());
   else if (operation.formula == code_of("uniform")) out = formula::uniform<T>(indices, first);
-  else out = formula::normal<T>(indices, first);
+  else if (operation.formula == code_of("normal")) out = formula::normal<T>(indices, first);
+  else __trap();
   site.template write<0>(out);
 }
 

@@ -1,14 +1,10 @@
-// The formulas that make a mask, and the one that follows a mask.
+// The formulas that make a mask, and those that only move elements: by a mask, and from addresses.
 #include "compute/formula_kernels.cuh"
 
 template <class T, int V>
 DEVICE void masks(const Site<4, V, AnyForm>& site, const Operation& operation) {
   const Pack<T, V> a = operation.input<0, T>(site), b = operation.input<1, T>(site);
-  Pack<u8, V> out{};
-  switch (operation.formula) { BINARY(equal) BINARY(not_equal) BINARY(logical_and) BINARY(logical_or) UNARY(logical_not) }
-  if constexpr (!Kind<T>::IS_COMPLEX) switch (operation.formula) { BINARY(less) BINARY(less_equal) BINARY(greater) BINARY(greater_equal) }
-  if constexpr (!Kind<T>::IS_INTEGER) switch (operation.formula) { UNARY(is_nan) UNARY(is_finite) }
-  site.template write<0>(out);
+  site.template write<0>(formula::apply<formula::MASKS>(operation.formula, a, b, b));
 }
 
 template <class T, int V>
@@ -20,9 +16,17 @@ DEVICE void if_else(const Site<4, V, AnyForm>& site, const Operation& operation)
   site.template write<0>(out);
 }
 
+template <class T, int V>
+DEVICE void fetch(const Site<4, V, AnyForm>& site, const Operation& operation) {
+  const Pack<u64, V> addresses = operation.input<0, u64>(site);
+  Pack<T, V> out;
+  EACH(v < site.count ? *(const T*)addresses.part[v] : T(0));
+  site.template write<0>(out);
+}
+
 #define MASKS(T) FORMULAS(masks, T, VECTOR_OF<T>)
 FOR_NUMBERS(MASKS)
 
 // Elements that are only moved go by an unsigned type of their width.
-#define IF_ELSE(T) FORMULAS(if_else, T, VECTOR_OF<T>)
-IF_ELSE(u8) IF_ELSE(u16) IF_ELSE(u32) IF_ELSE(u64) IF_ELSE(c32) IF_ELSE(c64)
+#define MOVES(T) FORMULAS(if_else, T, VECTOR_OF<T>) FORMULAS(fetch, T, VECTOR_OF<T>)
+MOVES(u8) MOVES(u16) MOVES(u32) MOVES(u64) MOVES(c32) MOVES(c64)

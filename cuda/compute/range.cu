@@ -3,4 +3,4 @@
 
 #define RANGE_OF(T) REDUCTION(range_##T, T, NONE, reducer::range<T>)
 FOR_REALS(RANGE_OF)
-REDUCTION(range_pair, Pair<u64>, NONE, reducer::Ranging<u64>)
+REDUCTION(range_of_totals_u64, Pair<u64>, NONE, reducer::Ranging<u64>)

@@ -16,6 +16,16 @@ struct Goal {
   u8 value_size, is_signed, is_float, seeks_least;
 };
 
+// Whether R has `is_sound`, which says that a part has stayed within the range of its type. The terms of
+// one that has not are widened one by one.
+template <class R, class = void> constexpr bool CHECKS_PARTS = false;
+template <class R> constexpr bool CHECKS_PARTS<R, decltype(void(R::is_sound(R::neutral())))> = true;
+
+template <class R>
+__device__ __noinline__ typename R::Total with_term(typename R::Total total, typename R::Part term) {
+  return R::merge(total, R::widened(term));
+}
+
 // Merges the terms of a share. `terms` gives a pack of parts for a site, and Size is the number of sites
 // in a batch of the form Fast. Across, each line gets a total. Otherwise the first lane of a group, or
 // of each warp of a block, gets that of its lanes.
@@ -40,6 +50,7 @@ DEVICE void total_share(const Share<N, Across>& share, typename R::Total (&total
         else if (v < site.count) parts[k][0] = R::merge(parts[k][0], pack.part[v]);
       }
     }
+    [[maybe_unused]] bool is_sound = true;
 #pragma unroll
     for (int line = 0; line < Lines; ++line) {
       Part merged = R::neutral();
@@ -48,7 +59,28 @@ DEVICE void total_share(const Share<N, Across>& share, typename R::Total (&total
         const Part own = KeepsOrder ? group_total<R>(parts[k][line], WARP) : parts[k][line];
         merged = k == 0 ? own : R::merge(merged, own);
       }
-      totals[line] = R::merge(totals[line], R::widened(merged));
+      if constexpr (CHECKS_PARTS<R>) {
+        parts[0][line] = merged;
+        is_sound &= R::is_sound(merged);
+      } else {
+        totals[line] = R::merge(totals[line], R::widened(merged));
+      }
+    }
+    if constexpr (CHECKS_PARTS<R>) {
+      if (is_sound) {
+#pragma unroll
+        for (int line = 0; line < Lines; ++line) totals[line] = R::merge(totals[line], R::widened(parts[0][line]));
+        return;
+      }
+      // The terms are read again, so that no register keeps them for this rare case.
+#pragma unroll 1
+      for (int k = 0; k < decltype(batch)::SIZE; ++k) {
+        const auto site = batch.site(k);
+        const Pack<Part, V> pack = terms(site);
+#pragma unroll
+        for (int v = 0; v < V; ++v)
+          if (v < site.count) totals[v % Lines] = with_term<R>(totals[v % Lines], pack.part[v]);
+      }
     }
   });
   if constexpr (!Across && !KeepsOrder) totals[0] = group_total<R>(totals[0], min(share.lanes, u32(WARP)));

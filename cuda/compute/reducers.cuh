@@ -1,5 +1,6 @@
 // The built-in reducers; src/compute/reducers.rs has the CPU's. Each makes a term from an element
-// and a second operand, which most ignore.
+// and a second operand, which most ignore. `result` gives what a goal asks of a total, and `finish`
+// writes that.
 #pragma once
 #include "block/extremes.cuh"
 #include "compute/reduce.cuh"
@@ -23,6 +24,13 @@ struct Pair {
 
 namespace reducer {
 
+// A function of two doubles, or of the like parts of two complex numbers.
+template <class W, class Function>
+DEVICE W by_parts(W a, W b, Function function) {
+  if constexpr (Kind<W>::IS_COMPLEX) return {function(a.re, b.re), function(a.im, b.im)};
+  else return function(a, b);
+}
+
 template <class P, class W>
 struct Reducer {
   using Part = P;
@@ -37,31 +45,69 @@ struct Adding : Reducer<P, W> {
   template <class U> static DEVICE U merge(U a, U b) { return a + b; }
   template <class T, class S> static DEVICE P term(T a, S, const Goal&) { return P(a); }
 
+  template <class Out>
+  static DEVICE Out result(W total, const Goal& goal) {
+    if constexpr (Kind<W>::IS_INTEGER) return goal.finish == ANY ? total > 0 : goal.finish == ALL ? total == goal.count : total;
+    else return Out(goal.count == 1 ? total : by_parts(total, total, [&](f64 sum, f64) { return sum / goal.count; }));
+  }
+
   static DEVICE void finish(W total, const u64* to, const Goal* goal) {
-    if constexpr (Kind<W>::IS_INTEGER) {
-      if (goal->finish == TOTAL) *(W*)*to = total;
-      else *(u8*)*to = goal->finish == ANY ? total > 0 : total == goal->count;
-    } else {
-      using Narrow = If<Kind<W>::IS_COMPLEX, c32, f32>;
-      if (goal->finish != TOTAL && goal->count != 1) {
-        if constexpr (Kind<W>::IS_COMPLEX) total = {total.re / goal->count, total.im / goal->count};
-        else total /= goal->count;
-      }
-      if (goal->finish == NARROWED) *(Narrow*)*to = Narrow(total);
-      else *(W*)*to = total;
-    }
+    using Narrow = If<Kind<W>::IS_INTEGER, u8, If<Kind<W>::IS_COMPLEX, c32, f32>>;
+    if (goal->finish == TOTAL) *(W*)*to = total;
+    else if (goal->finish == DIVIDED) *(W*)*to = result<W>(total, *goal);
+    else *(Narrow*)*to = result<Narrow>(total, *goal);
   }
 };
 
+// Single-precision terms, of which a few may overflow where their double-precision total does not.
+template <class P, class W>
+struct AddingSingles : Adding<P, W> {
+  static DEVICE bool is_sound(P part) { return part - part == P(0); }
+};
+
+// A sum of doubles, and the same times 2^-64, which stands in where that has overflowed on the way.
+template <class W>
+struct Guarded {
+  W plain, scaled;
+  friend DEVICE Guarded operator+(Guarded a, Guarded b) { return {a.plain + b.plain, a.scaled + b.scaled}; }
+};
+
+template <class P, class W = P>
+struct AddingDoubles : Reducer<P, Guarded<W>> {
+  static DEVICE P neutral() { return {}; }
+  static DEVICE Guarded<W> widened(Guarded<W> total) { return total; }
+  static DEVICE Guarded<W> widened(W part) { return {part, by_parts(part, part, [](f64 sum, f64) { return sum * 0x1p-64; })}; }
+  static DEVICE bool is_sound(W part) { return part - part == W(0); }
+  template <class U> static DEVICE U merge(U a, U b) { return a + b; }
+  template <class S> static DEVICE P term(P a, S, const Goal&) { return a; }
+
+  template <class Out>
+  static DEVICE Out result(Guarded<W> total, const Goal& goal) {
+    return Out(by_parts(total.plain, total.scaled, [&](f64 plain, f64 scaled) {
+      const f64 sum = isfinite(plain) ? plain : scaled;
+      return (goal.count == 1 ? sum : sum / goal.count) * (isfinite(plain) ? 1 : 0x1p64);
+    }));
+  }
+
+  static DEVICE void finish(Guarded<W> total, const u64* to, const Goal* goal) {
+    if (goal->finish == TOTAL) return void(*(Guarded<W>*)*to = total);
+    const Goal undivided{0, 1, goal->finish};
+    Adding<W, W>::finish(result<W>(total, *goal), to, &undivided);
+  }
+};
+
+template <class T, class P, class W = Wide<T>>
+using Summing = If<Kind<T>::IS_INTEGER, Adding<P, W>, If<sizeof(T) == sizeof(W), AddingDoubles<P>, AddingSingles<P, W>>>;
+
 template <class T>
-struct sum : Adding<Few<T>, Wide<T>> {};
+struct sum : Summing<T, Few<T>> {};
 
 // A mean must not wrap, so integers are gathered as floats.
 template <class T>
 struct mean : Adding<If<sizeof(T) <= 2, i32, If<sizeof(T) == 4, i64, f64>>, f64> {};
 
 template <class T, class P = If<sizeof(T) == 2, u64, Few<T>>>
-struct dot : Adding<P, Wide<T>> {
+struct dot : Summing<T, P> {
   static DEVICE P term(T a, T b, const Goal&) { return P(a) * P(b); }
 };
 
@@ -85,20 +131,30 @@ struct Ranging : Reducer<Pair<Rank>, Pair<u64>> {
     return {max(a.first, b.first), max(a.second, b.second)};
   }
 
+  // The least or the greatest value, in the top bits. One kernel finishes the totals of every type,
+  // so the goal describes it.
+  static DEVICE u64 bits_of(Pair<u64> total, bool is_greatest, const Goal& goal) {
+    constexpr u64 SIGN = 1ull << 63;
+    const u64 infinity = goal.value_size == 4 ? 0xff800000ull << 32 : 0xfffull << 52;
+    const u64 nan = goal.value_size == 4 ? 0x7fc00000ull << 32 : 0x7ff8ull << 48;
+    const bool has_nan = goal.is_float && max(total.first, total.second) > infinity;
+    const u64 rank = is_greatest ? total.second : ~total.first;
+    return has_nan ? nan : goal.is_float && rank < SIGN ? ~rank : goal.is_signed ? rank ^ SIGN : rank;
+  }
+
+  template <class Out>
+  static DEVICE Out result(Pair<u64> total, const Goal& goal) {
+    return bit_cast<Out>(bits_of(total, goal.finish == GREATEST, goal) >> (64 - 8 * sizeof(Out)));
+  }
+
   static DEVICE void finish(Pair<u64> total, const u64* to, const Goal* goal) {
     if (goal->finish == TOTAL) return void(*(Pair<u64>*)*to = total);
     write(total, *to, *goal);
   }
 
-  // One kernel finishes the totals of every type, so the goal describes it.
   static __device__ __noinline__ void write(Pair<u64> total, u64 to, Goal goal) {
-    constexpr u64 SIGN = 1ull << 63;
-    const u64 infinity = goal.value_size == 4 ? 0xff800000ull << 32 : 0xfffull << 52;
-    const u64 nan = goal.value_size == 4 ? 0x7fc00000ull << 32 : 0x7ff8ull << 48;
-    const bool has_nan = goal.is_float && max(total.first, total.second) > infinity;
     for (u32 end = goal.finish == GREATEST; end < 1 + (goal.finish != LEAST); ++end, to += goal.value_size) {
-      const u64 rank = end ? total.second : ~total.first;
-      const u64 bits = has_nan ? nan : goal.is_float && rank < SIGN ? ~rank : goal.is_signed ? rank ^ SIGN : rank;
+      const u64 bits = bits_of(total, end, goal);
       if (goal.value_size == 1) *(u8*)to = bits >> 56;
       else if (goal.value_size == 2) *(u16*)to = bits >> 48;
       else if (goal.value_size == 4) *(u32*)to = bits >> 32;
@@ -134,6 +190,11 @@ struct Choosing : Reducer<Candidate<Rank>, Candidate<u64>> {
     return {keeps ? a.rank : b.rank, keeps ? a.index : b.index};
   }
 
+  template <class Out>
+  static DEVICE Out result(Candidate<u64> total, const Goal&) {
+    return total.index;
+  }
+
   static DEVICE void finish(Candidate<u64> total, const u64* to, const Goal* goal) {
     if (goal->finish == TOTAL) *(Candidate<u64>*)*to = total;
     else *(u64*)*to = total.index;
@@ -150,18 +211,26 @@ struct arg : Choosing<Rank> {
 };
 
 // Of the values so far: their number, their mean, and the sum of their squared distances from it.
+// Where a double cannot hold that sum, it is replaced by minus their standard deviation.
 struct Moments {
   f64 count, mean, squares;
+
+  DEVICE f64 deviation() const { return squares < 0 ? -squares : sqrt(squares / fmax(count, 1.0)); }
 };
 
-// Of a few values: the sums of their distances from the first, and of the squares. These merge with no
-// division, and the values are too few for the first to be far from the mean.
+// Of a few values: the sums of their distances from the first and of the squares, and the longest
+// distance. These merge with no division, and the values are too few for the first to be far from the mean.
 template <class T>
 struct Distances {
-  T count, origin, sum, squares;
+  T count, origin, sum, squares, longest;
 };
 
-template <class P>
+// Sums of squares between this and its inverse have neither overflowed nor lost digits.
+template <class T>
+constexpr T LARGE_SQUARES = sizeof(T) == 4 ? 0x1p100 : 0x1p900;
+
+// Singles cannot take their moments out of a double's range.
+template <class P, bool IS_SINGLE = false>
 struct Spreading : Reducer<P, Moments> {
   static DEVICE P neutral() { return {}; }
   static DEVICE Moments widened(Moments part) { return part; }
@@ -172,32 +241,59 @@ struct Spreading : Reducer<P, Moments> {
     const f64 count = a.count + b.count, distance = b.mean - a.mean;
     // Most merges are of equal halves, and so skip the slow division.
     const f64 moved = distance * (a.count == b.count ? 0.5 : b.count / count);
-    return {count, a.mean + moved, a.squares + b.squares + a.count * moved * distance};
+    const f64 squares = a.squares + b.squares + a.count * moved * distance;
+    const bool is_tiny = squares < 1 / LARGE_SQUARES<f64> && distance != 0;
+    if (!IS_SINGLE && (is_tiny || fmin(a.squares, b.squares) < 0 || fmax(squares, fabs(distance)) > LARGE_SQUARES<f64>)) return merge_deviations(a, b);
+    return {count, a.mean + moved, squares};
+  }
+
+  static __device__ __noinline__ Moments merge_deviations(Moments a, Moments b) {
+    if (a.count == 0 || b.count == 0) return a.count == 0 ? b : a;
+    const f64 count = a.count + b.count, first = a.count / count, second = b.count / count, half = b.mean / 2 - a.mean / 2;
+    const f64 within = hypot(a.deviation() * sqrt(first), b.deviation() * sqrt(second));
+    const f64 deviation = hypot(within, half * sqrt(4 * first * second));
+    // `hypot` would let an infinity hide a NaN.
+    return {count, a.mean + half * second + half * second, 0 * a.squares + 0 * b.squares - deviation};
+  }
+
+  template <class Out>
+  static DEVICE Out result(Moments total, const Goal& goal) {
+    if (!IS_SINGLE && total.squares < 0) {
+      const f64 deviation = -total.squares * sqrt(total.count / goal.count);
+      return goal.finish == DEVIATION ? deviation : deviation * deviation;
+    }
+    const f64 variance = fabs(total.squares) / goal.count;
+    return goal.finish == DEVIATION ? sqrt(variance) : variance;
   }
 
   static DEVICE void finish(Moments total, const u64* to, const Goal* goal) {
     if (goal->finish == TOTAL) return void(*(Moments*)*to = total);
-    write(total.squares, *to, *goal);
+    write(total, *to, *goal);
   }
 
-  static __device__ __noinline__ void write(f64 squares, u64 to, Goal goal) {
-    const f64 variance = squares / goal.count, result = goal.finish == DEVIATION ? sqrt(variance) : variance;
-    if (goal.value_size == 4) *(f32*)to = result;
-    else *(f64*)to = result;
+  static __device__ __noinline__ void write(Moments total, u64 to, Goal goal) {
+    const f64 value = result<f64>(total, goal);
+    if (goal.value_size == 4) *(f32*)to = value;
+    else *(f64*)to = value;
   }
 };
 
 template <class T, class P = Distances<T>>
-struct variance : Spreading<P> {
-  using Spreading<P>::merge;
+struct variance : Spreading<P, sizeof(T) == 4> {
+  using Spreading<P, sizeof(T) == 4>::merge;
 
   // The compiler drops an addition of -0, which it may not do for 0.
-  template <class S> static DEVICE P term(T a, S, const Goal&) { return {1, a, -0.0, -0.0}; }
+  template <class S> static DEVICE P term(T a, S, const Goal&) { return {1, a, -0.0, -0.0, 0}; }
 
   // The first has values, unless neither has.
   static DEVICE P merge(P a, P b) {
     const T distance = b.origin - a.origin, moved = b.sum + b.count * distance;
-    return {a.count + b.count, a.origin, a.sum + moved, a.squares + b.squares + distance * (b.sum + moved)};
+    const T longest = fmax(fmax(a.longest, b.longest), fabs(distance));
+    return {a.count + b.count, a.origin, a.sum + moved, a.squares + b.squares + distance * (b.sum + moved), longest};
+  }
+
+  static DEVICE bool is_sound(P part) {
+    return part.squares < LARGE_SQUARES<T> && (part.squares > 1 / LARGE_SQUARES<T> || part.longest == 0);
   }
 
   // An infinity has no distance from itself, and so makes the variance NaN.

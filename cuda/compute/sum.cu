@@ -6,3 +6,6 @@ FOR_NUMBERS(SUM)
 
 #define MEAN(T) REDUCTION(mean_##T, T, NONE, reducer::mean<T>)
 FOR_INTEGERS(MEAN)
+
+#define OF_TOTALS(T) REDUCTION(sum_of_totals_##T, reducer::Guarded<T>, NONE, reducer::AddingDoubles<reducer::Guarded<T>, T>)
+OF_TOTALS(f64) OF_TOTALS(c64)

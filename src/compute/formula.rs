@@ -1,12 +1,15 @@
 //! A formula applied to arrays by itself: on the CPU, or by one of the embedded kernels.
 
+use std::hash::{Hash, Hasher};
+
 use bytemuck::{Pod, Zeroable};
 
 use super::cpu::Block;
-use super::{Action, Form, Functor, Kernel, Program, Scalar, Type, map};
+use super::{Action, Form, Functor, Kernel, Program, map};
 use crate::device::Backend;
 use crate::driver::embedded::{ARITHMETIC, CAST, COMPLEX_MATHS, FUNCTIONS, GENERATE, MASKS};
 use crate::driver::{Grid, Stream};
+use crate::dtype::{DType, Scalar};
 use crate::layout::{Layout, repeated};
 use crate::{Device, Result};
 
@@ -19,20 +22,41 @@ pub(crate) struct Formula {
     pub code: u32,
     pub family: Family,
     /// The type that its kernel is named after.
-    pub element: Type,
-    pub output: Type,
+    pub element: DType,
+    pub output: DType,
     pub(super) on_host: unsafe fn(Block),
 }
 
-/// Which embedded kernel has a formula.
+impl PartialEq for Formula {
+    fn eq(&self, other: &Self) -> bool {
+        self.identity() == other.identity()
+    }
+}
+
+impl Eq for Formula {}
+
+impl Hash for Formula {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.identity());
+    }
+}
+
+/// Which embedded kernel has a formula; `Family` in cuda/compute/formula_kernels.cuh.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Family {
     /// Short, with a result of the operands' type.
     Arithmetic,
     /// Long enough to be called.
     Functions,
+    /// From a complex number to a real one.
+    Parts,
+    /// A complex number times a real one.
+    Scale,
     Masks,
     IfElse,
+    /// Its input is an address, and its result what is there.
+    Fetch,
     Cast,
     /// Its first input is an array of indices, and its others are pairs.
     Generate,
@@ -58,16 +82,21 @@ impl Formula {
     pub(super) const fn new(
         name: &'static str,
         family: Family,
-        [element, output]: [Type; 2],
+        [element, output]: [DType; 2],
         on_host: unsafe fn(Block),
     ) -> Self {
         Self { name, code: code_of(name), family, element, output, on_host }
     }
 
+    #[inline]
+    fn identity(&self) -> u64 {
+        u64::from(self.code) << 16 | (self.element as u64) << 8 | self.output as u64
+    }
+
     /// Of one element, as a card with a watchdog counts them.
     pub fn cycles(&self) -> usize {
         match self.family {
-            Family::Functions if self.element.is_complex() => 16_384,
+            Family::Functions | Family::Parts if self.element.is_complex() => 16_384,
             Family::Functions | Family::Generate if self.element.size() == 8 => 2048,
             Family::Functions | Family::Generate => 256,
             _ => 64,
@@ -128,7 +157,10 @@ impl Formula {
             match input {
                 Input::Scalar(scalar) => program.push(Action::Scalar(*scalar), scalar.element),
                 _ if self.family == Family::Generate => {
-                    program.push(Action::Index { array, place: 0 }, Type::of::<u64>())
+                    program.push(Action::Index { array, place: 0 }, DType::of::<u64>())
+                }
+                _ if self.family == Family::Fetch => {
+                    program.push(Action::Read { array, place: 0 }, DType::U64)
                 }
                 _ => program.push(Action::Read { array, place: 0 }, self.element),
             };
@@ -194,6 +226,8 @@ impl Kernel for Call<'_> {
             Family::Arithmetic => (&ARITHMETIC, "arithmetic_", element),
             Family::Functions if element.is_complex() => (&COMPLEX_MATHS, "functions_", element),
             Family::Functions => (&FUNCTIONS, "functions_", element),
+            Family::Parts | Family::Scale => (&COMPLEX_MATHS, "parts_", element),
+            Family::Fetch => (&MASKS, "fetch_", element.as_bits()),
             Family::Masks => (&MASKS, "masks_", element),
             Family::IfElse => (&MASKS, "if_else_", element.as_bits()),
             Family::Cast => (&CAST, "cast_", element),

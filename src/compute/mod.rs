@@ -5,11 +5,11 @@
 
 mod border;
 mod cpu;
-mod element_type;
 mod engine;
 pub(crate) mod extremes;
 mod formula;
 pub(crate) mod formulas;
+mod guarded;
 mod lines;
 mod look_back;
 mod map;
@@ -21,13 +21,13 @@ pub(crate) mod random;
 mod reduce;
 mod reducers;
 mod reduction;
+mod scalars;
 mod scan;
 mod shift;
 mod sites;
 
 pub use border::Border;
 pub(crate) use border::{Rule, level};
-pub(crate) use element_type::{Scalar, Type};
 pub use engine::Engine;
 pub(crate) use formula::{Family, Formula, Input};
 pub(crate) use lines::Scope;

@@ -1,7 +1,8 @@
 //! A functor as a list of steps. The CPU interprets it, and a kernel can be generated from it.
 
 use super::reducers::Reducer;
-use super::{Arrays, Formula, Scalar, Shift, Type};
+use super::{Arrays, Formula, Shift};
+use crate::dtype::{DType, Scalar};
 
 /// Steps, arrays and places are named by their positions in these lists.
 #[derive(Default)]
@@ -20,7 +21,7 @@ pub(crate) struct Program {
 #[derive(Clone, Copy)]
 pub(crate) struct Step {
     pub action: Action,
-    pub element: Type,
+    pub element: DType,
 }
 
 #[derive(Clone, Copy)]
@@ -59,7 +60,7 @@ pub(crate) struct Place {
 }
 
 impl Program {
-    pub fn push(&mut self, action: Action, element: Type) -> u8 {
+    pub fn push(&mut self, action: Action, element: DType) -> u8 {
         self.steps.push(Step { action, element });
         (self.steps.len() - 1) as u8
     }

@@ -1,47 +1,42 @@
 //! Formulas of an element's row-major index: ramps and random numbers. cuda/compute/random.cuh has
 //! the card's, under the same names.
 
+use super::Family::Generate;
+use super::Formula;
 use super::cpu::{Block, for_block};
+use super::formulas::{each, formulas};
 use super::philox::philox;
-use super::{Family, Formula, Type};
+use crate::dtype::with_type;
 use crate::{Float, Integer, Real};
 
-/// An input of [`Type::PAIR`].
+/// An input of the type `Pair`.
 type Pair = [u64; 2];
 
-macro_rules! generators {
-    ($($(#[$doc:meta])* $name:ident<$bound:ident> => $closure:expr;)*) => {$(
-        $(#[$doc])*
-        pub(crate) fn $name<T: $bound>() -> &'static Formula {
-            &const {
-                let on_host = |block: Block| {
-                    let formula = $closure;
-                    // SAFETY: a formula is given blocks of its own types.
-                    unsafe { for_block(block, formula) }
-                };
-                Formula::new(stringify!($name), Family::Generate, [Type::of::<T>(); 2], on_host)
-            }
-        }
-    )*};
-}
-
-generators! {
-    /// From a first value and a step, which for floats are the bits of `f64`s.
-    ramp<Real> => |index: u64, [first, step]: Pair, ()| match T::zeroed().whole() {
+formulas! {
+    impl<T: Real>;
+    // From a first value and a step, which for floats are the bits of `f64`s.
+    ramp(line) -> T; Generate => each!(|index: u64, [first, step]: Pair, ()| match T::zeroed().whole() {
         Some(_) => T::of_u64(first.wrapping_add(index.wrapping_mul(step))),
         None => T::of_complex((f64::from_bits(first) + index as f64 * f64::from_bits(step)).into()),
-    };
-    /// From a seed and a draw, and a first value and how many there are, where 0 stands for 2⁶⁴.
-    integers<Integer> => |index: u64, key: Pair, [first, span]: Pair| {
+    });
+}
+
+formulas! {
+    impl<T: Integer>;
+    // From a seed and a draw, and a first value and how many there are, where 0 stands for 2⁶⁴.
+    integers(key, range) -> T; Generate => each!(|index: u64, key: Pair, [first, span]: Pair| {
         T::of_u64(first.wrapping_add(below(span, philox(key[0], key[1], index))))
-    };
-    /// From a seed and a draw.
-    uniform<Float> => floats::<T>(|pair| pair);
-    /// Likewise, by the Box-Muller transform of each pair of uniforms.
-    normal<Float> => floats::<T>(|[a, b]| {
+    });
+}
+
+formulas! {
+    impl<T: Float>;
+    uniform(key) -> T; Generate => each!(floats::<T>(|pair| pair));
+    // By the Box-Muller transform of each pair of uniforms.
+    normal(key) -> T; Generate => each!(floats::<T>(|[a, b]| {
         let (radius, (sin, cos)) = ((-2.0 * (1.0 - a).ln()).sqrt(), (std::f64::consts::TAU * b).sin_cos());
         [radius * cos, radius * sin]
-    });
+    }));
 }
 
 /// Scaling 128 random bits leaves a bias of under 2⁻⁶⁴, and needs no second draw.

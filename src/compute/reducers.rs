@@ -8,14 +8,16 @@ use num_complex::Complex;
 
 use super::cpu::{Folds, Terms, Total};
 use super::extremes::Extremes;
-use super::{Action, Form, Kernel, Program, Type};
+use super::guarded::Guarding;
+use super::{Action, Form, Kernel, Program};
 use crate::driver::embedded::{ARG, COUNT, DOT, RANGE, SUM, VARIANCE};
 use crate::driver::{Grid, Stream};
+use crate::dtype::{DType, vector_of};
 use crate::number::sealed::Number as _;
 use crate::{Number, Real, Result, host};
 
 /// What a pass writes for a total; `Finish` in cuda/compute/reducers.cuh.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Finish {
     Total,
     /// The total over the count.
@@ -64,31 +66,74 @@ pub(crate) enum Second {
     Index,
 }
 
+/// How terms are made and merged.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Merge {
+    Sum,
+    /// A sum of integers that cannot wrap.
+    Mean,
+    Dot,
+    Count,
+    Range,
+    Arg,
+    Variance,
+}
+
+impl Merge {
+    /// That of its template in cuda/compute/reducers.cuh, and the start of its kernels' names.
+    pub fn name(self) -> &'static str {
+        ["sum", "mean", "dot", "count", "range", "arg", "variance"][self as usize]
+    }
+}
+
 pub(crate) struct Reducer {
-    /// Its kernel is `<family>_<element>`.
-    pub family: &'static str,
-    pub element: Type,
+    pub merge: Merge,
+    pub element: DType,
+    /// Whether its inputs are another reducer's totals, and not numbers.
+    takes_totals: bool,
+    pub(super) input_size: usize,
     pub second: Second,
-    pub(super) total_size: usize,
+    pub total_size: usize,
     /// The reducer whose inputs are this one's totals.
-    pub(super) of_totals: fn() -> &'static Reducer,
-    pub(super) on_host: Folds,
+    pub of_totals: fn() -> &'static Reducer,
+    pub on_host: Folds,
 }
 
 impl Reducer {
-    pub(super) const fn new<R: Terms>(family: &'static str, element: Type, second: Second) -> Self {
-        let (total_size, of_totals) = (size_of::<R::Total>(), R::Total::reducer);
-        Self { family, element, second, total_size, of_totals, on_host: Folds::of::<R>() }
+    pub(super) const fn new<R: Terms>(merge: Merge, element: DType) -> Self {
+        let second = match merge {
+            Merge::Dot => Second::Array,
+            Merge::Arg => Second::Index,
+            _ => Second::None,
+        };
+        Self {
+            merge,
+            element,
+            takes_totals: false,
+            input_size: size_of::<R::Input>(),
+            second,
+            total_size: size_of::<R::Total>(),
+            of_totals: R::Total::reducer,
+            on_host: Folds::of::<R>(),
+        }
+    }
+
+    /// One that merges totals whose words are of this type.
+    pub(super) const fn for_totals<R: Terms>(merge: Merge, word: DType) -> Self {
+        Self { takes_totals: true, second: Second::None, ..Self::new::<R>(merge, word) }
     }
 
     /// For an array and its second operand.
     pub(super) fn program(&'static self) -> Program {
         let mut program = Program::default();
-        let first = program.push(Action::Read { array: 0, place: 0 }, self.element);
+        let first = program.push(
+            Action::Read { array: 0, place: 0 },
+            if self.takes_totals { DType::Pair } else { self.element },
+        );
         let second = match self.second {
             Second::None => first,
             Second::Array => program.push(Action::Read { array: 1, place: 0 }, self.element),
-            Second::Index => program.push(Action::Index { array: 1, place: 0 }, Type::of::<u64>()),
+            Second::Index => program.push(Action::Index { array: 1, place: 0 }, DType::of::<u64>()),
         };
         Program { terms: vec![(self, [first, second])], ..program }
     }
@@ -96,7 +141,7 @@ impl Reducer {
 
 impl Kernel for Reducer {
     fn vector(&self) -> usize {
-        self.element.vector()
+        vector_of(self.input_size)
     }
 
     unsafe fn launch(
@@ -106,46 +151,54 @@ impl Kernel for Reducer {
         grid: Grid,
         arguments: &[&[u8]],
     ) -> Result<()> {
-        let module = match self.family {
-            "dot" => &DOT,
-            "count" => &COUNT,
-            "range" => &RANGE,
-            "arg" => &ARG,
-            "variance" => &VARIANCE,
-            _ => &SUM,
+        let module = match self.merge {
+            Merge::Sum | Merge::Mean => &SUM,
+            Merge::Dot => &DOT,
+            Merge::Count => &COUNT,
+            Merge::Range => &RANGE,
+            Merge::Arg => &ARG,
+            Merge::Variance => &VARIANCE,
         };
-        let name = [self.family, "_", self.element.name()].concat();
+        let of = if self.takes_totals { "_of_totals_" } else { "_" };
+        let name = [self.merge.name(), of, self.element.name()].concat();
         // SAFETY: the caller vouches for the arguments.
         unsafe { stream.launch_with_bytes(module, &name, grid, arguments) }
     }
 }
 
-pub(super) fn sum<T: Number>() -> &'static Reducer {
-    &const { Reducer::new::<Adding<T, T::Wide>>("sum", Type::of::<T>(), Second::None) }
+/// The sum that `R` makes, guarded against overflow where its terms are doubles.
+const fn summing<T: Number, R: Terms<Total = T::Wide>>(merge: Merge) -> Reducer {
+    match T::DTYPE {
+        DType::F64 | DType::C64 => Reducer::new::<Guarding<R>>(merge, T::DTYPE),
+        _ => Reducer::new::<R>(merge, T::DTYPE),
+    }
 }
 
-/// A sum that cannot wrap.
+pub(super) fn sum<T: Number>() -> &'static Reducer {
+    &const { summing::<T, Adding<T, T::Wide>>(Merge::Sum) }
+}
+
 pub(super) fn mean<T: Number>() -> &'static Reducer {
-    if T::NAME == T::Mean::NAME {
+    if !T::DTYPE.is_integer() {
         return sum::<T>();
     }
-    &const { Reducer::new::<Adding<T, f64>>("mean", Type::of::<T>(), Second::None) }
+    &const { Reducer::new::<Adding<T, f64>>(Merge::Mean, T::DTYPE) }
 }
 
 pub(super) fn dot<T: Number>() -> &'static Reducer {
-    &const { Reducer::new::<Multiplying<T>>("dot", Type::of::<T>(), Second::Array) }
+    &const { summing::<T, Multiplying<T>>(Merge::Dot) }
 }
 
 pub(super) fn count<T: Number>() -> &'static Reducer {
-    &const { Reducer::new::<Counting<T>>("count", Type::of::<T>().without_sign(), Second::None) }
+    &const { Reducer::new::<Counting<T>>(Merge::Count, T::DTYPE.without_sign()) }
 }
 
 pub(super) fn range<T: Real>() -> &'static Reducer {
-    &const { Reducer::new::<Ranging<T>>("range", Type::of::<T>(), Second::None) }
+    &const { Reducer::new::<Ranging<T>>(Merge::Range, T::DTYPE) }
 }
 
 pub(super) fn arg<T: Real>() -> &'static Reducer {
-    &const { Reducer::new::<Seeking<T>>("arg", Type::of::<T>(), Second::Index) }
+    &const { Reducer::new::<Seeking<T>>(Merge::Arg, T::DTYPE) }
 }
 
 /// Each entry gives a reducer's operands and its total, and how a term is made.
@@ -281,7 +334,7 @@ impl<T: Real> Total for Ranks<T> {
     }
 
     fn reducer() -> &'static Reducer {
-        &const { Reducer::new::<Self>("range", Type::PAIR, Second::None) }
+        &const { Reducer::for_totals::<Self>(Merge::Range, DType::U64) }
     }
 
     unsafe fn finish(self, to: u64, goal: &Goal) {
@@ -309,7 +362,7 @@ impl Total for Candidate {
     }
 
     fn reducer() -> &'static Reducer {
-        &const { Reducer::new::<Self>("arg", Type::PAIR, Second::None) }
+        &const { Reducer::for_totals::<Self>(Merge::Arg, DType::U64) }
     }
 
     unsafe fn finish(self, to: u64, goal: &Goal) {

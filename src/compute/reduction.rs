@@ -1,88 +1,159 @@
 //! The built-in reductions: a reducer each, and what becomes of its totals.
 
+use std::hash::{Hash, Hasher};
+
 use ndarray::Axis;
 
 use super::cpu::reduce_short;
 use super::moments::variance;
 use super::reduce::Unfinished;
-use super::reducers::{self, Finish, Reducer};
-use super::{Functor, Goal, Output, Scope, Second, Type, reduce_once};
+use super::reducers::{Finish, Reducer, arg, count, dot, mean, range, sum};
+use super::{Functor, Goal, Output, Scope, Second, reduce_once};
 use crate::device::Backend;
+use crate::dtype::{DType, with_type};
 use crate::error::{Result, ensure};
 use crate::layout::{Axes, Layout};
-use crate::{Device, Number, Real};
+use crate::{Device, Float, Number, Real};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Statistic {
+    Sum,
+    Mean,
+    Dot,
+    Any,
+    All,
+    CountNonzero,
+    Min,
+    Max,
+    MinMax,
+    Argmin,
+    Argmax,
+    Var,
+    Std,
+}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Reduction {
     pub name: &'static str,
+    pub statistic: Statistic,
     pub reducer: &'static Reducer,
+    /// The type of its result.
+    pub output: DType,
     finish: Finish,
     /// What a variance takes from its count.
     ddof: usize,
 }
 
-/// Each entry gives a reduction's bound, its reducer and its finish.
+impl Reduction {
+    fn identity(&self) -> (Statistic, DType, DType, usize) {
+        (self.statistic, self.reducer.element, self.output, self.ddof)
+    }
+}
+
+impl PartialEq for Reduction {
+    fn eq(&self, other: &Self) -> bool {
+        self.identity() == other.identity()
+    }
+}
+
+impl Eq for Reduction {}
+
+impl Hash for Reduction {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.identity().hash(state);
+    }
+}
+
+/// Each entry gives a reduction's bound, its result, its reducer and its finish.
 macro_rules! reductions {
-    ($($name:ident<$bound:ident>: $reducer:ident, $finish:expr;)*) => {
+    ($($name:ident<$bound:ident>($($ddof:ident)?) -> $out:ty: $statistic:ident, $reducer:ident, $finish:expr;)*) => {
         impl Reduction {$(
-            pub fn $name<T: $bound>() -> Self {
-                let reducer = reducers::$reducer::<T>();
-                Self { name: stringify!($name), reducer, finish: $finish, ddof: 0 }
+            #[inline(never)]
+            pub fn $name(element: DType $(, $ddof: usize)?) -> Self {
+                fn of<T: $bound>() -> Reduction {
+                    Reduction {
+                        name: stringify!($name),
+                        statistic: Statistic::$statistic,
+                        reducer: $reducer::<T>(),
+                        output: DType::of::<$out>(),
+                        finish: $finish,
+                        ddof: 0,
+                    }
+                }
+                Self { $($ddof,)? ..with_type!(element, |T: $bound| of::<T>()) }
             }
         )*}
     };
 }
 
 reductions! {
-    sum<Number>: sum, narrowed_or::<T::Sum>(Finish::Total);
-    mean<Number>: mean, narrowed_or::<T::Mean>(Finish::Divided);
-    dot<Number>: dot, narrowed_or::<T::Sum>(Finish::Total);
-    any<Number>: count, Finish::Any;
-    all<Number>: count, Finish::All;
-    count_nonzero<Number>: count, Finish::Total;
-    min<Real>: range, Finish::Least;
-    max<Real>: range, Finish::Greatest;
-    min_max<Real>: range, Finish::Range;
-    argmin<Real>: arg, Finish::Index;
-    argmax<Real>: arg, Finish::Index;
+    sum<Number>() -> T::Sum: Sum, sum, of_sum::<T::Sum>();
+    mean<Number>() -> T::Mean: Mean, mean, of_sum::<T::Mean>();
+    dot<Number>() -> T::Sum: Dot, dot, of_sum::<T::Sum>();
+    any<Number>() -> u8: Any, count, Finish::Any;
+    all<Number>() -> u8: All, count, Finish::All;
+    count_nonzero<Number>() -> u64: CountNonzero, count, Finish::Total;
+    min<Real>() -> T: Min, range, Finish::Least;
+    max<Real>() -> T: Max, range, Finish::Greatest;
+    min_max<Real>() -> T: MinMax, range, Finish::Range;
+    argmin<Real>() -> u64: Argmin, arg, Finish::Index;
+    argmax<Real>() -> u64: Argmax, arg, Finish::Index;
+    var<Float>(ddof) -> T: Var, variance, Finish::Divided;
+    std<Float>(ddof) -> T: Std, variance, Finish::Deviation;
 }
 
-fn narrowed_or<O: Number>(wide: Finish) -> Finish {
-    if size_of::<O>() < size_of::<O::Wide>() { Finish::Narrowed } else { wide }
+/// The finish that makes an `O` of a sum.
+pub(super) fn of_sum<O: Number>() -> Finish {
+    match O::DTYPE {
+        DType::F32 | DType::C32 => Finish::Narrowed,
+        DType::F64 | DType::C64 => Finish::Divided,
+        _ => Finish::Total,
+    }
 }
 
 impl Reduction {
-    /// It takes the type of `T`'s mean.
-    pub fn var<T: Real>(ddof: usize) -> Self {
-        Self { name: "var", reducer: variance::<T::Mean>(), finish: Finish::Divided, ddof }
-    }
-
-    pub fn std<T: Real>(ddof: usize) -> Self {
-        Self { name: "std", finish: Finish::Deviation, ..Self::var::<T>(ddof) }
-    }
-
     /// The shape that it leaves of this one.
     ///
     /// # Errors
-    /// If there is no such axis, or it needs elements and there are none.
+    /// If there is no such axis, or as for [`expect_length`](Self::expect_length).
     pub fn result_shape(&self, input: &Layout, axis: Option<Axis>) -> Result<Axes<usize>> {
-        let (axis, shape) =
-            (axis.map(|axis| input.expect_axis(axis)).transpose()?, &input.shape[..]);
-        let needs_elements =
-            self.name == "mean" || ["range", "arg", "variance"].contains(&self.reducer.family);
+        let axis = axis.map(|axis| input.expect_axis(axis)).transpose()?;
+        self.expect_length(&input.shape, line_length(&input.shape, axis), axis)?;
+        Ok(axis.map(|axis| input.without_axis(axis).shape).unwrap_or_default())
+    }
+
+    /// Fails if it needs more elements than the lines of this shape have. `axis` is for the message.
+    pub fn expect_length(&self, shape: &[usize], length: usize, axis: Option<usize>) -> Result<()> {
+        use Statistic::*;
         ensure!(
-            !needs_elements || line_length(shape, axis) > 0,
+            length > 0 || matches!(self.statistic, Sum | Dot | Any | All | CountNonzero),
             Empty,
             "shape {shape:?} has no elements{}",
             axis.map(|axis| format!(" along axis {axis}")).unwrap_or_default()
         );
-        let (length, ddof) = (line_length(shape, axis), self.ddof);
+        let ddof = self.ddof;
         ensure!(
             ddof == 0 || ddof < length,
             InvalidArgument,
             "ddof is {ddof}, but must be less than the number of elements, {length}"
         );
-        Ok(axis.map(|axis| input.without_axis(axis).shape).unwrap_or_default())
+        Ok(())
+    }
+
+    /// What is to become of the totals of lines of this length.
+    pub fn goal(&self, length: usize) -> Goal {
+        use Statistic::*;
+        let element = self.reducer.element;
+        let is_counted = matches!(self.statistic, Mean | All | Var | Std);
+        Goal {
+            chunk_byte_stride: 0,
+            count: if is_counted { (length - self.ddof) as u64 } else { 1 },
+            finish: self.finish as u32,
+            value_size: element.size() as u8,
+            is_signed: (!element.is_unsigned()).into(),
+            is_float: element.is_float().into(),
+            seeks_least: (self.statistic == Argmin).into(),
+        }
     }
 
     /// Its part in a pass over an input of this shape.
@@ -92,21 +163,11 @@ impl Reduction {
         axis: Option<usize>,
         array: &'a Layout,
     ) -> Output<'a> {
-        let element: Type = self.reducer.element;
-        let goal = Goal {
-            chunk_byte_stride: 0,
-            count: if ["mean", "all", "var", "std"].contains(&self.name) {
-                (line_length(shape, axis) - self.ddof) as u64
-            } else {
-                1
-            },
-            finish: self.finish as u32,
-            value_size: element.size() as u8,
-            is_signed: (!element.is_unsigned()).into(),
-            is_float: element.is_float().into(),
-            seeks_least: (self.name == "argmin").into(),
-        };
-        Output { array, goal, total_size: self.reducer.total_size }
+        Output {
+            array,
+            goal: self.goal(line_length(shape, axis)),
+            total_size: self.reducer.total_size,
+        }
     }
 
     /// Reduces an array, or for a dot product two, along an axis or else altogether.

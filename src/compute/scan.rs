@@ -7,11 +7,13 @@ use bytemuck::Zeroable;
 
 use super::lines::{Lines, Scope};
 use super::reduce::{for_totals, write_totals};
-use super::reducers::{self, Reducer};
+use super::reducers::{self, Finish, Reducer};
+use super::reduction::of_sum;
 use super::sites::Sites;
-use super::{Arrays, Form, Functor, Goal, Kernel, LookBack, Type, cpu};
+use super::{Arrays, Form, Functor, Goal, Kernel, LookBack, cpu};
 use crate::device::Backend;
 use crate::driver::{Argument, Grid, Stream, embedded};
+use crate::dtype::{DType, with_type};
 use crate::layout::{Layout, Scratch};
 use crate::{Device, Number, Result};
 
@@ -63,16 +65,26 @@ unsafe fn launch(
 /// Running sums of one type.
 struct Cumsum<'a> {
     device: &'a Device,
-    element: Type,
+    element: DType,
     sum: &'static Reducer,
+    /// The size of a running total, and the finish that makes one of the sum's own totals.
+    carry: (usize, Finish),
     program: super::Program,
     on_host: cpu::ScanTile,
 }
 
 impl<'a> Cumsum<'a> {
     fn new<T: Number>(device: &'a Device) -> Self {
-        let (sum, element) = (reducers::sum::<T>(), Type::of::<T>());
-        Self { device, element, sum, program: sum.program(), on_host: cpu::running_sums::<T> }
+        let (sum, element) = (reducers::sum::<T>(), T::DTYPE);
+        let carry = (size_of::<T::Wide>(), of_sum::<T::Wide>());
+        Self {
+            device,
+            element,
+            sum,
+            carry,
+            program: sum.program(),
+            on_host: cpu::running_sums::<T>,
+        }
     }
 
     /// `of_totals` takes the totals of this one, and its own.
@@ -85,9 +97,11 @@ impl<'a> Cumsum<'a> {
             Backend::Cuda(stream) => Functor::Cuda(stream, self.sum),
         };
         let Some(lines) = lines_of(totals, arrays, Scope::Axis(axis)) else { return Ok(()) };
-        let (size, has_carries) = (self.sum.total_size, lines.chunks > 1 && !lines.is_by_blocks());
+        let ((size, finish), has_carries) = (self.carry, lines.chunks > 1 && !lines.is_by_blocks());
         let scratch = has_carries.then(|| lines.scratch(self.device, size)).transpose()?;
         let carries = scratch.as_ref().map(|scratch| for_totals(&scratch.layout, Goal::zeroed()));
+        let carries =
+            carries.map(|(at, goal)| (at, Goal { finish: finish as u32, count: 1, ..goal }));
         // SAFETY: the caller vouches for the arrays, and the carries are read only if there are any.
         unsafe {
             if let Some(scratch) = &scratch {
@@ -124,13 +138,17 @@ impl Kernel for Cumsum<'_> {
 /// Writes the running sums along an axis.
 ///
 /// # Safety
-/// As for [`scan`], on `device`, with an input of `T`s and an output of their sums.
-pub(crate) unsafe fn cumsum<T: Number>(
+/// As for [`scan`], on `device`, with an input of such elements and an output of their sums.
+pub(crate) unsafe fn cumsum(
     device: &Device,
+    element: DType,
     arrays: [&Layout; 2],
     axis: usize,
 ) -> Result<()> {
-    let (own, of_totals) = (Cumsum::new::<T>(device), Cumsum::new::<T::Wide>(device));
+    fn both<T: Number>(device: &Device) -> [Cumsum<'_>; 2] {
+        [Cumsum::new::<T>(device), Cumsum::new::<T::Wide>(device)]
+    }
+    let [own, of_totals] = with_type!(element, |T: Number| both::<T>(device));
     let [input, output] = arrays;
     let densest = |it: &Layout| {
         let long_axes = (0..it.shape.len()).filter(|&at| it.shape[at] >= 32 && it.strides[at] != 0);
@@ -138,7 +156,7 @@ pub(crate) unsafe fn cumsum<T: Number>(
     };
     // A scan follows its input. Turning that first costs far less than scattered stores do.
     let fits = !output.is_contiguous() || densest(input) == densest(output);
-    // SAFETY: the caller vouches for the arrays, and sums of `T` are gathered in `T::Wide`.
+    // SAFETY: the caller vouches for the arrays, and the second scan takes the first one's totals.
     unsafe {
         let input = Scratch::for_input(device, input, fits)?;
         own.run(&of_totals, [&input.layout, output], axis)

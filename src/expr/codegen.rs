@@ -80,7 +80,7 @@ impl Generator<'_> {
         let mut key =
             SmallVec::from_slice(&[form.accesses, word(sizes, u32::from_le_bytes(flags))]);
         for step in steps {
-            let element = step.element.number();
+            let element = step.element as u32;
             match step.action {
                 Action::Scalar(_) => key.push(word([0; 4], element)),
                 Action::Read { array, place } => {
@@ -102,9 +102,7 @@ impl Generator<'_> {
         key.extend(stores.iter().map(|&(step, array)| word([6, step, array, 0], 0)));
         // The families differ in their first letters.
         key.extend(
-            terms.iter().map(|(it, [a, b])| {
-                word([7, *a, *b, it.family.as_bytes()[0]], it.element.number())
-            }),
+            terms.iter().map(|(it, [a, b])| word([7, *a, *b, it.merge as u8], it.element as u32)),
         );
         key
     }
@@ -244,7 +242,7 @@ impl fmt::Display for Source<'_> {
 impl Source<'_> {
     fn reducer(&self, index: usize) -> String {
         let reducer = self.program.terms[index].0;
-        format!("reducer::{}<{}>", reducer.family, reducer.element)
+        format!("reducer::{}<{}>", reducer.merge.name(), reducer.element)
     }
 
     /// Whether the step is done among the reads, as a whole pack.

@@ -6,7 +6,8 @@ use smallvec::SmallVec;
 
 use super::evaluate::Target;
 use super::node::{Argument, Kind, Node};
-use crate::compute::{Action, Family, Place, Program, Scalar, Second, Shift, Type};
+use crate::compute::{Action, Family, Place, Program, Second, Shift};
+use crate::dtype::{DType, Scalar};
 use crate::layout::Layout;
 
 /// Limits on what one pass reads and computes.
@@ -58,7 +59,7 @@ pub(super) fn lower(
         let mut second = value;
         if reduction.reducer.second == Second::Index {
             let array = lowering.array(&Layout::of_indices(lowering.shape, axis))?;
-            second = lowering.step(Action::Index { array, place: 0 }, Type::of::<u64>(), 1)?;
+            second = lowering.step(Action::Index { array, place: 0 }, DType::of::<u64>(), 1)?;
         }
         lowering.program.terms.push((reduction.reducer, [value, second]));
     }
@@ -93,7 +94,7 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn step(&mut self, action: Action, element: Type, cost: usize) -> Option<u8> {
+    fn step(&mut self, action: Action, element: DType, cost: usize) -> Option<u8> {
         spend(&mut self.left.steps, cost).map(|()| self.program.push(action, element))
     }
 

@@ -23,7 +23,8 @@ pub use self::fused::Fused;
 pub(crate) use self::node::Argument;
 use self::node::{Node, Use};
 pub use self::term::Term;
-use crate::compute::{Formula, Reduction, Rule, Scalar, Type, level, random};
+use crate::compute::{Formula, Reduction, Rule, level, random};
+use crate::dtype::{DType, Scalar};
 use crate::error::{Result, during, ensure};
 use crate::layout::{Layout, dimension};
 use crate::number::sealed::Number as _;
@@ -66,7 +67,7 @@ pub struct Expr<'a, T, D> {
 impl<T: Number, D: Dimension, S: Storage> DeviceArray<T, D, S> {
     /// This array as an [`Expr`], whose arithmetic runs later and all at once.
     pub fn lazy(&self) -> Expr<'_, T, D> {
-        Expr::new(Ok(Node::of_array(self.device(), self.layout(), Type::of::<T>(), Use::None)))
+        Expr::new(Ok(Node::of_array(self.device(), self.layout(), T::DTYPE, Use::None)))
     }
 
     /// Replaces the elements with an expression, which is given the array itself.
@@ -89,7 +90,7 @@ impl<T: Number, D: Dimension, S: Storage> DeviceArray<T, D, S> {
     where
         S: StorageMut,
     {
-        let old = Node::of_array(self.device(), self.layout(), Type::of::<T>(), Use::Read);
+        let old = Node::of_array(self.device(), self.layout(), T::DTYPE, Use::Read);
         let node = new(Expr::new(Ok(old))).node;
         during("update", || {
             let node = node?;
@@ -239,7 +240,7 @@ impl<D: Dimension> Expr<'static, i64, D> {
     /// ```
     pub fn index(device: &Device, shape: impl IntoDimension<Dim = D>, axis: Axis) -> Self {
         Self::generated(
-            random::ramp::<i64>(),
+            random::ramp(DType::of::<i64>()),
             device,
             shape.into_dimension().slice(),
             Some(axis),

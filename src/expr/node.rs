@@ -4,7 +4,8 @@ use std::mem;
 use std::rc::Rc;
 
 use crate::Device;
-use crate::compute::{Formula, Rule, Scalar, Type};
+use crate::compute::{Formula, Rule};
+use crate::dtype::{DType, Scalar};
 use crate::error::{Result, during, ensure};
 use crate::layout::{Layout, Scratch, common_shape};
 
@@ -16,7 +17,7 @@ const SHALLOW: u16 = 64;
 pub(crate) struct Node {
     pub(super) kind: Kind,
     pub(super) inputs: [Argument; 3],
-    pub(super) element: Type,
+    pub(super) element: DType,
     /// Nodes of one shape share it.
     extent: Rc<Extent>,
     /// The longest path to a leaf. It saturates.
@@ -68,7 +69,7 @@ impl Argument {
 }
 
 impl Node {
-    fn new(kind: Kind, inputs: [Argument; 3], element: Type, extent: Rc<Extent>) -> Self {
+    fn new(kind: Kind, inputs: [Argument; 3], element: DType, extent: Rc<Extent>) -> Self {
         let (mut depth, mut updated) = (0, Use::None);
         for input in inputs.iter().filter_map(Argument::node) {
             depth = depth.max(input.depth.saturating_add(1));
@@ -82,7 +83,7 @@ impl Node {
 
     fn leaf(
         kind: Kind,
-        element: Type,
+        element: DType,
         device: &Device,
         layout: Layout,
         _scratch: Option<Scratch>,
@@ -98,7 +99,7 @@ impl Node {
     pub(super) fn of_array(
         device: &Device,
         layout: &Layout,
-        element: Type,
+        element: DType,
         updated: Use,
     ) -> Rc<Self> {
         let mut node = Self::leaf(Kind::Array, element, device, layout.clone(), None);
@@ -106,12 +107,12 @@ impl Node {
         Rc::new(node)
     }
 
-    pub(super) fn of_scratch(device: &Device, scratch: Scratch, element: Type) -> Rc<Self> {
+    pub(super) fn of_scratch(device: &Device, scratch: Scratch, element: DType) -> Rc<Self> {
         Rc::new(Self::leaf(Kind::Array, element, device, scratch.layout.clone(), Some(scratch)))
     }
 
     pub(super) fn of_indices(device: &Device, layout: Layout) -> Rc<Self> {
-        Rc::new(Self::leaf(Kind::Indices, Type::of::<u64>(), device, layout, None))
+        Rc::new(Self::leaf(Kind::Indices, DType::of::<u64>(), device, layout, None))
     }
 
     pub(super) fn shifted(

@@ -3,14 +3,15 @@
 use ndarray::{Dimension, Ix0};
 
 use super::{Argument, Expr};
-use crate::compute::Scalar;
+use crate::dtype::Scalar;
 use crate::{DeviceArray, Number, Result, Storage, View};
 
 /// An operand of an [`Expr`]: a scalar `T`, another expression by value or by reference, a reference
 /// to an array, or a view. Sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be an operand of an expression of `{T}`s",
-    note = "element types must match, so convert with `cast`; pass an array by reference"
+    note = "element types must match, so convert with `cast`, or multiply complex by real with `scale`",
+    note = "pass an array by reference"
 )]
 pub trait Term<'a, T>: sealed::Term<T> {
     /// Its dimension; `Ix0` for a scalar.

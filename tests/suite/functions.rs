@@ -11,6 +11,12 @@ cases![
     real_functions_are_within_4_ulp<f64>,
     functions_hold_over_their_whole_range<f32>,
     functions_hold_over_their_whole_range<f64>,
+    floored_division_follows_python<i8>,
+    floored_division_follows_python<u32>,
+    floored_division_follows_python<i64>,
+    floored_division_of_floats,
+    parts_of_complex_numbers,
+    whole_powers,
     bits_follow_rust<u8>,
     bits_follow_rust<i16>,
     bits_follow_rust<u32>,
@@ -76,10 +82,15 @@ fn real_functions_are_within_4_ulp<T: Float + Value>(device: &Device) -> Result<
     check("ceil", x.ceil()?.to_vec()?, &|_, x| x.ceil(), 0.0);
     check("round", x.round()?.to_vec()?, &|_, x| x.round(), 0.0);
     check("even", x.round_ties_even()?.to_vec()?, &|_, x| x.round_ties_even(), 0.0);
+    check("trunc", x.trunc()?.to_vec()?, &|_, x| x.trunc(), 0.0);
+    check("norm_sqr", x.norm_sqr()?.to_vec()?, &|_, x| x * x, 0.5);
+    check("arg", x.arg()?.to_vec()?, &|_, x| 0_f64.atan2(x), 1.0);
+    assert_eq!(x.is_infinite()?.to_host()?, host.mapv(|x| u8::from(x.to_f64().is_infinite())));
     let other = awkward_values::<T, _>(3001, 2);
     let y = device.upload(&other)?;
     check("atan2", x.atan2(&y)?.to_vec()?, &|at, x| x.atan2(other[at].to_f64()), 4.0);
     check("pow", x.pow(&y)?.to_vec()?, &|at, x| x.powf(other[at].to_f64()), 4.0);
+    check("copysign", x.copysign(&y)?.to_vec()?, &|at, x| x.copysign(other[at].to_f64()), 0.0);
     check("hypot", x.hypot(&y)?.to_vec()?, &|at, x| x.hypot(other[at].to_f64()), 4.0);
     check("sign", x.sign()?.to_vec()?, &|_, x| if x == 0.0 { 0.0 } else { x.signum() }, 0.0);
     let largest = if size_of::<T>() == 4 { f32::MAX.into() } else { f64::MAX };
@@ -106,7 +117,11 @@ fn functions_hold_over_their_whole_range<T: Float + Value + Number>(device: &Dev
     let host = Array1::from_iter(inputs.into_iter().map(T::of));
     let x = device.upload(&host)?;
     type Oracle = fn(f64) -> f64;
-    let all: [(_, Method<T>, Oracle, _); 10] = [
+    let all: [(_, Method<T>, Oracle, _); 14] = [
+        ("rsqrt", DeviceArray::rsqrt, |x| x.sqrt().recip(), 4.0),
+        ("asinh", DeviceArray::asinh, libm::asinh, 4.0),
+        ("acosh", DeviceArray::acosh, |x| if x < 1.0 { f64::NAN } else { libm::acosh(x) }, 4.0),
+        ("atanh", DeviceArray::atanh, libm::atanh, 4.0),
         ("exp", DeviceArray::exp, f64::exp, 4.0),
         ("ln", DeviceArray::ln, f64::ln, 4.0),
         ("sin", DeviceArray::sin, f64::sin, 4.0),
@@ -120,6 +135,63 @@ fn functions_hold_over_their_whole_range<T: Float + Value + Number>(device: &Dev
     ];
     for (name, method, oracle, ulps) in all {
         assert_ulps(name, &host, method(&x)?.to_vec()?, &|_, x| oracle(x), ulps);
+    }
+    Ok(())
+}
+
+fn floored_division_follows_python<T: Integer + Value>(device: &Device) -> Result<()> {
+    let [a, b] = [1, 2].map(|seed| awkward_values::<T, _>(1001, seed));
+    let (x, y) = (device.upload(&a)?, device.upload(&b)?);
+    let got = [x.floor_divide(&y)?.to_vec()?, x.remainder(&y)?.to_vec()?, (&x % &y)?.to_vec()?];
+    for (at, (&a, &b)) in a.iter().zip(&b).enumerate() {
+        let (a, b): (i128, i128) = (a.into(), b.into());
+        let floor = || (a * b.signum()).div_euclid(b.abs());
+        let want = if b == 0 { [0; 3] } else { [floor(), a - floor() * b, a % b] };
+        assert_eq!(got.each_ref().map(|it| it[at]), want.map(|it| T::narrowed(Wide::Integer(it))));
+    }
+    Ok(())
+}
+
+fn floored_division_of_floats(device: &Device) -> Result<()> {
+    const INFINITY: f64 = f64::INFINITY;
+    // Each has a dividend, a divisor, and what NumPy's `//` and `%` give.
+    let rows = [
+        [7.5, 2.0, 3.0, 1.5],
+        [-7.5, 2.0, -4.0, 0.5],
+        [7.5, -2.0, -4.0, -0.5],
+        [1.0, 0.1, 9.0, 0.09999999999999995],
+        [4.0, -2.0, -2.0, -0.0],
+        [-0.0, 3.0, -0.0, 0.0],
+        [-1.0, INFINITY, -1.0, INFINITY],
+        [1e300, 2.0, 5e299, 0.0],
+    ];
+    let column = |at: usize| Array1::from_iter(rows.map(|row| row[at]));
+    let (x, y) = (device.upload(&column(0))?, device.upload(&column(1))?);
+    assert_same_bits(&x.floor_divide(&y)?.to_host()?, &column(2));
+    assert_same_bits(&x.remainder(&y)?.to_host()?, &column(3));
+    assert_eq!(x.floor_divide(0.0)?.to_vec()?[..2], [INFINITY, -INFINITY]);
+    assert!(x.remainder(0.0)?.is_nan()?.all()?);
+    Ok(())
+}
+
+fn parts_of_complex_numbers(device: &Device) -> Result<()> {
+    let (mut host, factors) = (values::<c32, _>((7, 33), 1), values::<f32, _>(33, 2));
+    host[[0, 0]] = c32::new(f32::INFINITY, 1.0);
+    let (z, real) = (device.upload(&host)?, device.upload(&factors)?);
+    assert_eq!(z.scale(&real)?.to_host()?, &host * &factors);
+    assert_eq!(z.lazy().scale(2.0).imag().eval()?.to_host()?, host.mapv(|z| 2.0 * z.im));
+    assert_eq!(z.lazy().real().eval()?.to_host()?, host.mapv(|z| z.re));
+    assert_eq!(z.norm_sqr()?.to_host()?, host.mapv(|z| z.norm_sqr()));
+    assert_eq!(z.is_infinite()?.to_host()?, host.mapv(|z| u8::from(z.is_infinite())));
+    assert!((z.arg()?.to_host()? - host.mapv(c32::arg)).iter().all(|error| error.abs() < 1e-6));
+    Ok(())
+}
+
+fn whole_powers(device: &Device) -> Result<()> {
+    let x = device.upload_slice(&[-2.0_f32, 0.5, 0.0, -1.0])?;
+    for exponent in [0, 1, 2, 5, -3, i32::MIN] {
+        let want = Vec::from_iter(x.to_vec()?.into_iter().map(|it| it.powi(exponent)));
+        assert_eq!(x.powi(exponent)?.to_vec()?, want, "to the {exponent}");
     }
     Ok(())
 }

@@ -10,6 +10,7 @@ use crate::support::*;
 cases! {
     variances<f32>, variances<f64>, variances<u8>,
     a_variance_is_stable,
+    results_that_fit_are_right<f32>, results_that_fit_are_right<f64>,
     a_variance_needs_enough_elements,
     several_axes_at_once,
     a_new_scalar_stays_on_the_device,
@@ -39,6 +40,48 @@ fn variances<T: Number<Mean: Real>>(device: &Device) -> Result<()> {
         assert_near(&values.view().std_axis(axis, ddof)?.to_host()?, &want, &want);
         Ok(())
     })
+}
+
+/// Scaling by a power of two is exact, so the oracle works on small numbers.
+fn results_that_fit_are_right<T: Number + warpline::Float>(device: &Device) -> Result<()> {
+    let (top, bottom) = if size_of::<T>() == 4 { (127, -120) } else { (1023, -1000) };
+    let shapes = [(2, 2), (3, 7), (40, 64), (2, 40_001), (2100, 20)];
+    for (shape, exponent) in shapes
+        .into_iter()
+        .flat_map(|it| [top, top / 2 + 1, bottom / 2 - 20, bottom].map(|by| (it, by)))
+    {
+        let small = uniform::<f64, _>(shape, (-0.5, 1.9), 1).mapv(|it| f64::from(it as f32));
+        let scale = 2_f64.powi(exponent);
+        let x = device.upload(&small.mapv(|it| T::of(it * scale)))?;
+        let check = |got: Vec<T>, want: Vec<f64>| {
+            for (got, want) in got.into_iter().zip(want) {
+                let error = (got.to_f64() / scale - want).abs();
+                assert!(
+                    error < 10.0 * tolerance::<T>(),
+                    "{got:?} for {want} of {shape:?} by 2^{exponent}"
+                );
+            }
+        };
+        check(vec![x.mean()?, x.std(0)?], vec![small.mean().unwrap(), small.std(0.0)]);
+        check(
+            vec![x.lazy().conj().mean()?, x.lazy().conj().std(0)?],
+            vec![small.mean().unwrap(), small.std(0.0)],
+        );
+        for axis in [Axis(0), Axis(1)] {
+            let (means, deviations) = (small.mean_axis(axis).unwrap(), small.std_axis(axis, 1.0));
+            check(x.mean_axis(axis)?.to_vec()?, means.to_vec());
+            check(x.std_axis(axis, 1)?.to_vec()?, deviations.to_vec());
+        }
+    }
+    // Only the partial sums overflow.
+    let large = 1.5 * 2_f64.powi(top);
+    for half in [2, 64, 20_000] {
+        let terms = (0..=2 * half).map(|at| T::of(if at <= half { large } else { -large }));
+        let x = device.upload_slice(&Vec::from_iter(terms))?;
+        let got = [x.sum()?, x.dot(&device.ones(x.len())?)?, x.lazy().conj().sum()?];
+        assert_eq!(got, [T::of(large); 3]);
+    }
+    Ok(())
 }
 
 fn a_variance_is_stable(device: &Device) -> Result<()> {

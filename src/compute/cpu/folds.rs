@@ -71,7 +71,7 @@ pub(crate) struct Tile {
 }
 
 /// A reducer's loops. Each takes the address of its totals first.
-pub(in crate::compute) struct Folds {
+pub(crate) struct Folds {
     /// Sets that many to the neutral value.
     pub(super) reset: unsafe fn(u64, usize),
     pub(super) fold: unsafe fn(u64, Tile, &Goal),

@@ -1,28 +1,32 @@
 //! The formulas as methods of arrays, each in its three forms, and as methods of expressions.
 
 use ndarray::{DimMax, Dimension};
+use num_complex::Complex;
 
 use super::{Broadcast, Operand};
 use crate::compute::{Input, formulas};
+use crate::dtype::DType;
 use crate::expr::Argument;
 use crate::{
     CastTo, DeviceArray, Expr, Float, Inexact, Integer, Number, Real, Result, Storage, StorageMut,
     Term,
 };
 
-/// Each entry gives the operands, the result's element, and the names of its forms. The bound goes on
+/// Makes the methods of a group of rows in the table of formulas. The bound goes on
 /// each method, because rustc shows a trait's own message there and not for the bound of an `impl`.
 macro_rules! methods {
     (
         $(#[$heading:meta])*
         impl<T: $bound:ident>;
-        $($(#[$doc:meta])* $name:ident $operands:tt -> $out:ty, $into:ident $(, $in_place:ident)?;)*
+        $($(#[$doc:meta])* $name:ident $operands:tt -> $out:ty $(, $into:ident $(, $in_place:ident)?)?; $family:expr => $on_host:expr;)*
     ) => {
         $(#[$heading])*
         impl<T: Number, D: Dimension, S: Storage> DeviceArray<T, D, S> {$(
             methods!(@new $(#[$doc])* $name $operands $out, $bound);
-            methods!(@into $name $operands $out, $into, $bound);
-            $(methods!(@in_place $name $operands $in_place, $bound);)?
+            $(
+                methods!(@into $name $operands $out, $into, $bound);
+                $(methods!(@in_place $name $operands $in_place, $bound);)?
+            )?
         )*}
 
         impl<'a, T: Number, D: Dimension> Expr<'a, T, D> {$(
@@ -32,7 +36,7 @@ macro_rules! methods {
     (@lazy $(#[$doc:meta])* $name:ident () $out:ty, $bound:ident) => {
         $(#[$doc])*
         pub fn $name(&self) -> Expr<'a, $out, D> where T: $bound {
-            Expr::of(formulas::$name::<T>(), [Argument::of::<T>(self)])
+            Expr::of(formulas::$name(T::DTYPE), [Argument::of::<T>(self)])
         }
     };
     (@lazy $(#[$doc:meta])* $name:ident ($b:ident) $out:ty, $bound:ident) => {
@@ -42,7 +46,7 @@ macro_rules! methods {
             T: $bound,
             D: DimMax<B::Dim>,
         {
-            Expr::of(formulas::$name::<T>(), [Argument::of::<T>(self), Argument::of($b)])
+            Expr::of(formulas::$name(T::DTYPE), [Argument::of::<T>(self), Argument::of($b)])
         }
     };
     (@lazy $(#[$doc:meta])* $name:ident ($b:ident, $c:ident) $out:ty, $bound:ident) => {
@@ -52,13 +56,13 @@ macro_rules! methods {
             T: $bound,
             D: DimMax<B::Dim, Output: DimMax<C::Dim>>,
         {
-            Expr::of(formulas::$name::<T>(), [Argument::of::<T>(self), Argument::of($b), Argument::of($c)])
+            Expr::of(formulas::$name(T::DTYPE), [Argument::of::<T>(self), Argument::of($b), Argument::of($c)])
         }
     };
     (@new $(#[$doc:meta])* $name:ident () $out:ty, $bound:ident) => {
         $(#[$doc])*
         pub fn $name(&self) -> Result<DeviceArray<$out, D>> where T: $bound {
-            formulas::$name::<T>().new_array(self.device(), &[Input::of(self)])
+            formulas::$name(T::DTYPE).new_array(self.device(), &[Input::of(self)])
         }
     };
     (@new $(#[$doc:meta])* $name:ident ($b:ident) $out:ty, $bound:ident) => {
@@ -68,7 +72,7 @@ macro_rules! methods {
             T: $bound,
             D: DimMax<B::Dim>,
         {
-            formulas::$name::<T>().new_array(self.device(), &[Input::of(self), Input::of(&$b)])
+            formulas::$name(T::DTYPE).new_array(self.device(), &[Input::of(self), Input::of(&$b)])
         }
     };
     (@new $(#[$doc:meta])* $name:ident ($b:ident, $c:ident) $out:ty, $bound:ident) => {
@@ -83,7 +87,7 @@ macro_rules! methods {
             D: DimMax<B::Dim, Output: DimMax<C::Dim>>,
         {
             let inputs = [Input::of(self), Input::of(&$b), Input::of(&$c)];
-            formulas::$name::<T>().new_array(self.device(), &inputs)
+            formulas::$name(T::DTYPE).new_array(self.device(), &inputs)
         }
     };
     (@into $name:ident ($($operand:ident),*) $out:ty, $into:ident $(, $bound:ident)?) => {
@@ -94,7 +98,7 @@ macro_rules! methods {
             out: &mut DeviceArray<$out, impl Dimension, impl StorageMut>,
         ) -> Result<()> $(where T: $bound)? {
             let inputs = [Input::of(self) $(, Input::of(&$operand))*];
-            formulas::$name::<T>().write_to(self.device(), &inputs, out)
+            formulas::$name(T::DTYPE).write_to(self.device(), &inputs, out)
         }
     };
     (@in_place $name:ident ($($operand:ident),*) $in_place:ident $(, $bound:ident)?) => {
@@ -105,7 +109,7 @@ macro_rules! methods {
             S: StorageMut,
         {
             let inputs = [Input::of(&*self) $(, Input::of(&$operand))*];
-            formulas::$name::<T>().update(self.device(), self.layout(), &inputs)
+            formulas::$name(T::DTYPE).update(self.device(), self.layout(), &inputs)
         }
     };
 }
@@ -151,7 +155,7 @@ impl<T: Number, D: Dimension, S: Storage> DeviceArray<T, D, S> {
         S: StorageMut,
     {
         let inputs = [Input::of(&other), Input::of(&factor), Input::of(&*self)];
-        formulas::mul_add::<T>().update(self.device(), self.layout(), &inputs)
+        formulas::mul_add(T::DTYPE).update(self.device(), self.layout(), &inputs)
     }
 
     /// Converts each element as Rust's `as` does: between integers it wraps, and from a float to an
@@ -166,7 +170,7 @@ impl<T: Number, D: Dimension, S: Storage> DeviceArray<T, D, S> {
     where
         T: CastTo<U>,
     {
-        formulas::cast::<T, U>().new_array(self.device(), &[Input::of(self)])
+        formulas::cast(T::DTYPE, U::DTYPE).new_array(self.device(), &[Input::of(self)])
     }
 
     /// [`cast`](Self::cast), into an array or view of this shape.
@@ -174,32 +178,11 @@ impl<T: Number, D: Dimension, S: Storage> DeviceArray<T, D, S> {
     where
         T: CastTo<U>,
     {
-        formulas::cast::<T, U>().write_to(self.device(), &[Input::of(self)], out)
+        formulas::cast(T::DTYPE, U::DTYPE).write_to(self.device(), &[Input::of(self)], out)
     }
 }
 
-methods! {
-    /// # Functions of numbers
-    impl<T: Number>;
-    /// The magnitude. That of the least signed integer wraps to itself.
-    abs() -> T::Part, abs_into;
-    /// The complex conjugate. A real number is its own.
-    conj() -> T, conj_into, conj_in_place;
-    /// The power. For integers, a negative exponent gives 0 unless the base is 1 or -1.
-    pow(exponent) -> T, pow_into, pow_in_place;
-    /// `self * factor + term`, with one rounding for `f32` and `f64`.
-    mul_add(factor, term) -> T, mul_add_into, mul_add_in_place;
-    /// 1 where `self == other`, else 0.
-    equal(other) -> u8, equal_into;
-    /// 1 where `self != other`, else 0. NaN differs from itself.
-    not_equal(other) -> u8, not_equal_into;
-    /// 1 where neither is zero, else 0.
-    logical_and(other) -> u8, logical_and_into;
-    /// 0 where both are zero, else 1.
-    logical_or(other) -> u8, logical_or_into;
-    /// 1 where it is zero, else 0.
-    logical_not() -> u8, logical_not_into;
-}
+formulas::formula_table!(methods);
 
 /// # Arithmetic of real numbers
 impl<T: Real, D: Dimension, S: Storage> DeviceArray<T, D, S> {
@@ -214,7 +197,7 @@ impl<T: Real, D: Dimension, S: Storage> DeviceArray<T, D, S> {
     /// # Ok::<(), warpline::Error>(())
     /// ```
     pub fn saturating_cast<U: Integer>(&self) -> Result<DeviceArray<U, D>> {
-        let (formula, [low, high]) = formulas::saturating_cast::<T, U>();
+        let (formula, [low, high]) = formulas::saturating_cast(T::DTYPE, U::DTYPE);
         formula
             .new_array(self.device(), &[Input::of(self), Input::Scalar(low), Input::Scalar(high)])
     }
@@ -224,36 +207,13 @@ impl<T: Real, D: Dimension, S: Storage> DeviceArray<T, D, S> {
         &self,
         out: &mut DeviceArray<U, D, impl StorageMut>,
     ) -> Result<()> {
-        let (formula, [low, high]) = formulas::saturating_cast::<T, U>();
+        let (formula, [low, high]) = formulas::saturating_cast(T::DTYPE, U::DTYPE);
         formula.write_to(
             self.device(),
             &[Input::of(self), Input::Scalar(low), Input::Scalar(high)],
             out,
         )
     }
-}
-
-methods! {
-    /// # Functions of real numbers
-    impl<T: Real>;
-    /// -1, 0 or 1, or NaN for NaN.
-    sign() -> T, sign_into, sign_in_place;
-    /// The lesser of each pair, or NaN if either is.
-    minimum(other) -> T, minimum_into, minimum_in_place;
-    /// The greater of each pair, or NaN if either is.
-    maximum(other) -> T, maximum_into, maximum_in_place;
-    /// The `maximum` with `low`, and then the `minimum` with `high`.
-    clamp(low, high) -> T, clamp_into, clamp_in_place;
-    /// The remainder with the sign of `self`, as `%` gives it. For integers, that by 0 is 0.
-    fmod(divisor) -> T, fmod_into, fmod_in_place;
-    /// 1 where `self < other`, else 0.
-    less(other) -> u8, less_into;
-    /// 1 where `self <= other`, else 0.
-    less_equal(other) -> u8, less_equal_into;
-    /// 1 where `self > other`, else 0.
-    greater(other) -> u8, greater_into;
-    /// 1 where `self >= other`, else 0.
-    greater_equal(other) -> u8, greater_equal_into;
 }
 
 /// # Bits of integers
@@ -275,75 +235,6 @@ impl<T: Integer, D: Dimension, S: Storage> DeviceArray<T, D, S> {
     methods!(@in_place right_shift (count) right_shift_in_place);
 }
 
-methods! {
-    /// # Functions of floats
-    impl<T: Float>;
-    /// Rounds down.
-    floor() -> T, floor_into, floor_in_place;
-    /// Rounds up.
-    ceil() -> T, ceil_into, ceil_in_place;
-    /// Rounds halves away from zero, as Rust does.
-    round() -> T, round_into, round_in_place;
-    /// Rounds halves to even, as NumPy's `round` does.
-    round_ties_even() -> T, round_ties_even_into, round_ties_even_in_place;
-    /// The angle of the point (`x`, `self`), from -π to π.
-    atan2(x) -> T, atan2_into, atan2_in_place;
-    /// The distance of the point (`self`, `other`) from the origin, with no overflow on the way.
-    hypot(other) -> T, hypot_into, hypot_in_place;
-    /// 2 to the power of each element.
-    exp2() -> T, exp2_into, exp2_in_place;
-    /// `exp` less 1, which stays accurate near zero.
-    exp_m1() -> T, exp_m1_into, exp_m1_in_place;
-    /// The logarithm to base 2.
-    log2() -> T, log2_into, log2_in_place;
-    /// The natural logarithm of 1 more, which stays accurate near zero.
-    ln_1p() -> T, ln_1p_into, ln_1p_in_place;
-    /// The error function.
-    erf() -> T, erf_into, erf_in_place;
-    /// 1 less the error function, which stays accurate where that is near 1. It is within 6 ulp.
-    erfc() -> T, erfc_into, erfc_in_place;
-    /// 0 for NaN, and the largest finite value of its sign for an infinity.
-    nan_to_num() -> T, nan_to_num_into, nan_to_num_in_place;
-}
-
-methods! {
-    /// # Functions of floats and complex numbers
-    ///
-    /// Real results are within 4 ulp. Complex ones take the principal value, and are within 1e-5 or
-    /// 1e-12 of its magnitude. Angles are in radians.
-    impl<T: Inexact>;
-    /// e to the power of each element.
-    exp() -> T, exp_into, exp_in_place;
-    /// The natural logarithm.
-    ln() -> T, ln_into, ln_in_place;
-    /// The logarithm to base 10.
-    log10() -> T, log10_into, log10_in_place;
-    /// The square root.
-    sqrt() -> T, sqrt_into, sqrt_in_place;
-    /// The sine.
-    sin() -> T, sin_into, sin_in_place;
-    /// The cosine.
-    cos() -> T, cos_into, cos_in_place;
-    /// The tangent.
-    tan() -> T, tan_into, tan_in_place;
-    /// The inverse sine.
-    asin() -> T, asin_into, asin_in_place;
-    /// The inverse cosine.
-    acos() -> T, acos_into, acos_in_place;
-    /// The inverse tangent.
-    atan() -> T, atan_into, atan_in_place;
-    /// The hyperbolic sine.
-    sinh() -> T, sinh_into, sinh_in_place;
-    /// The hyperbolic cosine.
-    cosh() -> T, cosh_into, cosh_in_place;
-    /// The hyperbolic tangent.
-    tanh() -> T, tanh_into, tanh_in_place;
-    /// 1 where it is NaN, or a part of it is, else 0.
-    is_nan() -> u8, is_nan_into;
-    /// 0 where it is NaN or infinite, or a part of it is, else 1.
-    is_finite() -> u8, is_finite_into;
-}
-
 /// # Masks
 impl<D: Dimension, S: Storage> DeviceArray<u8, D, S> {
     /// `a` where this mask is not zero, and `b` elsewhere: NumPy's `where`. All three broadcast.
@@ -357,7 +248,7 @@ impl<D: Dimension, S: Storage> DeviceArray<u8, D, S> {
         D: DimMax<A::Dim, Output: DimMax<B::Dim>>,
     {
         let inputs = [Input::of(self), Input::of(&a), Input::of(&b)];
-        formulas::if_else::<T>().new_array(self.device(), &inputs)
+        formulas::if_else(T::DTYPE).new_array(self.device(), &inputs)
     }
 
     /// [`if_else`](Self::if_else), into an array or view of the result's shape.
@@ -368,7 +259,7 @@ impl<D: Dimension, S: Storage> DeviceArray<u8, D, S> {
         out: &mut DeviceArray<T, impl Dimension, impl StorageMut>,
     ) -> Result<()> {
         let inputs = [Input::of(self), Input::of(&a), Input::of(&b)];
-        formulas::if_else::<T>().write_to(self.device(), &inputs, out)
+        formulas::if_else(T::DTYPE).write_to(self.device(), &inputs, out)
     }
 }
 
@@ -378,7 +269,7 @@ impl<'a, T: Number, D: Dimension> Expr<'a, T, D> {
     where
         T: CastTo<U>,
     {
-        Expr::of(formulas::cast::<T, U>(), [Argument::of::<T>(self)])
+        Expr::of(formulas::cast(T::DTYPE, U::DTYPE), [Argument::of::<T>(self)])
     }
 
     /// As [`DeviceArray::saturating_cast`].
@@ -386,7 +277,7 @@ impl<'a, T: Number, D: Dimension> Expr<'a, T, D> {
     where
         T: Real,
     {
-        let (formula, limits) = formulas::saturating_cast::<T, U>();
+        let (formula, limits) = formulas::saturating_cast(T::DTYPE, U::DTYPE);
         let [low, high] = limits.map(|limit| Ok(Argument::Scalar(limit)));
         Expr::of(formula, [Argument::of::<T>(self), low, high])
     }
@@ -403,8 +294,76 @@ impl<'a, D: Dimension> Expr<'a, u8, D> {
         D: DimMax<A::Dim, Output: DimMax<B::Dim>>,
     {
         Expr::of(
-            formulas::if_else::<T>(),
+            formulas::if_else(T::DTYPE),
             [Argument::of::<u8>(self), Argument::of(a), Argument::of(b)],
         )
+    }
+}
+
+/// # Real times complex
+impl<T: Float, D: Dimension, S: Storage> DeviceArray<Complex<T>, D, S> {
+    /// The products with real numbers, which broadcast. Each part is multiplied by itself, so an
+    /// infinity in one leaves the other as it should be.
+    pub fn scale<B: Operand<T>>(
+        &self,
+        factor: B,
+    ) -> Result<DeviceArray<Complex<T>, Broadcast<D, B::Dim>>>
+    where
+        D: DimMax<B::Dim>,
+    {
+        let formula = formulas::scale(DType::of::<Complex<T>>());
+        formula.new_array(self.device(), &[Input::of(self), Input::of(&factor)])
+    }
+}
+
+impl<'a, T: Float, D: Dimension> Expr<'a, Complex<T>, D> {
+    /// As [`DeviceArray::scale`].
+    pub fn scale<B: Term<'a, T>>(&self, factor: B) -> Expr<'a, Complex<T>, Broadcast<D, B::Dim>>
+    where
+        D: DimMax<B::Dim>,
+    {
+        let operands = [Argument::of::<Complex<T>>(self), Argument::of(factor)];
+        Expr::of(formulas::scale(DType::of::<Complex<T>>()), operands)
+    }
+
+    /// The real parts.
+    pub fn real(&self) -> Expr<'a, T, D> {
+        Expr::of(formulas::real(DType::of::<Complex<T>>()), [Argument::of::<Complex<T>>(self)])
+    }
+
+    /// The imaginary parts.
+    pub fn imag(&self) -> Expr<'a, T, D> {
+        Expr::of(formulas::imag(DType::of::<Complex<T>>()), [Argument::of::<Complex<T>>(self)])
+    }
+}
+
+impl<T: Inexact, D: Dimension, S: Storage> DeviceArray<T, D, S> {
+    /// A whole power, by repeated squaring, which is far faster than [`pow`](Self::pow). Its error
+    /// grows with the exponent, as that of Rust's `powi` does.
+    pub fn powi(&self, exponent: i32) -> Result<DeviceArray<T, D>> {
+        self.lazy().powi(exponent).eval()
+    }
+}
+
+impl<T: Inexact, D: Dimension> Expr<'_, T, D> {
+    /// As [`DeviceArray::powi`]. The exponent is compiled into the kernel.
+    pub fn powi(&self, exponent: i32) -> Self {
+        let (one, own) = (|| Argument::of::<T>(T::of_u64(1)), Argument::of::<T>);
+        let times = |a: Self, b: Self| Self::of(formulas::mul(T::DTYPE), [own(a), own(b)]);
+        let Some(highest) = exponent.unsigned_abs().checked_ilog2() else {
+            return Self::of(
+                formulas::pow(T::DTYPE),
+                [own(self.clone()), Argument::of::<T>(T::zeroed())],
+            );
+        };
+        let power = (0..highest).rev().fold(self.clone(), |power, bit| {
+            let square = times(power.clone(), power);
+            if exponent.unsigned_abs() >> bit & 1 == 1 {
+                times(square, self.clone())
+            } else {
+                square
+            }
+        });
+        if exponent < 0 { Self::of(formulas::div(T::DTYPE), [one(), own(power)]) } else { power }
     }
 }

@@ -57,7 +57,7 @@ impl Formula {
         out: &mut DeviceArray<O, impl Dimension, impl StorageMut>,
     ) -> Result<()> {
         let (device, indices) = (out.device(), Layout::of_indices(out.shape(), None));
-        let scalars = pairs.iter().map(|&pair| Input::Scalar(crate::compute::Scalar::pair(pair)));
+        let scalars = pairs.iter().map(|&pair| Input::Scalar(crate::dtype::Scalar::pair(pair)));
         let inputs = Vec::from_iter([Input::Array(device, &indices)].into_iter().chain(scalars));
         // SAFETY: the output is borrowed exclusively, and indices are not read from memory.
         unsafe { self.apply(device, out.layout(), &inputs) }

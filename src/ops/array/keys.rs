@@ -2,7 +2,7 @@
 //! cuda/ops/array/keys.cuh has the card's side.
 
 use crate::Real;
-use crate::compute::Type;
+use crate::dtype::DType;
 
 /// An unsigned integer of no more bits than `T`, in that order.
 #[inline(always)]
@@ -20,7 +20,7 @@ pub(super) fn value_of<T: Real>(key: u64) -> T {
 }
 
 /// The type that a kernel is named after, and the bit that it must flip to order an `element`.
-pub(super) fn kernel_type(element: Type) -> (Type, u64) {
+pub(super) fn kernel_type(element: DType) -> (DType, u64) {
     let is_signed = element != element.without_sign();
     (element.without_sign(), u64::from(is_signed) << (8 * element.size() - 1))
 }

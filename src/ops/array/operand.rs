@@ -2,14 +2,15 @@
 
 use ndarray::{DimMax, Dimension, Ix0};
 
-use crate::compute::{Input, Scalar};
+use crate::compute::Input;
+use crate::dtype::Scalar;
 use crate::{DeviceArray, Element, Number, Storage};
 
 /// A scalar `T`, or an array or view of `T`s, by value or by reference. Sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is neither a `{T}` nor a device array of them",
     note = "if it is a `Result`, as `&a * &b` is, it lacks a `?`",
-    note = "element types must match; convert an array with `cast`",
+    note = "element types must match; convert an array with `cast`, or multiply complex by real with `scale`",
     note = "to combine an array with an expression, start with `array.lazy()`"
 )]
 pub trait Operand<T>: sealed::Operand<T> {

@@ -1,14 +1,15 @@
 //! The operators of arrays and of expressions, and of references to either.
 
-use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Shl, Shr, Sub};
+use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Rem, Shl, Shr, Sub};
 
 use ndarray::{DimMax, Dimension};
 use num_complex::Complex;
 
 use super::{Broadcast, Operand};
 use crate::compute::{Input, formulas};
+use crate::dtype::DType;
 use crate::expr::Argument;
-use crate::{DeviceArray, Expr, Integer, Number, Result, Storage, Term};
+use crate::{DeviceArray, Expr, Integer, Number, Real, Result, Storage, Term};
 
 macro_rules! binary {
     ($bound:ident: $($trait:ident $method:ident $formula:ident),*) => {$(
@@ -24,7 +25,7 @@ macro_rules! binary {
 
             fn $method(self, other: B) -> Self::Output {
                 let inputs = [Input::of(&self), Input::of(&other)];
-                formulas::$formula::<T>().new_array(self.device(), &inputs)
+                formulas::$formula(T::DTYPE).new_array(self.device(), &inputs)
             }
         }
 
@@ -35,13 +36,14 @@ macro_rules! binary {
             type Output = Expr<'a, T, Broadcast<D, B::Dim>>;
 
             fn $method(self, other: B) -> Self::Output {
-                Expr::of(formulas::$formula::<T>(), [Argument::of::<T>(self), Argument::of(other)])
+                Expr::of(formulas::$formula(T::DTYPE), [Argument::of::<T>(self), Argument::of(other)])
             }
         }
     };
 }
 
 binary!(Number: Add add add, Sub sub sub, Mul mul mul, Div div div);
+binary!(Real: Rem rem fmod);
 binary!(Integer: BitAnd bitand bitwise_and, BitOr bitor bitwise_or, BitXor bitxor bitwise_xor);
 binary!(Integer: Shl shl left_shift, Shr shr right_shift);
 
@@ -59,7 +61,7 @@ macro_rules! scalar_on_the_left {
 
             fn $method(self, array: $array) -> Self::Output {
                 let inputs = [Input::of(&self), Input::of(&array)];
-                formulas::$method::<$type>().new_array(array.device(), &inputs)
+                formulas::$method(DType::of::<$type>()).new_array(array.device(), &inputs)
             }
         }
 
@@ -67,7 +69,7 @@ macro_rules! scalar_on_the_left {
             type Output = Expr<'a, $type, D>;
 
             fn $method(self, expr: $expr) -> Self::Output {
-                Expr::of(formulas::$method::<$type>(), [Argument::of::<$type>(self), Argument::of::<$type>(expr)])
+                Expr::of(formulas::$method(DType::of::<$type>()), [Argument::of::<$type>(self), Argument::of::<$type>(expr)])
             }
         }
     };
@@ -85,7 +87,7 @@ macro_rules! unary {
             type Output = Result<DeviceArray<T, D>>;
 
             fn $method(self) -> Self::Output {
-                formulas::$formula::<T>().new_array(self.device(), &[Input::of(&self)])
+                formulas::$formula(T::DTYPE).new_array(self.device(), &[Input::of(&self)])
             }
         }
 
@@ -93,7 +95,7 @@ macro_rules! unary {
             type Output = Expr<'a, T, D>;
 
             fn $method(self) -> Self::Output {
-                Expr::of(formulas::$formula::<T>(), [Argument::of::<T>(self)])
+                Expr::of(formulas::$formula(T::DTYPE), [Argument::of::<T>(self)])
             }
         }
     };

@@ -41,7 +41,7 @@ impl Device {
                 }
             };
             let mut out = self.unwritten(count)?;
-            ramp::<T>().generate(&[line], &mut out)?;
+            ramp(T::DTYPE).generate(&[line], &mut out)?;
             Ok(out)
         })
     }
@@ -66,7 +66,7 @@ impl Device {
             expect_finite([("start", first), ("stop", stop.to_f64()), ("span", span)])?;
             let line = [first, span / (count.max(2) - 1) as f64].map(f64::to_bits);
             let mut out = self.unwritten(count)?;
-            ramp::<T>().generate(&[line], &mut out)?;
+            ramp(T::DTYPE).generate(&[line], &mut out)?;
             if count > 1 {
                 out.slice_mut(s![-1])?.fill(stop)?;
             }

@@ -52,7 +52,7 @@ impl Random {
         &mut self,
         out: &mut DeviceArray<T, impl Dimension, impl StorageMut>,
     ) -> Result<()> {
-        during("uniform", || self.draw(random::uniform::<T>(), None, out))
+        during("uniform", || self.draw(random::uniform(T::DTYPE), None, out))
     }
 
     /// Normally distributed, with mean 0 and standard deviation 1.
@@ -70,7 +70,7 @@ impl Random {
         &mut self,
         out: &mut DeviceArray<T, impl Dimension, impl StorageMut>,
     ) -> Result<()> {
-        during("normal", || self.draw(random::normal::<T>(), None, out))
+        during("normal", || self.draw(random::normal(T::DTYPE), None, out))
     }
 
     /// Each integer of `range` with the same chance.
@@ -93,7 +93,9 @@ impl Random {
         range: impl RangeBounds<T>,
         out: &mut DeviceArray<T, impl Dimension, impl StorageMut>,
     ) -> Result<()> {
-        during("integers", || self.draw(random::integers::<T>(), Some(first_and_span(range)?), out))
+        during("integers", || {
+            self.draw(random::integers(T::DTYPE), Some(first_and_span(range)?), out)
+        })
     }
 
     /// What [`uniform`](Self::uniform) would give, as an expression that takes no memory. It counts
@@ -112,7 +114,7 @@ impl Random {
         shape: Sh,
     ) -> Expr<'static, T, Sh::Dim> {
         Expr::generated(
-            random::uniform::<T>(),
+            random::uniform(T::DTYPE),
             device,
             shape.into_dimension().slice(),
             None,
@@ -127,7 +129,7 @@ impl Random {
         shape: Sh,
     ) -> Expr<'static, T, Sh::Dim> {
         Expr::generated(
-            random::normal::<T>(),
+            random::normal(T::DTYPE),
             device,
             shape.into_dimension().slice(),
             None,
@@ -142,7 +144,7 @@ impl Random {
         shape: Sh,
         range: impl RangeBounds<T>,
     ) -> Expr<'static, T, Sh::Dim> {
-        let (formula, shape) = (random::integers::<T>(), shape.into_dimension());
+        let (formula, shape) = (random::integers(T::DTYPE), shape.into_dimension());
         match during("integers", || first_and_span(range)) {
             Ok(range) => {
                 Expr::generated(formula, device, shape.slice(), None, &[self.next_key(), range])

@@ -19,7 +19,7 @@ macro_rules! device_forms {
             $($other: &DeviceArray<T, D, impl Storage>,)?
             out: &mut DeviceArray<$out, Ix0, impl StorageMut>,
         ) -> Result<()> {
-            device_forms!(@of self $($other)?).write_to(Reduction::$name::<T>(), None, out)
+            device_forms!(@of self $($other)?).write_to(Reduction::$name(T::DTYPE), None, out)
         }
 
         #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), ")")]
@@ -28,7 +28,7 @@ macro_rules! device_forms {
             &self,
             $($other: &DeviceArray<T, D, impl Storage>,)?
         ) -> Result<DeviceArray<$out, Ix0>> {
-            device_forms!(@of self $($other)?).new_array(Reduction::$name::<T>(), None)
+            device_forms!(@of self $($other)?).new_array(Reduction::$name(T::DTYPE), None)
         }
 
         #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), ")")]
@@ -41,7 +41,7 @@ macro_rules! device_forms {
         where
             D: RemoveAxis,
         {
-            device_forms!(@of self $($other)?).new_array(Reduction::$name::<T>(), Some(axis))
+            device_forms!(@of self $($other)?).new_array(Reduction::$name(T::DTYPE), Some(axis))
         }
 
         #[doc = concat!("[`", stringify!($axis), "`](Self::", stringify!($axis), "),")]
@@ -55,7 +55,7 @@ macro_rules! device_forms {
         where
             D: RemoveAxis,
         {
-            device_forms!(@of self $($other)?).write_to(Reduction::$name::<T>(), Some(axis), out)
+            device_forms!(@of self $($other)?).write_to(Reduction::$name(T::DTYPE), Some(axis), out)
         }
     )*};
     (@of $own:ident) => { $own.input() };
@@ -91,7 +91,7 @@ macro_rules! reductions {
                 out: &mut DeviceArray<$out, impl Dimension, impl StorageMut>,
             ) -> Result<()> {
                 let (lines, axis) = during(stringify!($name), || self.with_axes_merged(axes))?;
-                lines.input().write_to(Reduction::$name::<T>(), Some(axis), out)
+                lines.input().write_to(Reduction::$name(T::DTYPE), Some(axis), out)
             }
         }
 
@@ -104,14 +104,14 @@ macro_rules! reductions {
             #[doc = concat!("Adds the [`", stringify!($name), "`](Expr::", stringify!($name), ")")]
             /// of an expression, into an array of no axes.
             pub fn $name<T: $bound>(self, values: &Expr<'a, T, impl Dimension>, out: &'a mut DeviceArray<$out, Ix0, impl StorageMut>) -> Self {
-                self.reducing(Reduction::$name::<T>(), values, out)
+                self.reducing(Reduction::$name(T::DTYPE), values, out)
             }
         }
     )*};
     (@host $(#[$doc:meta])* $name:ident -> $value:ty, |$it:ident: $out:ty| $to_value:expr) => {
         $(#[$doc])*
         pub fn $name(&self) -> Result<$value> {
-            let $it: $out = self.input().value(Reduction::$name::<T>())?;
+            let $it: $out = self.input().value(Reduction::$name(T::DTYPE))?;
             Ok($to_value)
         }
     };
@@ -136,7 +136,7 @@ impl<T: Number, D: Dimension, S: Storage> DeviceArray<T, D, S> {
     /// The sum of the products with an array of the same shape, widened as by [`sum`](Self::sum).
     /// Neither is conjugated. For matrices see [`matmul`](Self::matmul).
     pub fn dot(&self, other: &DeviceArray<T, D, impl Storage>) -> Result<T::Sum> {
-        self.inputs(other).value(Reduction::dot::<T>())
+        self.inputs(other).value(Reduction::dot(T::DTYPE))
     }
 
     device_forms!(dot(other) -> T::Sum: dot_into, dot_on_device, dot_axis, dot_axis_into;);
@@ -168,14 +168,14 @@ impl<T: Number, D: Dimension, S: Storage> DeviceArray<T, D, S> {
             out.expect("the output", self.device(), self.shape())?;
             let axis = self.layout().expect_axis(axis)?;
             // SAFETY: the output is of sums, agrees in shape and device, and is borrowed exclusively.
-            unsafe { cumsum::<T>(self.device(), [self.layout(), out.layout()], axis) }
+            unsafe { cumsum(self.device(), T::DTYPE, [self.layout(), out.layout()], axis) }
         })
     }
 }
 
 reductions! {
     /// The sum, which is 0 for no elements. Integers widen to 64 bits, and then wrap. An `f32` sum
-    /// is within 1e-6 of the sum of the magnitudes, unless a partial sum overflows.
+    /// is within 1e-6 of the sum of the magnitudes, and no sum overflows on the way.
     sum<Number> -> T::Sum, |sum: T::Sum| sum,
         sum_into, sum_on_device, sum_axis, sum_axis_into, sum_axes, sum_axes_into;
     /// The mean, which for integers is an `f64`.
@@ -226,7 +226,7 @@ impl<T: Real, D: Dimension, S: Storage> DeviceArray<T, D, S> {
     /// # Errors
     /// If the array is empty.
     pub fn min_max(&self) -> Result<(T, T)> {
-        self.input().value::<[T; 2]>(Reduction::min_max::<T>()).map(Into::into)
+        self.input().value::<[T; 2]>(Reduction::min_max(T::DTYPE)).map(Into::into)
     }
 
     /// [`min_axis`](Self::min_axis) and [`max_axis`](Self::max_axis), in a pass each.
@@ -241,6 +241,6 @@ impl<T: Real, D: Dimension, S: Storage> DeviceArray<T, D, S> {
 impl<T: Real, D: Dimension> Expr<'_, T, D> {
     /// As [`DeviceArray::min_max`].
     pub fn min_max(&self) -> Result<(T, T)> {
-        self.value::<[T; 2]>(Reduction::min_max::<T>()).map(Into::into)
+        self.value::<[T; 2]>(Reduction::min_max(T::DTYPE)).map(Into::into)
     }
 }

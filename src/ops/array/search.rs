@@ -4,10 +4,10 @@ use bytemuck::NoUninit;
 use ndarray::{Dimension, Ix1};
 
 use super::keys::{kernel_type, key_of};
-use crate::compute::Type;
 use crate::device::Backend;
 use crate::driver::embedded::SEARCH;
 use crate::driver::{BLOCK, Grid, Stream};
+use crate::dtype::DType;
 use crate::error::{Result, during};
 use crate::layout::{Layout, Walk};
 use crate::{DeviceArray, Real, Storage, StorageMut, host};
@@ -78,7 +78,7 @@ impl<T: Real, S: Storage> DeviceArray<T, Ix1, S> {
             unsafe {
                 match self.device().backend() {
                     Backend::Cpu(_) => on_host::<T>(sorted, &walk, side),
-                    Backend::Cuda(it) => on_card(it, Type::of::<T>(), sorted, &walk, side)?,
+                    Backend::Cuda(it) => on_card(it, T::DTYPE, sorted, &walk, side)?,
                 }
             }
             Ok(())
@@ -118,7 +118,7 @@ unsafe fn on_host<T: Real>(sorted: &Layout, walk: &Walk<2>, side: Side) {
 /// As for [`on_host`], on this queue.
 unsafe fn on_card(
     stream: &Stream,
-    element: Type,
+    element: DType,
     sorted: &Layout,
     walk: &Walk<2>,
     side: Side,

@@ -261,7 +261,7 @@ impl<T: Number, D: Dimension, S: Storage> DeviceArray<T, D, S> {
         during("diff", || {
             let pair = self.neighbours(axis)?;
             let inputs = pair.each_ref().map(|it| Input::Array(self.device(), it));
-            formulas::sub::<T>().new_array(self.device(), &inputs)
+            formulas::sub(T::DTYPE).new_array(self.device(), &inputs)
         })
     }
 
@@ -275,7 +275,7 @@ impl<T: Number, D: Dimension, S: Storage> DeviceArray<T, D, S> {
             let pair = self.neighbours(axis)?;
             out.expect("the output", self.device(), &pair[0].shape)?;
             let inputs = pair.each_ref().map(|it| Input::Array(self.device(), it));
-            formulas::sub::<T>().write_to(self.device(), &inputs, out)
+            formulas::sub(T::DTYPE).write_to(self.device(), &inputs, out)
         })
     }
 

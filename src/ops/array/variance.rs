@@ -3,7 +3,8 @@
 use ndarray::{Axis, Dimension, Ix0, IxDyn, RemoveAxis};
 
 use super::reducible::Reducible;
-use crate::compute::{Reduction, Type};
+use crate::compute::Reduction;
+use crate::dtype::DType;
 use crate::error::{Result, during};
 use crate::layout::Layout;
 use crate::{Device, DeviceArray, Expr, Real, Storage, StorageMut};
@@ -19,7 +20,7 @@ impl<T: Real, D: Dimension> Reducible for Floats<'_, T, D> {
     unsafe fn reduce(&self, reduction: Reduction, axis: Option<usize>, out: &Layout) -> Result<()> {
         // SAFETY: the reduction takes the type of a mean, and the caller vouches for the output.
         unsafe {
-            match Type::of::<T>().is_float() {
+            match T::DTYPE.is_float() {
                 true => self.0.reduce(reduction, axis, out),
                 false => self.0.cast::<f64>().reduce(reduction, axis, out),
             }
@@ -44,7 +45,7 @@ macro_rules! forms {
     ($(#[$doc:meta])* $name:ident, $into:ident, $on_device:ident, $axis:ident, $axis_into:ident) => {
         $(#[$doc])*
         pub fn $name(&self, ddof: usize) -> Result<T::Mean> {
-            self.floats().value(Reduction::$name::<T>(ddof))
+            self.floats().value(Reduction::$name(DType::of::<T::Mean>(), ddof))
         }
 
         #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), ")")]
@@ -54,13 +55,13 @@ macro_rules! forms {
             ddof: usize,
             out: &mut DeviceArray<T::Mean, Ix0, impl StorageMut>,
         ) -> Result<()> {
-            self.floats().write_to(Reduction::$name::<T>(ddof), None, out)
+            self.floats().write_to(Reduction::$name(DType::of::<T::Mean>(), ddof), None, out)
         }
 
         #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), ")")]
         /// as a new array of no axes. It does not wait.
         pub fn $on_device(&self, ddof: usize) -> Result<DeviceArray<T::Mean, Ix0>> {
-            self.floats().new_array(Reduction::$name::<T>(ddof), None)
+            self.floats().new_array(Reduction::$name(DType::of::<T::Mean>(), ddof), None)
         }
 
         #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), ")")]
@@ -69,7 +70,7 @@ macro_rules! forms {
         where
             D: RemoveAxis,
         {
-            self.floats().new_array(Reduction::$name::<T>(ddof), Some(axis))
+            self.floats().new_array(Reduction::$name(DType::of::<T::Mean>(), ddof), Some(axis))
         }
 
         #[doc = concat!("[`", stringify!($axis), "`](Self::", stringify!($axis), "),")]
@@ -83,7 +84,7 @@ macro_rules! forms {
         where
             D: RemoveAxis,
         {
-            self.floats().write_to(Reduction::$name::<T>(ddof), Some(axis), out)
+            self.floats().write_to(Reduction::$name(DType::of::<T::Mean>(), ddof), Some(axis), out)
         }
     };
 }
@@ -101,7 +102,7 @@ macro_rules! spreads {
                 ddof: usize,
             ) -> Result<DeviceArray<T::Mean, IxDyn>> {
                 let (lines, axis) = during(stringify!($name), || self.with_axes_merged(axes))?;
-                lines.floats().new_array(Reduction::$name::<T>(ddof), Some(axis))
+                lines.floats().new_array(Reduction::$name(DType::of::<T::Mean>(), ddof), Some(axis))
             }
 
             #[doc = concat!("[`", stringify!($axes), "`](Self::", stringify!($axes), "),")]
@@ -113,7 +114,7 @@ macro_rules! spreads {
                 out: &mut DeviceArray<T::Mean, impl Dimension, impl StorageMut>,
             ) -> Result<()> {
                 let (lines, axis) = during(stringify!($name), || self.with_axes_merged(axes))?;
-                lines.floats().write_to(Reduction::$name::<T>(ddof), Some(axis), out)
+                lines.floats().write_to(Reduction::$name(DType::of::<T::Mean>(), ddof), Some(axis), out)
             }
         }
 

@@ -3,8 +3,8 @@
 use ndarray::{Dimension, Ix1, s};
 
 use super::{Binner, Counts, expect_few_bins, packed, tally};
-use crate::compute::Type;
 use crate::driver::Argument;
+use crate::dtype::DType;
 use crate::error::{Result, during, error};
 use crate::{DeviceArray, Integer, Storage, StorageMut};
 
@@ -19,8 +19,8 @@ impl<T: Integer> Binner<T> for OwnBins {
         value.converted::<u64>().min(self.last) as usize
     }
 
-    fn kernel(&self) -> (&'static str, Type, &dyn Argument) {
-        ("bincount", Type::of::<T>().without_sign(), &self.last)
+    fn kernel(&self) -> (&'static str, DType, &dyn Argument) {
+        ("bincount", DType::of::<T>().without_sign(), &self.last)
     }
 }
 

@@ -1,9 +1,9 @@
 use bytemuck::NoUninit;
 
 use crate::Result;
-use crate::compute::Type;
 use crate::driver::embedded::COUNTING;
 use crate::driver::{Argument, Grid, Stream, WARP};
+use crate::dtype::DType;
 use crate::layout::Layout;
 
 /// `THREADS` in cuda/ops/array/counting.cu.
@@ -40,7 +40,7 @@ pub(super) unsafe fn tally(
     stream: &Stream,
     values: &Layout,
     counts: &Layout,
-    (family, element, argument): (&str, Type, &dyn Argument),
+    (family, element, argument): (&str, DType, &dyn Argument),
 ) -> Result<()> {
     let (card, name, size) = (&stream.gpu.card, format!("{family}_{element}"), element.size());
     let slots = if size == 1 { 256 } else { counts.len() };

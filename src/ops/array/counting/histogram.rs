@@ -4,8 +4,8 @@ use bytemuck::NoUninit;
 use ndarray::{Dimension, Ix1};
 
 use super::{Binner, Counts, expect_few_bins, packed, tally};
-use crate::compute::Type;
 use crate::driver::Argument;
+use crate::dtype::DType;
 use crate::error::{Result, during, ensure};
 use crate::number::sealed::Number as _;
 use crate::{DeviceArray, Real, Storage, StorageMut};
@@ -84,8 +84,8 @@ impl<T: Real> Binner<T> for Histogram {
         first
     }
 
-    fn kernel(&self) -> (&'static str, Type, &dyn Argument) {
-        ("histogram", Type::of::<T>(), &self.bins)
+    fn kernel(&self) -> (&'static str, DType, &dyn Argument) {
+        ("histogram", DType::of::<T>(), &self.bins)
     }
 }
 

@@ -8,9 +8,9 @@ mod quantile;
 
 use ndarray::Ix1;
 
-use crate::compute::Type;
 use crate::device::Backend;
 use crate::driver::Argument;
+use crate::dtype::DType;
 use crate::error::{Result, ensure};
 use crate::layout::{Layout, Scratch};
 use crate::{Device, DeviceArray, Real};
@@ -26,7 +26,7 @@ trait Binner<T>: Sync {
     fn bin_of(&self, value: T) -> usize;
 
     /// The family and the type of the kernel that does the same, and its second argument.
-    fn kernel(&self) -> (&'static str, Type, &dyn Argument);
+    fn kernel(&self) -> (&'static str, DType, &dyn Argument);
 }
 
 fn expect_few_bins(bins: usize) -> Result<()> {

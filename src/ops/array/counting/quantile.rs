@@ -7,8 +7,8 @@ use bytemuck::NoUninit;
 use ndarray::Dimension;
 
 use super::{Binner, packed, tally};
-use crate::compute::Type;
 use crate::driver::Argument;
+use crate::dtype::DType;
 use crate::error::{Result, during, ensure};
 use crate::layout::Layout;
 use crate::number::sealed::Number as _;
@@ -47,8 +47,8 @@ impl<T: Real> Binner<T> for Pass<'_> {
         found.map_or(usize::MAX, |index| index << bits | key as usize & ((1 << bits) - 1))
     }
 
-    fn kernel(&self) -> (&'static str, Type, &dyn Argument) {
-        ("next_digits", kernel_type(Type::of::<T>()).0, &self.digits)
+    fn kernel(&self) -> (&'static str, DType, &dyn Argument) {
+        ("next_digits", kernel_type(DType::of::<T>()).0, &self.digits)
     }
 }
 
@@ -121,7 +121,8 @@ unsafe fn select<T: Real>(
 ) -> Result<(Vec<u64>, bool)> {
     // For each rank, the digits so far, and its rank among the keys that start with them.
     let (mut keys, mut ranks) = (vec![0; ranks.len()], ranks.to_vec());
-    let (element, mut shift, mut may_have_nan) = (Type::of::<T>(), 8 * size_of::<T>() as u32, None);
+    let (element, mut shift, mut may_have_nan) =
+        (DType::of::<T>(), 8 * size_of::<T>() as u32, None);
     while shift > 0 {
         let (bits, mut prefixes) = (shift.min(DIGIT_BITS), keys.clone());
         shift -= bits;

@@ -1,7 +1,6 @@
 use ndarray::Ix1;
 
 use super::Job;
-use crate::compute::Type;
 use crate::layout::Walk;
 use crate::{Integer, Real, Result, View, host};
 
@@ -18,7 +17,7 @@ const PART: usize = 1 << 16;
 /// The job is of `T`s in host memory, with a value for each index. Those are within the target, which
 /// may be written.
 pub(super) unsafe fn add<T: Real, I: Integer>(job: &Job, indices: View<'_, I, Ix1>) -> Result<()> {
-    let (arrays, is_float) = ([&job.target, &job.values], Type::of::<T>().is_float());
+    let (arrays, is_float) = ([&job.target, &job.values], T::DTYPE.is_float());
     let columns = Walk::by_element(arrays.map(|it| it.without_axis(0)).each_ref());
     let [target_stride, value_stride] = arrays.map(|it| it.byte_stride(0));
     let (first_index, index_stride) = (indices.raw_address(), indices.strides()[0]);

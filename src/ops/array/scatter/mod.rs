@@ -5,8 +5,8 @@ mod cuda;
 
 use ndarray::{Axis, Dimension, Ix1};
 
-use crate::compute::Type;
 use crate::device::Backend;
+use crate::dtype::DType;
 use crate::error::{Result, during};
 use crate::layout::Layout;
 use crate::{DeviceArray, Integer, Number, Storage, StorageMut};
@@ -16,7 +16,7 @@ use crate::{DeviceArray, Integer, Number, Storage, StorageMut};
 struct Job {
     target: Layout,
     values: Layout,
-    element: Type,
+    element: DType,
 }
 
 impl<T: Number, D: Dimension, S: StorageMut> DeviceArray<T, D, S> {
@@ -54,7 +54,7 @@ impl<T: Number, D: Dimension, S: StorageMut> DeviceArray<T, D, S> {
                 let parts = it.in_parts(size_of::<T>() / size_of::<T::Part>());
                 parts.without_axis(axis).with_axis(0, parts.shape[axis], parts.strides[axis])
             });
-            let job = Job { target, values, element: Type::of::<T::Part>().without_sign() };
+            let job = Job { target, values, element: DType::of::<T::Part>().without_sign() };
             let is_empty = indices.is_empty() || self.is_empty();
             // SAFETY: the arrays have been checked, and the target is borrowed exclusively. No index
             // is followed before all are known to be within the axis.

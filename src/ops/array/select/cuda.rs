@@ -3,6 +3,7 @@ use bytemuck::NoUninit;
 use crate::compute::cumsum;
 use crate::driver::embedded::SELECT;
 use crate::driver::{BLOCK, Grid, Stream, WARP};
+use crate::dtype::DType;
 use crate::layout::{Layout, Scratch, Walk};
 use crate::{Device, Result};
 
@@ -66,7 +67,7 @@ impl<'a> Selection<'a> {
             for (grid, marks) in selection.launches(UNIT_CYCLES) {
                 stream.launch(&SELECT, "mark_selected", grid, [&walk, &marks])?;
             }
-            cumsum::<u32>(device, [&selection.counts.layout, ends], 0)?;
+            cumsum(device, DType::U32, [&selection.counts.layout, ends], 0)?;
             stream.read(&raw mut count, ends.narrowed(0, ends.len() - 1, 1).start)?;
         }
         selection.count = u64::from_ne_bytes(count) as usize;

@@ -1,9 +1,10 @@
 use bytemuck::NoUninit;
 
 use super::Writes;
-use crate::compute::{Type, cumsum};
+use crate::compute::cumsum;
 use crate::driver::embedded::{MERGE_SORT, RADIX_SORT};
 use crate::driver::{BLOCK, Grid, Stream};
+use crate::dtype::DType;
 use crate::layout::{Layout, Scratch, Walk};
 use crate::ops::array::keys::kernel_type;
 use crate::{Device, Result};
@@ -60,7 +61,7 @@ struct Pass {
 /// As for [`super::sort`], along a last axis of at most [`SHORT`]. The arrays are not empty.
 pub(super) unsafe fn merge_sort(
     stream: &Stream,
-    element: Type,
+    element: DType,
     arrays: [&Layout; 2],
     writes: Writes,
 ) -> Result<()> {
@@ -91,7 +92,7 @@ pub(super) unsafe fn merge_sort(
 pub(super) unsafe fn radix_sort(
     device: &Device,
     stream: &Stream,
-    element: Type,
+    element: DType,
     [input, out]: [&Layout; 2],
     writes: Writes,
 ) -> Result<()> {
@@ -149,7 +150,7 @@ pub(super) unsafe fn radix_sort(
         };
         launch("count_digits")?;
         // SAFETY: the two tables have these types and one shape.
-        unsafe { cumsum::<u32>(device, [&counts.layout, &ends.layout], 0) }?;
+        unsafe { cumsum(device, DType::U32, [&counts.layout, &ends.layout], 0) }?;
         launch(if has_indices { "move_pairs" } else { "move_keys" })?;
         from = to;
     }

@@ -5,7 +5,6 @@ mod cuda;
 
 use ndarray::{Axis, Dimension};
 
-use crate::compute::Type;
 use crate::device::Backend;
 use crate::error::{Result, during};
 use crate::layout::{self, Layout, Scratch};
@@ -102,7 +101,7 @@ unsafe fn sort<T: Real>(
         match device.backend() {
             _ if input.len() == 0 => return Ok(()),
             Backend::Cuda(stream) if length <= cuda::SHORT => {
-                return cuda::merge_sort(stream, Type::of::<T>(), [&input, &out], writes);
+                return cuda::merge_sort(stream, T::DTYPE, [&input, &out], writes);
             }
             _ => {}
         }
@@ -117,7 +116,7 @@ unsafe fn sort<T: Real>(
         let arrays = [&keys.layout, &packed.layout];
         match device.backend() {
             Backend::Cpu(_) => cpu::sort::<T>(device, arrays, writes)?,
-            Backend::Cuda(it) => cuda::radix_sort(device, it, Type::of::<T>(), arrays, writes)?,
+            Backend::Cuda(it) => cuda::radix_sort(device, it, T::DTYPE, arrays, writes)?,
         }
         packed.deliver(device, &out)
     }

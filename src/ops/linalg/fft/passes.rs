@@ -57,7 +57,7 @@ impl Job<'_> {
             let (parts, scale) =
                 (out.in_parts(out.element_size / size_of::<T>()), T::nearest(1.0 / count as f64));
             let inputs = [Input::Array(self.device, &parts), Input::of(&scale)];
-            formulas::mul::<T>().apply(self.device, &parts, &inputs)
+            formulas::mul(T::DTYPE).apply(self.device, &parts, &inputs)
         }
     }
 

@@ -93,7 +93,7 @@ impl Product<'_> {
         let vector = self.right.without_axis(1).broadcast(&self.left.shape)?;
         // SAFETY: the caller vouches for the types, and there is an output for each row.
         unsafe {
-            Reduction::dot::<T>().apply(
+            Reduction::dot(T::DTYPE).apply(
                 self.device,
                 [&self.left, &vector],
                 Some(1),
