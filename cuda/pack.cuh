@@ -38,3 +38,17 @@ template <class T, int N>
 DEVICE void store(Pack<T, N>* to, const Pack<T, N>& pack) {
   *(Words<Pack<T, N>>*)to = bit_cast<Words<Pack<T, N>>>(pack);
 }
+
+// In PTX, because CUDA 13 splits a vector's store where its elements come out of branches.
+template <class T, int V>
+DEVICE void store_global(u64 address, const Pack<T, V>& pack) {
+  if constexpr (sizeof(pack) % VECTOR == 0) {
+    const auto words = bit_cast<Pack<u32, sizeof(pack) / 4>>(pack);
+#pragma unroll
+    for (int at = 0; at < sizeof(pack) / 4; at += 4)
+      asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(address + 4 * at), "r"(words.part[at]),
+                   "r"(words.part[at + 1]), "r"(words.part[at + 2]), "r"(words.part[at + 3]) : "memory");
+  } else {
+    store((Pack<T, V>*)address, pack);
+  }
+}

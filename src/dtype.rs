@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::Number;
+use crate::number::sealed::Number as _;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum DType {
@@ -76,6 +77,15 @@ impl DType {
             Self::F32 => Self::U32,
             Self::F64 => Self::U64,
             other => other.without_sign(),
+        }
+    }
+
+    /// The least and the greatest integer that it holds, as far as an `i64` does too.
+    pub const fn limits(self) -> [i64; 2] {
+        let unused = 64 - 8 * self.size() as u32;
+        match self.is_unsigned() {
+            true => [0, i64::MAX >> unused.saturating_sub(1)],
+            false => [i64::MIN >> unused, i64::MAX >> unused],
         }
     }
 
@@ -153,6 +163,11 @@ impl Scalar {
         let mut bytes = [0; 16];
         bytes[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&value));
         Self { bytes, element: T::DTYPE }
+    }
+
+    /// As `as` converts it.
+    pub fn of_f64(element: DType, value: f64) -> Self {
+        with_type!(element, |T: Number| Self::new(T::of_complex(value.into())))
     }
 
     pub fn pair(words: [u64; 2]) -> Self {

@@ -17,8 +17,8 @@
 //!   arrays and views alike.
 //! - An operation with parameters is a value, such as [`Gradient`] or [`Fft`]. NumPy's own are
 //!   operators and array methods, such as [`DeviceArray::sum`] and [`DeviceArray::matmul`].
-//! - [`lazy`](DeviceArray::lazy) starts an [`Expr`], whose arithmetic, stencils and reductions run
-//!   as one kernel.
+//! - [`lazy`](DeviceArray::lazy) starts an [`Expr`], whose arithmetic, stencils, gathers and
+//!   reductions are fused into generated kernels.
 //! - The [`kernel`] module compiles and launches your own CUDA C.
 //! - A [`Pipeline`] streams host arrays of any size through one or several devices.
 //! - Nothing panics on a bad argument: every [`Error`] names the value and the cure.
@@ -46,6 +46,7 @@ mod layout;
 mod number;
 mod ops;
 mod pipeline;
+mod plan;
 mod pool;
 mod version;
 
@@ -57,7 +58,7 @@ pub use device::{Device, DeviceInfo, DeviceKind, Event, Preference, diagnostics}
 pub use driver::{KernelSource, LaunchLimits};
 pub use element::{Element, Float, Real, Sample};
 pub use error::{Error, ErrorKind, Result};
-pub use expr::{Expr, Fused, Term};
+pub use expr::{Along, Expr, Exprs, Fused, State, Term, eval_all, update_all};
 pub use number::{CastTo, Inexact, Integer, Number};
 pub use ops::array::{Broadcast, Operand, Random, Side};
 pub use ops::image::ImageDim;
@@ -80,6 +81,7 @@ pub use ops::mandelbrot::Mandelbrot;
 pub use ops::twist::{Twist, TwistAxis, TwistWeights};
 pub use ops::wfc;
 pub use pipeline::{Band, Banding, Pipeline, Progress};
+pub use plan::Explanation;
 pub use pool::MemoryStats;
 pub use version::Version;
 pub use {bytemuck, ndarray, num_complex};

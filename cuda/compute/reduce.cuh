@@ -22,6 +22,12 @@ template <class R, class = void> constexpr bool CHECKS_PARTS = false;
 template <class R> constexpr bool CHECKS_PARTS<R, decltype(void(R::is_sound(R::neutral())))> = true;
 
 template <class R>
+DEVICE bool is_sound(const typename R::Part& part) {
+  if constexpr (CHECKS_PARTS<R>) return R::is_sound(part);
+  else return true;
+}
+
+template <class R>
 __device__ __noinline__ typename R::Total with_term(typename R::Total total, typename R::Part term) {
   return R::merge(total, R::widened(term));
 }
@@ -50,28 +56,21 @@ DEVICE void total_share(const Share<N, Across>& share, typename R::Total (&total
         else if (v < site.count) parts[k][0] = R::merge(parts[k][0], pack.part[v]);
       }
     }
-    [[maybe_unused]] bool is_sound = true;
+    Part merged[Lines];
+    bool are_sound = true;
 #pragma unroll
     for (int line = 0; line < Lines; ++line) {
-      Part merged = R::neutral();
 #pragma unroll
       for (int k = 0; k < decltype(batch)::SIZE; ++k) {
         const Part own = KeepsOrder ? group_total<R>(parts[k][line], WARP) : parts[k][line];
-        merged = k == 0 ? own : R::merge(merged, own);
+        merged[line] = k == 0 ? own : R::merge(merged[line], own);
       }
-      if constexpr (CHECKS_PARTS<R>) {
-        parts[0][line] = merged;
-        is_sound &= R::is_sound(merged);
-      } else {
-        totals[line] = R::merge(totals[line], R::widened(merged));
-      }
+      are_sound &= is_sound<R>(merged[line]);
     }
-    if constexpr (CHECKS_PARTS<R>) {
-      if (is_sound) {
+    if (are_sound) {
 #pragma unroll
-        for (int line = 0; line < Lines; ++line) totals[line] = R::merge(totals[line], R::widened(parts[0][line]));
-        return;
-      }
+      for (int line = 0; line < Lines; ++line) totals[line] = R::merge(totals[line], R::widened(merged[line]));
+    } else if constexpr (CHECKS_PARTS<R>) {
       // The terms are read again, so that no register keeps them for this rare case.
 #pragma unroll 1
       for (int k = 0; k < decltype(batch)::SIZE; ++k) {

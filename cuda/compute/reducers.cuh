@@ -288,7 +288,7 @@ struct variance : Spreading<P, sizeof(T) == 4> {
   // The first has values, unless neither has.
   static DEVICE P merge(P a, P b) {
     const T distance = b.origin - a.origin, moved = b.sum + b.count * distance;
-    const T longest = fmax(fmax(a.longest, b.longest), fabs(distance));
+    const T longest = fmax(fmax(a.longest, b.longest), b.count == 0 ? 0 : fabs(distance));
     return {a.count + b.count, a.origin, a.sum + moved, a.squares + b.squares + distance * (b.sum + moved), longest};
   }
 
@@ -300,30 +300,6 @@ struct variance : Spreading<P, sizeof(T) == 4> {
   static DEVICE Moments widened(P part) {
     const f64 offset = part.sum / fmax(f64(part.count), 1.0);
     return {part.count, part.origin + offset, part.squares - offset * part.sum + 0 * part.origin};
-  }
-};
-
-template <class A, class B>
-struct Two {
-  A first;
-  B second;
-};
-
-// Two reducers in one pass.
-template <class A, class B, class P = Two<typename A::Part, typename B::Part>, class W = Two<typename A::Total, typename B::Total>>
-struct Both : Reducer<P, W> {
-  enum { OUTPUTS = A::OUTPUTS + B::OUTPUTS };
-  static DEVICE P neutral() { return {A::neutral(), B::neutral()}; }
-  static DEVICE W widened(P part) { return {A::widened(part.first), B::widened(part.second)}; }
-
-  template <class U>
-  static DEVICE U merge(U a, U b) {
-    return {A::merge(a.first, b.first), B::merge(a.second, b.second)};
-  }
-
-  static DEVICE void finish(W total, const u64* to, const Goal* goals) {
-    A::finish(total.first, to, goals);
-    B::finish(total.second, to + A::OUTPUTS, goals + A::OUTPUTS);
   }
 };
 

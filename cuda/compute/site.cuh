@@ -10,20 +10,6 @@
 // How the elements of a site lie in one array.
 enum Access : u32 { STRIDED, REPEATED, ADJACENT, ALIGNED };
 
-// In PTX, because CUDA 13 splits a vector's store where its elements come out of branches.
-template <class T, int V>
-DEVICE void store_global(u64 address, const Pack<T, V>& pack) {
-  if constexpr (sizeof(pack) % VECTOR == 0) {
-    const auto words = bit_cast<Pack<u32, sizeof(pack) / 4>>(pack);
-#pragma unroll
-    for (int at = 0; at < sizeof(pack) / 4; at += 4)
-      asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(address + 4 * at), "r"(words.part[at]),
-                   "r"(words.part[at + 1]), "r"(words.part[at + 2]), "r"(words.part[at + 3]) : "memory");
-  } else {
-    store((Pack<T, V>*)address, pack);
-  }
-}
-
 // A word has two bits for each of this many arrays.
 constexpr int ACCESSES_PER_WORD = 32;
 

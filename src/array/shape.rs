@@ -35,12 +35,7 @@ impl<T: Element, D: Dimension, S: Storage> DeviceArray<T, D, S> {
         &self,
         axes: impl IntoIterator<Item = Axis>,
     ) -> Result<(DeviceArray<T, IxDyn, Cow<'_>>, Axis)> {
-        let mut is_merged = vec![false; self.ndim()];
-        for axis in axes {
-            let axis = self.layout.expect_axis(axis)?;
-            let is_repeat = std::mem::replace(&mut is_merged[axis], true);
-            ensure!(!is_repeat, InvalidArgument, "axis {axis} is named twice");
-        }
+        let is_merged = self.layout.flag_axes(axes)?;
         let (merged, kept): (Vec<_>, Vec<_>) = (0..self.ndim()).partition(|&axis| is_merged[axis]);
         let turned = self.layout.permuted(&[&kept[..], &merged].concat());
         let (others, line) = turned.shape.split_at(kept.len());
@@ -64,14 +59,7 @@ impl<T: Element, D: Dimension, S: Storage> DeviceArray<T, D, S> {
     }
 
     fn reshaped(&self, shape: &[usize]) -> Result<Option<Layout>> {
-        let (own, count) = (self.shape(), Layout::new::<T>(shape)?.len());
-        ensure!(
-            count == self.len(),
-            ShapeMismatch,
-            "shape {own:?} has {} elements, but {shape:?} has {count}",
-            self.len()
-        );
-        Ok(self.layout.reshaped(shape))
+        self.layout.checked_reshape(&Layout::new::<T>(shape)?.shape)
     }
 
     /// This array or view, with its axis `order[n]` as axis `n`.
@@ -85,14 +73,8 @@ impl<T: Element, D: Dimension, S: Storage> DeviceArray<T, D, S> {
     /// # Errors
     /// Unless `order` names each axis once.
     pub fn permuted_axes(self, order: impl IntoDimension<Dim = D>) -> Result<Self> {
-        let (order, shape) = (order.into_dimension(), self.shape());
-        let order = order.slice();
-        ensure!(
-            order.len() == shape.len() && (0..shape.len()).all(|axis| order.contains(&axis)),
-            InvalidArgument,
-            "permuted_axes: {order:?} does not name each axis of shape {shape:?} once"
-        );
-        let layout = self.layout.permuted(order);
+        let order = order.into_dimension();
+        let layout = during("permuted_axes", || self.layout.checked_permutation(order.slice()))?;
         Ok(self.with_layout(layout))
     }
 
@@ -108,14 +90,8 @@ impl<T: Element, D: Dimension, S: Storage> DeviceArray<T, D, S> {
     }
 
     /// This array or view, with a new axis of length 1 at `axis`.
-    pub fn insert_axis(self, Axis(axis): Axis) -> Result<DeviceArray<T, D::Larger, S>> {
-        let shape = self.shape();
-        ensure!(
-            axis <= shape.len(),
-            InvalidArgument,
-            "insert_axis: axis {axis} is beyond the end of shape {shape:?}"
-        );
-        let layout = self.layout.clone().with_axis(axis, 1, 0);
+    pub fn insert_axis(self, axis: Axis) -> Result<DeviceArray<T, D::Larger, S>> {
+        let layout = during("insert_axis", || self.layout.clone().with_new_axis(axis))?;
         Ok(self.with_layout(layout))
     }
 

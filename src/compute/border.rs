@@ -45,7 +45,7 @@ pub(crate) fn level<T: Real>(name: &str, value: f64) -> Result<T> {
 }
 
 /// `Rule` in cuda/compute/border.cuh.
-#[derive(Clone, Copy, Debug, PartialEq, NoUninit)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, NoUninit)]
 #[repr(u32)]
 pub(crate) enum Rule {
     Nearest,
@@ -63,6 +63,17 @@ impl Rule {
             Border::Mirror => Self::Mirror,
             Border::Wrap => Self::Wrap,
             Border::Constant(_) => Self::Constant,
+        }
+    }
+
+    /// After how many places the elements repeat, if they do. It is at least 1.
+    #[inline(always)]
+    pub fn period(self, length: i64) -> Option<i64> {
+        match self {
+            Self::Nearest | Self::Constant => None,
+            Self::Reflect => Some((2 * length).max(1)),
+            Self::Mirror => Some((2 * length - 2).max(1)),
+            Self::Wrap => Some(length.max(1)),
         }
     }
 

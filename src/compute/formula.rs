@@ -4,8 +4,8 @@ use std::hash::{Hash, Hasher};
 
 use bytemuck::{Pod, Zeroable};
 
-use super::cpu::Block;
-use super::{Action, Form, Functor, Kernel, Program, map};
+use super::cpu::{Block, HostFunctor, Source, Work};
+use super::{Form, Functor, Kernel, map};
 use crate::device::Backend;
 use crate::driver::embedded::{ARITHMETIC, CAST, COMPLEX_MATHS, FUNCTIONS, GENERATE, MASKS};
 use crate::driver::{Grid, Stream};
@@ -24,7 +24,7 @@ pub(crate) struct Formula {
     /// The type that its kernel is named after.
     pub element: DType,
     pub output: DType,
-    pub(super) on_host: unsafe fn(Block),
+    pub on_host: unsafe fn(Block),
 }
 
 impl PartialEq for Formula {
@@ -128,7 +128,7 @@ impl Formula {
         // SAFETY: the arrays now have one shape, and the caller vouches for the rest.
         unsafe {
             match device.backend() {
-                Backend::Cpu(_) => map(Functor::Cpu(&self.program(inputs)), arrays),
+                Backend::Cpu(_) => map(Functor::Cpu(self.on_cpu(inputs)), arrays),
                 Backend::Cuda(stream) => {
                     map(Functor::Cuda(stream, &Call { formula: self, inputs }), arrays)
                 }
@@ -151,23 +151,13 @@ impl Formula {
         Some((starts, out.len()))
     }
 
-    fn program(&'static self, inputs: &[Input<'_>]) -> Program {
-        let mut program = Program::default();
-        for (input, array) in inputs.iter().zip(1..) {
-            match input {
-                Input::Scalar(scalar) => program.push(Action::Scalar(*scalar), scalar.element),
-                _ if self.family == Family::Generate => {
-                    program.push(Action::Index { array, place: 0 }, DType::of::<u64>())
-                }
-                _ if self.family == Family::Fetch => {
-                    program.push(Action::Read { array, place: 0 }, DType::U64)
-                }
-                _ => program.push(Action::Read { array, place: 0 }, self.element),
-            };
-        }
-        let action = Action::Apply { formula: self, inputs: [0, 1, 2], count: inputs.len() as u8 };
-        let result = program.push(action, self.output);
-        Program { stores: vec![(result, 0)], ..program }
+    fn on_cpu(&'static self, inputs: &[Input<'_>]) -> HostFunctor {
+        let sources = [0, 1, 2].map(|at| match inputs.get(at)? {
+            Input::Scalar(scalar) => Some(Source::Scalar(*scalar)),
+            _ if self.family == Family::Generate => Some(Source::Indices(at + 1)),
+            _ => Some(Source::Array(at + 1)),
+        });
+        HostFunctor { sources, work: Work::Formula(self) }
     }
 }
 

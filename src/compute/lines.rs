@@ -215,7 +215,7 @@ impl Lines {
             arrays.iter().map(|it| it.byte_stride(axis).wrapping_mul(step as isize) as u64),
         );
         let threads = (lines * self.chunks * self.group, self.chunk_length / self.group);
-        Chunks { words, threads, is_across: self.is_across }
+        Chunks { words, threads }
     }
 }
 
@@ -223,7 +223,6 @@ impl Lines {
 pub(super) struct Chunks {
     words: SmallVec<[u64; 16]>,
     threads: (usize, usize),
-    is_across: bool,
 }
 
 impl Chunks {
@@ -239,9 +238,5 @@ impl Chunks {
     pub fn with_more_blocks(mut self, blocks: usize) -> Self {
         self.threads.0 += blocks * BLOCK;
         self
-    }
-
-    pub fn is_across(&self) -> bool {
-        self.is_across
     }
 }

@@ -16,7 +16,7 @@ const NARROW: [usize; 2] = [1024, 8];
 
 /// # Safety
 /// The arrays are those that the functor takes, on its device. An output
-/// may be written. It overlaps no other array, except one that is the same and is not shifted.
+/// may be written. It overlaps no other array, except one that is the same.
 pub(crate) unsafe fn map(functor: Functor<'_>, arrays: &mut [Layout]) -> Result<()> {
     if arrays[0].len() == 0 {
         return Ok(());
@@ -36,7 +36,7 @@ pub(crate) unsafe fn map(functor: Functor<'_>, arrays: &mut [Layout]) -> Result<
     // SAFETY: the arrays have been turned and cut alike, and the caller vouches for the rest.
     let run = |arrays: &[Layout]| unsafe {
         match functor {
-            Functor::Cpu(program) => cpu::map(program, arrays),
+            Functor::Cpu(functor) => cpu::map(&functor, arrays),
             Functor::Cuda(stream, kernel) => {
                 let mut sites = Sites::new(stream, arrays, vector)?;
                 sites.is_backwards = goes_backwards(stream, arrays);

@@ -1,6 +1,7 @@
 //! The one map, the one reduction and the one scan, and the formulas that they apply.
 //!
-//! Built-in operations, users' snippets and expressions all run on these. Each brings a [`Functor`]
+//! Built-in operations and users' snippets run on these, and expressions share their formulas and
+//! reducers. Each brings a [`Functor`]
 //! and its arrays, broadcast to one shape. The engine orders the axes and shares out the work.
 
 mod border;
@@ -16,30 +17,27 @@ mod map;
 mod maths;
 mod moments;
 pub(crate) mod philox;
-mod program;
 pub(crate) mod random;
 mod reduce;
 mod reducers;
 mod reduction;
 mod scalars;
 mod scan;
-mod shift;
 mod sites;
 
 pub use border::Border;
 pub(crate) use border::{Rule, level};
+pub(crate) use cpu::Tile as Terms;
 pub use engine::Engine;
 pub(crate) use formula::{Family, Formula, Input};
 pub(crate) use lines::Scope;
 pub(crate) use look_back::LookBack;
 pub(crate) use map::map;
-pub(crate) use program::{Action, Place, Program, Step};
 pub(crate) use reduce::{Output, reduce_once, to_host};
-pub(crate) use reducers::{Goal, Second};
-pub(crate) use reduction::Reduction;
+pub(crate) use reducers::{Goal, Merge, Second};
+pub(crate) use reduction::{Reduction, Statistic};
 pub(crate) use scan::{cumsum, scan};
-pub(crate) use shift::{Shift, Stretch};
-pub(crate) use sites::{Access, Form, Kernel};
+pub(crate) use sites::{Form, Kernel};
 
 use crate::driver::Stream;
 use crate::layout::Layout;
@@ -50,7 +48,7 @@ pub(crate) type Arrays = smallvec::SmallVec<[Layout; 4]>;
 /// What is computed for each element.
 #[derive(Clone, Copy)]
 pub(crate) enum Functor<'a> {
-    Cpu(&'a Program),
+    Cpu(cpu::HostFunctor),
     Cuda(&'a Stream, &'a dyn Kernel),
 }
 

@@ -74,7 +74,7 @@ pub(super) unsafe fn write_totals(
     // SAFETY: the caller's promise is the back end's.
     unsafe {
         match functor {
-            Functor::Cpu(program) => cpu::reduce(program, lines, targets),
+            Functor::Cpu(functor) => cpu::reduce(&functor, lines, &targets[0]),
             Functor::Cuda(stream, kernel) => {
                 let totals = targets.iter().map(|(totals, _)| lines.broadcast(totals));
                 let arrays: Arrays = lines.arrays.iter().cloned().chain(totals).collect();

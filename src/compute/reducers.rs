@@ -6,10 +6,10 @@ use std::marker::PhantomData;
 use bytemuck::{Pod, Zeroable};
 use num_complex::Complex;
 
-use super::cpu::{Folds, Terms, Total};
+use super::cpu::{Folds, HostFunctor, Source, Terms, Total, Work};
 use super::extremes::Extremes;
 use super::guarded::Guarding;
-use super::{Action, Form, Kernel, Program};
+use super::{Form, Kernel};
 use crate::driver::embedded::{ARG, COUNT, DOT, RANGE, SUM, VARIANCE};
 use crate::driver::{Grid, Stream};
 use crate::dtype::{DType, vector_of};
@@ -55,6 +55,13 @@ impl Goal {
     pub(super) fn is(&self, finish: Finish) -> bool {
         self.finish == finish as u32
     }
+
+    /// Its initialiser in CUDA C. `count` gives the expression for a count that is not 1.
+    pub fn in_cuda(&self, count: impl FnOnce(u64) -> String) -> String {
+        let Self { finish, value_size, is_signed, is_float, seeks_least, .. } = self;
+        let count = if self.count == 1 { "1".to_owned() } else { count(self.count) };
+        format!("{{0, {count}, {finish}, {value_size}, {is_signed}, {is_float}, {seeks_least}}}")
+    }
 }
 
 /// A reducer's second operand.
@@ -91,7 +98,7 @@ pub(crate) struct Reducer {
     pub element: DType,
     /// Whether its inputs are another reducer's totals, and not numbers.
     takes_totals: bool,
-    pub(super) input_size: usize,
+    input_size: usize,
     pub second: Second,
     pub total_size: usize,
     /// The reducer whose inputs are this one's totals.
@@ -124,18 +131,13 @@ impl Reducer {
     }
 
     /// For an array and its second operand.
-    pub(super) fn program(&'static self) -> Program {
-        let mut program = Program::default();
-        let first = program.push(
-            Action::Read { array: 0, place: 0 },
-            if self.takes_totals { DType::Pair } else { self.element },
-        );
+    pub(super) fn on_cpu(&'static self) -> HostFunctor {
         let second = match self.second {
-            Second::None => first,
-            Second::Array => program.push(Action::Read { array: 1, place: 0 }, self.element),
-            Second::Index => program.push(Action::Index { array: 1, place: 0 }, DType::of::<u64>()),
+            Second::None => None,
+            Second::Array => Some(Source::Array(1)),
+            Second::Index => Some(Source::Indices(1)),
         };
-        Program { terms: vec![(self, [first, second])], ..program }
+        HostFunctor { sources: [Some(Source::Array(0)), second, None], work: Work::Reducer(self) }
     }
 }
 

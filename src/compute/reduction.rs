@@ -10,7 +10,7 @@ use super::reduce::Unfinished;
 use super::reducers::{Finish, Reducer, arg, count, dot, mean, range, sum};
 use super::{Functor, Goal, Output, Scope, Second, reduce_once};
 use crate::device::Backend;
-use crate::dtype::{DType, with_type};
+use crate::dtype::{DType, Scalar, with_type};
 use crate::error::{Result, ensure};
 use crate::layout::{Axes, Layout};
 use crate::{Device, Float, Number, Real};
@@ -156,18 +156,9 @@ impl Reduction {
         }
     }
 
-    /// Its part in a pass over an input of this shape.
-    pub fn output<'a>(
-        &self,
-        shape: &[usize],
-        axis: Option<usize>,
-        array: &'a Layout,
-    ) -> Output<'a> {
-        Output {
-            array,
-            goal: self.goal(line_length(shape, axis)),
-            total_size: self.reducer.total_size,
-        }
+    /// Its result for no elements, if it [takes](Self::expect_length) none.
+    pub fn of_nothing(&self) -> Scalar {
+        Scalar::of_f64(self.output, f64::from(self.statistic == Statistic::All))
     }
 
     /// Reduces an array, or for a dot product two, along an axis or else altogether.
@@ -187,18 +178,9 @@ impl Reduction {
             _ => second.clone(),
         };
         let (scope, goal) =
-            (axis.map_or(Scope::All, Scope::Axis), self.output(&first.shape, axis, out).goal);
+            (axis.map_or(Scope::All, Scope::Axis), self.goal(line_length(&first.shape, axis)));
         // SAFETY: the caller vouches for the arrays.
         unsafe { self.reducer.reduce(device, [first.clone(), second], scope, goal, out) }
-    }
-
-    /// Does what a first pass has left.
-    ///
-    /// # Safety
-    /// That pass had this reducer and this goal, on `device`, and its output may still be written.
-    pub unsafe fn finish(&self, device: &Device, rest: &Unfinished, goal: Goal) -> Result<()> {
-        // SAFETY: the caller's promise is the same.
-        unsafe { self.reducer.finish(device, rest, goal) }
     }
 }
 
@@ -213,16 +195,14 @@ impl Reducer {
         goal: Goal,
         out: &Layout,
     ) -> Result<()> {
-        let program;
         let functor = match device.backend() {
-            Backend::Cpu(_) => {
-                // SAFETY: the caller vouches for the arrays.
-                if scope == Scope::All && unsafe { reduce_short(self, &inputs, out, &goal) } {
-                    return Ok(());
-                }
-                program = self.program();
-                Functor::Cpu(&program)
+            // SAFETY: the caller vouches for the arrays.
+            Backend::Cpu(_)
+                if scope == Scope::All && unsafe { reduce_short(self, &inputs, out, &goal) } =>
+            {
+                return Ok(());
             }
+            Backend::Cpu(_) => Functor::Cpu(self.on_cpu()),
             Backend::Cuda(stream) => Functor::Cuda(stream, self),
         };
         let output = [Output { array: out, goal, total_size: self.total_size }];
@@ -233,8 +213,11 @@ impl Reducer {
         }
     }
 
+    /// Does what a first pass has left.
+    ///
     /// # Safety
-    /// As for [`Reduction::finish`].
+    /// The pass that left it had this reducer and this goal, on `device`, and its output may still be
+    /// written.
     unsafe fn finish(&self, device: &Device, rest: &Unfinished, goal: Goal) -> Result<()> {
         let totals = [rest.totals.layout.clone(), rest.totals.layout.clone()];
         // SAFETY: the totals are of that reducer's type, and the caller vouches for the output.

@@ -69,7 +69,6 @@ struct Cumsum<'a> {
     sum: &'static Reducer,
     /// The size of a running total, and the finish that makes one of the sum's own totals.
     carry: (usize, Finish),
-    program: super::Program,
     on_host: cpu::ScanTile,
 }
 
@@ -77,14 +76,7 @@ impl<'a> Cumsum<'a> {
     fn new<T: Number>(device: &'a Device) -> Self {
         let (sum, element) = (reducers::sum::<T>(), T::DTYPE);
         let carry = (size_of::<T::Wide>(), of_sum::<T::Wide>());
-        Self {
-            device,
-            element,
-            sum,
-            carry,
-            program: sum.program(),
-            on_host: cpu::running_sums::<T>,
-        }
+        Self { device, element, sum, carry, on_host: cpu::running_sums::<T> }
     }
 
     /// `of_totals` takes the totals of this one, and its own.
@@ -93,7 +85,7 @@ impl<'a> Cumsum<'a> {
     /// As for [`cumsum`].
     unsafe fn run(&self, of_totals: &Self, arrays: [&Layout; 2], axis: usize) -> Result<()> {
         let totals = match self.device.backend() {
-            Backend::Cpu(_) => Functor::Cpu(&self.program),
+            Backend::Cpu(_) => Functor::Cpu(self.sum.on_cpu()),
             Backend::Cuda(stream) => Functor::Cuda(stream, self.sum),
         };
         let Some(lines) = lines_of(totals, arrays, Scope::Axis(axis)) else { return Ok(()) };
@@ -110,7 +102,9 @@ impl<'a> Cumsum<'a> {
             }
             match totals {
                 Functor::Cuda(stream, _) => launch(stream, self, size, &lines, carries)?,
-                Functor::Cpu(program) => cpu::scan(program, &lines, carries.as_ref(), self.on_host),
+                Functor::Cpu(functor) => {
+                    cpu::scan(&functor, &lines, carries.as_ref(), self.on_host)
+                }
             }
         }
         Ok(())

@@ -3,7 +3,7 @@
 use super::lines::Chunks;
 use crate::Result;
 use crate::driver::{Argument, BLOCK, Grid, Stream};
-use crate::layout::{Axes, INLINE_AXES, KernelWalk, Layout};
+use crate::layout::{Axes, KernelWalk, Layout};
 
 /// `ACCESSES_PER_WORD` in cuda/compute/site.cuh.
 const ACCESSES_PER_WORD: usize = 32;
@@ -33,7 +33,7 @@ pub(crate) trait Kernel {
 
 /// How the elements of a site lie in one array; `Access` in cuda/compute/site.cuh.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Access {
+enum Access {
     Strided,
     Repeated,
     Adjacent,
@@ -55,36 +55,18 @@ impl Access {
     }
 }
 
-/// The kind of layout, for which a kernel can be compiled; `Form` in cuda/compute/site.cuh.
+/// The kind of layout, for which a kernel can be compiled.
 #[derive(Clone, Copy)]
 pub(crate) struct Form {
-    pub arrays: usize,
-    pub vector: usize,
-    /// Zero for more than travel with a launch.
-    pub axes: usize,
-    /// Two bits for each of the first [`ACCESSES_PER_WORD`] arrays. A kernel that is compiled for
-    /// these takes any further arrays for strided.
-    pub accesses: u64,
-    /// How many of the first arrays are aligned.
-    pub aligned_arrays: usize,
-    /// Every site has a whole vector.
-    pub is_whole: bool,
-    /// Coordinates, and twice them, fit in an `i32`.
-    pub is_small: bool,
-    pub is_across: bool,
-}
-
-impl Form {
-    pub fn access(&self, array: u8) -> Access {
-        let all = [Access::Strided, Access::Repeated, Access::Adjacent, Access::Aligned];
-        all[(self.accesses.unbounded_shr(2 * u32::from(array)) & 3) as usize]
-    }
+    /// How many of the first arrays are one aligned run each.
+    pub packed_arrays: usize,
 }
 
 /// `Sites` in cuda/compute/site.cuh.
 pub(super) struct Sites<'a> {
     stream: &'a Stream,
     walk: KernelWalk,
+    vector: usize,
     form: Form,
     /// Whether the last sites are taken first.
     pub is_backwards: bool,
@@ -109,18 +91,8 @@ impl<'a> Sites<'a> {
                 (access as u64) << (2 * (at % ACCESSES_PER_WORD));
             aligned_arrays += usize::from(aligned_arrays == at && access == Access::Aligned);
         }
-        let accesses = walk.words[first_word];
-        let form = Form {
-            arrays: arrays.len(),
-            vector,
-            axes: if axes <= INLINE_AXES { axes } else { 0 },
-            accesses,
-            aligned_arrays,
-            is_whole: row_length.is_multiple_of(vector),
-            is_small: arrays[0].len() < 1 << 30,
-            is_across: false,
-        };
-        Ok(Self { stream, walk, form, is_backwards: false })
+        let form = Form { packed_arrays: if axes == 1 { aligned_arrays } else { 0 } };
+        Ok(Self { stream, walk, vector, form, is_backwards: false })
     }
 
     /// Launches a thread for each site, or else the threads of a plan, which follows the sites as
@@ -135,9 +107,8 @@ impl<'a> Sites<'a> {
         more: &[&[u8]],
     ) -> Result<()> {
         let (threads, sites_each) = plan.map_or((self.walk.len(), 1), Chunks::threads);
-        let form = Form { is_across: plan.is_some_and(Chunks::is_across), ..self.form };
         let most =
-            self.stream.gpu.card.items_per_launch(kernel.cycles() * form.vector * sites_each);
+            self.stream.gpu.card.items_per_launch(kernel.cycles() * self.vector * sites_each);
         let (blocks, most) = (threads.div_ceil(BLOCK), (most / BLOCK).clamp(1, i32::MAX as usize));
         let fixed_words = self.walk.words.len();
         for done in (0..blocks).step_by(most) {
@@ -149,7 +120,7 @@ impl<'a> Sites<'a> {
             arguments.extend_from_slice(more);
             let grid = Grid::of(most.min(blocks - done));
             // SAFETY: the caller vouches for the kernel, and the form is that of the walk.
-            unsafe { kernel.launch(self.stream, form, grid, &arguments) }?;
+            unsafe { kernel.launch(self.stream, self.form, grid, &arguments) }?;
         }
         Ok(())
     }

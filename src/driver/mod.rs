@@ -12,8 +12,8 @@ pub use card::LaunchLimits;
 pub(crate) use card::{Card, card_count, driver_version};
 pub use code::KernelSource;
 pub(crate) use code::{
-    Compiled, Entry, Function, Gpu, Module, Resources, Unit, UserCompiler, decoded, demangled,
-    embedded, entries, fatbin, find_nvrtc, kernel_source, variables_in_use,
+    Compiled, Entry, Function, Generated, Gpu, Module, Resources, Unit, UserCompiler, decoded,
+    demangled, embedded, entries, fatbin, find_nvrtc, kernel_source, variables_in_use,
 };
 pub use library::{LibraryInfo, add_python_folders};
 pub(crate) use library::{find_cublas, find_cufft};

@@ -1,18 +1,18 @@
-//! Several results from one pass.
+//! Several results, into arrays of the caller's.
 
 use std::fmt;
+use std::marker::PhantomData;
 
 use ndarray::{Dimension, Ix0};
-use smallvec::SmallVec;
 
 use super::Expr;
-use super::evaluate::{Target, choose_engine, evaluate};
 use crate::compute::Reduction;
 use crate::error::{Error, Result, during};
+use crate::plan::{Evaluation, Explanation, choose_engine};
 use crate::{Device, DeviceArray, Element, Engine, Number, StorageMut};
 
-/// Evaluates several [`Expr`]s of one shape in one pass, so that they share their reads and their
-/// common parts.
+/// Evaluates several [`Expr`]s into arrays of yours. Those of one shape share a pass, and so their
+/// reads and their common parts.
 ///
 /// ```
 /// use warpline::{Device, Fused};
@@ -31,14 +31,14 @@ use crate::{Device, DeviceArray, Element, Engine, Number, StorageMut};
 #[derive(Default)]
 #[must_use = "nothing is computed until it is run"]
 pub struct Fused<'a> {
-    targets: SmallVec<[Target<'a>; 4]>,
-    /// That of the first expression that has one.
+    evaluation: Evaluation,
+    /// That of the first result that has one.
     error: Option<Error>,
-    required: Option<Engine>,
+    borrows: PhantomData<&'a ()>,
 }
 
 impl<'a> Fused<'a> {
-    /// A pass with no results yet.
+    /// One with no results yet.
     pub fn new() -> Self {
         Self::default()
     }
@@ -49,36 +49,31 @@ impl<'a> Fused<'a> {
         values: &Expr<'a, T, impl Dimension>,
         out: &'a mut DeviceArray<T, impl Dimension, impl StorageMut>,
     ) -> Self {
-        self.with(values, None, out)
+        self.with(|it| it.push(values.node.clone()?, out.erased()))
     }
 
     /// `reduction` takes `T`s and gives an `O`.
-    pub(crate) fn reducing<T, O: Element>(
+    pub(crate) fn reducing<T: Number, O: Element>(
         self,
         reduction: Reduction,
         values: &Expr<'a, T, impl Dimension>,
         out: &'a mut DeviceArray<O, Ix0, impl StorageMut>,
     ) -> Self {
-        self.with(values, Some(reduction), out)
+        self.with(|it| values.push_reduced(it, reduction, None, out.erased()))
     }
 
-    fn with<T, D, O: Element>(
-        mut self,
-        values: &Expr<'a, T, D>,
-        reduction: Option<Reduction>,
-        out: &'a mut DeviceArray<O, impl Dimension, impl StorageMut>,
-    ) -> Self {
-        match values.node.clone() {
-            Ok(node) => self.targets.push(Target::new(node, reduction, DeviceArray::erased(out))),
-            Err(error) => self.error = self.error.or(Some(error)),
+    fn with(mut self, push: impl FnOnce(&mut Evaluation) -> Result<()>) -> Self {
+        if self.error.is_none() {
+            self.error = push(&mut self.evaluation).err();
         }
         self
     }
 
-    /// Makes any other engine an error: [`Nvrtc`](Engine::Nvrtc) insists on one kernel, and
+    /// Makes any other engine an error: [`Nvrtc`](Engine::Nvrtc) insists on generated kernels, and
     /// [`BuiltIn`](Engine::BuiltIn) compiles none.
-    pub fn require(self, engine: Engine) -> Self {
-        Self { required: Some(engine), ..self }
+    pub fn require(mut self, engine: Engine) -> Self {
+        self.evaluation.required = Some(engine);
+        self
     }
 
     /// What evaluates expressions on this device: [`Nvrtc`](Engine::Nvrtc), or without it
@@ -87,26 +82,27 @@ impl<'a> Fused<'a> {
     /// # Errors
     /// If the [required](Self::require) engine is missing, or is not for this device.
     pub fn engine(&self, device: &Device) -> Result<Engine> {
-        during("fused", || choose_engine(device, self.required))
+        during("fused", || choose_engine(device, self.evaluation.required))
     }
 
-    /// Enqueues the pass. It does not wait.
+    /// The plan that [`run`](Self::run) would follow. Nothing is compiled or computed.
+    pub fn explain(&self) -> Result<Explanation> {
+        during("explain", || self.error.clone().map_or_else(|| self.evaluation.explain(), Err))
+    }
+
+    /// Enqueues the passes. It does not wait.
     ///
     /// # Errors
-    /// If an expression has an error, or they differ from each other or from their outputs in shape
-    /// or device. Nothing is written then.
+    /// If an expression has an error or differs from its output in shape, or they are not all on one
+    /// device. Nothing is written then.
     pub fn run(self) -> Result<()> {
-        during("fused", || match self.error {
-            Some(error) => Err(error),
-            None if self.targets.is_empty() => Ok(()),
-            // SAFETY: each output has its result's type, and is borrowed exclusively.
-            None => unsafe { evaluate(&self.targets, None, self.required) },
-        })
+        // SAFETY: each output has its result's type, and is borrowed exclusively.
+        during("fused", || self.error.map_or_else(|| unsafe { self.evaluation.run() }, Err))
     }
 }
 
 impl fmt::Debug for Fused<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Fused").field("results", &self.targets.len()).finish_non_exhaustive()
+        f.debug_struct("Fused").field("results", &self.evaluation.len()).finish_non_exhaustive()
     }
 }

@@ -1,16 +1,13 @@
-//! Array expressions, which run as one pass over memory.
+//! Array expressions: the typed shell around the graphs that [`plan`](crate::plan) evaluates.
 //!
-//! An [`Expr`] is a graph of nodes. Evaluation lowers it to a program, which the CPU interprets and
-//! from which a GPU's kernel is generated. Its formulas and reductions are those of arrays, so
-//! their methods stand beside the arrays' own, in src/ops/array.
+//! Their formulas and reductions are those of arrays, so those methods stand beside the arrays' own,
+//! in src/ops/array.
 
-mod codegen;
-mod evaluate;
+mod along;
 mod fused;
-mod lower;
-mod node;
-mod split;
+mod several;
 mod term;
+mod views;
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -18,23 +15,24 @@ use std::rc::Rc;
 
 use ndarray::{Axis, Dimension, IntoDimension};
 
-use self::evaluate::{Target, evaluate};
+pub use self::along::Along;
 pub use self::fused::Fused;
-pub(crate) use self::node::Argument;
-use self::node::{Node, Use};
+pub use self::several::{Exprs, State, eval_all, update_all};
 pub use self::term::Term;
-use crate::compute::{Formula, Reduction, Rule, level, random};
-use crate::dtype::{DType, Scalar};
-use crate::error::{Result, during, ensure};
-use crate::layout::{Layout, dimension};
-use crate::number::sealed::Number as _;
-use crate::{Border, Device, DeviceArray, Number, Storage, StorageMut, View};
+use crate::compute::Formula;
+use crate::dtype::Scalar;
+use crate::error::{Result, during};
+use crate::layout::Layout;
+pub(crate) use crate::plan::Argument;
+use crate::plan::{Evaluation, Explanation, Node};
+use crate::{Device, DeviceArray, Number, Storage, StorageMut, View};
 
 /// Arithmetic on borrowed arrays that has not run yet, from [`lazy`](DeviceArray::lazy).
 ///
 /// It has the operators and the element-by-element methods of arrays, but they need no `?` and touch
 /// no memory. [`eval`](Self::eval), or a reduction such as [`sum`](Self::sum), then runs all of it
-/// in one pass: on a GPU as one kernel, and on the CPU in blocks that stay in its cache.
+/// in as few passes as pay, which [`explain`](Self::explain) lists. On a GPU a pass is one kernel, and
+/// on the CPU it goes in tiles that stay in the cache.
 ///
 /// ```
 /// use warpline::ndarray::Axis;
@@ -49,9 +47,8 @@ use crate::{Border, Device, DeviceArray, Number, Storage, StorageMut, View};
 /// # Ok::<(), warpline::Error>(())
 /// ```
 ///
-/// Scalars, shapes and shifts are the kernel's arguments, so a loop compiles it once. A clone is
-/// cheap, and a part that is used twice is computed once. [`Fused`] gets several results from one
-/// pass, and says what runs it.
+/// Scalars and lengths are the kernel's arguments, so a loop compiles it once. A clone is cheap, and
+/// equal parts are computed once. [`eval_all`], [`update_all`] and [`Fused`] give several results.
 ///
 /// # Errors
 /// Shapes that do not broadcast, and arrays on different devices, are errors when it is evaluated.
@@ -67,10 +64,11 @@ pub struct Expr<'a, T, D> {
 impl<T: Number, D: Dimension, S: Storage> DeviceArray<T, D, S> {
     /// This array as an [`Expr`], whose arithmetic runs later and all at once.
     pub fn lazy(&self) -> Expr<'_, T, D> {
-        Expr::new(Ok(Node::of_array(self.device(), self.layout(), T::DTYPE, Use::None)))
+        Expr::new(Ok(Node::array(self.device(), self.layout().clone(), T::DTYPE)))
     }
 
-    /// Replaces the elements with an expression, which is given the array itself.
+    /// Replaces the elements with an expression, which is given the array itself. One that reads other
+    /// elements than the one that it gives, as a shift does, goes through scratch.
     ///
     /// ```
     /// let device = warpline::Device::best();
@@ -81,8 +79,7 @@ impl<T: Number, D: Dimension, S: Storage> DeviceArray<T, D, S> {
     /// ```
     ///
     /// # Errors
-    /// As for [`Expr::eval_into`], and if the array is read with a shift, which would see some
-    /// elements that are already replaced. Nothing is written then.
+    /// As for [`Expr::eval_into`], and nothing is written then.
     pub fn update<'a>(
         &'a mut self,
         new: impl FnOnce(Expr<'a, T, D>) -> Expr<'a, T, D>,
@@ -90,18 +87,7 @@ impl<T: Number, D: Dimension, S: Storage> DeviceArray<T, D, S> {
     where
         S: StorageMut,
     {
-        let old = Node::of_array(self.device(), self.layout(), T::DTYPE, Use::Read);
-        let node = new(Expr::new(Ok(old))).node;
-        during("update", || {
-            let node = node?;
-            ensure!(
-                node.updated != Use::Shifted,
-                InvalidArgument,
-                "the array is read with a shift while it is written; evaluate into another array"
-            );
-            // SAFETY: the array is of `T`s and is borrowed exclusively, and is not shifted.
-            unsafe { evaluate(&[Target::new(node, None, self.erased())], None, None) }
-        })
+        update_all(self, new)
     }
 }
 
@@ -117,76 +103,83 @@ impl<'a, T: Number, D: Dimension> Expr<'a, T, D> {
         Self { node, marker: PhantomData }
     }
 
+    /// Another node on top of this one. An error there gets the name of the method.
+    fn then<U: Number, E: Dimension>(
+        &self,
+        name: &str,
+        make: impl FnOnce(Rc<Node>) -> Result<Rc<Node>>,
+    ) -> Expr<'a, U, E> {
+        Expr::new(self.node.clone().and_then(|node| during(name, || make(node))))
+    }
+
     /// The formula takes these operands, of which one at least is an array, and gives `T`s.
+    #[inline]
     pub(crate) fn of<const N: usize>(
         formula: &'static Formula,
         operands: [Result<Argument>; N],
     ) -> Self {
-        Self::new(Node::of_formula(formula, operands))
+        let mut inputs = <[Argument; 3]>::default();
+        for (input, operand) in inputs.iter_mut().zip(operands) {
+            match operand {
+                Ok(operand) => *input = operand,
+                Err(error) => return Self::new(Err(error)),
+            }
+        }
+        Self::new(Node::formula(formula, inputs))
     }
 
-    /// A formula of the indices of a shape, and of two pairs of words.
+    /// A formula of the row-major indices of a shape, and of one or two pairs of words.
     pub(crate) fn generated(
         formula: &'static Formula,
         device: &Device,
         shape: &[usize],
-        axis: Option<Axis>,
         pairs: &[[u64; 2]],
     ) -> Self {
-        let indices = Layout::new::<T>(shape).and_then(|layout| {
-            let axis = axis.map(|axis| layout.expect_axis(axis)).transpose()?;
-            Ok(Argument::Node(Node::of_indices(device, Layout::of_indices(shape, axis))))
-        });
         let pair = |index| {
             Ok(pairs.get(index).map_or(Argument::None, |&it| Argument::Scalar(Scalar::pair(it))))
         };
-        Self::of(formula, [indices, pair(0), pair(1)])
+        Self::of(
+            formula,
+            [Node::indices(device, shape, None).map(Argument::Node), pair(0), pair(1)],
+        )
     }
 
-    /// The elements moved `by` places towards the end of an axis, as by NumPy's `roll`: element `i`
-    /// of the result is element `i - by`. The border says what lies beyond the ends.
-    ///
-    /// ```
-    /// use warpline::{Border, Device, ndarray::Axis};
-    ///
-    /// let row = Device::best().upload_slice(&[1, 2, 3])?;
-    /// let moved = |by, border| row.lazy().shift(Axis(0), by, border).eval()?.to_vec();
-    /// assert_eq!(moved(1, Border::Wrap)?, [3, 1, 2]);
-    /// assert_eq!(moved(-2, Border::Constant(9.0))?, [3, 9, 9]);
-    /// # Ok::<(), warpline::Error>(())
-    /// ```
+    /// One value in every element of this shape. It takes no memory.
+    pub fn full(device: &Device, shape: impl IntoDimension<Dim = D>, value: T) -> Self {
+        Self::new(Node::fill(device, shape.into_dimension().slice(), Scalar::new(value)))
+    }
+
+    /// The length of each axis.
     ///
     /// # Errors
-    /// At evaluation, if there is no such axis, the border is `Keep`, or `T` cannot hold its constant.
-    pub fn shift(&self, axis: Axis, by: isize, border: Border) -> Self {
-        Self::new(self.node.clone().and_then(|node| {
-            during("shift", || {
-                ensure!(
-                    border != Border::Keep,
-                    InvalidArgument,
-                    "the border is Keep, which only a window can have"
-                );
-                let constant = match border {
-                    Border::Constant(value) => {
-                        let constant: T =
-                            level::<T::Part>("the border's constant", value)?.converted();
-                        Argument::Scalar(Scalar::new(constant))
-                    }
-                    _ => Argument::None,
-                };
-                let axis = node.layout().expect_axis(axis)?;
-                Ok(Node::shifted(node, axis, by, Rule::of(border), constant))
-            })
-        }))
+    /// The one that evaluation would give.
+    pub fn shape(&self) -> Result<&[usize]> {
+        Ok(&self.extent()?.1.shape)
     }
 
     /// Its values, in a new array.
     pub fn eval(&self) -> Result<DeviceArray<T, D>> {
-        let mut out = during("eval", || {
-            let (device, layout) = self.extent()?;
-            device.unwritten(dimension::<D>(&layout.shape))
-        })?;
-        self.eval_into(&mut out).map(|()| out)
+        eval_all(self)
+    }
+
+    /// The plan that [`eval`](Self::eval) would run. Nothing is compiled or computed.
+    ///
+    /// ```
+    /// use warpline::{Device, ndarray::Axis};
+    ///
+    /// let scores = Device::cpu().ones::<f32, _>((100, 500))?;
+    /// let e = (scores.lazy() - scores.lazy().max_along(Axis(1))).exp();
+    /// let plan = (&e / e.sum_along(Axis(1))).explain()?;
+    /// println!("{plan}");
+    /// assert_eq!((plan.passes(), plan.scratch()), (1, 0));
+    /// # Ok::<(), warpline::Error>(())
+    /// ```
+    pub fn explain(&self) -> Result<Explanation> {
+        during("explain", || {
+            let (node, mut evaluation) = (self.node.clone()?, Evaluation::default());
+            evaluation.push(node.clone(), (node.device(), &Layout::new::<T>(node.shape())?))?;
+            evaluation.explain()
+        })
     }
 
     /// [`eval`](Self::eval), into an array or view of its shape. That cannot be one that it reads;
@@ -202,9 +195,11 @@ impl<'a, T: Number, D: Dimension> Expr<'a, T, D> {
         &self,
         out: &mut DeviceArray<T, impl Dimension, impl StorageMut>,
     ) -> Result<()> {
-        // SAFETY: the output is of `T`s, and is borrowed exclusively.
-        during("eval", || unsafe {
-            evaluate(&[Target::new(self.node.clone()?, None, out.erased())], None, None)
+        during("eval", || {
+            let mut evaluation = Evaluation::default();
+            evaluation.push(self.node.clone()?, out.erased())?;
+            // SAFETY: the output is of `T`s, and is borrowed exclusively.
+            unsafe { evaluation.run() }
         })
     }
 
@@ -212,19 +207,6 @@ impl<'a, T: Number, D: Dimension> Expr<'a, T, D> {
     pub(crate) fn extent(&self) -> Result<(&Device, &Layout)> {
         let node = self.node.as_ref().map_err(Clone::clone)?;
         Ok((node.device(), node.layout()))
-    }
-
-    /// # Safety
-    /// As for [`Reduction::apply`], with this as the input.
-    pub(crate) unsafe fn reduce(
-        &self,
-        reduction: Reduction,
-        axis: Option<usize>,
-        out: &Layout,
-    ) -> Result<()> {
-        let target = Target::new(self.node.clone()?, Some(reduction), (self.extent()?.0, out));
-        // SAFETY: the caller vouches for the output.
-        unsafe { evaluate(&[target], axis, None) }
     }
 }
 
@@ -239,13 +221,7 @@ impl<D: Dimension> Expr<'static, i64, D> {
     /// # Ok::<(), warpline::Error>(())
     /// ```
     pub fn index(device: &Device, shape: impl IntoDimension<Dim = D>, axis: Axis) -> Self {
-        Self::generated(
-            random::ramp(DType::of::<i64>()),
-            device,
-            shape.into_dimension().slice(),
-            Some(axis),
-            &[[0, 1]],
-        )
+        Self::new(Node::indices(device, shape.into_dimension().slice(), Some(axis)))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Other ways to see the same elements.
 
+use std::ops::Range;
 use std::slice;
 
 use ndarray::Axis;
@@ -13,6 +14,62 @@ impl Layout {
         let shape = &self.shape[..];
         ensure!(axis < shape.len(), InvalidArgument, "shape {shape:?} has no axis {axis}");
         Ok(axis)
+    }
+
+    /// For each axis, whether it is one of these, which it has and which differ.
+    pub fn flag_axes(&self, axes: impl IntoIterator<Item = Axis>) -> Result<Axes<bool>> {
+        let mut flags = Axes::from_elem(false, self.shape.len());
+        for axis in axes {
+            let axis = self.expect_axis(axis)?;
+            let is_repeat = std::mem::replace(&mut flags[axis], true);
+            ensure!(!is_repeat, InvalidArgument, "axis {axis} is named twice");
+        }
+        Ok(flags)
+    }
+
+    /// [`permuted`](Self::permuted), for an order that a user gave.
+    pub fn checked_permutation(&self, order: &[usize]) -> Result<Self> {
+        let shape = &self.shape[..];
+        ensure!(
+            order.len() == shape.len() && (0..shape.len()).all(|axis| order.contains(&axis)),
+            InvalidArgument,
+            "{order:?} does not name each axis of shape {shape:?} once"
+        );
+        Ok(self.permuted(order))
+    }
+
+    /// With an axis of length 1 where a user asked for it.
+    pub fn with_new_axis(self, Axis(axis): Axis) -> Result<Self> {
+        let shape = &self.shape[..];
+        ensure!(
+            axis <= shape.len(),
+            InvalidArgument,
+            "axis {axis} is beyond the end of shape {shape:?}"
+        );
+        Ok(self.with_axis(axis, 1, 0))
+    }
+
+    /// [`reshaped`](Self::reshaped), for a shape that a user gave.
+    pub fn checked_reshape(&self, shape: &[usize]) -> Result<Option<Self>> {
+        let (own, count) = (&self.shape[..], Self::new::<u8>(shape)?.len());
+        ensure!(
+            count == self.len(),
+            ShapeMismatch,
+            "shape {own:?} has {} elements, but {shape:?} has {count}",
+            self.len()
+        );
+        Ok(self.reshaped(shape))
+    }
+
+    /// From its lowest byte to beyond its highest.
+    pub fn addresses(&self) -> Range<u64> {
+        let reaches = (0..self.shape.len())
+            .map(|axis| (self.shape[axis] as i64 - 1).wrapping_mul(self.byte_stride(axis) as i64));
+        let (first, end) = (self.start, self.start + self.element_size as u64);
+        let whole = reaches.fold(first..end, |it, reach| {
+            it.start.wrapping_add_signed(reach.min(0))..it.end.wrapping_add_signed(reach.max(0))
+        });
+        if self.len() == 0 { 0..0 } else { whole }
     }
 
     pub fn reverse_axes(&mut self) {

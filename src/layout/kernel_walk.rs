@@ -8,7 +8,7 @@ use crate::driver::{Argument, BLOCK, Grid, Stream};
 use crate::pool::Lease;
 
 /// `INLINE_AXES` in cuda/layout/walk.cuh.
-pub(crate) const INLINE_AXES: usize = 4;
+const INLINE_AXES: usize = 4;
 
 /// `Walk` in cuda/layout/walk.cuh, for any number of arrays.
 pub(crate) struct KernelWalk {

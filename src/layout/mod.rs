@@ -17,7 +17,7 @@ use smallvec::SmallVec;
 pub(crate) use axes::{common_shape, dimension, merge_axes, put_in_memory_order};
 pub(crate) use cpu::{copy_elements, copy_rows};
 pub(crate) use join::join;
-pub(crate) use kernel_walk::{INLINE_AXES, KernelWalk};
+pub(crate) use kernel_walk::KernelWalk;
 pub(crate) use plane::Plane;
 pub(crate) use scratch::Scratch;
 pub(crate) use transfer::{copy_across, download, read_packed, upload, write_packed};

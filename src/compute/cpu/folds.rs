@@ -64,19 +64,19 @@ pub(in crate::compute) trait Total: Copy {
 /// Two blocks of values in rows. Each row is a line, or if the work goes across, each column is.
 #[derive(Clone, Copy)]
 pub(crate) struct Tile {
-    pub(super) values: [u64; 2],
-    pub(super) rows: usize,
-    pub(super) columns: usize,
-    pub(super) is_across: bool,
+    pub values: [u64; 2],
+    pub rows: usize,
+    pub columns: usize,
+    pub is_across: bool,
 }
 
 /// A reducer's loops. Each takes the address of its totals first.
 pub(crate) struct Folds {
     /// Sets that many to the neutral value.
-    pub(super) reset: unsafe fn(u64, usize),
-    pub(super) fold: unsafe fn(u64, Tile, &Goal),
+    pub reset: unsafe fn(u64, usize),
+    pub fold: unsafe fn(u64, Tile, &Goal),
     /// Writes them, from that one on, to a run of the output.
-    pub(super) finish: unsafe fn(u64, usize, &Run<1>, &Goal),
+    pub finish: unsafe fn(u64, usize, &Run<1>, &Goal),
 }
 
 /// # Safety

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use super::blocks::BLOCK_BYTES;
 use super::folds::{ScanTile, Tile};
-use super::{Blocks, PART, block_length};
+use super::{Blocks, Folds, HostFunctor, PART, Work, block_length};
 use crate::compute::lines::Lines;
 use crate::compute::reducers::Reducer;
-use crate::compute::{Goal, Program, Second};
+use crate::compute::{Goal, Second};
 use crate::host;
 use crate::layout::{Layout, Run, Walk, copy_elements};
 
@@ -30,11 +30,11 @@ fn lines_together(lines: &Lines, block_length: usize) -> usize {
 
 /// Gives `work` each thread's evaluator, and its tasks.
 fn for_tasks(
-    program: &Program,
+    functor: &HostFunctor,
     all: &Lines,
     work: impl Fn(&mut Blocks<'_>, &mut dyn Iterator<Item = Task<'_>>) + Sync,
 ) {
-    let block_length = block_length(program);
+    let block_length = block_length(functor, &all.arrays);
     let together = lines_together(all, block_length);
     let (groups, elements) =
         (all.count.div_ceil(together), together * all.length.clamp(1, all.chunk_length));
@@ -48,7 +48,7 @@ fn for_tasks(
                 block_length,
             }
         });
-        work(&mut Blocks::new(program, &all.arrays), &mut tasks);
+        work(&mut Blocks::new(functor, &all.arrays), &mut tasks);
     });
 }
 
@@ -113,39 +113,39 @@ impl Task<'_> {
 /// # Safety
 /// As for [`write_totals`](crate::compute::reduce::write_totals), in host memory.
 pub(in crate::compute) unsafe fn reduce(
-    program: &Program,
+    functor: &HostFunctor,
     lines: &Lines,
-    targets: &[(Layout, Goal)],
+    (totals, goal): &(Layout, Goal),
 ) {
-    let together = lines_together(lines, block_length(program));
-    let walks = Vec::from_iter(targets.iter().map(|(totals, _)| Walk::by_element([totals])));
-    for_tasks(program, lines, |blocks, tasks| {
-        let mut cells = vec![Cell::default(); together * targets.len()];
-        let all_totals =
-            Vec::from_iter(cells.chunks_mut(together).map(|it| host::address_of(it.as_mut_ptr())));
-        let reducers = || program.terms.iter().zip(&all_totals).zip(targets.iter().zip(&walks));
+    let (together, walk) =
+        (lines_together(lines, block_length(functor, &lines.arrays)), Walk::by_element([totals]));
+    let folds = folds_of(functor);
+    for_tasks(functor, lines, |blocks, tasks| {
+        let mut cells = vec![Cell::default(); together];
+        let totals = host::address_of(cells.as_mut_ptr());
         // Each tile ends by folding its vector lanes, so fewer tiles are faster.
         let is_uncut = blocks.is_unbuffered();
         for task in tasks {
-            // SAFETY: the caller vouches for the arrays, and each reducer has a cell for each line.
+            // SAFETY: the caller vouches for the arrays, and there is a cell for each line.
             unsafe {
-                reducers().for_each(|(((reducer, _), &totals), _)| {
-                    (reducer.on_host.reset)(totals, together)
-                });
+                (folds.reset)(totals, together);
                 task.for_tiles(blocks, is_uncut, |blocks, _, tile| {
-                    for (((reducer, steps), &totals), ((_, goal), _)) in reducers() {
-                        let values = steps.map(|step| blocks.values[usize::from(step)]);
-                        (reducer.on_host.fold)(totals, Tile { values, ..tile }, goal);
-                    }
+                    (folds.fold)(
+                        totals,
+                        Tile { values: [blocks.values[0], blocks.values[1]], ..tile },
+                        goal,
+                    );
                 });
-                for (((reducer, _), &totals), ((_, goal), walk)) in reducers() {
-                    for (first, run) in task.runs(walk, goal, task.chunk) {
-                        (reducer.on_host.finish)(totals, first, &run, goal);
-                    }
-                }
+                task.runs(&walk, goal, task.chunk)
+                    .for_each(|(first, run)| (folds.finish)(totals, first, &run, goal));
             }
         }
     });
+}
+
+fn folds_of(functor: &HostFunctor) -> &'static Folds {
+    let Work::Reducer(reducer) = functor.work else { unreachable!("only a reducer takes lines") };
+    &reducer.on_host
 }
 
 /// Reduces all of a short, contiguous array where it is, since planning would take longer than that.
@@ -183,17 +183,19 @@ pub(in crate::compute) unsafe fn reduce_short(
 }
 
 /// # Safety
-/// The program reads the first of the lines' arrays, and the second may be written. There are
+/// The functor reads the first of the lines' arrays, and the second may be written. There are
 /// carries if there are several chunks, and all have the types of `scan_tile`.
 pub(in crate::compute) unsafe fn scan(
-    program: &Program,
+    functor: &HostFunctor,
     lines: &Lines,
     carries: Option<&(Layout, Goal)>,
     scan_tile: ScanTile,
 ) {
-    let (length, walk) =
-        (block_length(program), carries.map(|(totals, _)| Walk::by_element([totals])));
-    for_tasks(program, lines, |blocks, tasks| {
+    let (length, walk) = (
+        block_length(functor, &lines.arrays),
+        carries.map(|(totals, _)| Walk::by_element([totals])),
+    );
+    for_tasks(functor, lines, |blocks, tasks| {
         let together = lines_together(lines, length);
         let mut cells = vec![Cell::default(); together + length.min(lines.count * lines.length)];
         let [totals, results] =
@@ -201,7 +203,7 @@ pub(in crate::compute) unsafe fn scan(
         for task in tasks {
             // SAFETY: the caller vouches for the arrays, and there is a cell for each total and result.
             unsafe {
-                (program.terms[0].0.on_host.reset)(totals, together);
+                (folds_of(functor).reset)(totals, together);
                 if let Some(((_, goal), walk)) =
                     carries.zip(walk.as_ref()).filter(|_| task.chunk > 0)
                 {

@@ -1,5 +1,5 @@
-//! The engines on the CPU. They evaluate a program for a block of elements at a time, which stays in
-//! the first cache, and each step of it is one plain loop that vectorises.
+//! The engines on the CPU. They take a block of elements at a time, which stays in the first cache, in
+//! one plain loop that vectorises.
 
 mod blocks;
 mod folds;
@@ -9,9 +9,12 @@ use std::mem::MaybeUninit;
 use std::slice;
 
 use self::blocks::{Blocks, block_length};
+pub(crate) use self::folds::Tile;
 pub(super) use self::folds::{Folds, ScanTile, Terms, Total, running_sums};
 pub(super) use self::lines::{reduce, reduce_short, scan};
-use super::Program;
+use super::Formula;
+use super::reducers::Reducer;
+use crate::dtype::Scalar;
 use crate::host;
 use crate::layout::Layout;
 
@@ -19,13 +22,35 @@ use crate::layout::Layout;
 pub(super) const PART: usize = 1 << 16;
 
 /// The addresses of a block in the output and in each input, and its length.
-pub(super) type Block = ([u64; 4], usize);
+pub(crate) type Block = ([u64; 4], usize);
+
+/// Where an operand's values come from. Arrays are named by their places.
+#[derive(Clone, Copy)]
+pub(crate) enum Source {
+    Scalar(Scalar),
+    Array(usize),
+    /// The addresses of an array of indices; see [`Layout::of_indices`].
+    Indices(usize),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Work {
+    /// Its results go to the first array.
+    Formula(&'static Formula),
+    Reducer(&'static Reducer),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct HostFunctor {
+    pub sources: [Option<Source>; 3],
+    pub work: Work,
+}
 
 /// # Safety
 /// As for [`super::map`], in host memory.
-pub(super) unsafe fn map(program: &Program, arrays: &[Layout]) {
+pub(super) unsafe fn map(functor: &HostFunctor, arrays: &[Layout]) {
     host::for_parts(arrays[0].len(), PART, |part| {
-        let mut blocks = Blocks::new(program, arrays);
+        let mut blocks = Blocks::new(functor, arrays);
         for block in blocks.cut(part) {
             // SAFETY: the caller vouches for the arrays, and the parts are disjoint.
             unsafe { blocks.evaluate(block) };

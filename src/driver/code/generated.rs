@@ -22,7 +22,7 @@ pub(crate) struct Generated {
     _module: Module,
 }
 
-pub(super) struct GeneratedKernels(Mutex<LruCache<Vec<u64>, Arc<Generated>, RandomState>>);
+pub(super) struct GeneratedKernels(Mutex<LruCache<String, Arc<Generated>, RandomState>>);
 
 impl Default for GeneratedKernels {
     fn default() -> Self {
@@ -31,27 +31,22 @@ impl Default for GeneratedKernels {
 }
 
 impl Gpu {
-    /// The kernel `name` of a source that `key` decides. The source can include the built-in headers.
-    pub fn generated(
-        &'static self,
-        key: &[u64],
-        name: &str,
-        source: impl FnOnce() -> String,
-    ) -> Result<Arc<Generated>> {
-        if let Some(kernel) = lock(&self.generated.0).get(key) {
+    /// The kernel `name` of a source, which can include the built-in headers.
+    pub fn generated(&'static self, name: &str, text: &str) -> Result<Arc<Generated>> {
+        if let Some(kernel) = lock(&self.generated.0).get(text) {
             return Ok(kernel.clone());
         }
-        let (started, text, file) = (Instant::now(), source(), format!("{name}.cu"));
+        let (started, file) = (Instant::now(), format!("{name}.cu"));
         log::trace!("{text}");
         let flags = &Vec::from_iter(resident_threads_flag(self.card.threads_per_multiprocessor));
-        let unit = Unit { file: &file, text: &text, headers: HEADERS, flags, ..Unit::default() };
+        let unit = Unit { file: &file, text, headers: HEADERS, flags, ..Unit::default() };
         // SAFETY: the code is a compiler's whole output.
         let module =
             self.compiler()?.load(&unit, |code| unsafe { Module::load(self, code, &file) })?;
         let kernel = Arc::new(Generated { function: module.function(name)?, _module: module });
         self.built_in.add_time(started.elapsed());
         // Unloading waits for the card, so it happens after the lock is released.
-        let _evicted = lock(&self.generated.0).push(key.to_vec(), kernel.clone());
+        let _evicted = lock(&self.generated.0).push(text.to_owned(), kernel.clone());
         Ok(kernel)
     }
 }

@@ -16,6 +16,7 @@ pub(crate) use built_in::kernel_source;
 pub(crate) use compiler::UserCompiler;
 pub(super) use embedded::Embedded;
 pub(crate) use entries::{Entry, demangled, entries, fatbin, variables_in_use};
+pub(crate) use generated::Generated;
 pub(crate) use gpu::Gpu;
 pub(super) use module::{ArgumentSizes, MOST_ARGUMENTS};
 pub(crate) use module::{Function, Module, Resources};

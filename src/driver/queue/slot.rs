@@ -24,8 +24,14 @@ pub(crate) struct Slot {
 
 impl Slot {
     pub fn new(stream: &Stream) -> Result<Self> {
+        Self::with_bytes(stream, size_of::<Words>())
+    }
+
+    /// One of more words, up to a whole slab.
+    pub fn with_bytes(stream: &Stream, bytes: usize) -> Result<Self> {
+        let bytes = bytes.next_multiple_of(size_of::<Words>());
         let mut current = lock(&stream.slab);
-        let slab = current.take().filter(|slab| slab.used < SLAB_BYTES);
+        let slab = current.take().filter(|slab| slab.used + bytes <= SLAB_BYTES);
         let slab = current.insert(match slab {
             Some(slab) => slab,
             None => {
@@ -36,7 +42,7 @@ impl Slot {
             }
         });
         let address = slab.block.address() + slab.used as u64;
-        slab.used += size_of::<Words>();
+        slab.used += bytes;
         Ok(Self { address, _block: Arc::clone(&slab.block) })
     }
 

@@ -224,7 +224,7 @@ impl Kernel for Snippet<'_> {
         grid: Grid,
         arguments: &[&[u8]],
     ) -> Result<()> {
-        let is_packed = form.axes == 1 && form.aligned_arrays >= self.arrays;
+        let is_packed = form.packed_arrays >= self.arrays;
         let function = self.kernels.functions[self.index].0[usize::from(!is_packed)];
         let arguments: SmallVec<[_; 20]> = arguments.iter().chain(self.values).copied().collect();
         // SAFETY: the caller vouches for the arguments, and the form fits the arrays.

@@ -117,7 +117,6 @@ impl Random {
             random::uniform(T::DTYPE),
             device,
             shape.into_dimension().slice(),
-            None,
             &[self.next_key()],
         )
     }
@@ -132,7 +131,6 @@ impl Random {
             random::normal(T::DTYPE),
             device,
             shape.into_dimension().slice(),
-            None,
             &[self.next_key()],
         )
     }
@@ -146,9 +144,7 @@ impl Random {
     ) -> Expr<'static, T, Sh::Dim> {
         let (formula, shape) = (random::integers(T::DTYPE), shape.into_dimension());
         match during("integers", || first_and_span(range)) {
-            Ok(range) => {
-                Expr::generated(formula, device, shape.slice(), None, &[self.next_key(), range])
-            }
+            Ok(range) => Expr::generated(formula, device, shape.slice(), &[self.next_key(), range]),
             Err(error) => Expr::of(formula, [Err(error)]),
         }
     }

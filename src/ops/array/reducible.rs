@@ -2,9 +2,10 @@
 
 use ndarray::{Axis, Dimension};
 
-use crate::compute::{Reduction, to_host};
+use crate::compute::{Reduction, Statistic, to_host};
 use crate::error::{Result, during};
 use crate::layout::{Layout, dimension};
+use crate::plan::Evaluation;
 use crate::{Device, DeviceArray, Element, Expr, Number, Storage, StorageMut};
 
 /// What a reduction takes. Callers in this folder match its types and `O` to the reduction's.
@@ -91,7 +92,18 @@ impl<T: Number, D: Dimension> Reducible for Expr<'_, T, D> {
     }
 
     unsafe fn reduce(&self, reduction: Reduction, axis: Option<usize>, out: &Layout) -> Result<()> {
-        // SAFETY: the caller's promise is the same.
-        unsafe { self.reduce(reduction, axis, out) }
+        let (device, mut evaluation) = (self.extent()?.0, Evaluation::default());
+        if reduction.statistic == Statistic::MinMax {
+            for (end, at) in
+                [Reduction::min(T::DTYPE), Reduction::max(T::DTYPE)].into_iter().zip(0..)
+            {
+                let half = out.in_parts(2).narrowed(0, at, 1).without_axis(0);
+                self.push_reduced(&mut evaluation, end, axis, (device, &half))?;
+            }
+        } else {
+            self.push_reduced(&mut evaluation, reduction, axis, (device, out))?;
+        }
+        // SAFETY: the caller vouches for the output.
+        unsafe { evaluation.run() }
     }
 }

@@ -5,7 +5,7 @@ use ndarray::{Axis, Dimension, Ix0, Ix1, IxDyn, RemoveAxis};
 use super::reducible::Reducible;
 use crate::compute::{Reduction, cumsum};
 use crate::error::{Result, during};
-use crate::{DeviceArray, Expr, Fused, Number, Real, Storage, StorageMut};
+use crate::{Along, DeviceArray, Expr, Fused, Number, Real, Storage, StorageMut};
 
 type Pair<T> = (T, T);
 
@@ -69,7 +69,7 @@ macro_rules! reductions {
         $(#[$doc:meta])*
         $name:ident<$bound:ident> -> $value:ty, |$it:ident: $out:ty| $to_value:expr,
             $into:ident, $on_device:ident, $axis:ident, $axis_into:ident,
-            $axes:ident, $axes_into:ident;
+            $axes:ident, $axes_into:ident, $along:ident;
     )*) => {$(
         impl<T: $bound, D: Dimension, S: Storage> DeviceArray<T, D, S> {
             reductions!(@host $(#[$doc])* $name -> $value, |$it: $out| $to_value);
@@ -95,7 +95,14 @@ macro_rules! reductions {
             }
         }
 
-        impl<T: $bound, D: Dimension> Expr<'_, T, D> {
+        impl<'a, T: $bound, D: Dimension> Expr<'a, T, D> {
+            #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), ")")]
+            /// along some axes, as part of the expression. They stay with a length of 1, so that the
+            /// result broadcasts against this one. Several axes count as one, in row-major order.
+            pub fn $along(&self, axes: impl Along) -> Expr<'a, $out, D> {
+                self.along(Reduction::$name(T::DTYPE), axes)
+            }
+
             reductions!(@host $(#[$doc])* $name -> $value, |$it: $out| $to_value);
             device_forms!($name() -> $out: $into, $on_device, $axis, $axis_into;);
         }
@@ -177,38 +184,38 @@ reductions! {
     /// The sum, which is 0 for no elements. Integers widen to 64 bits, and then wrap. An `f32` sum
     /// is within 1e-6 of the sum of the magnitudes, and no sum overflows on the way.
     sum<Number> -> T::Sum, |sum: T::Sum| sum,
-        sum_into, sum_on_device, sum_axis, sum_axis_into, sum_axes, sum_axes_into;
+        sum_into, sum_on_device, sum_axis, sum_axis_into, sum_axes, sum_axes_into, sum_along;
     /// The mean, which for integers is an `f64`.
     ///
     /// # Errors
     /// If there are no elements.
     mean<Number> -> T::Mean, |mean: T::Mean| mean,
-        mean_into, mean_on_device, mean_axis, mean_axis_into, mean_axes, mean_axes_into;
+        mean_into, mean_on_device, mean_axis, mean_axis_into, mean_axes, mean_axes_into, mean_along;
     /// Whether some element is not zero.
     any<Number> -> bool, |truth: u8| truth != 0,
-        any_into, any_on_device, any_axis, any_axis_into, any_axes, any_axes_into;
+        any_into, any_on_device, any_axis, any_axis_into, any_axes, any_axes_into, any_along;
     /// Whether no element is zero.
     all<Number> -> bool, |truth: u8| truth != 0,
-        all_into, all_on_device, all_axis, all_axis_into, all_axes, all_axes_into;
+        all_into, all_on_device, all_axis, all_axis_into, all_axes, all_axes_into, all_along;
     /// How many elements are not zero.
     count_nonzero<Number> -> usize, |count: u64| count as usize,
         count_nonzero_into, count_nonzero_on_device, count_nonzero_axis, count_nonzero_axis_into,
-        count_nonzero_axes, count_nonzero_axes_into;
+        count_nonzero_axes, count_nonzero_axes_into, count_nonzero_along;
     /// The least element; see [`min_max`](Self::min_max).
     min<Real> -> T, |least: T| least,
-        min_into, min_on_device, min_axis, min_axis_into, min_axes, min_axes_into;
+        min_into, min_on_device, min_axis, min_axis_into, min_axes, min_axes_into, min_along;
     /// The greatest element; see [`min_max`](Self::min_max).
     max<Real> -> T, |greatest: T| greatest,
-        max_into, max_on_device, max_axis, max_axis_into, max_axes, max_axes_into;
+        max_into, max_on_device, max_axis, max_axis_into, max_axes, max_axes_into, max_along;
     /// The row-major index of the least element. Ties go to the first, and a NaN wins.
     ///
     /// # Errors
     /// If there are no elements.
     argmin<Real> -> usize, |index: u64| index as usize,
-        argmin_into, argmin_on_device, argmin_axis, argmin_axis_into, argmin_axes, argmin_axes_into;
+        argmin_into, argmin_on_device, argmin_axis, argmin_axis_into, argmin_axes, argmin_axes_into, argmin_along;
     /// The row-major index of the greatest element; see [`argmin`](Self::argmin).
     argmax<Real> -> usize, |index: u64| index as usize,
-        argmax_into, argmax_on_device, argmax_axis, argmax_axis_into, argmax_axes, argmax_axes_into;
+        argmax_into, argmax_on_device, argmax_axis, argmax_axis_into, argmax_axes, argmax_axes_into, argmax_along;
 }
 
 impl<T: Real, D: Dimension, S: Storage> DeviceArray<T, D, S> {

@@ -1,8 +1,6 @@
 //! Arrays that are made of copies of parts of another.
 
-use std::ops::Range;
-
-use ndarray::{Axis, Dimension, IntoDimension, Ix1, SliceArg, s};
+use ndarray::{Axis, Dimension, IntoDimension, Ix1, SliceArg, SliceInfoElem, s};
 
 use crate::compute::{Input, formulas};
 use crate::error::{Result, during, ensure};
@@ -161,14 +159,13 @@ impl<T: Element, D: Dimension, S: Storage> DeviceArray<T, D, S> {
         S: StorageMut,
     {
         during("copy_within", || {
+            let are_apart = are_apart(self.shape(), [from.as_ref(), to.as_ref()]);
             let (from, to) =
                 (self.layout().slice(from.as_ref())?, self.layout().slice(to.as_ref())?);
             to.expect_shape("the destination", &from.shape)?;
             if to.len() == 0 {
                 return Ok(());
             }
-            let [read, written] = [&from, &to].map(addresses);
-            let are_apart = read.end <= written.start || written.end <= read.start;
             // SAFETY: both are parts of this array, which is borrowed exclusively, and the source is
             // set aside unless they lie apart.
             unsafe {
@@ -307,12 +304,22 @@ impl Device {
     }
 }
 
-/// From the lowest byte of an array that is not empty to beyond its highest.
-fn addresses(array: &Layout) -> Range<u64> {
-    let array = array.in_memory_order();
-    let reach = |axis: usize| (array.shape[axis] - 1) * array.byte_stride(axis) as usize;
-    let bytes = (0..array.shape.len()).map(reach).sum::<usize>() + array.element_size;
-    array.start..array.start + bytes as u64
+/// Whether two slices of this shape have no element in common, as some axis shows.
+fn are_apart(shape: &[usize], slices: [&[SliceInfoElem]; 2]) -> bool {
+    (0..shape.len()).any(|axis| {
+        let [Ok(a), Ok(b)] = slices.map(|it| Layout::of_indices(shape, Some(axis)).slice(it))
+        else {
+            return false;
+        };
+        let step = |it: &Layout| {
+            it.strides.iter().map(|stride| stride.unsigned_abs() as u64).max().unwrap_or(0)
+        };
+        let is_interleaved =
+            step(&a) == step(&b) && step(&a) > 1 && a.start % step(&a) != b.start % step(&a);
+        is_interleaved
+            || a.addresses().end <= b.addresses().start
+            || b.addresses().end <= a.addresses().start
+    })
 }
 
 /// Two copies for each axis that has a distance, which is below its length.

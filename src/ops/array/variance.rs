@@ -6,37 +6,18 @@ use super::reducible::Reducible;
 use crate::compute::Reduction;
 use crate::dtype::DType;
 use crate::error::{Result, during};
-use crate::layout::Layout;
-use crate::{Device, DeviceArray, Expr, Real, Storage, StorageMut};
+use crate::{Along, DeviceArray, Expr, Real, Storage, StorageMut};
 
-/// Values as floats, which is all that the reducer takes.
-struct Floats<'a, T, D>(Expr<'a, T, D>);
-
-impl<T: Real, D: Dimension> Reducible for Floats<'_, T, D> {
-    fn extent(&self) -> Result<(&Device, &Layout)> {
-        self.0.extent()
-    }
-
-    unsafe fn reduce(&self, reduction: Reduction, axis: Option<usize>, out: &Layout) -> Result<()> {
-        // SAFETY: the reduction takes the type of a mean, and the caller vouches for the output.
-        unsafe {
-            match T::DTYPE.is_float() {
-                true => self.0.reduce(reduction, axis, out),
-                false => self.0.cast::<f64>().reduce(reduction, axis, out),
-            }
-        }
-    }
-}
-
+// The reducer takes only floats.
 impl<T: Real, D: Dimension, S: Storage> DeviceArray<T, D, S> {
-    fn floats(&self) -> Floats<'_, T, D> {
-        Floats(self.lazy())
+    fn floats(&self) -> Expr<'_, T::Mean, D> {
+        self.lazy().floats()
     }
 }
 
 impl<'a, T: Real, D: Dimension> Expr<'a, T, D> {
-    fn floats(&self) -> Floats<'a, T, D> {
-        Floats(self.clone())
+    fn floats(&self) -> Expr<'a, T::Mean, D> {
+        self.cast()
     }
 }
 
@@ -90,7 +71,7 @@ macro_rules! forms {
 }
 
 macro_rules! spreads {
-    ($($(#[$doc:meta])* $name:ident, $($form:ident),*; $axes:ident, $axes_into:ident;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident, $($form:ident),*; $axes:ident, $axes_into:ident, $along:ident;)*) => {$(
         impl<T: Real, D: Dimension, S: Storage> DeviceArray<T, D, S> {
             forms!($(#[$doc])* $name, $($form),*);
 
@@ -118,7 +99,13 @@ macro_rules! spreads {
             }
         }
 
-        impl<T: Real, D: Dimension> Expr<'_, T, D> {
+        impl<'a, T: Real, D: Dimension> Expr<'a, T, D> {
+            #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), ")")]
+            /// as part of the expression; see [`sum_along`](Self::sum_along).
+            pub fn $along(&self, axes: impl Along, ddof: usize) -> Expr<'a, T::Mean, D> {
+                self.floats().along(Reduction::$name(DType::of::<T::Mean>(), ddof), axes)
+            }
+
             forms!(
                 #[doc = concat!("As [`DeviceArray::", stringify!($name), "`].")]
                 $name, $($form),*
@@ -141,7 +128,7 @@ spreads! {
     ///
     /// # Errors
     /// Unless there are more elements than `ddof`.
-    var, var_into, var_on_device, var_axis, var_axis_into; var_axes, var_axes_into;
+    var, var_into, var_on_device, var_axis, var_axis_into; var_axes, var_axes_into, var_along;
     /// The standard deviation, which is the square root of [`var`](Self::var).
-    std, std_into, std_on_device, std_axis, std_axis_into; std_axes, std_axes_into;
+    std, std_into, std_on_device, std_axis, std_axis_into; std_axes, std_axes_into, std_along;
 }

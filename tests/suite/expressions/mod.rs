@@ -1,5 +1,6 @@
 pub mod formulas;
-pub mod trees;
+pub mod graphs;
+pub mod plans;
 
 use ndarray::{Array, Array2, Axis, RemoveAxis, s};
 use warpline::{Border, Device, DeviceKind, Engine, ErrorKind, Expr, Fused, Random};
@@ -172,7 +173,6 @@ fn one_pass_gives_several_results(device: &Device) -> Result<()> {
             assert_eq!((argmin.to_vec()?, all.to_vec()?), (vec![first], vec![1]));
         }
     }
-    // More results than one kernel takes.
     let (ones, mut outs) = (device.ones::<u8, _>(3)?, device.zeros::<u8, _>((40, 3))?);
     let mut rows: Vec<_> = (0..40).map(|_| device.zeros::<u8, _>(3)).collect::<Result<_, _>>()?;
     rows.iter_mut()
@@ -195,8 +195,9 @@ fn updates_are_in_place(device: &Device) -> Result<()> {
         array.view_mut().update(|x| x)?;
         assert_eq!(device.memory_stats().allocations(), before);
         let want = &host * &host + shifted(&row, Axis(0), 1, Border::Wrap) - &host;
-        let own_shift = array.view_mut().update(|x| (x + 1).shift(Axis(1), 1, Border::Wrap));
-        assert_error(own_shift, ErrorKind::InvalidArgument, &["update", "shift"]);
+        assert_eq!(array.read()?, want);
+        array.view_mut().update(|x| (x + 1).shift(Axis(1), 1, Border::Wrap))?;
+        let want = shifted(&(want + 1), Axis(1), 1, Border::Wrap);
         assert_eq!(array.read()?, want);
     }
     Ok(())
@@ -223,7 +224,7 @@ fn mismatches_are_errors_that_write_nothing(device: &Device) -> Result<()> {
         DeviceMismatch,
         &["the output"],
     );
-    let two_shapes = Fused::new().store(&x, &mut out).store(&row.lazy(), &mut other_out).run();
+    let two_shapes = Fused::new().store(&x, &mut out).store(&x, &mut other_out).run();
     assert_error(two_shapes, ShapeMismatch, &["[2, 3]", "[4]"]);
     assert_error(out.slice_mut(s![..1, ..])?.update(|it| it + &x), ShapeMismatch, &["[1, 3]"]);
     assert_error(x.shift(Axis(2), 1, Border::Wrap).sum(), InvalidArgument, &["shift", "axis 2"]);
@@ -291,7 +292,6 @@ fn a_loop_compiles_once(device: &Device) -> Result<()> {
             assert_eq!(value.to_vec()?, vec![(k * k) as f32; value.len()]);
             Ok(device.compile_time())
         };
-        // A shift by one along the rows has a kernel of its own.
         let first = step(2)?;
         assert_eq!([step(3)?, step(4)?, step(9)?], [first; 3]);
         assert_eq!(first.is_zero(), device.info().kind() == DeviceKind::Cpu);

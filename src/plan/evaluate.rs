@@ -1,0 +1,169 @@
+//! Finds the plan of some expressions, or makes it, and runs it.
+
+use std::hash::Hash;
+use std::num::NonZero;
+use std::rc::Rc;
+use std::sync::{Arc, LazyLock, Mutex};
+
+use foldhash::fast::RandomState;
+use lru::LruCache;
+use smallvec::SmallVec;
+
+use super::graph::{Kind, Node, view_of};
+use super::trace::Trace;
+use super::{Array, Explanation, Machine, Plan, cuda};
+use crate::device::Backend;
+use crate::error::{Result, error};
+use crate::layout::Layout;
+use crate::pool::lock;
+use crate::{Device, Engine};
+
+type Plans = LruCache<Vec<u64>, Arc<Plan>, RandomState>;
+
+/// Those that were used last, on any device.
+static PLANS: LazyLock<Mutex<Plans>> = LazyLock::new(|| {
+    Mutex::new(LruCache::with_hasher(NonZero::new(512).unwrap(), RandomState::default()))
+});
+
+/// From this many elements on, a few more launches cost less than a pass over the whole array.
+const WORTH_LAUNCHES: usize = 1 << 21;
+
+/// An expression, and the array of its shape and type that its values go to.
+pub(crate) struct Target {
+    pub node: Rc<Node>,
+    pub out: Layout,
+}
+
+/// Some results that are computed together.
+#[derive(Default)]
+pub(crate) struct Evaluation {
+    targets: SmallVec<[Target; 2]>,
+    device: Option<Device>,
+    pub required: Option<Engine>,
+    /// Whether the expressions may read the outputs.
+    is_in_place: bool,
+}
+
+pub(crate) fn choose_engine(device: &Device, required: Option<Engine>) -> Result<Engine> {
+    match (device.backend(), required) {
+        (Backend::Cpu(_), None | Some(Engine::Cpu)) => Ok(Engine::Cpu),
+        (Backend::Cuda(_), Some(Engine::BuiltIn)) => Ok(Engine::BuiltIn),
+        (Backend::Cuda(stream), Some(Engine::Nvrtc)) => {
+            stream.gpu.compiler().map(|_| Engine::Nvrtc)
+        }
+        (Backend::Cuda(stream), None) => {
+            Ok(stream.gpu.compiler().map_or(Engine::BuiltIn, |_| Engine::Nvrtc))
+        }
+        (_, Some(engine)) => Err(error!(Unsupported, "{engine} cannot evaluate on {device}")),
+    }
+}
+
+impl Evaluation {
+    /// # Errors
+    /// If the output has another shape than the expression, or either is on another device.
+    pub fn push(&mut self, node: Rc<Node>, (device, out): (&Device, &Layout)) -> Result<()> {
+        self.check(&node, (device, out))?;
+        self.add(node, out.clone());
+        Ok(())
+    }
+
+    /// [`push`](Self::push), for an output that any of the expressions may read.
+    pub fn push_in_place(
+        &mut self,
+        node: Rc<Node>,
+        (device, out): (&Device, &Layout),
+    ) -> Result<()> {
+        self.check(&node, (device, out))?;
+        self.is_in_place = true;
+        // Where parts of the output itself are replaced, only those need be written.
+        let (mut parts, mut base) = (Vec::new(), &node);
+        while let (Kind::With(spans), [Some(before), Some(part), _]) =
+            (&base.kind, base.inputs.each_ref().map(|it| it.node()))
+        {
+            parts.push((part.clone(), view_of(out, spans, part.shape())));
+            base = before;
+        }
+        let is_itself = base.is_array()
+            && (base.layout().start, &base.layout().strides) == (out.start, &out.strides);
+        let written: usize = parts.iter().map(|part| part.0.len()).sum();
+        if is_itself
+            && (parts.len() <= 1 || (out.len() >= WORTH_LAUNCHES && written < out.len() / 4))
+        {
+            parts.into_iter().rev().for_each(|(part, out)| self.add(part, out));
+        } else {
+            self.add(node, out.clone());
+        }
+        Ok(())
+    }
+
+    fn check(&mut self, node: &Node, (device, out): (&Device, &Layout)) -> Result<()> {
+        let common = self.device.get_or_insert_with(|| node.device().clone());
+        common.expect_same("another expression", node.device())?;
+        common.expect_same("the output", device)?;
+        out.expect_shape("the output", node.shape())
+    }
+
+    fn add(&mut self, node: Rc<Node>, out: Layout) {
+        if out.len() > 0 {
+            self.targets.push(Target { node, out });
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.targets.len()
+    }
+
+    /// # Safety
+    /// Each output has its expression's type, and may be written. It overlaps no other output, and no
+    /// input unless it is in place.
+    pub unsafe fn run(&self) -> Result<()> {
+        // SAFETY: the plan is that of the trace, and the caller vouches for the arrays.
+        self.with_plan((), |device, plan, trace| unsafe {
+            plan.run(device, &trace.addresses, &trace.scalars)
+        })
+    }
+
+    pub fn explain(&self) -> Result<Explanation> {
+        self.with_plan(Explanation::default(), |_, plan, _| Ok(Explanation::of(plan)))
+    }
+
+    fn with_plan<R>(
+        &self,
+        of_nothing: R,
+        then: impl FnOnce(&Device, &Plan, &Trace<'_>) -> Result<R>,
+    ) -> Result<R> {
+        let Some(device) = &self.device else { return Ok(of_nothing) };
+        let machine = self.machine(device)?;
+        if self.targets.is_empty() {
+            return Ok(of_nothing);
+        }
+        let mut trace = Trace::new(&self.targets, self.is_in_place);
+        machine.hash(&mut trace.key);
+        let known = lock(&PLANS).get(&trace.key.0).cloned();
+        let plan = known.unwrap_or_else(|| {
+            let outputs =
+                Vec::from_iter(self.targets.iter().map(|it| Array::new(it.node.element, &it.out)));
+            let plan = Arc::new(Plan::new(&trace, &outputs, machine));
+            // Unloading a kernel waits for the card, so it happens after the lock is released.
+            let _evicted = lock(&PLANS).push(trace.key.0.clone(), plan.clone());
+            plan
+        });
+        then(device, &plan, &trace)
+    }
+
+    fn machine(&self, device: &Device) -> Result<Machine> {
+        // A copy or a reduction of an array has a kernel already.
+        let is_plain = matches!(&self.targets[..], [Target { node, .. }] if node.is_array()
+            || matches!(&node.kind, Kind::Reduce(it) if node.inputs[0].node().is_some_and(|it| it.is_array())
+                && (node.len() == 1 || it.1.iter().filter(|&&is_in| is_in).count() == 1)));
+        let engine = match self.required {
+            None if is_plain => Engine::BuiltIn,
+            required => choose_engine(device, required)?,
+        };
+        Ok(match (engine, device.backend()) {
+            (Engine::Nvrtc, Backend::Cuda(stream)) => Machine::Nvrtc(cuda::Card::of(stream)),
+            (Engine::Cpu, _) => Machine::Cpu,
+            _ => Machine::BuiltIn,
+        })
+    }
+}
