@@ -10,6 +10,8 @@ mod embed;
 mod jobs;
 #[path = "build/nvcc.rs"]
 mod nvcc;
+#[path = "build/pack.rs"]
+mod pack;
 #[path = "build/sources.rs"]
 mod sources;
 
@@ -47,7 +49,7 @@ fn main() -> Result<()> {
     if let (Err(reason), true) = (&build, mode == "embedded") {
         return Err(format!("WARPLINE_KERNELS is embedded, but {reason}").into());
     }
-    fs::write(out_dir.join("embedded.rs"), embed::rust_source(&sources, &build)?)?;
+    fs::write(out_dir.join("embedded.rs"), embed::rust_source(&sources, &build, &out_dir)?)?;
     Ok(())
 }
 

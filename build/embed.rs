@@ -1,17 +1,21 @@
 //! Writes the statics that src/driver/code/embedded.rs includes.
 
-use std::fmt::{self, Write};
+use std::fmt::Write;
+use std::path::Path;
 
 use crate::nvcc::{Arch, Build};
 use crate::sources::{Module, ROOT, Sources};
+use crate::{Result, pack};
 
-pub fn rust_source(sources: &Sources, build: &Result<Build, &str>) -> Result<String, fmt::Error> {
+pub fn rust_source(
+    sources: &Sources,
+    build: &std::result::Result<Build, &str>,
+    out_dir: &Path,
+) -> Result<String> {
     let source = |file: &str| {
         format!(r#"include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/{ROOT}/{file}"))"#)
     };
-    let output = |form: &str, file: String| {
-        format!(r#"include_{form}!(concat!(env!("OUT_DIR"), "/{file}"))"#)
-    };
+    let output = |file: &str| format!(r#"include_bytes!(concat!(env!("OUT_DIR"), "/{file}.lz4"))"#);
     let version = |number: u32| format!("Version::from_arch({number})");
     let cubin = |arch: &Arch| {
         let (arch, is_specific) = (version(arch.number), arch.suffix == "a");
@@ -40,11 +44,15 @@ pub fn rust_source(sources: &Sources, build: &Result<Build, &str>) -> Result<Str
         let (mut ptx, mut cubins) = (String::new(), String::new());
         if let Ok(build) = build {
             for &arch in &build.ptx_archs_of[index] {
-                let text = output("str", format!("{name}.compute_{arch}.ptx"));
-                write!(ptx, "({}, {text}),", version(arch))?;
+                let file = format!("{name}.compute_{arch}.ptx");
+                let (pieces, arch, packed) =
+                    (pack::ptx(&out_dir.join(&file))?, version(arch), output(&file));
+                write!(ptx, "Ptx {{ arch: {arch}, pieces: &{pieces:?}, packed: {packed} }},")?;
             }
             for arch in &build.cubin_archs {
-                write!(cubins, "{},", output("bytes", format!("{name}.{arch}.cubin")))?;
+                let file = format!("{name}.{arch}.cubin");
+                pack::cubin(&out_dir.join(&file))?;
+                write!(cubins, "{},", output(&file))?;
             }
         }
         writeln!(

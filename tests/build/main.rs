@@ -48,6 +48,23 @@ fn a_module_gets_ptx_for_each_known_architecture_that_it_has_a_path_for() {
 }
 
 #[test]
+fn each_kernel_is_compressed_apart_from_what_lies_between_them() {
+    let project = Project::new("pieces");
+    let pieces = [
+        ("", ".version 7.0\n"),
+        ("a", ".visible .entry a(.param .u8 x)\n{\n{\nmov {x, y};\n}\n}"),
+        ("", "\n.func f()\n{\n}\n"),
+        ("ab", ".visible .entry ab()\n{\n}"),
+        ("", "\n.global .u8 t[1] = {1};"),
+    ];
+    project.write("cuda/plain.cu", &pieces.map(|it| it.1).concat());
+    project.compiled_by(&mut project.build());
+    let listed =
+        pieces.map(|(name, text)| (name, lz4_flex::compress_prepend_size(text.as_bytes()).len()));
+    assert!(project.embedded().contains(&format!("{listed:?}")), "{}", project.embedded());
+}
+
+#[test]
 fn no_more_compilers_run_at_once_than_cargo_allows() {
     for jobs in [1, 2] {
         let project = Project::new(&format!("jobs{jobs}"));

@@ -9,8 +9,7 @@ use std::time::{Duration, Instant};
 use foldhash::fast::RandomState;
 
 use super::cache::Cache;
-use super::embedded::{BUILD, Embedded, MODULES};
-use super::entries::with_one_entry;
+use super::embedded::{BUILD, Embedded, MODULES, Ptx};
 use super::gpu::Gpu;
 use super::module::{Function, Module};
 use super::nvrtc::{Nvrtc, Unit};
@@ -152,11 +151,11 @@ impl BuiltIn {
                 let ptx = BUILD.ok().and_then(|it| self.facts.ptx_arch(it.toolkit, &[it.ptx]));
                 target.or_ptx(ptx, |target| match (target, self.cubin(module, target)) {
                     (Target::Cubin(arch), Some(code)) => {
-                        load(code, name, KernelSource::Cubin(arch))
+                        load(&code, name, KernelSource::Cubin(arch))
                     }
                     _ => {
-                        let (arch, text) = self.ptx(module)?;
-                        load(with_one_entry(text, name).as_bytes(), name, KernelSource::Ptx(arch))
+                        let ptx = self.ptx(module)?;
+                        load(&ptx.with_one_entry(name), name, KernelSource::Ptx(ptx.arch))
                     }
                 })
             }
@@ -174,16 +173,16 @@ impl BuiltIn {
         }
     }
 
-    fn cubin(&self, module: &Embedded, target: Target) -> Option<&'static [u8]> {
+    fn cubin(&self, module: &Embedded, target: Target) -> Option<Vec<u8>> {
         let fits =
             |cubin: &Cubin| Target::Cubin(cubin.arch) == target && cubin.runs_on(self.facts.card);
-        Some(module.cubins[BUILD.ok()?.cubins.iter().position(fits)?])
+        Some(module.cubin(BUILD.ok()?.cubins.iter().position(fits)?))
     }
 
     /// That of the newest architecture that serves the card.
-    fn ptx(&self, module: &Embedded) -> Result<(Version, &'static str)> {
-        let newest = self.facts.newest_ptx(&Vec::from_iter(module.ptx.iter().map(|it| it.0)));
-        let found = module.ptx.iter().find(|(arch, _)| Some(*arch) == newest);
-        found.copied().ok_or_else(|| error!(NoKernels, "{} has no PTX for this card", module.file))
+    fn ptx(&self, module: &Embedded) -> Result<&'static Ptx> {
+        let newest = self.facts.newest_ptx(&Vec::from_iter(module.ptx.iter().map(|it| it.arch)));
+        let found = module.ptx.iter().find(|it| Some(it.arch) == newest);
+        found.ok_or_else(|| error!(NoKernels, "{} has no PTX for this card", module.file))
     }
 }

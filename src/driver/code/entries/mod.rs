@@ -4,7 +4,7 @@ mod cubin;
 pub(crate) mod fatbin;
 mod ptx;
 
-pub(crate) use ptx::{variables_in_use, with_one_entry};
+pub(crate) use ptx::variables_in_use;
 
 use crate::error::{Result, ensure, error};
 

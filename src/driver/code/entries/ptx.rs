@@ -16,26 +16,6 @@ pub(super) fn entries(text: &str) -> Option<Vec<Entry>> {
     code.split(".entry").skip(1).map(entry).collect()
 }
 
-/// nvcc's PTX without its kernels but `name`. Variables and functions stay.
-pub(crate) fn with_one_entry(text: &str, name: &str) -> String {
-    const ENTRY: &str = ".visible .entry ";
-    let mut parts = text.split(ENTRY);
-    let mut kept = parts.next().unwrap_or_default().to_owned();
-    for part in parts {
-        if part.split('(').next() == Some(name) {
-            kept.extend([ENTRY, part]);
-            continue;
-        }
-        let mut depth = 0;
-        let end = part.bytes().position(|byte| {
-            depth += i32::from(byte == b'{') - i32::from(byte == b'}');
-            byte == b'}' && depth == 0
-        });
-        kept.push_str(end.map_or("", |end| &part[end + 1..]));
-    }
-    kept
-}
-
 /// Of `.param .u64 name`, or of `.param .align 8 .b8 name[24]`.
 fn parameter_size(parameter: &str) -> Option<usize> {
     let (scalar, count) = match parameter.split_once('[') {
@@ -83,15 +63,6 @@ fn without_comments_and_strings(mut text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn one_entry_is_kept_with_what_lies_between_the_others() {
-        let text = ".version 7.0\n.visible .entry a(.param .u8 x)\n{\n{\nmov {x, y};\n}\n}\n\
-            .func f()\n{\n}\n.visible .entry ab()\n{\n}\n.global .u8 t[1] = {1};";
-        let rest = "\n.func f()\n{\n}\n.visible .entry ab()\n{\n}\n.global .u8 t[1] = {1};";
-        assert_eq!(with_one_entry(text, "ab"), format!(".version 7.0\n{rest}"));
-        assert_eq!(with_one_entry(text, "a"), text.replace(".visible .entry ab()\n{\n}", ""));
-    }
 
     #[test]
     fn entries_are_read_past_comments_and_attributes() {
