@@ -23,6 +23,15 @@ pub(crate) fn zeroed_vec<T: Element>(len: usize) -> Result<Vec<T>> {
     Ok(vec)
 }
 
+/// The first `len` items, or as many as there are.
+pub(crate) fn collected<T>(len: usize, items: impl IntoIterator<Item = T>) -> Result<Vec<T>> {
+    let (bytes, mut vec) = (len.saturating_mul(size_of::<T>()), Vec::new());
+    expect_room_for(bytes)?;
+    vec.try_reserve_exact(len).map_err(|_| out_of_memory(bytes))?;
+    vec.extend(items.into_iter().take(len));
+    Ok(vec)
+}
+
 /// [`zeroed_vec`], with its pages already mapped.
 pub(crate) fn mapped_zeroed_vec<T: Element>(len: usize) -> Result<Vec<T>> {
     let mut vec = zeroed_vec::<T>(len)?;

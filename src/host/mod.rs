@@ -12,7 +12,7 @@ use rayon::prelude::*;
 
 pub(crate) use cache::{copy_past_cache, prefetch};
 pub(crate) use limits::{expect_room_for, expect_room_for_infallible, free_memory, total_memory};
-pub(crate) use memory::{mapped_room, mapped_zeroed_vec, new_pool, poison, zeroed_vec};
+pub(crate) use memory::{collected, mapped_room, mapped_zeroed_vec, new_pool, poison, zeroed_vec};
 pub(crate) use threads::{parallel, thread_count};
 
 /// The processor's name, as its maker gives it.
@@ -100,5 +100,18 @@ pub(crate) fn map_parts<R: Default + Send>(
 
 /// [`map_parts`] for work with no result.
 pub(crate) fn for_parts(count: usize, part_size: usize, work: impl Fn(Range<usize>) + Sync) {
-    map_parts(count, part_size, work, |(), ()| ());
+    let infallible = |part| {
+        work(part);
+        Ok(())
+    };
+    let _ = try_for_parts(count, part_size, &infallible);
+}
+
+/// [`for_parts`] for work that can fail. It is not generic, so that rayon is compiled once for all.
+pub(crate) fn try_for_parts(
+    count: usize,
+    part_size: usize,
+    work: &(dyn Fn(Range<usize>) -> crate::Result<()> + Sync),
+) -> crate::Result<()> {
+    map_parts(count, part_size, |part| work(part).err(), Option::or).map_or(Ok(()), Err)
 }

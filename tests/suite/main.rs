@@ -27,6 +27,7 @@ mod label;
 mod mandelbrot;
 mod many_parameters;
 mod matmul;
+mod means;
 mod median;
 mod memory;
 mod min_max;
@@ -89,6 +90,7 @@ fn main() {
         label::CASES,
         mandelbrot::CASES,
         matmul::CASES,
+        means::CASES,
         median::CASES,
         memory::CASES,
         min_max::CASES,

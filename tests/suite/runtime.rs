@@ -87,7 +87,7 @@ pub mod on_cpu {
     use std::panic::{AssertUnwindSafe, catch_unwind};
 
     use ndarray::Array2;
-    use warpline::{ErrorKind, SparseMatrix};
+    use warpline::{ErrorKind, Filter, Resampling, Resize, SparseMatrix};
 
     use super::*;
     use crate::emulated::failures;
@@ -98,6 +98,7 @@ pub mod on_cpu {
         children_and_grandchildren_get_threads,
         no_operation_of_a_child_uses_the_global_pool,
         a_limit_on_the_process_gives_errors,
+        long_windows_and_many_quantiles_do_not_abort,
     ];
 
     /// Says whether `work` succeeded in a child of this process.
@@ -164,18 +165,46 @@ pub mod on_cpu {
         })
     }
 
+    /// Leaves the process that many more MiB of address space.
+    fn limit_address_space(device: &Device, mib: u64) -> Result<()> {
+        // The pool's threads take their share of the address space first.
+        device.ones::<u32, _>(1 << 22)?.sum()?;
+        // What is mapped by now differs: a driver that has loaded takes gigabytes.
+        let pages = std::fs::read_to_string("/proc/self/statm")?;
+        let mapped = 4096 * pages.split(' ').next().unwrap().parse::<u64>()?;
+        let bytes = mapped + (mib << 20);
+        let limit = libc::rlimit { rlim_cur: bytes, rlim_max: bytes };
+        // SAFETY: the pointer is to a local.
+        assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_AS, &limit) }, 0);
+        assert!(device.free_memory()? < bytes.min(1 << 30) as usize);
+        Ok(())
+    }
+
+    fn long_windows_and_many_quantiles_do_not_abort(device: &Device) -> Result<()> {
+        isolated(&[("RAYON_NUM_THREADS", "2")], || {
+            let (line, shares) = (device.ones::<u8, _>(1 << 23)?, vec![0.5; 12_000_000]);
+            let flat = device.full((4, 4_000_000), 7_u8)?;
+            limit_address_space(device, 60)?;
+            let (size, sigma) = ([1 << 23], [f64::from(1 << 20)]);
+            for filter in
+                [Filter::uniform(size), Filter::uniform([1 << 24]), Filter::gaussian(sigma)]
+            {
+                assert_error(filter.run(&line), ErrorKind::OutOfMemory, &["filter", "host memory"]);
+            }
+            assert_error(line.quantiles(&shares), ErrorKind::OutOfMemory, &["quantile"]);
+            let wide = Resize::new((1, 4_000_000)).resampling(Resampling::Lanczos);
+            let wide = wide.run(&flat.slice(ndarray::s![.., ..10])?);
+            assert_error(wide, ErrorKind::OutOfMemory, &["resize"]);
+            // The weights are all that this needs.
+            let pixel = Resize::new((1, 1)).resampling(Resampling::Box).run(&flat)?;
+            assert_eq!(pixel.to_vec()?, [7]);
+            Ok(())
+        })
+    }
+
     fn a_limit_on_the_process_gives_errors(device: &Device) -> Result<()> {
         isolated(&[("RAYON_NUM_THREADS", "2")], || {
-            // The pool's threads take their share of the address space first.
-            device.ones::<u32, _>(1 << 22)?.sum()?;
-            // What is mapped by now differs: a driver that has loaded takes gigabytes.
-            let pages = std::fs::read_to_string("/proc/self/statm")?;
-            let mapped = 4096 * pages.split(' ').next().unwrap().parse::<u64>()?;
-            let bytes = mapped + (200 << 20);
-            let limit = libc::rlimit { rlim_cur: bytes, rlim_max: bytes };
-            // SAFETY: the pointer is to a local.
-            assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_AS, &limit) }, 0);
-            assert!(device.free_memory()? < bytes.min(1 << 30) as usize);
+            limit_address_space(device, 200)?;
             let transform = |length: usize| {
                 device.trim();
                 Fft::new().forward(&device.ones::<Complex32, _>(length)?).map(drop)

@@ -33,6 +33,10 @@ DEVICE T nearest_sample(Value value) {
   else return __double2uint_rn(value);
 }
 
+// A product that is rounded towards zero. It stops at the greatest number instead of overflowing.
+DEVICE f32 saturating_product(f32 a, f32 b) { return __fmul_rz(a, b); }
+DEVICE f64 saturating_product(f64 a, f64 b) { return __dmul_rz(a, b); }
+
 // As `split_index`, for axes that are often of length one, or the last.
 DEVICE u64 next_index(u64& index, u64 length) {
   if (length == 1) return 0;

@@ -14,7 +14,6 @@ struct Sampler {
 template <class T, int CHANNELS>
 struct Pixel {
   static constexpr int WORDS = (CHANNELS * sizeof(T) + 3) / 4, PER_WORD = 4 / sizeof(T);
-  static constexpr f32 WHOLE_WEIGHT = sizeof(T) == 4 ? 1.0f : 0x1p126f;
   using Packed = Pack<T, CHANNELS>;
   u32 word[WORDS];
 
@@ -68,10 +67,34 @@ struct Pixel {
   }
 };
 
+DEVICE f32 between(f32 a, f32 b, f32 fraction) { return fma(fraction, b, (1 - fraction) * a); }
+
+// Floats are blended along one axis at a time. Four weights would not add up to 1 once they were
+// rounded, so ones would not give 1, and the greatest numbers would overflow.
+template <int CHANNELS>
+DEVICE Pixel<f32, CHANNELS> blend(const Pixel<f32, CHANNELS> (&corners)[4], f32 right, f32 down, bool by_alpha) {
+  // The fraction along the upper row, along the lower, and between the two.
+  f32 fractions[3] = {right, right, down};
+  Pixel<f32, CHANNELS> pixel;
+#pragma unroll
+  for (int channel = CHANNELS - 1; channel >= 0; --channel) {
+    const auto level = [&](int corner) { return corners[corner].level(channel); };
+    const f32 upper = between(level(0), level(1), fractions[0]), lower = between(level(2), level(3), fractions[1]);
+    const f32 both = between(upper, lower, fractions[2]);
+    pixel.set_level(channel, both);
+    if (CHANNELS % 2 || channel + 1 < CHANNELS || !by_alpha || both == 0) continue;
+    // For the colours, each fraction becomes the second side's share of the alpha.
+    if (upper != 0) fractions[0] = right * level(1) / upper;
+    if (lower != 0) fractions[1] = right * level(3) / lower;
+    fractions[2] = down * lower / both;
+  }
+  return pixel;
+}
+
 // The corners go row by row. `right` and `down` are fractions of a pixel from the first.
 template <class T, int CHANNELS>
 DEVICE Pixel<T, CHANNELS> blend(const Pixel<T, CHANNELS> (&corners)[4], f32 right, f32 down, bool by_alpha) {
-  constexpr f32 WHOLE = Pixel<T, CHANNELS>::WHOLE_WEIGHT;
+  constexpr f32 WHOLE = 0x1p126f;
   const f32 lower = down * WHOLE, upper = WHOLE - lower;
   f32 weights[4] = {upper - upper * right, upper * right, lower - lower * right, lower * right};
   const auto mix = [&](int channel) {

@@ -7,7 +7,7 @@ use std::{array, iter, slice};
 
 use super::{Image, Window};
 use crate::layout::Plane;
-use crate::{Float, Real, host};
+use crate::{Float, Real, Result, host};
 
 /// Rows of fewer pixels leave most lanes of a tile's vectors idle; see [`Window::along_rows`].
 pub(super) const NARROWEST: usize = 48;
@@ -15,20 +15,38 @@ pub(super) const NARROWEST: usize = 48;
 /// Columns of fewer rows are not worth a loop each.
 const SHORTEST_COLUMN: usize = 8;
 
+/// The most samples of a tile that is turned in a buffer of its own, whose allocation cannot fail.
+const MOST_TURNED: usize = 1 << 20;
+
 /// Some rows and columns of the target, neither empty.
 pub(in crate::ops) struct Tile {
     pub rows: Range<usize>,
     pub columns: Range<usize>,
 }
 
+pub(in crate::ops) type Tiles<'a> = dyn Iterator<Item = Tile> + 'a;
+
 /// Cuts an area into tiles, which threads claim in runs of about `part` cells. All of a thread's go to
 /// one call of `work`, so that it keeps its buffers.
 pub(in crate::ops) fn for_tiles(
+    area: (usize, usize),
+    tile: (usize, usize),
+    part: usize,
+    work: impl Fn(&mut Tiles<'_>) + Sync,
+) {
+    let _ = try_for_tiles(area, tile, part, &|tiles| {
+        work(tiles);
+        Ok(())
+    });
+}
+
+/// [`for_tiles`], for work that can fail.
+pub(super) fn try_for_tiles(
     (height, width): (usize, usize),
     (rows, columns): (usize, usize),
     part: usize,
-    work: impl Fn(&mut dyn Iterator<Item = Tile>) + Sync,
-) {
+    work: &(dyn Fn(&mut Tiles<'_>) -> Result<()> + Sync),
+) -> Result<()> {
     let across = width.div_ceil(columns);
     let tile = |index: usize| {
         let (y, x) = (index / across * rows, index % across * columns);
@@ -42,9 +60,9 @@ pub(in crate::ops) fn for_tiles(
     };
     // Asking for the count of threads would start them.
     let threads = if count > per_part { host::thread_count() } else { 1 };
-    host::for_parts(count.div_ceil(per_part).min(threads), 1, |_| {
-        work(&mut iter::from_fn(claim).flatten().map(tile));
-    });
+    host::try_for_parts(count.div_ceil(per_part).min(threads), 1, &|_| {
+        work(&mut iter::from_fn(claim).flatten().map(tile))
+    })
 }
 
 impl Window {
@@ -69,7 +87,9 @@ impl Window {
         };
         let inner_rows = within(top, source.height, rows);
         let inner_samples = within(first, source.samples_per_row() as i64, length);
-        let is_turned = source.is_column_major() && inner_rows.len() >= SHORTEST_COLUMN;
+        let is_turned = source.is_column_major()
+            && inner_rows.len() >= SHORTEST_COLUMN
+            && rows * length <= MOST_TURNED;
         let by_rows = if is_turned && source.channels > 1 { 0..0 } else { inner_samples };
         let (mut turned_rows, mut turned) = (0..0, Vec::new());
         if is_turned && source.channels == 1 {
@@ -195,10 +215,21 @@ impl Image {
     }
 }
 
+/// `result`, or the nearest finite number if it has overflowed although `sum` had not.
+#[inline(always)]
+pub(super) fn saturated<T: Float>(result: T, sum: T) -> T {
+    let most = T::nearest(if size_of::<T>() == 4 { f32::MAX.into() } else { f64::MAX });
+    // Each of these is one instruction, and lets a NaN in `result` through.
+    let high = if sum > most { sum } else { most };
+    let low = if sum < -most { sum } else { -most };
+    let result = if result > high { high } else { result };
+    if result < low { low } else { result }
+}
+
 /// Enough separate sums to hide the latency of an addition, in vectors of eight.
 pub(super) const STRETCH: usize = 64;
 
-/// Taps are summed this many at a time, which bounds the rounding.
+/// Taps are summed this many at a time, and those sums in `f64`, which bounds the rounding.
 const TAPS_TOGETHER: usize = 96;
 
 /// The sums of each tap's weight times the cells from its offset on. Call it in [`host::vectorised`].
@@ -219,13 +250,15 @@ fn weigh_in_groups<T: Float>(
 ) {
     let (first, rest) = taps.split_at(taps.len().min(TAPS_TOGETHER));
     totals.copy_from_slice(weighted_sums(cells, first, &times_plus).as_flattened());
-    for group in rest.chunks(TAPS_TOGETHER) {
-        for (total, &sum) in
-            totals.iter_mut().zip(weighted_sums(cells, group, &times_plus).as_flattened())
-        {
-            *total = *total + sum;
-        }
+    if rest.is_empty() {
+        return;
     }
+    let mut wide = totals.map(T::to_f64);
+    for group in rest.chunks(TAPS_TOGETHER) {
+        let sums = weighted_sums(cells, group, &times_plus);
+        wide.iter_mut().zip(sums.as_flattened()).for_each(|(total, sum)| *total += sum.to_f64());
+    }
+    *totals = wide.map(T::nearest);
 }
 
 /// The sums stay in registers.

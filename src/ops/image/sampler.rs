@@ -69,6 +69,11 @@ pub(super) fn rounded<T: Real>(level: f32) -> T {
     T::of_u64((level.clamp(0.0, greatest) + ROUNDER).to_bits().into())
 }
 
+#[inline(always)]
+fn between(a: f32, b: f32, fraction: f32) -> f32 {
+    fraction.mul_add(b, (1.0 - fraction) * a)
+}
+
 /// The function of that name in the [`Format`] of samples of that many bytes, and that many channels.
 macro_rules! by_format {
     ($bytes:expr, $channels:expr, $function:ident) => {
@@ -126,10 +131,7 @@ impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WOR
     #[inline(always)]
     fn level(pixel: &[u32; WORDS], channel: usize) -> f32 {
         let (word, shift) = Self::place(channel);
-        match Self::BITS {
-            32 => f32::from_bits(pixel[word]),
-            bits => (pixel[word] >> shift & u32::MAX >> (32 - bits)) as i32 as f32,
-        }
+        (pixel[word] >> shift & u32::MAX >> (32 - Self::BITS)) as i32 as f32
     }
 
     /// The corners go row by row. `down` and `right` are fractions of a pixel from the first.
@@ -140,6 +142,9 @@ impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WOR
         right: f32,
         by_alpha: bool,
     ) -> [u32; WORDS] {
+        if Self::BITS == 32 {
+            return Self::blend_floats(corners, down, right, by_alpha);
+        }
         let (up, left) = (1.0 - down, 1.0 - right);
         let mut weights = [up * left, up * right, down * left, down * right];
         let last = Self::mix(&corners, &weights, CHANNELS - 1);
@@ -154,10 +159,39 @@ impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WOR
             let is_last = channel + 1 == CHANNELS;
             let level = if is_last { last } else { Self::mix(&corners, &weights, channel) };
             let (word, shift) = Self::place(channel);
-            pixel[word] |= match Self::BITS {
-                32 => level.to_bits(),
-                bits => ((level + ROUNDER).to_bits() & u32::MAX >> (32 - bits)) << shift,
-            };
+            pixel[word] |= ((level + ROUNDER).to_bits() & u32::MAX >> (32 - Self::BITS)) << shift;
+        }
+        pixel
+    }
+
+    /// Along one axis at a time. Four weights would not add up to 1 once they were rounded, so ones
+    /// would not give 1, and the greatest numbers would overflow.
+    #[inline(always)]
+    fn blend_floats(
+        corners: [[u32; WORDS]; 4],
+        down: f32,
+        right: f32,
+        by_alpha: bool,
+    ) -> [u32; WORDS] {
+        // The fraction along the upper row, along the lower, and between the two.
+        let (mut fractions, mut pixel) = ([right, right, down], [0; WORDS]);
+        for channel in (0..WORDS).rev() {
+            let level = |corner: usize| f32::from_bits(corners[corner][channel]);
+            let upper = between(level(0), level(1), fractions[0]);
+            let lower = between(level(2), level(3), fractions[1]);
+            let both = between(upper, lower, fractions[2]);
+            pixel[channel] = both.to_bits();
+            if by_alpha && channel + 1 == WORDS {
+                // For the colours, each fraction becomes the second side's share of the alpha.
+                let share = |fraction: f32, second: f32, all: f32| {
+                    if (all == 0.0) | (both == 0.0) { fraction } else { fraction * second / all }
+                };
+                fractions = [
+                    share(right, level(1), upper),
+                    share(right, level(3), lower),
+                    share(down, lower, both),
+                ];
+            }
         }
         pixel
     }

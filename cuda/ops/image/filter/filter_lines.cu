@@ -45,8 +45,8 @@ struct Line {
     with_sample<1, sizeof(Cell)>(pass.source_bytes, [&](auto zero) {
       using T = decltype(zero);
 #pragma unroll
-      for (int k = 0; k < N; ++k) into[k] = Op::read(__ldg((const T*)from[k]), numbers.scale);
-      constant = Op::read(T(numbers.constant), numbers.scale);
+      for (int k = 0; k < N; ++k) into[k] = Op::read(__ldg((const T*)from[k]), numbers);
+      constant = Op::read(T(numbers.constant), numbers);
     });
     if (pass.rule != Rule::CONSTANT) return;
 #pragma unroll
@@ -73,7 +73,7 @@ DEVICE void filter_line(const Pass& pass, const Numbers<Cell>& numbers, const Ex
   const Line<Op, Cell> line(pass, numbers, source, along, first + along.offset, count + size - 1);
   Cell results[RUN];
   filter_run<Op>(results, line, size, [&](int at) { return Op::IS_WEIGHTED ? __ldg(taps + at) : 0; });
-  write_run<Op, 1, sizeof(Cell)>(pass, results, numbers.scale, count, target, along.target_stride);
+  write_run<Op, 1, sizeof(Cell)>(pass, results, numbers, count, target, along.target_stride);
 }
 
 #define LINES(name, Op, Cell)                                                                                   \

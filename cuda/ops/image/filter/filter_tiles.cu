@@ -47,13 +47,13 @@ struct Column {
   template <int N>
   DEVICE void read(Cell* into, int first) const {
 #pragma unroll
-    for (int k = 0; k < N; ++k) into[k] = Op::read(__ldg((const T*)(top + tile.rows[first + k])), numbers.scale);
+    for (int k = 0; k < N; ++k) into[k] = Op::read(__ldg((const T*)(top + tile.rows[first + k])), numbers);
     if (pass.rule != Rule::CONSTANT) return;
     const int start = tile.start - first, end = tile.end - first;
     if (start <= 0 && end >= N) return;
 #pragma unroll
     for (int k = 0; k < N; ++k)
-      if (k < start || k >= end) into[k] = Op::read(T(numbers.constant), numbers.scale);
+      if (k < start || k >= end) into[k] = Op::read(T(numbers.constant), numbers);
   }
 };
 
@@ -121,7 +121,7 @@ DEVICE void filter_tile(const Pass& pass, const Numbers<Cell>& numbers, const Ti
 
   Cell results[RUN];
   if (x < 0) {
-    const Cell result = Op::repeated(Op::read(T(numbers.constant), numbers.scale), down.size);
+    const Cell result = Op::repeated(Op::read(T(numbers.constant), numbers), numbers);
 #pragma unroll 1
     for (int k = 0; k < RUN; ++k) column_of(threadIdx.x)[k * PITCH] = result;
   } else if (has_column) {
@@ -161,7 +161,7 @@ DEVICE void filter_tile(const Pass& pass, const Numbers<Cell>& numbers, const Ti
     stride = down.target_stride, count = tile.height;
   }
   u8* to = pass.target + tile.target_offset + at.channel * channels.target_stride + at.row * down.target_stride + at.pixel * across.target_stride;
-  write_run<Op, NARROWEST, sizeof(T)>(pass, results, numbers.scale, count, to, stride);
+  write_run<Op, NARROWEST, sizeof(T)>(pass, results, numbers, count, to, stride);
 }
 
 #define TILES(name, Op, T, Cell)                                                                \

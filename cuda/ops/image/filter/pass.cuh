@@ -22,29 +22,43 @@ struct Pass {
   u32 source_bytes, target_bytes, padding;
 };
 
-// The border's constant, and the factor on each result.
+// `Numbers` in src/ops/image/filter/cuda.rs, which explains how sums of floats use them.
 template <class Cell>
 struct Numbers {
-  Cell constant, scale;
+  Cell constant, headroom, column_total, scale, rest_of_scale;
 };
 
 // Samples are read this many at a time, beyond the first of each window.
 constexpr int CHUNK = 8;
 
 // The operations. `read` makes a cell of a sample, `written` a sample of a cell, and `repeated` gives
-// the result for a window that holds one cell throughout.
+// the result for a column of a window that holds one cell throughout.
 struct Weighted {
   static constexpr bool IS_WEIGHTED = true;
-  template <class T, class Cell> static DEVICE Cell read(T sample, Cell) { return sample; }
-  template <class T, class Cell> static DEVICE T written(Cell cell, Cell) { return nearest_sample<T>(cell); }
-  template <class Cell> static DEVICE Cell repeated(Cell cell, int) { return cell; }
+  template <class T, class Cell> static DEVICE Cell read(T sample, const Numbers<Cell>&) { return sample; }
+
+  template <class T, class Cell>
+  static DEVICE T written(Cell cell, const Numbers<Cell>& numbers) {
+    return nearest_sample<T>(sizeof(T) < 4 ? cell : saturating_product(cell, numbers.scale));
+  }
+
+  template <class Cell> static DEVICE Cell repeated(Cell cell, const Numbers<Cell>& numbers) { return cell * numbers.column_total; }
 };
 
 struct Mean {
   static constexpr bool IS_WEIGHTED = false;
-  template <class T, class Cell> static DEVICE Cell read(T sample, Cell) { return sample; }
-  template <class T, class Cell> static DEVICE T written(Cell cell, Cell scale) { return nearest_sample<T>(cell * scale); }
-  template <class Cell> static DEVICE Cell repeated(Cell cell, int size) { return cell * size; }
+
+  template <class T, class Cell>
+  static DEVICE Cell read(T sample, const Numbers<Cell>& numbers) {
+    return sizeof(T) < 4 ? Cell(sample) : sample * numbers.headroom;
+  }
+
+  template <class T, class Cell>
+  static DEVICE T written(Cell cell, const Numbers<Cell>& numbers) {
+    return nearest_sample<T>(sizeof(T) < 4 ? cell * numbers.scale : fma(cell, numbers.scale, cell * numbers.rest_of_scale));
+  }
+
+  template <class Cell> static DEVICE Cell repeated(Cell cell, const Numbers<Cell>& numbers) { return cell * numbers.column_total; }
   template <class Cell> static DEVICE Cell identity() { return -0.0f; }
   template <class Cell> static DEVICE Cell merge(Cell a, Cell b) { return a + b; }
 };
@@ -62,26 +76,26 @@ struct Least {
   template <class Key> static DEVICE Key sorting(Key key) { return key ^ sign(key) ^ (key & first(key)); }
 
   template <class T, class Cell>
-  static DEVICE Cell read(T sample, Cell scale) {
-    const auto reversal = sign(bits(scale));
+  static DEVICE Cell read(T sample, const Numbers<Cell>& numbers) {
+    const auto reversal = sign(bits(numbers.scale));
     if constexpr (sizeof(T) < 4) return bit_cast<Cell>(sample ^ reversal);
     else return bit_cast<Cell>(isnan(sample) ? first(reversal) : sorting(bits(Cell(sample))) ^ reversal);
   }
 
   template <class T, class Cell>
-  static DEVICE T written(Cell cell, Cell scale) {
-    const auto key = bits(cell) ^ sign(bits(scale));
+  static DEVICE T written(Cell cell, const Numbers<Cell>& numbers) {
+    const auto key = bits(cell) ^ sign(bits(numbers.scale));
     if constexpr (sizeof(T) < 4) return key;
     else return bit_cast<Cell>(sorting(key));
   }
 
-  template <class Cell> static DEVICE Cell repeated(Cell cell, int) { return cell; }
+  template <class Cell> static DEVICE Cell repeated(Cell cell, const Numbers<Cell>&) { return cell; }
   template <class Cell> static DEVICE Cell identity() { return bit_cast<Cell>(~first(bits(Cell()))); }
   template <class Cell> static DEVICE Cell merge(Cell a, Cell b) { return bit_cast<Cell>(min(bits(a), bits(b))); }
 };
 
 // Applies each tap to the whole run, over samples that slide through registers. The window has at
-// most LARGEST samples.
+// most LARGEST samples. `sum_of_constant` in src/ops/image/filter/cuda.rs rounds in the same order.
 template <class Op, int LARGEST, class Cell, int RUN, class Line, class Tap>
 DEVICE void slide(Cell (&results)[RUN], const Line& line, int size, Tap tap) {
   Cell samples[RUN + CHUNK];
@@ -95,7 +109,7 @@ DEVICE void slide(Cell (&results)[RUN], const Line& line, int size, Tap tap) {
     const Cell weight = tap(done + step);
 #pragma unroll
     for (int k = 0; k < RUN; ++k) {
-      if constexpr (Op::IS_WEIGHTED) results[k] += weight * samples[k + step];
+      if constexpr (Op::IS_WEIGHTED) results[k] = fma(weight, samples[k + step], results[k]);
       else results[k] = Op::merge(results[k], samples[k + step]);
     }
   };
@@ -163,11 +177,11 @@ DEVICE void filter_run(Cell (&results)[RUN], const Line& line, int size, Tap tap
 
 // Writes the first `count` results. The target's samples have from NARROWEST to WIDEST bytes.
 template <class Op, int NARROWEST, int WIDEST, class Cell, int RUN>
-DEVICE void write_run(const Pass& pass, const Cell (&results)[RUN], Cell scale, int count, u8* to, i64 stride) {
+DEVICE void write_run(const Pass& pass, const Cell (&results)[RUN], const Numbers<Cell>& numbers, int count, u8* to, i64 stride) {
   with_sample<NARROWEST, WIDEST>(pass.target_bytes, [&](auto zero) {
     using T = decltype(zero);
 #pragma unroll
     for (int k = 0; k < RUN; ++k, to += stride)
-      if (k < count) *(T*)to = Op::template written<T>(results[k], scale);
+      if (k < count) *(T*)to = Op::template written<T>(results[k], numbers);
   });
 }

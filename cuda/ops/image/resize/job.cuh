@@ -16,11 +16,14 @@ struct Job {
   Image<const T> source;
   Image<T> target;
   Table down, across;
+  // The factor that undoes the headroom in the weights of floats.
+  f32 gain;
+  u32 padding;
 };
 
 // Negative weights can take a value beyond the samples' range.
 template <class T>
-DEVICE T clamped_sample(f32 value) {
-  if constexpr (sizeof(T) == 4) return value;
+DEVICE T clamped_sample(f32 value, f32 gain) {
+  if constexpr (sizeof(T) == 4) return saturating_product(value, gain);
   else return min(__float2uint_rn(value), u32(T(~0)));
 }

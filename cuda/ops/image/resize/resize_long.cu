@@ -22,8 +22,8 @@ struct Rows {
 };
 
 // Resamples BATCH target rows of one source column. `to_alpha` leads from a colour to its alpha.
-template <bool BY_ALPHA, class T>
-DEVICE void resample_down(const Job<T>& job, const Rows& rows, const T* column, i64 to_alpha, i64 top, int first, f32 (&sums)[BATCH]) {
+template <bool BY_ALPHA, class T, class Sum>
+DEVICE void resample_down(const Job<T>& job, const Rows& rows, const T* column, i64 to_alpha, i64 top, int first, Sum (&sums)[BATCH]) {
   const auto offsets = load(rows.offsets + first / BATCH);
   const T* from[BATCH];
 #pragma unroll
@@ -41,11 +41,12 @@ DEVICE void resample_down(const Job<T>& job, const Rows& rows, const T* column, 
     }
     const bool is_colour = BY_ALPHA && (threadIdx.x + 1) % job.source.channels;
 #pragma unroll
-    for (int row = 0; row < BATCH; ++row) sums[row] += (is_colour ? weights.part[row] * alphas[row] : weights.part[row]) * samples[row];
+    for (int row = 0; row < BATCH; ++row) sums[row] += Sum(weights.part[row]) * (is_colour ? f32(samples[row]) * alphas[row] : samples[row]);
   }
 }
 
-template <bool BY_ALPHA, class T>
+// `Sum` is `f64` for windows so long that an `f32` would drift.
+template <bool BY_ALPHA, class Sum, class T>
 DEVICE void resize(const Job<T>& job, Tiles tiles, u64 block) {
   __shared__ f32 cells[ROWS][BLOCK];
   __shared__ Rows rows;
@@ -62,7 +63,7 @@ DEVICE void resize(const Job<T>& job, Tiles tiles, u64 block) {
   if (tap < job.down.taps) rows.weights[tap].part[row] = job.down.weights[tap * job.down.pitch + top + row];
   if (tap == 0) rows.offsets[row / BATCH].part[row % BATCH] = job.down.starts[top + row] * job.source.row_stride * i64(sizeof(T));
 
-  f32 sums[ROWS];
+  Sum sums[ROWS];
 #pragma unroll
   for (int row = 0; row < ROWS; ++row) sums[row] = -0.0f;
   const int chunk = BLOCK * tiles.reciprocal >> 16, half = chunk / 2;
@@ -81,7 +82,7 @@ DEVICE void resize(const Job<T>& job, Tiles tiles, u64 block) {
 #pragma unroll 1
     for (int row = is_second * BATCH; row < (column < count ? ROWS : 0); row += BATCH << is_shared) {
       const i64 to_alpha = (channels - 1 - channel) * job.source.channel_stride;
-      f32 values[BATCH];
+      Sum values[BATCH];
       resample_down<BY_ALPHA>(job, rows, source + (done + column) * job.source.column_stride, to_alpha, top, row, values);
 #pragma unroll
       for (int k = 0; k < BATCH; ++k) cells[row + k][column * channels + channel] = values[k];
@@ -95,7 +96,7 @@ DEVICE void resize(const Job<T>& job, Tiles tiles, u64 block) {
       ahead[0] = ahead[1], ahead[1] = ahead[2], ahead[2] = weight(k + 3);
       if (factor == 0) continue;
 #pragma unroll
-      for (int row = 0; row < ROWS; ++row) sums[row] += factor * from[row * BLOCK];
+      for (int row = 0; row < ROWS; ++row) sums[row] += Sum(factor) * from[row * BLOCK];
     }
   }
 
@@ -106,17 +107,21 @@ DEVICE void resize(const Job<T>& job, Tiles tiles, u64 block) {
     f32 value = sums[row];
     if (BY_ALPHA) {
       const f32 alpha = __shfl_sync(ALL_LANES, value, threadIdx.x | (channels - 1));
-      if (channel + 1 < channels) value = alpha == 0 ? 0 : value / alpha;
+      // Only rounding can take the mean of finite colours beyond the greatest number.
+      const f32 colour = value / (alpha * job.gain), greatest = 0x1.fffffep127f;
+      if (channel + 1 < channels) value = alpha == 0 ? 0 : isinf(colour) && !isinf(value) ? copysignf(greatest, colour) : colour;
     }
-    if (row < written) *to = clamped_sample<T>(value);
+    if (row < written) *to = clamped_sample<T>(value, job.gain);
   }
 }
 
-#define RESIZE(name, BY_ALPHA, T)                                                        \
-  KERNEL(BLOCK, BY_ALPHA ? 2 : 3) name##_##T(Job<T> job, Tiles tiles, u64 first_block) { \
-    resize<BY_ALPHA>(job, tiles, first_block + blockIdx.x);                              \
+#define RESIZE(name, BY_ALPHA, Sum, T)                                                                               \
+  KERNEL(BLOCK, BY_ALPHA || sizeof(Sum) == 8 ? 2 : 3) name##_##T(Job<T> job, Tiles tiles, u64 first_block) { \
+    resize<BY_ALPHA, Sum>(job, tiles, first_block + blockIdx.x);                                                     \
   }
-#define KERNELS(T) RESIZE(resize, false, T) RESIZE(resize_by_alpha, true, T)
+#define KERNELS(T)                                                      \
+  RESIZE(resize, false, f32, T) RESIZE(resize_by_alpha, true, f32, T) \
+  RESIZE(resize_in_f64, false, f64, T) RESIZE(resize_in_f64_by_alpha, true, f64, T)
 
 KERNELS(u8)
 KERNELS(u16)

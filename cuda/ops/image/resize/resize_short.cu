@@ -74,7 +74,7 @@ DEVICE void resize(const Job<T>& job, Tiles tiles, u64 block) {
 #pragma unroll 4
   for (int row = 0; row < height; ++row, to += job.target.row_stride) {
     const f32* column = &cells[0][threadIdx.x] + row_starts[row];
-    *to = clamped_sample<T>(weighted_sum(load(row_weights + row), [&](int k) { return column[k * BLOCK]; }));
+    *to = clamped_sample<T>(weighted_sum(load(row_weights + row), [&](int k) { return column[k * BLOCK]; }), job.gain);
   }
 }
 

@@ -6,7 +6,7 @@ enum class Method : u32 { NEAREST, BOX, BILINEAR, BICUBIC, LANCZOS };
 
 struct Scale {
   i64 source_length, length;
-  f64 step, support, reciprocal;
+  f64 step, support, reciprocal, parts, headroom;
   Method method;
   u32 taps;
 };
@@ -30,15 +30,19 @@ DEVICE void tabulate(const Scale& scale, const Table& table, i64 index) {
   const i64 start = max(i64(centre - scale.support + 0.5), i64(0));
   const i64 end = min(i64(centre + scale.support + 0.5), scale.source_length);
   table.starts[index] = start;
-  f64 total = 0;
+  const f64 part = scale.headroom / scale.parts;
+  f64 to_parts = 0, given = 0;
 #pragma unroll 1
   for (int is_writing = 0; is_writing < 2; ++is_writing) {
+    f64 sum = 0;
 #pragma unroll 1
     for (u32 k = 0; k < scale.taps; ++k) {
-      const f64 weight = start + k < end ? weight_at(scale.method, (start + k - centre + 0.5) * scale.reciprocal) : 0;
-      if (is_writing) table.weights[k * table.pitch + index] = weight / total;
-      else total += weight;
+      sum += start + k < end ? weight_at(scale.method, (start + k - centre + 0.5) * scale.reciprocal) : 0;
+      if (!is_writing) continue;
+      const f64 due = rint(sum * to_parts);
+      table.weights[k * table.pitch + index] = (due - given) * part, given = due;
     }
+    to_parts = scale.parts / sum;
   }
 }
 

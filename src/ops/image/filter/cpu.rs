@@ -7,10 +7,10 @@ use std::mem::swap;
 
 use super::line::Operation;
 use super::pass::{Extent, Pass, Step};
-use crate::ops::image::cpu::{NARROWEST, STRETCH, for_tiles, weigh_stretch};
+use crate::ops::image::cpu::{NARROWEST, STRETCH, saturated, try_for_tiles, weigh_stretch};
 use crate::ops::image::sampler::rounded;
 use crate::ops::image::{Image, Window};
-use crate::{Float, Real, host};
+use crate::{Float, Real, Result, host};
 
 /// The bytes of a tile, and its rows, unless its halo asks for more.
 const TILE_BYTES: usize = 48 << 10;
@@ -32,12 +32,12 @@ struct Sweep {
 }
 
 /// Filters the first buffer into the second, and may use the third. Each has a stretch to spare.
-type Sweeper<'a, Cell> = &'a (dyn Fn(Sweep, &mut [&mut [Cell]; 3]) + Sync);
+type Sweeper<'a, Cell> = &'a (dyn Fn(Sweep, &mut [&mut [Cell]; 3]) -> Result<()> + Sync);
 
 /// # Safety
 /// The pass's source is readable, and its target is writable and overlaps nothing. Its samples are
 /// of one type, but for the floats between the passes of a sum.
-pub(super) unsafe fn run(step: &Step<'_>) {
+pub(super) unsafe fn run(step: &Step<'_>) -> Result<()> {
     let is_sum = matches!(step.operation, Operation::Weighted | Operation::Mean);
     // SAFETY: the caller vouches for the pass, whose samples have these types.
     unsafe {
@@ -60,12 +60,15 @@ pub(super) unsafe fn run(step: &Step<'_>) {
 
 /// # Safety
 /// As for [`run`], with samples of type `T`.
-unsafe fn extremes<T: Real>(step: &Step<'_>) {
+unsafe fn extremes<T: Real>(step: &Step<'_>) -> Result<()> {
     let least = |a: T, b: T| if a < b || a.to_f64().is_nan() { a } else { b };
     let greatest = |a: T, b: T| if a > b || a.to_f64().is_nan() { a } else { b };
-    let sweeper = |sweep, buffers: &mut [&mut [T]; 3]| match step.operation {
-        Operation::Least => merge(sweep, buffers, least),
-        _ => merge(sweep, buffers, greatest),
+    let sweeper = |sweep, buffers: &mut [&mut [T]; 3]| {
+        match step.operation {
+            Operation::Least => merge(sweep, buffers, least),
+            _ => merge(sweep, buffers, greatest),
+        }
+        Ok(())
     };
     // SAFETY: the caller's promise is the same.
     unsafe { filter(step, |sample: T| sample, &sweeper, identity) }
@@ -73,17 +76,40 @@ unsafe fn extremes<T: Real>(step: &Step<'_>) {
 
 /// # Safety
 /// As for [`run`], from `In` to `Out`.
-unsafe fn sums<In: Real, Cell: Float, Out>(step: &Step<'_>, written: impl Fn(Cell) -> Out + Sync) {
-    let taps =
-        step.weights.map(|it| Vec::from_iter(it.iter().map(|&weight| Cell::nearest(weight))));
+unsafe fn sums<In: Real, Cell: Float, Out>(
+    step: &Step<'_>,
+    written: impl Fn(Cell) -> Out + Sync,
+) -> Result<()> {
     let is_mean = step.operation == Operation::Mean;
-    let scale = Cell::nearest(if is_mean { 1.0 / step.pass.area() } else { 1.0 });
-    let sweeper = |sweep: Sweep, buffers: &mut [&mut [Cell]; 3]| match is_mean {
-        true => merge(sweep, buffers, |a, b| a + b),
-        false => weigh(&taps[sweep.axis], sweep, buffers),
+    let sweeper = |sweep: Sweep, buffers: &mut [&mut [Cell]; 3]| {
+        if is_mean {
+            merge(sweep, buffers, |a, b| a + b);
+            return Ok(());
+        }
+        let [from, to, _] = buffers;
+        weigh(step.weights[sweep.axis], (sweep.step, sweep.outputs), from, to)
+    };
+
+    // A sum is divided by what ones sum to, so that ones give exactly 1.
+    let headroom = Cell::nearest(step.headroom());
+    let mut total = headroom * Cell::nearest(if is_mean { step.pass.area() } else { 1.0 });
+    for weights in step.weights.into_iter().filter(|weights| weights.len() > 1) {
+        let mut sums = [total; STRETCH];
+        weigh(weights, (0, 1), &[total; STRETCH], &mut sums)?;
+        total = sums[0];
+    }
+    let scale = Cell::nearest(1.0) / total;
+    let read = move |sample: In| match size_of::<In>() {
+        ..4 => sample.converted(),
+        _ => sample.converted::<Cell>() * headroom,
+    };
+    let written = &written;
+    let written = move |sum: Cell| match size_of::<Out>() {
+        ..4 => written(sum * scale),
+        _ => written(saturated(sum / total, sum)),
     };
     // SAFETY: the caller's promise is the same.
-    unsafe { filter(step, In::converted, &sweeper, |cell| written(cell * scale)) }
+    unsafe { filter(step, read, &sweeper, written) }
 }
 
 /// # Safety
@@ -93,7 +119,7 @@ unsafe fn filter<In: Real, Cell: Real, Out>(
     read: impl Fn(In) -> Cell + Copy + Sync,
     sweeper: Sweeper<'_, Cell>,
     written: impl Fn(Cell) -> Out + Copy + Sync,
-) {
+) -> Result<()> {
     let [channels, across, down, outer, outermost] = step.pass.axes;
     let (sizes, channels) = ((down.size as usize, across.size as usize), channels.length as usize);
     let in_plane = (down.length * across.length) as usize * channels;
@@ -106,9 +132,10 @@ unsafe fn filter<In: Real, Cell: Real, Out>(
         let pitch = (cells / rows.min(4 * TILE_ROWS)).max(4 * halo.1) + halo.1;
         let columns = (pitch.next_multiple_of(STRETCH) - halo.1).min(area.1);
         let rows = rows.max(cells / columns).min(area.0);
-        for_tiles(area, (rows, columns), PART, |tiles| {
+        try_for_tiles(area, (rows, columns), PART, &|tiles| {
             let length = (rows + halo.0) * (columns + halo.1) + 2 * STRETCH;
-            let mut memory = [(); 3].map(|()| vec![Cell::zeroed(); length + LINE]);
+            let buffer = || host::zeroed_vec::<Cell>(length + LINE);
+            let mut memory = [buffer()?, buffer()?, buffer()?];
             let mut buffers = memory.each_mut().map(|cells| {
                 let skipped = cells.as_ptr().addr().wrapping_neg() % LINE / size_of::<Cell>();
                 &mut cells[skipped..]
@@ -127,7 +154,7 @@ unsafe fn filter<In: Real, Cell: Real, Out>(
                 for (axis, size, step) in [(0, sizes.0, steps.0), (1, sizes.1, steps.1)] {
                     if size > 1 {
                         outputs -= (size - 1) * step;
-                        sweeper(Sweep { axis, size, step, outputs }, &mut buffers);
+                        sweeper(Sweep { axis, size, step, outputs }, &mut buffers)?;
                         buffers.swap(0, 1);
                     }
                 }
@@ -141,10 +168,11 @@ unsafe fn filter<In: Real, Cell: Real, Out>(
                     },
                 );
             }
-        });
+            Ok(())
+        })
     };
     let planes = (outer.length * outermost.length) as usize;
-    host::for_parts(planes, PART.div_ceil(in_plane), |planes| planes.for_each(filter_plane));
+    host::try_for_parts(planes, PART.div_ceil(in_plane), &|mut it| it.try_for_each(filter_plane))
 }
 
 /// One plane of a pass, as a pair of images.
@@ -170,15 +198,18 @@ fn window_of<In: Real>(step: &Step<'_>, plane: i64) -> Window {
     )
 }
 
+/// Sums that many outputs, from cells that are `step` apart.
 fn weigh<Cell: Float>(
-    weights: &[Cell],
-    Sweep { step, outputs, .. }: Sweep,
-    [from, to, _]: &mut [&mut [Cell]; 3],
-) {
-    let taps = Vec::from_iter((0..).step_by(step).zip(weights.iter().copied()));
+    weights: &[f64],
+    (step, outputs): (usize, usize),
+    from: &[Cell],
+    to: &mut [Cell],
+) -> Result<()> {
+    let taps = weights.iter().enumerate().map(|(at, &weight)| (at * step, Cell::nearest(weight)));
+    let taps = host::collected(weights.len(), taps)?;
     let stretches = to[..outputs.next_multiple_of(STRETCH)].as_chunks_mut::<STRETCH>().0;
     // Down a column of stretches, each shares all but one of its rows with the last, in the L1 cache.
-    let across = if step.is_multiple_of(STRETCH) { step / STRETCH } else { 1 };
+    let across = if step.is_multiple_of(STRETCH) { (step / STRETCH).max(1) } else { 1 };
     host::vectorised(
         #[inline(always)]
         || {
@@ -189,6 +220,7 @@ fn weigh<Cell: Float>(
             }
         },
     );
+    Ok(())
 }
 
 /// Builds each window by doubling: two halves, and one more sample where its size has a bit set.

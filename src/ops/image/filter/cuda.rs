@@ -7,7 +7,7 @@ use super::pass::{ACROSS, DOWN, Extent, LARGEST_FUSED, Pass, Step};
 use crate::driver::embedded::{FILTER_BYTES, FILTER_LINES, FILTER_TILES};
 use crate::driver::{BLOCK, Stream};
 use crate::ops::image::cuda::{Blocks, reciprocal};
-use crate::{Float, Result};
+use crate::{Float, Result, host};
 
 /// The outputs of a thread that goes by lines; `RUN` in cuda/ops/image/filter/filter_lines.cu.
 const LINE_RUN: usize = 16;
@@ -17,7 +17,7 @@ const BYTE_ROWS: usize = 8;
 const BYTE_COLUMNS: i64 = 16;
 
 /// A longer sum in `f32` could stray beyond the tolerance.
-const LONGEST_IN_F32: i64 = 512;
+const LONGEST_IN_F32: i64 = 256;
 
 /// Spans are a multiple of this many pixels, so that those of floats end with a memory sector.
 const SPAN_STEP: usize = 8;
@@ -38,6 +38,29 @@ struct Tiles {
     span: u32,
     writes_along_rows: u32,
     padding: u32,
+}
+
+/// `Numbers` in cuda/ops/image/filter/pass.cuh: the border's constant, [`Step::headroom`], the sum of
+/// a column of ones, and the factor on each result in two parts.
+///
+/// A sum of floats is divided by what ones would sum to, so that ones give exactly 1. A division is
+/// slow, so a mean multiplies by both parts, and a weighted sum multiplies by a reciprocal that is
+/// rounded up and then rounds towards zero.
+type Numbers<Cell> = [Cell; 5];
+
+/// What a kernel's weighted sum gives for samples that all have this value. No taps leave it alone.
+fn sum_of_constant<Cell: Float>(taps: &[Cell], value: Cell) -> Cell {
+    let Some((&first, rest)) = taps.split_first() else { return value };
+    rest.iter().fold(first * value, |sum, tap| tap.times_plus(value, sum))
+}
+
+fn reciprocal_rounded_up<Cell: Float>(value: Cell) -> Cell {
+    let one = Cell::nearest(1.0);
+    let (nearest, last_bit) = (one / value, 1 << (64 - 8 * size_of::<Cell>()));
+    match nearest.times_plus(value, -one) < Cell::zeroed() {
+        true => Cell::from_key(Cell::key_of_rank(nearest.rank() + last_bit)),
+        false => nearest,
+    }
 }
 
 /// # Safety
@@ -90,15 +113,31 @@ unsafe fn by_vectors(stream: &Stream, step: &Step<'_>) -> Result<()> {
 }
 
 impl Step<'_> {
-    /// The start of its kernels' names, and `Numbers` in cuda/ops/image/filter/pass.cuh.
-    fn kernel<Cell: Float>(&self) -> (&'static str, [Cell; 2]) {
-        let (name, scale) = match self.operation {
-            Operation::Weighted => ("weighted", 1.0),
-            Operation::Mean => ("mean", 1.0 / self.pass.area()),
-            Operation::Least => ("least", 1.0),
-            Operation::Greatest => ("least", -1.0),
+    /// The start of its kernels' names, and their numbers, for these taps along each axis in turn.
+    fn kernel<Cell: Float>(&self, taps: [&[Cell]; 2]) -> (&'static str, Numbers<Cell>) {
+        let (name, column_total, scale, rest_of_scale) = match self.operation {
+            Operation::Weighted => {
+                let column_total = sum_of_constant(taps[0], Cell::nearest(1.0));
+                let total = sum_of_constant(taps[1], column_total);
+                ("weighted", column_total.to_f64(), reciprocal_rounded_up(total).to_f64(), 0.0)
+            }
+            Operation::Mean => {
+                let total = self.pass.area() * self.headroom();
+                // With a rest that is not positive, an infinite sum would become NaN.
+                let share = if self.pass.target_bytes < 4 { 1.0 } else { 1.0 - 1e-6 };
+                let scale = Cell::nearest(share / total).to_f64();
+                (
+                    "mean",
+                    self.pass.axes[DOWN].size as f64,
+                    scale,
+                    scale.mul_add(-total, 1.0) / total,
+                )
+            }
+            Operation::Least => ("least", 1.0, 1.0, 0.0),
+            Operation::Greatest => ("least", 1.0, -1.0, 0.0),
         };
-        (name, [self.constant, scale].map(Cell::nearest))
+        let numbers = [self.constant, self.headroom(), column_total, scale, rest_of_scale];
+        (name, numbers.map(Cell::nearest))
     }
 
     fn cycles<Cell>(&self) -> usize {
@@ -131,11 +170,11 @@ unsafe fn by_tiles<Cell: Float>(stream: &Stream, step: &Step<'_>) -> Result<()> 
         padding: 0,
     };
     let mut taps = [[Cell::zeroed(); LARGEST_FUSED]; 2];
-    for (taps, weights) in taps.iter_mut().zip(step.weights) {
-        taps.iter_mut().zip(weights).for_each(|(tap, &weight)| *tap = Cell::nearest(weight));
+    for ((taps, weights), factor) in taps.iter_mut().zip(step.weights).zip([step.headroom(), 1.0]) {
+        taps.iter_mut().zip(weights).for_each(|(tap, it)| *tap = Cell::nearest(it * factor));
     }
 
-    let (name, numbers) = step.kernel::<Cell>();
+    let (name, numbers) = step.kernel([0, 1].map(|axis| &taps[axis][..step.weights[axis].len()]));
     let sample = ["u8", "u16", "f32", "f64"][step.pass.source_bytes.ilog2() as usize];
     let planes = (outer.length * outermost.length) as u64;
     let count = (tiles.channel_groups * tiles.across * tiles.down * planes) as usize;
@@ -160,14 +199,16 @@ unsafe fn by_lines<Cell: Float>(stream: &Stream, step: &Step<'_>) -> Result<()> 
         length: (along.length as u64).div_ceil(LINE_RUN as u64) as i64,
         ..along
     };
-    let taps = Vec::from_iter(weights.iter().map(|&weight| Cell::nearest(weight)));
+    let headroom = step.headroom();
+    let taps = weights.iter().map(|weight| Cell::nearest(weight * headroom));
+    let taps = host::collected(weights.len(), taps)?;
     let on_card = stream.lease(size_of_val(&taps[..]))?;
     if !taps.is_empty() {
         // SAFETY: the lease is as long as the taps.
         unsafe { stream.write(on_card.address(), bytemuck::cast_slice(&taps)) }?;
     }
 
-    let (name, numbers) = step.kernel::<Cell>();
+    let (name, numbers) = step.kernel([&taps, &[]]);
     let threads: usize = pass.axes.iter().map(|axis| axis.length as usize).product();
     let blocks = Blocks::new(threads.div_ceil(BLOCK), LINE_RUN * step.cycles::<Cell>());
     let (name, place, taps) = (format!("{name}_{}", Cell::NAME), place as u32, on_card.address());

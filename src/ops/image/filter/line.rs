@@ -1,6 +1,7 @@
 //! What a filter does along one axis.
 
 use crate::compute::Rule;
+use crate::{Result, host};
 
 /// The most samples in a window along one axis. Each weight is worked out on the host.
 pub(super) const LARGEST: usize = 1 << 24;
@@ -34,13 +35,18 @@ impl Line {
 
     /// The same with a weight at each distance, scaled to a sum of one. The weight of a sample that
     /// is cut off goes to one within the window that always has the same value.
-    pub fn weighted(size: usize, length: usize, rule: Rule, weight: impl Fn(f64) -> f64) -> Self {
+    pub fn weighted(
+        size: usize,
+        length: usize,
+        rule: Rule,
+        weight: impl Fn(f64) -> f64,
+    ) -> Result<Self> {
         let line = Self::cut(size, length, rule);
         if line.size == 1 {
-            return line;
+            return Ok(line);
         }
         let (before, last, length) = (line.before as i64, line.size as i64 - 1, length as i64);
-        let mut weights = vec![0.0; line.size];
+        let mut weights = host::zeroed_vec::<f64>(line.size)?;
         for distance in (0..size as i64).map(|at| at - size as i64 / 2) {
             let at = distance + before;
             let kept = match rule {
@@ -54,6 +60,6 @@ impl Line {
         }
         let total: f64 = weights.iter().sum();
         weights.iter_mut().for_each(|weight| *weight /= total);
-        Self { weights, ..line }
+        Ok(Self { weights, ..line })
     }
 }

@@ -167,7 +167,7 @@ impl Filter {
                 let lines = axes().zip(sigmas).map(|((size, length), sigma)| {
                     Line::weighted(size, length, rule, |at| (-0.5 * (at / sigma).powi(2)).exp())
                 });
-                (Operation::Weighted, lines.collect())
+                (Operation::Weighted, lines.collect::<Result<_>>()?)
             }
             Windows::Sizes(operation, _) => {
                 let lines =
@@ -177,7 +177,7 @@ impl Filter {
                 if operation == Operation::Mean && is_cut {
                     let lines =
                         axes().map(|(size, length)| Line::weighted(size, length, rule, |_| 1.0));
-                    return Ok((Operation::Weighted, lines.collect()));
+                    return Ok((Operation::Weighted, lines.collect::<Result<_>>()?));
                 }
                 (operation, lines)
             }

@@ -222,6 +222,17 @@ impl Extent {
 }
 
 impl Step<'_> {
+    /// The power of two by which a sum of floats is scaled down until its end, so that it cannot
+    /// overflow on the way.
+    pub fn headroom(&self) -> f64 {
+        match self.operation {
+            _ if self.pass.source_bytes.min(self.pass.target_bytes) < 4 => 1.0,
+            Operation::Weighted => 0.5,
+            Operation::Mean => 1.0 / (self.pass.area() as u64).next_power_of_two() as f64,
+            Operation::Least | Operation::Greatest => 1.0,
+        }
+    }
+
     /// # Safety
     /// On this device the pass's source is readable, and its target is writable and overlaps nothing.
     unsafe fn run(&self, device: &Device) -> Result<()> {
@@ -229,10 +240,9 @@ impl Step<'_> {
         unsafe {
             match device.backend() {
                 Backend::Cpu(_) => cpu::run(self),
-                Backend::Cuda(stream) => cuda::run(stream, self)?,
+                Backend::Cuda(stream) => cuda::run(stream, self),
             }
         }
-        Ok(())
     }
 }
 

@@ -10,9 +10,9 @@ use super::Job;
 use super::scale::Scale;
 use crate::compute::Rule;
 use crate::ops::image::Window;
-use crate::ops::image::cpu::{STRETCH, Tile, for_tiles, weigh_stretch};
+use crate::ops::image::cpu::{STRETCH, Tile, for_tiles, saturated, weigh_stretch};
 use crate::ops::image::sampler::rounded;
-use crate::{Real, Result, host};
+use crate::{Float, Real, Result, host};
 
 /// The rows that are resampled across together.
 const LANES: usize = 16;
@@ -20,6 +20,9 @@ const LANES: usize = 16;
 /// The rows of a tile's source, and the most samples in a row of either.
 const TILE_ROWS: usize = 64;
 const TILE_SAMPLES: usize = 1024;
+
+/// A tile whose source has more columns than this goes through it in chunks. Only long windows do.
+const CHUNK: usize = 2 * TILE_SAMPLES;
 
 /// About how many samples of the larger image one thread takes at a time.
 const PART: usize = 1 << 17;
@@ -38,9 +41,8 @@ struct Table {
 impl Table {
     fn new(scale: &Scale) -> Result<Self> {
         let (length, taps) = (scale.length as usize, scale.taps as usize);
-        host::expect_room_for_infallible(length * (size_of::<usize>() + taps * size_of::<f32>()))?;
-        let starts = Vec::from_iter((0..length).map(|output| scale.window(output).start));
-        let mut weights = vec![0.0; length * taps];
+        let starts = host::collected(length, (0..).map(|output| scale.window(output).start))?;
+        let mut weights = host::zeroed_vec(length * taps)?;
         let each =
             weights.par_chunks_mut(taps).with_min_len(WEIGHTS_PART.div_ceil(taps)).enumerate();
         host::parallel(|| each.for_each(|(output, weights)| scale.weigh(output, weights)));
@@ -88,6 +90,8 @@ pub(super) unsafe fn run(job: &Job, bytes: usize) -> Result<()> {
             write,
             buffers: Default::default(),
             lanes: Default::default(),
+            wide_row: Vec::new(),
+            wide_lanes: Vec::new(),
         };
         host::vectorised(
             #[inline(always)]
@@ -130,18 +134,23 @@ unsafe fn read<T: Real>(job: &Job, (y, x): (usize, usize), cells: &mut [f32]) {
 /// # Safety
 /// Those pixels are `T`s within the target, which nothing else uses meanwhile.
 unsafe fn write<T: Real>(job: &Job, (y, x): (usize, usize), cells: &mut [f32]) {
-    let channels = job.target.channels as usize;
+    let (channels, gain) = (job.target.channels as usize, job.gain());
     if job.weights_by_alpha {
-        for_colours(
-            cells,
-            channels,
-            |colour, alpha| if alpha == 0.0 { 0.0 } else { colour / alpha },
-        );
+        for_colours(cells, channels, |colour, alpha| match alpha {
+            0.0 => 0.0,
+            _ => saturated(colour / (alpha * gain), colour),
+        });
     }
     host::vectorised(
         #[inline(always)]
         // SAFETY: the caller vouches for the pixels.
-        || unsafe { job.target.write_row((y, x * channels), cells, rounded::<T>) },
+        || unsafe {
+            let first = (y, x * channels);
+            match size_of::<T>() == 4 && gain != 1.0 {
+                true => job.target.write_row(first, cells, |it| saturated(it * gain, it)),
+                false => job.target.write_row(first, cells, rounded::<T>),
+            }
+        },
     );
 }
 
@@ -161,24 +170,23 @@ struct Worker<'a> {
     buffers: [Vec<f32>; 3],
     /// The first two, with a row in each lane. Taps without weight read zeros after the samples.
     lanes: [Vec<[f32; LANES]>; 2],
+    /// The sums of long windows down and across.
+    wide_row: Vec<f64>,
+    wide_lanes: Vec<[f64; LANES]>,
 }
 
 impl Worker<'_> {
-    /// Makes room for that many rows after resampling across. Returns the first source column of
-    /// the tile, and the samples in its source's rows and its own.
+    /// Makes room for that many rows after resampling across. Returns the samples in each.
     #[inline(always)]
-    fn prepare(&mut self, tile: &Tile, rows: usize) -> (usize, [usize; 2]) {
-        let columns = self.across.sources(&tile.columns);
-        let [from, to] =
-            [columns.len(), tile.columns.len()].map(|it| it * self.job.target.channels as usize);
+    fn prepare(&mut self, tile: &Tile, rows: usize) -> usize {
+        let [from, to] = [self.across.sources(&tile.columns).len().min(CHUNK), tile.columns.len()]
+            .map(|it| it * self.job.target.channels as usize);
         for (buffer, length) in self.buffers.iter_mut().zip([LANES * from, rows * to, from.max(to)])
         {
             buffer.resize(buffer.len().max(length + STRETCH), 0.0);
         }
-        self.lanes[0].resize(from + 1, [0.0; LANES]);
-        self.lanes[0][from] = [0.0; LANES];
         self.lanes[1].resize(to, [0.0; LANES]);
-        (columns.start, [from, to])
+        to
     }
 
     /// # Safety
@@ -186,15 +194,20 @@ impl Worker<'_> {
     #[inline(always)]
     unsafe fn grow(&mut self, tile: &Tile) {
         let rows = self.down.sources(&tile.rows);
-        let (left, [from, to]) = self.prepare(tile, rows.len().next_multiple_of(LANES));
+        let to = self.prepare(tile, rows.len().next_multiple_of(LANES));
         for first in rows.clone().step_by(LANES) {
-            for (y, cells) in
-                (first..rows.end).zip(self.buffers[0][..LANES * from].chunks_mut(from))
-            {
-                // SAFETY: the caller vouches for the source.
-                unsafe { (self.read)(self.job, (y, left), cells) };
-            }
-            self.resample_across(tile, left, first - rows.start);
+            self.resample_across(
+                tile,
+                first - rows.start,
+                #[inline(always)]
+                |this, left, from| {
+                    let lines = this.buffers[0][..LANES * from].chunks_mut(from);
+                    for (y, cells) in (first..rows.end).zip(lines) {
+                        // SAFETY: the caller vouches for the source.
+                        unsafe { (this.read)(this.job, (y, left), cells) };
+                    }
+                },
+            );
         }
         let ([_, resampled, sums], mut taps) = (&mut self.buffers, Vec::new());
         for y in tile.rows.clone() {
@@ -212,18 +225,16 @@ impl Worker<'_> {
     /// As for [`grow`](Self::grow).
     #[inline(always)]
     unsafe fn shrink(&mut self, tile: &Tile) {
-        let (left, [from, to]) = self.prepare(tile, LANES);
+        let to = self.prepare(tile, LANES);
         for first in tile.rows.clone().step_by(LANES) {
-            let ([sums, _, cells], rows) =
-                (&mut self.buffers, first..tile.rows.end.min(first + LANES));
-            for (y, sums) in rows.clone().zip(sums.chunks_mut(from)) {
-                for (index, (row, weight)) in self.down.taps(y).enumerate() {
-                    // SAFETY: the caller vouches for the source.
-                    unsafe { (self.read)(self.job, (row, left), &mut cells[..from]) };
-                    add(sums, cells, weight, index == 0);
-                }
-            }
-            self.resample_across(tile, left, 0);
+            let rows = first..tile.rows.end.min(first + LANES);
+            self.resample_across(
+                tile,
+                0,
+                #[inline(always)]
+                // SAFETY: the caller vouches for the source.
+                |this, left, from| unsafe { this.resample_down(rows.clone(), left, from) },
+            );
             for (y, cells) in rows.zip(self.buffers[1].chunks_mut(to)) {
                 // SAFETY: the caller vouches for the tile.
                 unsafe { (self.write)(self.job, (y, tile.columns.start), cells) };
@@ -231,30 +242,93 @@ impl Worker<'_> {
         }
     }
 
-    /// From the first buffer, which starts at column `left`, to the second from this row on.
+    /// Fills the first buffer with these rows of the target, each of `from` source samples from
+    /// column `left` on.
+    ///
+    /// # Safety
+    /// The source is readable.
     #[inline(always)]
-    fn resample_across(&mut self, tile: &Tile, left: usize, first_row: usize) {
-        let ([before, after, _], [samples, sums]) = (&mut self.buffers, &mut self.lanes);
+    unsafe fn resample_down(&mut self, rows: Range<usize>, left: usize, from: usize) {
+        let ([sums, _, cells], is_long) = (&mut self.buffers, self.job.down.is_long());
+        self.wide_row.resize(if is_long { from } else { 0 }, 0.0);
+        for (y, sums) in rows.zip(sums.chunks_mut(from)) {
+            for (index, (row, weight)) in self.down.taps(y).enumerate() {
+                // SAFETY: the caller vouches for the source.
+                unsafe { (self.read)(self.job, (row, left), &mut cells[..from]) };
+                match is_long {
+                    true => add(&mut self.wide_row, cells, weight, index == 0),
+                    false => add(sums, cells, weight, index == 0),
+                }
+            }
+            sums.iter_mut().zip(&self.wide_row).for_each(|(sum, &wide)| *sum = wide as f32);
+        }
+    }
+
+    /// From the first buffer to the second from this row on. `fill` gets the first source column of
+    /// each chunk and the samples in a row of it, and puts those rows in the first buffer.
+    #[inline(always)]
+    fn resample_across(
+        &mut self,
+        tile: &Tile,
+        first_row: usize,
+        fill: impl Fn(&mut Self, usize, usize),
+    ) {
         let (channels, table) = (self.job.target.channels as usize, self.across);
-        let (from, to) = (samples.len() - 1, sums.len());
-        interleave(before, &mut samples[..from]);
+        let (columns, is_long) = (table.sources(&tile.columns), self.job.across.is_long());
+        let to = self.lanes[1].len();
+        self.wide_lanes.clear();
+        self.wide_lanes.resize(if is_long { to } else { 0 }, [-0.0; LANES]);
         let windows = table.starts[tile.columns.clone()]
             .iter()
             .zip(table.weights[tile.columns.start * table.taps..].chunks_exact(table.taps));
-        let (samples, sums, zeros) = (&samples[..], &mut sums[..], from);
-        for channel in 0..channels {
-            for (x, (start, weights)) in windows.clone().enumerate() {
-                let (first, mut lanes) = ((start - left) * channels + channel, [-0.0; LANES]);
-                for (tap, &weight) in weights.iter().enumerate() {
-                    let cells = samples
-                        [if weight.to_bits() << 1 == 0 { zeros } else { first + tap * channels }];
-                    lanes = array::from_fn(|lane| lanes[lane] + weight * cells[lane]);
+        for left in columns.clone().step_by(CHUNK) {
+            let right = columns.end.min(left + CHUNK);
+            let from = (right - left) * channels;
+            fill(self, left, from);
+            let [samples, sums] = &mut self.lanes;
+            samples.resize(from + 1, [0.0; LANES]);
+            samples[from] = [0.0; LANES];
+            interleave(&self.buffers[0], &mut samples[..from]);
+            let (samples, sums) = (&samples[..], &mut sums[..]);
+            for channel in 0..channels {
+                if !is_long {
+                    for (x, (start, weights)) in windows.clone().enumerate() {
+                        let first = (start - left) * channels + channel;
+                        sums[x * channels + channel] =
+                            add_window([-0.0; LANES], weights, samples, (first, channels));
+                    }
+                    continue;
                 }
-                sums[x * channels + channel] = lanes;
+                for (x, (&start, weights)) in windows.clone().enumerate() {
+                    let [skipped, end] =
+                        [left, right].map(|at| at.saturating_sub(start).min(table.taps));
+                    let first = start.saturating_sub(left) * channels + channel;
+                    let wide = &mut self.wide_lanes[x * channels + channel];
+                    *wide = add_window(*wide, &weights[skipped..end], samples, (first, channels));
+                    sums[x * channels + channel] = wide.map(|sum| sum as f32);
+                }
             }
         }
-        separate(sums, &mut after[first_row * to..]);
+        separate(&self.lanes[1], &mut self.buffers[1][first_row * to..]);
     }
+}
+
+/// Adds each weight times its sample, of those that are `step` apart from the first. The last sample
+/// is the zeros for taps without weight.
+#[inline(always)]
+fn add_window<Sum: Float>(
+    mut sums: [Sum; LANES],
+    weights: &[f32],
+    samples: &[[f32; LANES]],
+    (first, step): (usize, usize),
+) -> [Sum; LANES] {
+    let zeros = samples.len() - 1;
+    for (tap, &weight) in weights.iter().enumerate() {
+        let cells = samples[if weight.to_bits() << 1 == 0 { zeros } else { first + tap * step }];
+        let weight = Sum::nearest(weight.into());
+        sums = array::from_fn(|lane| sums[lane] + weight * Sum::nearest(cells[lane].into()));
+    }
+    sums
 }
 
 /// Gives each lane one of the rows, which are as long as `lanes`.
@@ -295,8 +369,9 @@ fn four(cells: &[f32], first: usize) -> [f32; 4] {
 }
 
 #[inline(always)]
-fn add(sums: &mut [f32], cells: &[f32], weight: f32, is_first: bool) {
-    for (sum, cell) in sums.iter_mut().zip(cells) {
-        *sum = if is_first { weight * cell } else { *sum + weight * cell };
+fn add<Sum: Float>(sums: &mut [Sum], cells: &[f32], weight: f32, is_first: bool) {
+    for (sum, &cell) in sums.iter_mut().zip(cells) {
+        let term = Sum::nearest(weight.into()) * Sum::nearest(cell.into());
+        *sum = if is_first { term } else { *sum + term };
     }
 }

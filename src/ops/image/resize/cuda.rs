@@ -42,6 +42,8 @@ struct Job {
     target: Image,
     down: Table,
     across: Table,
+    gain: f32,
+    padding: u32,
 }
 
 /// `Tiles` in cuda/ops/image/resize/resize_short.cu.
@@ -62,10 +64,10 @@ struct LongTiles {
 }
 
 impl Table {
-    /// Unwritten, and padded to whole tiles.
-    fn new(stream: &Stream, scale: &Scale) -> Result<(Self, Lease)> {
+    /// Unwritten, and padded to a multiple of that many outputs.
+    fn new(stream: &Stream, scale: &Scale, step: usize) -> Result<(Self, Lease)> {
         let (pitch, taps) =
-            ((scale.length as u64).next_multiple_of(LONG_ROWS as u64), u64::from(scale.taps));
+            ((scale.length as u64).next_multiple_of(step as u64), u64::from(scale.taps));
         let lease = stream.lease((pitch * (8 + 4 * taps)) as usize)?;
         Ok((
             Self { starts: lease.address(), weights: lease.address() + 8 * pitch, pitch, taps },
@@ -78,7 +80,7 @@ impl Table {
 /// As for [`super::cpu::run`], on this queue, with samples of the type that has this name.
 pub(super) unsafe fn run(stream: &Stream, job: &super::Job, sample: &str) -> Result<()> {
     let ((down, _down), (across, _across)) =
-        (Table::new(stream, &job.down)?, Table::new(stream, &job.across)?);
+        (Table::new(stream, &job.down, LONG_ROWS)?, Table::new(stream, &job.across, 1)?);
     let grid = Grid::of(((down.pitch + across.pitch) as usize).div_ceil(BLOCK));
     // SAFETY: each table has room for its scale.
     unsafe {
@@ -92,7 +94,7 @@ pub(super) unsafe fn run(stream: &Stream, job: &super::Job, sample: &str) -> Res
 
     let (target, taps) = (job.target, job.down.taps.max(job.across.taps));
     let (height, channels) = (target.height as usize, target.channels as usize);
-    let tabulated = Job { source: job.source, target, down, across };
+    let tabulated = Job { source: job.source, target, down, across, gain: job.gain(), padding: 0 };
     if taps <= SHORT_TAPS && !job.weights_by_alpha {
         // One source row is spare, for the rounding of the windows' starts.
         let steps = (SOURCE_ROWS - 1 - job.down.taps as usize) as f64 / job.down.step;
@@ -114,9 +116,13 @@ pub(super) unsafe fn run(stream: &Stream, job: &super::Job, sample: &str) -> Res
         LongTiles { across: across as u64, span: span as u32, reciprocal: reciprocal(channels) };
     let chunks = LONG_CHUNKS.max(job.across.taps as usize / chunk);
     let taps = chunks * job.down.taps as usize + job.across.taps as usize;
-    let blocks =
-        Blocks::new(across * height.div_ceil(LONG_ROWS), LONG_ROWS * taps * CYCLES_PER_TAP);
-    let name = format!("resize_{}{sample}", if job.weights_by_alpha { "by_alpha_" } else { "" });
+    let (sums, cycles) = match job.down.is_long() || job.across.is_long() {
+        true => ("in_f64_", 4 * CYCLES_PER_TAP),
+        false => ("", CYCLES_PER_TAP),
+    };
+    let blocks = Blocks::new(across * height.div_ceil(LONG_ROWS), LONG_ROWS * taps * cycles);
+    let name =
+        format!("resize_{sums}{}{sample}", if job.weights_by_alpha { "by_alpha_" } else { "" });
     // SAFETY: the caller vouches for the images, and the tables are queued.
     unsafe { blocks.launch(stream, &RESIZE_LONG, &name, &[&tabulated, &tiles]) }
 }

@@ -64,6 +64,13 @@ struct Job {
     weights_by_alpha: bool,
 }
 
+impl Job {
+    /// The factor on each result that undoes the weights' headroom.
+    fn gain(&self) -> f32 {
+        (self.down.headroom * self.across.headroom).recip() as f32
+    }
+}
+
 impl Resize {
     /// To this many **rows and columns**. Pillow and OpenCV take the width first.
     pub fn new(size: (usize, usize)) -> Self {
@@ -108,7 +115,11 @@ impl Resize {
         during("resize", || {
             let device = image.device();
             output.expect("the output", device, self.output_dim(image.raw_dim())?.slice())?;
-            let job = self.job(Image::of(image.layout()), Image::of(output.layout()))?;
+            let job = self.job(
+                Image::of(image.layout()),
+                Image::of(output.layout()),
+                size_of::<T>() == 4,
+            )?;
             // SAFETY: the image is borrowed, and the output exclusively. They agree in device and
             // channels, and neither is empty.
             unsafe {
@@ -135,7 +146,7 @@ impl Resize {
         Ok(resized(image, self.size))
     }
 
-    fn job(&self, source: Image, target: Image) -> Result<Job> {
+    fn job(&self, source: Image, target: Image, is_float: bool) -> Result<Job> {
         expect_alpha(self.weights_by_alpha, &source)?;
         // Threads and lanes run along the rows, so those should be the long, dense axis.
         let larger = if source.height * source.width > target.height * target.width {
@@ -148,8 +159,8 @@ impl Resize {
             false => larger.is_column_major(),
         };
         let [source, target] = [source, target].map(|it| if turns { it.transposed() } else { it });
-        let down = Scale::new(self.resampling, source.height, target.height);
-        let across = Scale::new(self.resampling, source.width, target.width);
+        let down = Scale::new(self.resampling, source.height, target.height, is_float);
+        let across = Scale::new(self.resampling, source.width, target.width, is_float);
         ensure!(
             down.taps.max(across.taps) <= MOST_TAPS,
             Unsupported,

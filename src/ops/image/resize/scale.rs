@@ -7,6 +7,9 @@ use bytemuck::NoUninit;
 
 use super::Resampling;
 
+/// A longer sum in `f32` could stray by half a level of a `u16`, so it is made in `f64`.
+const LONGEST_IN_F32: u32 = 128;
+
 #[derive(Clone, Copy, PartialEq, NoUninit)]
 #[repr(u32)]
 enum Method {
@@ -28,13 +31,19 @@ pub(super) struct Scale {
     support: f64,
     /// One over the filter's width, which is the step where the image shrinks, and else one.
     reciprocal: f64,
+    /// A power of two. Each weight is a whole number of parts, and those of a window add up to this
+    /// many. So no sum of ones is rounded, and no mean of finite samples overflows.
+    parts: f64,
+    /// What the weights of a window add up to. Where some are negative, a sum of floats can exceed
+    /// every sample on its way, so it is halved until its end.
+    pub headroom: f64,
     method: Method,
     /// The most samples in a window.
     pub taps: u32,
 }
 
 impl Scale {
-    pub fn new(resampling: Resampling, source_length: i64, length: i64) -> Self {
+    pub fn new(resampling: Resampling, source_length: i64, length: i64, is_float: bool) -> Self {
         let (method, reach) = match resampling {
             _ if source_length == length => (Method::Nearest, 0.0),
             Resampling::Nearest => (Method::Nearest, 0.0),
@@ -48,7 +57,21 @@ impl Scale {
         // Rounding may add a sample at the very edge of a window, where only a box has weight.
         let taps = (2.0 * support).ceil() + f64::from(u8::from(method == Method::Box));
         let taps = taps.clamp(1.0, source_length as f64) as u32;
-        Self { source_length, length, step, support, reciprocal, method, taps }
+        let has_lobes = matches!(method, Method::Bicubic | Method::Lanczos);
+        // An `f32` holds 2²⁴ parts. It must hold each sum, which lobes can take beyond 1, or in a long
+        // window only each weight, which is under 2 / step.
+        let parts = match taps > LONGEST_IN_F32 {
+            true => 22 + (step as u64).ilog2().min(28),
+            false => 24 - u32::from(has_lobes),
+        };
+        let (parts, headroom) =
+            ((1_u64 << parts) as f64, if has_lobes && is_float { 0.5 } else { 1.0 });
+        Self { source_length, length, step, support, reciprocal, parts, headroom, method, taps }
+    }
+
+    /// Whether its sums must be made in `f64`.
+    pub fn is_long(&self) -> bool {
+        self.taps > LONGEST_IN_F32
     }
 
     fn centre(&self, output: usize) -> f64 {
@@ -70,8 +93,14 @@ impl Scale {
     pub fn weigh(&self, output: usize, weights: &mut [f32]) {
         let (centre, window) = (self.centre(output), self.window(output));
         let all = window.map(|at| self.weight_at((at as f64 - centre + 0.5) * self.reciprocal));
-        let total: f64 = all.clone().sum();
-        weights.iter_mut().zip(all).for_each(|(place, weight)| *place = (weight / total) as f32);
+        let (to_parts, part) = (self.parts / all.clone().sum::<f64>(), self.headroom / self.parts);
+        // It rounds the running sum and not each weight, so that no part is lost.
+        let (mut sum, mut given) = (0.0, 0.0);
+        for (place, weight) in weights.iter_mut().zip(all) {
+            sum += weight;
+            let due = (sum * to_parts).round_ties_even();
+            (*place, given) = (((due - given) * part) as f32, due);
+        }
     }
 
     fn weight_at(&self, distance: f64) -> f64 {

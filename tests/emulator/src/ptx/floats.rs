@@ -72,6 +72,11 @@ impl Resolved<'_> {
                 ("mul", way) if is_single => {
                     self.binary(move |a: T, b: T| rounded!(T, way, (a as f64 * b as f64, 0.0)))
                 }
+                ("mul", Rounding::ToZero) => self.binary(|a: f64, b: f64| match a * b {
+                    product if !a.is_finite() || !b.is_finite() => product,
+                    product if product.is_infinite() => f64::MAX.copysign(product),
+                    product => rounded!(f64, Rounding::ToZero, (product, a.mul_add(b, -product))),
+                }),
                 ("fma", way) if is_single => self.ternary(move |a: T, b: T, c: T| {
                     rounded!(T, way, two_sum(a as f64 * b as f64, c as f64))
                 }),
