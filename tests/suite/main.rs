@@ -133,7 +133,12 @@ fn main() {
     let on_gpu =
         [&on_gpu, arguments::CASES, capture::CASES, indexed::CASES, textures::CASES].concat();
     let on_gpu = [&on_gpu, many_parameters::CASES].concat();
-    let on_emulator = [emulated::cards::CASES, emulated::checks::CASES, emulated::failures::CASES];
+    let on_emulator = [
+        emulated::cards::CASES,
+        emulated::checks::CASES,
+        emulated::failures::CASES,
+        emulated::launches::CASES,
+    ];
     let groups = [
         ("cpu", Ok(Device::cpu()), on_cpu, false),
         ("cuda", gpu.clone(), on_gpu, lacks_gpu),

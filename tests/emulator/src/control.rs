@@ -17,6 +17,7 @@ pub enum Resource {
 
 static HELD: [AtomicUsize; 4] = [const { AtomicUsize::new(0) }; 4];
 pub static LAUNCHES: AtomicUsize = AtomicUsize::new(0);
+pub static LAST_BLOCK: Mutex<[u32; 3]> = Mutex::new([0; 3]);
 
 impl Resource {
     pub fn created(self) {
@@ -75,4 +76,10 @@ extern "C" fn emulator_held(counts: &mut [usize; 4]) {
 #[unsafe(no_mangle)]
 extern "C" fn emulator_launches() -> usize {
     LAUNCHES.load(Relaxed)
+}
+
+// SAFETY: no other library has the name.
+#[unsafe(no_mangle)]
+extern "C" fn emulator_last_block(block: &mut [u32; 3]) {
+    *block = *LAST_BLOCK.lock().unwrap();
 }

@@ -40,3 +40,11 @@ pub fn launches() -> usize {
     // SAFETY: that is its type.
     unsafe { function::<extern "C" fn() -> usize>("emulator_launches")() }
 }
+
+/// The sides of a block of the last kernel that was launched.
+pub fn last_block() -> [u32; 3] {
+    let mut block = [0; 3];
+    // SAFETY: that is its type.
+    unsafe { function::<extern "C" fn(&mut [u32; 3])>("emulator_last_block")(&mut block) };
+    block
+}

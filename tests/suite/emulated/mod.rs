@@ -4,6 +4,7 @@ pub mod cards;
 pub mod checks;
 pub mod control;
 pub mod failures;
+pub mod launches;
 
 use warpline::Device;
 

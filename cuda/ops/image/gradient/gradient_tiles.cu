@@ -1,103 +1,129 @@
-// Dx, Dy and both ranges of an image of any strides and any size. A block stages a tile in shared
-// memory, reading along whichever axis is denser, and then stores along x.
+// Dx, Dy and both ranges of an image of any strides and any size. A 32x32 block stages a tile in
+// shared memory, reading along whichever axis is denser, and then stores along x. It has its
+// multiprocessor to itself, so it hides latency by loading its next tile while it stores this one.
 #include "ops/image/gradient/job.cuh"
 
-// `CAPACITY` and `Tiles` in src/ops/image/gradient/cuda.rs.
-constexpr int CAPACITY = 8448;
+constexpr int THREADS = WARP * WARP;
 
-struct Tiles {
-  u64 count, across;
-  u32 rows, columns;  // positions; at most BLOCK columns
-  u32 pitch;          // an odd number of words, so that a column lies in all banks
-  u32 reads_down;
-};
+// The pixels that a thread loads for a tile; `depth` in src/ops/image/gradient/cuda.rs.
+template <class T>
+constexpr int DEPTH = sizeof(T) == 4 ? 8 : 16;
 
-// Loads that a thread has in flight.
-constexpr int DEPTH = 8;
-
-// One axis of the pixels that a tile needs.
+// One axis of the image, as a tile is read.
 struct Side {
-  const Span& span;
-  i64 first, stride;
-  int count, pitch;
+  Span span;
+  i64 stride;
+  u32 threads, pitch;
 };
 
+// `Tiles` in the same file. With its halo, a tile has a pixel for each thread along the dense axis,
+// and DEPTH for each along the sparse one.
+struct Tiles {
+  Side dense, sparse;
+  u64 count, across;
+  u32 rows, columns;  // positions; at most THREADS columns
+  u32 reads_down;
+  u32 run;            // the rows that a thread walks down
+};
+
+// A thread's pixels, from this one on. Whole words hold them, so that nothing waits to pack them.
 template <class T>
-DEVICE void stage(const Job<T>& job, const Side& dense, const Side& sparse, T* tile) {
-  const int lanes = min(dense.count, BLOCK), step = BLOCK / lanes, first = threadIdx.x / lanes;
-  if (first >= step) return;
-  // The lines from `low` to `high` are within the image, and so evenly spaced.
-  const int low = max(i64(0), -sparse.first), high = max(i64(low), min(i64(sparse.count), sparse.span.length - sparse.first));
-  const i64 from_step = step * sparse.stride;
-  for (int a = threadIdx.x % lanes; a < dense.count; a += lanes) {
-    const i64 along = dense.span.source(dense.first + a);
-    const T *const line = job.image.start + along * dense.stride, *from = line + (sparse.first + low + first) * sparse.stride;
-    T* const to = tile + a * dense.pitch;
-    for (int b = low + first; b < high; b += DEPTH * step) {
-      T pixels[DEPTH];
+DEVICE void fetch(const Job<T>& job, const Tiles& tiles, i64 along, i64 across, u32 (&pixels)[DEPTH<T>]) {
+  const Side& sparse = tiles.sparse;
+  along = tiles.dense.span.source(along);
+  const auto line = (const Word<sizeof(T)>*)job.image.start + along * tiles.dense.stride;
+  const bool is_inside = across >= 0 && across + (DEPTH<T> - 1) * sparse.threads < sparse.span.length;
+  if (is_inside) {
+    const auto* from = line + across * sparse.stride;
 #pragma unroll
-      for (int k = 0; k < DEPTH; ++k, from += from_step)
-        pixels[k] = along >= 0 && k * step < high - b ? __ldg(from) : bit_cast<T>(job.fill);
+    for (int k = 0; k < DEPTH<T>; ++k, from += sparse.threads * sparse.stride) pixels[k] = along < 0 ? job.fill : __ldg(from);
+  } else {
 #pragma unroll
-      for (int k = 0; k < DEPTH; ++k)
-        if (k * step < high - b) to[(b + k * step) * sparse.pitch] = pixels[k];
-    }
-    for (int beyond = first; beyond < sparse.count - (high - low); beyond += step) {
-      const int b = beyond < low ? beyond : beyond + high - low;
-      const i64 across = sparse.span.source(sparse.first + b);
-      to[b * sparse.pitch] = (along | across) < 0 ? bit_cast<T>(job.fill) : __ldg(line + across * sparse.stride);
+    for (int k = 0; k < DEPTH<T>; ++k, across += sparse.threads) {
+      const i64 at = sparse.span.source(across);
+      pixels[k] = (along | at) < 0 ? job.fill : __ldg(line + at * sparse.stride);
     }
   }
 }
 
-// Every `step`th difference down a column of the tile, between pixels that are `gap` elements apart.
-template <class T, class Out>
-DEVICE void subtract(const T* from, int gap, int pitch, Out* to, i64 stride, int rows, int step, Extremes<Out>& range) {
-  const bool stores = to;
-  stride *= step, pitch *= step;
-#pragma unroll 8
-  for (int left = (rows + step - 1) / step; left > 0; --left, from += pitch, to += stride) {
-    const Out value = Out(from[0]) - Out(from[gap]);
-    if (stores) *to = value;
-    range.add(value);
+// Dx and Dy at `count` positions down a column, from result row `y` and column `x` on. `corner` is the
+// first position's pixel that lies furthest up and left. Each pixel of Dy is read once.
+template <bool CENTRED, class T, class Out>
+DEVICE void walk(const Job<T>& job, const T* corner, int pitch, i64 y, i64 x, int count, bool has_dx, bool has_dy, Extremes<Out> (&ranges)[2]) {
+  if (count <= 0) return;
+  // Differences of bytes stay as wide as a register, which spares a shift for each comparison.
+  using Wide = decltype(Out() - Out());
+  constexpr int BACK = LAG - CENTRED, SHIFT = 8 * (sizeof(Wide) - sizeof(Out));
+  const bool has[2] = {has_dx, has_dy}, stores = job.dy.start;
+  Extremes<Wide> found[2];
+  Out *dx = &job.dx.at(y, x), *dy = &job.dy.at(y, x);
+  Wide above = corner[BACK], middle = corner[pitch + BACK];
+  const T* row = corner + BACK * pitch;
+#pragma unroll 4
+  for (int k = 0; k < count; ++k, row += pitch, dx += job.dx.row_stride, dy += job.dy.row_stride) {
+    const Wide left = row[0], right = row[LAG], below = CENTRED ? row[pitch + BACK] : right;
+    const Wide across = CENTRED ? right - left : left - right, down = CENTRED ? below - above : above - below;
+    above = middle, middle = below;
+    if (stores && has_dx) *dx = across;
+    if (stores && has_dy) *dy = down;
+    found[0].add(across), found[1].add(down);
+  }
+#pragma unroll
+  for (int k = 0; k < 2; ++k) {
+    if (!has[k]) continue;
+    ranges[k].least = min(ranges[k].least, found[k].least * (1 << SHIFT));
+    ranges[k].greatest = max(ranges[k].greatest, found[k].greatest * (1 << SHIFT));
   }
 }
 
-template <class T>
+template <bool CENTRED, class T>
 DEVICE void by_tile(const Job<T>& job, const Tiles& tiles, u64* result) {
-  using Out = typename Job<T>::Out;
-  __shared__ T tile[CAPACITY];
-  Extremes<Out> ranges[2];
-  const int step = BLOCK / tiles.columns, row = threadIdx.x / tiles.columns, column = threadIdx.x % tiles.columns;
-  const int back = job.back(), pitch = tiles.pitch;
-  for (u64 index = blockIdx.x; index < tiles.count; index += gridDim.x) {
-    u64 down = index;
-    const i64 left = split_index(down, tiles.across) * tiles.columns, top = down * tiles.rows;
-    const int rows = min(i64(tiles.rows), job.y.count - top), columns = min(i64(tiles.columns), job.x.count - left);
-    const i64 y = job.y.first + top, x = job.x.first + left;
+  // A tile that is read down has a spare word in each row, so that a column lies in all banks.
+  __shared__ Word<sizeof(T)> tile[THREADS * (DEPTH<T> + 4 / sizeof(T))];
+  Extremes<typename Job<T>::Out> ranges[2];
+  const int along = thread_in_block() % tiles.dense.threads, across = thread_in_block() / tiles.dense.threads;
+  const int first = thread_in_block() / tiles.columns * tiles.run, column = thread_in_block() % tiles.columns;
+  const int pitch = tiles.reads_down ? tiles.dense.pitch : tiles.sparse.pitch;
+  const bool loads = across < tiles.sparse.threads;
 
-    const Side vertical{job.y, y - back, job.image.row_stride, rows + LAG, pitch};
-    const Side horizontal{job.x, x - back, job.image.column_stride, columns + LAG, 1};
-    if (tiles.reads_down) stage(job, vertical, horizontal, tile);
-    else stage(job, horizontal, vertical, tile);
+  u32 pixels[DEPTH<T>];
+  i64 top = -1, left = 0;
+  for (u64 next = blockIdx.x;; next += gridDim.x) {
+    if (top >= 0 && loads) {
+      auto* to = tile + along * tiles.dense.pitch + across * tiles.sparse.pitch;
+#pragma unroll
+      for (int k = 0; k < DEPTH<T>; ++k, to += tiles.sparse.threads * tiles.sparse.pitch) *to = pixels[k];
+    }
     __syncthreads();
 
-    if (row < step && column < columns) {
-      // The centred form takes the earlier pixel from the later one.
-      const int minuend = job.is_centred ? 1 : -LAG, gap = job.is_centred ? -LAG : LAG;
-      const T* const here = tile + (row + back) * pitch + column + back;
-      const auto at = [&](const Plane<Out>& out) { return job.dy.start ? &out.at(top + row, left + column) : nullptr; };
-      const int rows_in_image = min(i64(rows), job.y.length - y);
-      subtract(here + minuend, gap, pitch, at(job.dx), job.dx.row_stride, rows_in_image - row, step, ranges[0]);
-      if (x + column < job.x.length)
-        subtract(here + minuend * pitch, gap * pitch, pitch, at(job.dy), job.dy.row_stride, rows - row, step, ranges[1]);
+    u64 down = next;
+    const i64 next_left = split_index(down, tiles.across) * tiles.columns, next_top = down * tiles.rows;
+    if (next < tiles.count && loads) {
+      const i64 y = job.y.first + next_top - (LAG - CENTRED), x = job.x.first + next_left - (LAG - CENTRED);
+      fetch(job, tiles, (tiles.reads_down ? y : x) + along, (tiles.reads_down ? x : y) + across, pixels);
     }
+
+    if (top >= 0 && left + column < job.x.count) {
+      // The rows below the image have no Dx, and the columns beyond it no Dy.
+      const int end = min(i64(min(first + tiles.run, tiles.rows)), job.y.count - top);
+      const int dx_end = min(i64(end), job.y.length - job.y.first - top);
+      const bool has_dy = job.x.first + left + column < job.x.length;
+#pragma unroll 1
+      for (int has_dx = 1; has_dx >= (dx_end == end); --has_dx) {
+        const int row = has_dx ? first : max(first, dx_end), count = (has_dx ? dx_end : end) - row;
+        walk<CENTRED>(job, (const T*)tile + row * pitch + column, pitch, top + row, left + column, count, has_dx, has_dy, ranges);
+      }
+    }
+    if (next >= tiles.count) break;
+    top = next_top, left = next_left;
     __syncthreads();
   }
   publish(ranges, result);
 }
 
-#define KERNELS(T) KERNEL(BLOCK) tiles_##T(Job<T> job, Tiles tiles, u64* result) { by_tile(job, tiles, result); }
+#define KERNELS(T)                                                                                          \
+  KERNEL(THREADS, 1) full_##T(Job<T> job, Tiles tiles, u64* result) { by_tile<false>(job, tiles, result); } \
+  KERNEL(THREADS, 1) centred_##T(Job<T> job, Tiles tiles, u64* result) { by_tile<true>(job, tiles, result); }
 
 KERNELS(u8)
 KERNELS(u16)

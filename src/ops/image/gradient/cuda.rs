@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::job::{Job, LAG};
+use super::job::{Job, LAG, Span};
 use super::results::Found;
 use crate::driver::embedded::{GRADIENT, GRADIENT_RANGES, GRADIENT_TILES};
-use crate::driver::{BLOCK, Grid, Slot, Stream};
+use crate::driver::{Grid, Slot, Stream};
 use crate::{Result, Sample};
 
 /// The widest load or store, in bytes.
@@ -44,7 +44,11 @@ pub(super) unsafe fn run<T: Sample>(
     Ok(Found::OnDevice { slot, stream: stream.clone(), is_negated })
 }
 
-/// Blocks of segments are this many lanes by this many warps.
+fn kernel_name<T: Sample>(job: &Job) -> String {
+    format!("{}_{}", if job.is_centred == 1 { "centred" } else { "full" }, T::NAME)
+}
+
+/// Every block that writes Dx and Dy is this many lanes by this many warps.
 const SIDE: usize = 32;
 
 /// Vectors that each lane stores for a segment; `STEPS` in gradient.cu.
@@ -82,7 +86,7 @@ unsafe fn by_segment<T: Sample>(stream: &Stream, job: &Job, slot: &Slot) -> Resu
     // different warps halves that wait.
     let plan =
         Plan { per_row: per_row as u32, per_block: per_block as u32, halves: is_one_wave.into() };
-    let name = format!("{}_{}", if job.is_centred == 1 { "centred" } else { "full" }, T::NAME);
+    let name = kernel_name::<T>(job);
     let grid = Grid { blocks: segments.div_ceil(per_block), block: (SIDE, SIDE), shared_memory: 0 };
     // SAFETY: the caller vouches for the job, and the plan covers it. The kernel waits.
     unsafe { stream.launch_early(&GRADIENT, &name, grid, [job, &plan, &slot.address()]) }
@@ -143,42 +147,72 @@ unsafe fn by_strip<T: Sample>(stream: &Stream, job: &Job, rows: usize, slot: &Sl
     unsafe { stream.launch(&GRADIENT_RANGES, &name, grid, [job, &strips, &slot.address()]) }
 }
 
-/// Pixels that a tile holds; `CAPACITY` in gradient_tiles.cu.
-const CAPACITY: usize = 8448;
+/// The most threads of a tile along its sparse axis, which leaves 128 along the dense one.
+const SPARSE_THREADS: usize = 8;
 
-/// With its halo, a tile this wide is read by whole warps.
-const TILE_COLUMNS: usize = 128 - LAG;
+/// `Side` in gradient_tiles.cu.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Side {
+    span: Span,
+    stride: i64,
+    threads: u32,
+    pitch: u32,
+}
 
 /// `Tiles` in gradient_tiles.cu.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Tiles {
+    dense: Side,
+    sparse: Side,
     count: u64,
     across: u64,
     rows: u32,
     columns: u32,
-    pitch: u32,
     reads_down: u32,
+    run: u32,
 }
 
 /// # Safety
 /// As for [`run`].
 unsafe fn by_tile<T: Sample>(stream: &Stream, job: &Job, slot: &Slot) -> Result<()> {
-    let (height, width) = (job.y.count as usize, job.x.count as usize);
-    let across = width.div_ceil(if height < SIDE { BLOCK - LAG } else { TILE_COLUMNS });
-    let (columns, per_word) = (width.div_ceil(across), 4 / size_of::<T>());
-    let pitch = ((columns + LAG).div_ceil(per_word) | 1) * per_word;
-    let rows = CAPACITY / pitch - LAG;
-    let count = across * height.div_ceil(rows);
+    let (threads, depth) = (SIDE * SIDE, if size_of::<T>() == 4 { 8 } else { 16 });
+    let reads_down = job.y.length > 1 && job.image.is_column_major();
+    let (y, x) = ((job.y, job.image.row_stride), (job.x, job.image.column_stride));
+    let (dense, sparse) = if reads_down { (y, x) } else { (x, y) };
+    let [dense_count, sparse_count] = [dense.0.count, sparse.0.count].map(|count| count as usize);
+
+    // Where one axis is short, the other gets its threads.
+    let longest = threads / (sparse_count + LAG).div_ceil(depth).min(SPARSE_THREADS) - LAG;
+    let along = dense_count.div_ceil(dense_count.div_ceil(longest));
+    let (dense_threads, sparse_threads) = (along + LAG, threads / (along + LAG));
+    let lines = (depth * sparse_threads - LAG).min(sparse_count);
+    let (rows, columns, pitches) = match reads_down {
+        true => (along, lines.min(threads), [depth * sparse_threads + 4 / size_of::<T>(), 1]),
+        false => (lines, along, [1, dense_threads]),
+    };
+    let side = |(span, stride), threads: usize, pitch: usize| Side {
+        span,
+        stride,
+        threads: threads as u32,
+        pitch: pitch as u32,
+    };
+    let across = (job.x.count as usize).div_ceil(columns);
+    let count = across * (job.y.count as usize).div_ceil(rows);
     let tiles = Tiles {
+        dense: side(dense, dense_threads, pitches[0]),
+        sparse: side(sparse, sparse_threads, pitches[1]),
         count: count as u64,
         across: across as u64,
         rows: rows as u32,
         columns: columns as u32,
-        pitch: pitch as u32,
-        reads_down: (job.y.length > 1 && job.image.is_column_major()).into(),
+        reads_down: reads_down.into(),
+        run: rows.div_ceil(threads / columns) as u32,
     };
-    let (name, grid) = (format!("tiles_{}", T::NAME), Grid::of(count).capped(stream, 8));
-    // SAFETY: the caller vouches for the job, and a tile with its halo fits the capacity.
+    let (name, grid) = (kernel_name::<T>(job), Grid { block: (SIDE, SIDE), ..Grid::of(1) });
+    let blocks = count.min(stream.resident_blocks(&GRADIENT_TILES, &name, grid)?);
+    let grid = Grid { blocks, ..grid };
+    // SAFETY: the caller vouches for the job, and a tile with its halo fits the shared memory.
     unsafe { stream.launch(&GRADIENT_TILES, &name, grid, [job, &tiles, &slot.address()]) }
 }

@@ -12,7 +12,7 @@ use object::{LittleEndian, Object};
 use super::streams::{Stream, queue_of};
 use super::{current_card, export, set};
 use crate::card;
-use crate::control::{LAUNCHES, Resource};
+use crate::control::{LAST_BLOCK, LAUNCHES, Resource};
 use crate::machine::{Launch, WARP};
 use crate::memory::{self, Block, Reservation};
 use crate::nvrtc::split_image;
@@ -245,6 +245,7 @@ export! {
         kernel.check(&launch).map_err(|failure| at(&program.name, failure))?;
         super::teardown::arm();
         LAUNCHES.fetch_add(1, Relaxed);
+        *LAST_BLOCK.lock().unwrap() = launch.block;
         let kernel = kernel.itself.clone();
         queue.run_later(move || {
             let unloaded = || failure!(LaunchFailed, "a module was unloaded before its kernel ran");
