@@ -8,10 +8,7 @@ use super::lanes::Need;
 use super::{Banding, Pipeline, row_bytes, split};
 use crate::error::{Result, during};
 use crate::layout::Layout;
-use crate::{
-    Convolvable, Convolve, Device, DeviceArray, Element, ImageDim, Median, Sample, View, Windowed,
-    array,
-};
+use crate::{Device, DeviceArray, Element, ImageDim, Median, Sample, View, Windowed, array};
 
 /// Each form gives what its operation gives in one piece, whatever the border or mode. Sums keep
 /// their tolerance, and on one kind of device a convolution is the same bit for bit.
@@ -80,62 +77,13 @@ impl Pipeline {
         outcome.map(drop)
     }
 
-    /// The median-filtered image, as a new host array.
-    ///
-    /// ```
-    /// use warpline::{Device, Median, Pipeline, ndarray::Array3};
-    ///
-    /// let mut photo = Array3::from_elem((900, 700, 3), 80_u8);
-    /// photo[[450, 10, 1]] = 255;
-    /// let mut pipeline = Pipeline::new([Device::best()]).memory_limit(1 << 20);
-    /// assert_eq!(pipeline.median(&Median::new(5), &photo)?[[450, 10, 1]], 80);
-    /// # Ok::<(), warpline::Error>(())
-    /// ```
+    /// [`apply`](Self::apply), for a median.
     pub fn median<T: Sample, D: ImageDim>(
         &mut self,
         median: &Median,
         image: &ArrayRef<T, D>,
     ) -> Result<Array<T, D>> {
         self.apply(median, image)
-    }
-
-    /// [`median`](Self::median), into a host array of yours.
-    pub fn median_into<T: Sample, D: ImageDim>(
-        &mut self,
-        median: &Median,
-        image: &ArrayRef<T, D>,
-        output: &mut ArrayRef<T, D>,
-    ) -> Result<()> {
-        self.apply_into(median, image, output)
-    }
-
-    /// The convolved image, as a new host array.
-    ///
-    /// ```
-    /// use warpline::ndarray::Array2;
-    /// use warpline::{Convolve, Device, Pipeline};
-    ///
-    /// let (image, ones) = (Array2::from_elem((900, 700), 2_u8), Array2::<f32>::ones((3, 3)));
-    /// let sums = Pipeline::new([Device::best()]).convolve(&Convolve::new(&ones), &image)?;
-    /// assert_eq!((sums[[0, 0]], sums[[450, 10]]), (8.0, 18.0));
-    /// # Ok::<(), warpline::Error>(())
-    /// ```
-    pub fn convolve<T: Convolvable, D: ImageDim>(
-        &mut self,
-        convolve: &Convolve,
-        image: &ArrayRef<T, D>,
-    ) -> Result<Array<T::Convolved, D>> {
-        self.apply(convolve, image)
-    }
-
-    /// [`convolve`](Self::convolve), into a host array of yours.
-    pub fn convolve_into<T: Convolvable, D: ImageDim>(
-        &mut self,
-        convolve: &Convolve,
-        image: &ArrayRef<T, D>,
-        output: &mut ArrayRef<T::Convolved, D>,
-    ) -> Result<()> {
-        self.apply_into(convolve, image, output)
     }
 }
 

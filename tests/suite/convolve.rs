@@ -210,7 +210,7 @@ fn streams_through_a_pipeline(device: &Device) -> Result<()> {
         let convolve = Convolve::new(&uniform::<f32, _>((rows, 3), (-1.0, 1.0), 1)).mode(mode);
         let mut pipeline = Pipeline::new([device.clone()]).memory_limit(80 << 10);
         let whole = convolve.run(&device.upload(&image)?)?.to_host()?;
-        assert_same_bits(&pipeline.convolve(&convolve, &image)?, &whole);
+        assert_same_bits(&pipeline.apply(&convolve, &image)?, &whole);
     }
     Ok(())
 }

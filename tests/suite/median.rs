@@ -154,12 +154,12 @@ fn streams_through_a_pipeline(device: &Device) -> Result<()> {
         {
             let (image, median) = (photo::<u16>(shape, 1), Median::new(size).border(border));
             let devices = [device.clone(), Device::cpu()].into_iter().take(1 + index % 2);
-            let got = Pipeline::new(devices).memory_limit(100 << 10).median(&median, &image)?;
+            let got = Pipeline::new(devices).memory_limit(100 << 10).apply(&median, &image)?;
             assert_same_bits(&got, &median.run(&device.upload(&image)?)?.to_host()?);
         }
     }
     let (image, mut wrong) = (Array2::<u8>::ones((4, 5)), Array2::zeros((5, 4)));
-    let outcome = Pipeline::new([device.clone()]).median_into(&Median::new(3), &image, &mut wrong);
+    let outcome = Pipeline::new([device.clone()]).apply_into(&Median::new(3), &image, &mut wrong);
     assert_error(outcome, ErrorKind::ShapeMismatch, &["median", "[5, 4]", "[4, 5]"]);
     Ok(())
 }
