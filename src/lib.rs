@@ -74,7 +74,7 @@ pub use ops::image::sampler::Interpolation;
 pub use ops::image::warp::{Remap, Warp};
 pub use ops::image::windowed::Windowed;
 pub use ops::linalg::conjugate_gradient::{ConjugateGradient, SolveOutcome, SolveReport};
-pub use ops::linalg::fft::Fft;
+pub use ops::linalg::fft::{Fft, FftNorm};
 pub use ops::linalg::matmul::{Matmul, Times};
 pub use ops::linalg::sparse::{MatrixDim, SparseIndex, SparseMatrix};
 pub use ops::mandelbrot::Mandelbrot;

@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 use ndarray::{Array, Axis, Dimension, Slice, s};
 use num_complex::Complex;
 use proptest::prelude::*;
-use warpline::{Device, DeviceKind, Engine, ErrorKind, Fft, Float};
+use warpline::{Device, DeviceKind, Engine, ErrorKind, Fft, FftNorm, Float};
 
 use crate::numbers::{Value, as_complex, assert_close, c64, values};
 use crate::support::*;
@@ -16,6 +16,9 @@ cases![
     real<f32>,
     real<f64>,
     any_axes_of_many,
+    norms_scale_as_numpys_do,
+    any_half_spectrum_has_numpys_inverse,
+    an_inverse_that_overwrites_needs_no_copy,
     impossible_imaginary_parts_are_ignored,
     long_batches_and_rows,
     empty_arrays,
@@ -86,6 +89,10 @@ fn real<T: Float + Value>(device: &Device) -> Result<()> {
         fft.inverse_real_into(&spectrum.view(), &mut back.view_mut())?;
         assert_close(&back.read()?, &wide, largest(&wide));
         assert_eq!((signal.read()?, spectrum.read()?), (host, before));
+        let mut back = Placed::output(device, shape, p)?;
+        fft.inverse_real_overwriting(&mut spectrum.view_mut(), &mut back.view_mut())?;
+        assert_close(&back.read()?, &wide, largest(&wide));
+        spectrum.read()?;
         Ok(())
     })
 }
@@ -98,6 +105,61 @@ fn any_axes_of_many(device: &Device) -> Result<()> {
         for fft in [along(axes), along(axes).require(Engine::Cpu)] {
             assert_close(&fft.forward(&signal)?.to_host()?, &want, largest(&want));
         }
+    }
+    Ok(())
+}
+
+fn norms_scale_as_numpys_do(device: &Device) -> Result<()> {
+    let host = values::<f64, _>((5, 6), 1);
+    let (wide, signal) = (as_complex(&host), device.upload(&host)?);
+    for (norm, power) in [(FftNorm::Backward, 0.0), (FftNorm::Ortho, 0.5), (FftNorm::Forward, 1.0)]
+    {
+        for (axes, count) in [(&[1][..], 6.0_f64), (&[0, 1], 30.0)] {
+            let (fft, want) =
+                (along(axes).norm(norm), naive(wide.clone(), axes) / count.powf(power));
+            let (whole, half) = (fft.forward(&device.upload(&wide)?)?, fft.forward_real(&signal)?);
+            assert_close(&whole.to_host()?, &want, largest(&want));
+            assert_close(&half.to_host()?, &want.slice(s![.., ..4]).to_owned(), largest(&want));
+            assert_close(&fft.inverse(&whole)?.to_host()?, &wide, largest(&wide));
+            assert_close(&fft.inverse_real(&half, 6)?.to_host()?, &wide, largest(&wide));
+        }
+    }
+    Ok(())
+}
+
+/// NumPy inverts along the other axes first, and then ignores the impossible parts of each line.
+fn any_half_spectrum_has_numpys_inverse(device: &Device) -> Result<()> {
+    for (axes, length) in [(&[1, 2, 3][..], 8), (&[2, 3], 9), (&[0, 1, 2, 3], 8), (&[3, 0, 2], 7)] {
+        let (host, (&real, others)) =
+            (values::<c64, _>((2, 3, 4, 5), 1), axes.split_last().unwrap());
+        let count: usize = others.iter().map(|&axis| host.shape()[axis]).product();
+        let lines = naive(host.mapv(|it| it.conj()), others).mapv(|it| it.conj() / count as f64);
+        let on_cpu =
+            Fft::new().axis(Axis(real)).inverse_real(&Device::cpu().upload(&lines)?, length)?;
+        let (want, spectrum) = (as_complex(&on_cpu.to_host()?), device.upload(&host)?);
+        let signal = along(axes).inverse_real(&spectrum, length)?;
+        assert_close(&signal.to_host()?, &want, largest(&want));
+        assert_eq!(spectrum.to_host()?, host);
+
+        let mut again = naive(want, axes);
+        again.slice_axis_inplace(Axis(real), Slice::from(..=length / 2));
+        assert_close(&along(axes).forward_real(&signal)?.to_host()?, &again, largest(&again));
+    }
+    Ok(())
+}
+
+fn an_inverse_that_overwrites_needs_no_copy(device: &Device) -> Result<()> {
+    let host = values::<f64, _>((2048, 64), 1);
+    let (wide, signal) = (as_complex(&host), device.upload(&host)?);
+    for axes in [&[1][..], &[0, 1]] {
+        let (mut spectrum, mut back) =
+            (along(axes).forward_real(&signal)?, device.zeros(host.dim())?);
+        device.trim();
+        along(axes).inverse_real_overwriting(&mut spectrum, &mut back)?;
+        // The CPU packs any axis but the last, and cuFFT may ask for a work area.
+        let is_in_place = axes.len() == 1 && along(axes).engine(device)? == Engine::Cpu;
+        assert!(!is_in_place || device.memory_stats().cached() < 16 * spectrum.len());
+        assert_close(&back.to_host()?, &wide, largest(&wide));
     }
     Ok(())
 }

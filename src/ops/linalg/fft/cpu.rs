@@ -110,7 +110,12 @@ unsafe fn rows<T: FftNum + Element>(transforms: &Transforms, from: u64, to: u64)
                     RealFftPlanner::<T>::new().plan_fft_inverse(length)
                 })?;
                 for_rows(transforms, plan.get_scratch_len(), |index, scratch| {
-                    let (spectrum, signal) = (row(from, index, half), row(to, index, length));
+                    let (spectrum, signal) =
+                        (row::<Complex<T>>(from, index, half), row(to, index, length));
+                    // No real signal gives these an imaginary part, and realfft refuses one.
+                    for at in [0, if length % 2 == 0 { half - 1 } else { 0 }] {
+                        spectrum[at].im = T::zero();
+                    }
                     plan.process_with_scratch(spectrum, signal, scratch).map_err(refused)
                 })
             }
@@ -128,6 +133,5 @@ fn for_rows<T: Element>(
         rows.try_for_each(|index| work(index, &mut scratch))
     };
     let rows_in_part = PART.div_ceil(transforms.lengths[0]);
-    host::map_parts(transforms.batch, rows_in_part, |rows| of_part(rows).err(), Option::or)
-        .map_or(Ok(()), Err)
+    host::try_for_parts(transforms.batch, rows_in_part, &of_part)
 }

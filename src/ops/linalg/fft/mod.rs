@@ -1,6 +1,7 @@
 //! Fast Fourier transforms.
 
 mod cpu;
+mod cuda;
 mod passes;
 
 use std::sync::Once;
@@ -15,10 +16,23 @@ use crate::error::{Result, during, ensure, error};
 use crate::layout::{Layout, dimension};
 use crate::{Device, DeviceArray, Element, Engine, Float, Storage, StorageMut};
 
+/// Which direction of an [`Fft`] of n values is scaled: NumPy's `norm`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum FftNorm {
+    /// The inverse, by 1/n.
+    #[default]
+    Backward,
+    /// Both, by 1/√n.
+    Ortho,
+    /// The forward transform, by 1/n.
+    Forward,
+}
+
 /// Discrete Fourier transforms of any length, as `numpy.fft` defines them.
 ///
 /// It transforms along the last axis, or along those that you choose, for each index of the others.
-/// An inverse is scaled by 1/n. Only the in-place forms change their input.
+/// By default an inverse is scaled by 1/n. Only the forms that take their input as `&mut` change it.
 ///
 /// A GPU uses cuFFT. Without it, the data makes a round trip through the CPU, and a warning is
 /// logged. The plan of each shape is made on first use, which waits for the default stream, and
@@ -41,6 +55,7 @@ use crate::{Device, DeviceArray, Element, Engine, Float, Storage, StorageMut};
 #[must_use]
 pub struct Fft {
     axes: Option<Vec<Axis>>,
+    norm: FftNorm,
     required: Option<Engine>,
 }
 
@@ -58,6 +73,21 @@ impl Fft {
     /// Transforms along each of these axes, as `fftn` does. A real transform halves the last.
     pub fn axes(self, axes: impl IntoIterator<Item = Axis>) -> Self {
         Self { axes: Some(Vec::from_iter(axes)), ..self }
+    }
+
+    /// Which direction is scaled. Scaling can cost a pass over the result, which a loop avoids by
+    /// taking each direction unscaled and putting the 1/n into a factor of its own.
+    ///
+    /// ```
+    /// use warpline::{Device, Fft, FftNorm};
+    ///
+    /// let spectrum = Fft::new().forward_real(&Device::best().upload_slice(&[3.0, 1.0])?)?;
+    /// let unscaled = Fft::new().norm(FftNorm::Forward);
+    /// assert_eq!(unscaled.inverse_real(&spectrum, 2)?.to_vec()?, [6.0, 2.0]);
+    /// # Ok::<(), warpline::Error>(())
+    /// ```
+    pub fn norm(self, norm: FftNorm) -> Self {
+        Self { norm, ..self }
     }
 
     /// Makes it an error if `engine`, `Cufft` or `Cpu`, cannot do the work.
@@ -84,7 +114,7 @@ impl Fft {
         signal: &DeviceArray<Complex<T>, D, impl Storage>,
         spectrum: &mut DeviceArray<Complex<T>, D, impl StorageMut>,
     ) -> Result<()> {
-        self.run::<T>(Direction::Forward, signal.erased(), spectrum.erased())
+        self.run::<T>(Direction::Forward, false, signal.erased(), spectrum.erased())
     }
 
     /// Replaces a signal with its spectrum.
@@ -92,7 +122,7 @@ impl Fft {
         &self,
         values: &mut DeviceArray<Complex<T>, impl Dimension, impl StorageMut>,
     ) -> Result<()> {
-        self.run::<T>(Direction::Forward, values.erased(), values.erased())
+        self.run::<T>(Direction::Forward, false, values.erased(), values.erased())
     }
 
     /// The complex values that have this spectrum.
@@ -109,7 +139,7 @@ impl Fft {
         spectrum: &DeviceArray<Complex<T>, D, impl Storage>,
         signal: &mut DeviceArray<Complex<T>, D, impl StorageMut>,
     ) -> Result<()> {
-        self.run::<T>(Direction::Inverse, spectrum.erased(), signal.erased())
+        self.run::<T>(Direction::Inverse, false, spectrum.erased(), signal.erased())
     }
 
     /// Replaces a spectrum with its signal.
@@ -117,7 +147,7 @@ impl Fft {
         &self,
         values: &mut DeviceArray<Complex<T>, impl Dimension, impl StorageMut>,
     ) -> Result<()> {
-        self.run::<T>(Direction::Inverse, values.erased(), values.erased())
+        self.run::<T>(Direction::Inverse, false, values.erased(), values.erased())
     }
 
     /// The first n/2 + 1 values of the spectrum of n real ones, which decide the rest: `rfft`.
@@ -135,7 +165,7 @@ impl Fft {
         signal: &DeviceArray<T, D, impl Storage>,
         spectrum: &mut DeviceArray<Complex<T>, D, impl StorageMut>,
     ) -> Result<()> {
-        self.run::<T>(Direction::FromReal, signal.erased(), spectrum.erased())
+        self.run::<T>(Direction::FromReal, false, signal.erased(), spectrum.erased())
     }
 
     /// The `length` real values whose [`forward_real`](Self::forward_real) this is: `irfft`.
@@ -155,14 +185,26 @@ impl Fft {
         spectrum: &DeviceArray<Complex<T>, D, impl Storage>,
         signal: &mut DeviceArray<T, D, impl StorageMut>,
     ) -> Result<()> {
-        self.run::<T>(Direction::ToReal, spectrum.erased(), signal.erased())
+        self.run::<T>(Direction::ToReal, false, spectrum.erased(), signal.erased())
+    }
+
+    /// [`inverse_real_into`](Self::inverse_real_into), which works in the spectrum and so needs no
+    /// copy of it. The spectrum then holds nothing of use.
+    #[doc(alias = "overwrite_x")]
+    pub fn inverse_real_overwriting<T: Float, D: Dimension>(
+        &self,
+        spectrum: &mut DeviceArray<Complex<T>, D, impl StorageMut>,
+        signal: &mut DeviceArray<T, D, impl StorageMut>,
+    ) -> Result<()> {
+        self.run::<T>(Direction::ToReal, true, spectrum.erased(), signal.erased())
     }
 
     /// The arrays have the direction's types. The output is borrowed exclusively, and may be the
-    /// input.
+    /// input. So is an input that it may overwrite.
     fn run<T: Float>(
         &self,
         direction: Direction,
+        may_overwrite: bool,
         (device, input): (&Device, &Layout),
         (out_device, out): (&Device, &Layout),
     ) -> Result<()> {
@@ -178,7 +220,15 @@ impl Fft {
                 )?,
                 _ => out.expect_shape("the output", &input.shape)?,
             }
-            let job = Job { device, direction, axes: &axes };
+            let signal = if direction == Direction::FromReal { input } else { out };
+            let count: f64 = axes.iter().map(|&axis| signal.shape[axis] as f64).product();
+            let is_inverse = matches!(direction, Direction::Inverse | Direction::ToReal);
+            let scale = match (self.norm, is_inverse) {
+                (FftNorm::Ortho, _) => count.sqrt().recip(),
+                (FftNorm::Backward, true) | (FftNorm::Forward, false) => count.recip(),
+                _ => 1.0,
+            };
+            let job = Job { device, direction, axes: &axes, scale, may_overwrite };
             // SAFETY: shapes and devices agree, and the caller vouches for the rest.
             unsafe {
                 match (self.choose(device)?, device.backend()) {

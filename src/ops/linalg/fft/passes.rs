@@ -1,6 +1,8 @@
 //! Brings a transform along any axes down to passes over packed blocks, which both engines take.
 
-use super::cpu;
+use std::mem::replace;
+
+use super::{cpu, cuda};
 use crate::compute::{Input, formulas};
 use crate::device::Backend;
 use crate::driver::{Direction, Transforms};
@@ -13,6 +15,10 @@ pub(super) struct Job<'a> {
     pub direction: Direction,
     /// At least one, and all different. The last is the real one.
     pub axes: &'a [usize],
+    /// The factor on the result.
+    pub scale: f64,
+    /// Whether a transform to real values may work in its input.
+    pub may_overwrite: bool,
 }
 
 impl Job<'_> {
@@ -25,59 +31,78 @@ impl Job<'_> {
         // SAFETY: the caller vouches for the arrays, and the scratch has their shapes.
         unsafe {
             copy_across((cpu, &from.layout), (self.device, input))?;
-            Job { device: cpu, ..self }.run::<T>(&from.layout, &to.layout)?;
+            Job { device: cpu, may_overwrite: true, ..self }.run::<T>(&from.layout, &to.layout)?;
             copy_across((self.device, out), (cpu, &to.layout))
         }
     }
 
     /// # Safety
     /// The arrays are on the device, not empty, and of the direction's types and shapes in `T`'s
-    /// precision. `out` may be written, and either is the input or does not overlap it.
+    /// precision. `out` may be written, and either is the input or does not overlap it. So may the input
+    /// be, if the job says so.
     pub unsafe fn run<T: Float>(self, input: &Layout, out: &Layout) -> Result<()> {
+        // The engine takes the real axis together with as many others as it can, which spares the
+        // copies that would bring each of them to the end.
         let (others, real) = self.axes.split_at(self.axes.len() - 1);
-        let along = |direction, axes| Self { direction, axes, ..self };
+        let is_long = input.shape[real[0]].max(out.shape[real[0]]) > 1;
+        let (others, room) =
+            (long_axes(others, out), if is_long { self.axes_at_once() - 1 } else { 0 });
+        let (others, joined) = others.split_at(others.len().saturating_sub(room));
+        let with_real = &[joined, real].concat()[..];
+        let along = |direction, axes| Job { direction, axes, ..self };
+        let mut scale = self.scale;
         // SAFETY: the caller vouches for the arrays, and the scratch has the input's shape.
         unsafe {
             match self.direction {
-                Direction::Forward => return self.complex::<T>(input, out),
+                Direction::Forward | Direction::Inverse => self.complex::<T>(input, out)?,
                 Direction::FromReal => {
-                    along(Direction::FromReal, real).pass::<T>(input, out)?;
-                    return along(Direction::Forward, others).complex::<T>(out, out);
+                    along(Direction::FromReal, with_real).pass::<T>(input, out)?;
+                    along(Direction::Forward, others).complex::<T>(out, out)?;
                 }
-                Direction::Inverse => self.complex::<T>(input, out)?,
                 Direction::ToReal => {
-                    // Both engines overwrite the spectrum, so they get a copy.
-                    let spectrum = Scratch::for_output(self.device, input, false)?;
-                    along(Direction::Inverse, others).complex::<T>(input, &spectrum.layout)?;
-                    self.clear_impossible_parts(&spectrum.layout, real[0], out.shape[real[0]])?;
-                    along(Direction::ToReal, real).pass::<T>(&spectrum.layout, out)?;
+                    // Both engines overwrite the spectrum. Its copy is made by the transform along
+                    // the other axes, or if there are none, by the scaling.
+                    let scratch = Scratch::for_output(self.device, input, self.may_overwrite)?;
+                    let spectrum = &scratch.layout;
+                    if others.is_empty() {
+                        self.scaled::<T>(input, replace(&mut scale, 1.0), spectrum)?;
+                    } else {
+                        along(Direction::Inverse, others).complex::<T>(input, spectrum)?;
+                    }
+                    along(Direction::ToReal, with_real).pass::<T>(spectrum, out)?;
                 }
             }
-            let count: usize = self.axes.iter().map(|&axis| out.shape[axis]).product();
-            let (parts, scale) =
-                (out.in_parts(out.element_size / size_of::<T>()), T::nearest(1.0 / count as f64));
-            let inputs = [Input::Array(self.device, &parts), Input::of(&scale)];
-            formulas::mul(T::DTYPE).apply(self.device, &parts, &inputs)
+            self.scaled::<T>(out, scale, out)
         }
     }
 
-    /// The first value of a real signal's spectrum is real, and for an even length so is the last.
+    fn axes_at_once(self) -> usize {
+        match self.device.backend() {
+            Backend::Cpu(_) => 1,
+            Backend::Cuda(_) => 3,
+        }
+    }
+
+    /// Makes `to` that many times `from`, with no pass over memory if it already is.
     ///
     /// # Safety
-    /// `spectrum` is complex, and may be written on the device.
-    unsafe fn clear_impossible_parts(
-        self,
-        spectrum: &Layout,
-        axis: usize,
-        length: usize,
-    ) -> Result<()> {
-        let imaginary = spectrum.in_parts(2).narrowed(spectrum.shape.len(), 1, 1);
-        let zero = &[0; size_of::<f64>()][..imaginary.element_size];
-        let mut places = [0].into_iter().chain(length.is_multiple_of(2).then_some(length / 2));
-        // SAFETY: the caller vouches for the spectrum, which has both places.
-        places.try_for_each(|at| unsafe {
-            layout::fill(self.device, &imaginary.narrowed(axis, at, 1), zero)
-        })
+    /// Both have one shape and type on the device. `to` may be written, and either is `from` or does
+    /// not overlap it.
+    unsafe fn scaled<T: Float>(self, from: &Layout, scale: f64, to: &Layout) -> Result<()> {
+        // SAFETY: the caller vouches for both, whose parts are `T`s.
+        unsafe {
+            match (scale == 1.0, from.start == to.start) {
+                (true, true) => Ok(()),
+                (true, false) => layout::copy(self.device, to, from),
+                (false, _) => {
+                    let [from, to] =
+                        [from, to].map(|it| it.in_parts(it.element_size / size_of::<T>()));
+                    let scale = T::nearest(scale);
+                    let inputs = [Input::Array(self.device, &from), Input::of(&scale)];
+                    formulas::mul(T::DTYPE).apply(self.device, &to, &inputs)
+                }
+            }
+        }
     }
 
     /// Transforms along any number of axes, as many at once as the engine takes.
@@ -85,21 +110,14 @@ impl Job<'_> {
     /// # Safety
     /// As for [`run`](Self::run).
     unsafe fn complex<T: Float>(self, input: &Layout, out: &Layout) -> Result<()> {
-        let mut axes =
-            Vec::from_iter(self.axes.iter().copied().filter(|&axis| out.shape[axis] > 1));
-        axes.sort_unstable();
-        let at_once = match self.device.backend() {
-            Backend::Cpu(_) => 1,
-            Backend::Cuda(_) => 3,
-        };
         let mut from = input;
         // SAFETY: the caller vouches for both.
         unsafe {
-            for axes in axes.rchunks(at_once) {
+            for axes in long_axes(self.axes, out).rchunks(self.axes_at_once()) {
                 Job { axes, ..self }.pass::<T>(from, out)?;
                 from = out;
             }
-            if from.start == out.start { Ok(()) } else { layout::copy(self.device, out, from) }
+            self.scaled::<T>(from, 1.0, out)
         }
     }
 
@@ -134,9 +152,16 @@ impl Job<'_> {
                 (if borrows_output { &to } else { &from }.layout.start, to.layout.start);
             match self.device.backend() {
                 Backend::Cpu(_) => cpu::run::<T>(&transforms, source, target)?,
-                Backend::Cuda(stream) => stream.transform(&transforms, source, target)?,
+                Backend::Cuda(stream) => cuda::run(stream, &transforms, source, target)?,
             }
             to.deliver(self.device, out)
         }
     }
+}
+
+/// Those of the axes that have more than one element, rising.
+fn long_axes(axes: &[usize], array: &Layout) -> Vec<usize> {
+    Vec::from_iter(
+        (0..array.shape.len()).filter(|axis| axes.contains(axis) && array.shape[*axis] > 1),
+    )
 }
