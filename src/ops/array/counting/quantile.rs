@@ -3,6 +3,8 @@
 //! The key of the element of some rank is found a digit at a time, from the top. Each pass counts the
 //! next digit of the keys that start with the digits found so far. So the array is only read.
 
+use std::iter::repeat;
+
 use bytemuck::NoUninit;
 use ndarray::Dimension;
 
@@ -13,7 +15,7 @@ use crate::error::{Result, during, ensure};
 use crate::layout::Layout;
 use crate::number::sealed::Number as _;
 use crate::ops::array::keys::{kernel_type, key_of, value_of};
-use crate::{Device, DeviceArray, Real, Storage};
+use crate::{Device, DeviceArray, Real, Storage, host};
 
 /// Three digits make 32 bits, and the counts of a few prefixes fit in shared memory.
 const DIGIT_BITS: u32 = 11;
@@ -78,24 +80,25 @@ impl<T: Real, D: Dimension, S: Storage> DeviceArray<T, D, S> {
             ensure!(!self.is_empty(), Empty, "shape {:?} has no elements", self.shape());
             let places = qs.iter().map(|q| q * (self.len() - 1) as f64);
             let around = |place: f64| [place.floor() as u64, place.ceil() as u64];
-            let mut ranks = Vec::from_iter(places.clone().flat_map(around));
+            let mut ranks = host::collected(2 * qs.len(), places.clone().flat_map(around))?;
             ranks.sort_unstable();
             ranks.dedup();
 
             // SAFETY: the values are this array's.
             let values = unsafe { packed(self.device(), self.layout()) }?;
-            let mut found = Vec::new();
+            let mut found = host::collected(ranks.len(), [])?;
             for ranks in ranks.chunks(MOST_RANKS) {
                 // SAFETY: as above, and every rank is below their number.
                 let (keys, may_have_nan) =
                     unsafe { select::<T>(self.device(), &values.layout, ranks) }?;
                 if may_have_nan && self.max()?.to_f64().is_nan() {
-                    return Ok(vec![f64::NAN.converted(); qs.len()]);
+                    return host::collected(qs.len(), repeat(f64::NAN.converted()));
                 }
                 found.extend(keys.into_iter().map(|key| value_of::<T>(key).to_f64()));
             }
             let value = |rank| found[ranks.partition_point(|&other| other < rank)];
-            Ok(places.map(|it| between(around(it).map(value), it.fract()).converted()).collect())
+            let quantile = |place| between(around(place).map(value), place.fract()).converted();
+            host::collected(qs.len(), places.map(quantile))
         })
     }
 }
