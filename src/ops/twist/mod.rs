@@ -9,6 +9,7 @@ use ndarray::{Ix1, Ix2};
 
 use self::job::Job;
 use crate::device::Backend;
+use crate::dtype::{DType, with_type};
 use crate::error::{Result, during, ensure};
 use crate::layout::Layout;
 use crate::{Device, DeviceArray, Float, Storage, StorageMut, View};
@@ -265,13 +266,7 @@ impl<W> Twist<W> {
             job.weights = weights.layout().plane();
         }
         // SAFETY: every operand is on `device` with `count` rows, and is borrowed as its use needs.
-        unsafe {
-            match device.backend() {
-                Backend::Cpu(_) => cpu::run::<T>(&job),
-                Backend::Cuda(stream) => cuda::run::<T>(stream, &job)?,
-            }
-        }
-        Ok(())
+        unsafe { run(device, &job, T::DTYPE) }
     }
 
     /// The angle times the envelope, if `T` can hold it.
@@ -313,6 +308,19 @@ impl<'a, T: Float> Operand<'a, T> {
         let (device, layout) = (array.device(), array.layout());
         Self { device, from: layout, to: layout, element: std::marker::PhantomData }
     }
+}
+
+/// # Safety
+/// The job's planes have this type and its shapes on this device, and its outputs may be written.
+unsafe fn run(device: &Device, job: &Job, element: DType) -> Result<()> {
+    // SAFETY: the caller's promise is the back end's.
+    unsafe {
+        with_type!(element, |T: Float| match device.backend() {
+            Backend::Cpu(_) => cpu::run::<T>(job),
+            Backend::Cuda(stream) => cuda::run::<T>(stream, job)?,
+        })
+    }
+    Ok(())
 }
 
 fn expect_finite(name: &str, value: f64) -> Result<()> {

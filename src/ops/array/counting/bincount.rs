@@ -4,9 +4,10 @@ use ndarray::{Dimension, Ix1, s};
 
 use super::{Binner, Counts, expect_few_bins, packed, tally};
 use crate::driver::Argument;
-use crate::dtype::DType;
+use crate::dtype::{DType, with_type};
 use crate::error::{Result, during, error};
-use crate::{DeviceArray, Integer, Storage, StorageMut};
+use crate::layout::Layout;
+use crate::{Device, DeviceArray, Integer, Storage, StorageMut};
 
 /// Each value is its own bin. The last takes those that are greater, or negative.
 struct OwnBins {
@@ -21,6 +22,21 @@ impl<T: Integer> Binner<T> for OwnBins {
 
     fn kernel(&self) -> (&'static str, DType, &dyn Argument) {
         ("bincount", DType::of::<T>().without_sign(), &self.last)
+    }
+}
+
+/// # Safety
+/// As for [`tally`], with values of this type in any layout.
+unsafe fn count(
+    (device, values): (&Device, &Layout),
+    element: DType,
+    counts: &Layout,
+) -> Result<()> {
+    let bins = OwnBins { last: counts.len() as u64 - 1 };
+    // SAFETY: the caller vouches for both.
+    unsafe {
+        let values = packed(device, values)?;
+        with_type!(element, |T: Integer| tally::<T>(device, &values.layout, counts, &bins))
     }
 }
 
@@ -56,12 +72,9 @@ impl<T: Integer, D: Dimension, S: Storage> DeviceArray<T, D, S> {
             [T::LEAST_KEY, T::GREATEST_KEY].map(|key| T::from_key(key).into());
         // A kernel sees a negative value as one above the greatest.
         let last = (length as i128).min(greatest + 1) as usize;
-        let (device, counts) = (self.device(), self.device().zeros::<u64, _>(length + 1)?);
+        let counts = self.device().zeros::<u64, _>(length + 1)?;
         // SAFETY: the values are this array's, and the counts are new.
-        unsafe {
-            let (values, bins) = (packed(device, self.layout())?, OwnBins { last: last as u64 });
-            tally::<T>(device, &values.layout, &counts.layout().narrowed(0, 0, last + 1), &bins)?;
-        }
+        unsafe { count(self.erased(), T::DTYPE, &counts.layout().narrowed(0, 0, last + 1)) }?;
         let can_fail = least < 0 || last as i128 <= greatest;
         if can_fail
             && counts.slice(s![last])?.to_vec()? != [0]

@@ -1,6 +1,5 @@
+use std::ops::Range;
 use std::sync::Mutex;
-
-use rayon::prelude::*;
 
 use super::Binner;
 use crate::pool::lock;
@@ -28,13 +27,13 @@ pub(super) fn tally<T: Real>(
         return Ok(());
     }
     let counts = Mutex::new(counts);
-    let count_part = |values: &[T]| {
+    let count_part = |part: Range<usize>| {
         let mut own = host::zeroed_vec::<[u64; COPIES]>(bins + 1)?;
-        for (index, &value) in values.iter().enumerate() {
+        for (index, &value) in values[part].iter().enumerate() {
             own[binner.bin_of(value).min(bins)][index % COPIES] += 1;
         }
         lock(&counts).iter_mut().zip(own).for_each(|(sum, own)| *sum += own.iter().sum::<u64>());
         Ok(())
     };
-    host::parallel(|| values.par_chunks(part).try_for_each(count_part))
+    host::try_for_parts(values.len(), part, &count_part)
 }

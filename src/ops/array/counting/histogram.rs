@@ -5,10 +5,11 @@ use ndarray::{Dimension, Ix1};
 
 use super::{Binner, Counts, expect_few_bins, packed, tally};
 use crate::driver::Argument;
-use crate::dtype::DType;
+use crate::dtype::{DType, with_type};
 use crate::error::{Result, during, ensure};
+use crate::layout::Layout;
 use crate::number::sealed::Number as _;
-use crate::{DeviceArray, Real, Storage, StorageMut};
+use crate::{Device, DeviceArray, Real, Storage, StorageMut};
 
 /// `EqualBins` in cuda/ops/array/counting.cu.
 ///
@@ -63,6 +64,23 @@ impl Histogram {
             [2.0 * span, scale, margin].iter().all(|&it| rounded::<T>(it).is_finite());
         let (scale, margin) = if has_estimate { (scale, margin) } else { (0.0, 2.0 * bins) };
         Ok(Self { bins: EqualBins { low, high, step: span / bins, scale, margin }, count })
+    }
+
+    /// # Safety
+    /// The values are readable on the device, and have the type that the bins were made for.
+    unsafe fn count(&self, (device, values): (&Device, &Layout), element: DType) -> Result<Counts> {
+        let counts = device.zeros::<u64, _>(self.count)?;
+        // SAFETY: the caller vouches for the values, and the counts are new.
+        unsafe {
+            let values = packed(device, values)?;
+            with_type!(element, |T: Real| tally::<T>(
+                device,
+                &values.layout,
+                counts.layout(),
+                self
+            ))?;
+        }
+        Ok(counts)
     }
 }
 
@@ -121,17 +139,8 @@ impl<T: Real, D: Dimension, S: Storage> DeviceArray<T, D, S> {
     }
 
     fn binned(&self, bins: usize, range: (f64, f64)) -> Result<Counts> {
-        let (device, histogram) = (self.device(), Histogram::new::<T>(bins, range)?);
-        let counts = device.zeros::<u64, _>(bins)?;
-        // SAFETY: the values are this array's, and the counts are new.
-        unsafe {
-            tally::<T>(
-                device,
-                &packed(device, self.layout())?.layout,
-                counts.layout(),
-                &histogram,
-            )?;
-        }
-        Ok(counts)
+        let histogram = Histogram::new::<T>(bins, range)?;
+        // SAFETY: the values are this array's.
+        unsafe { histogram.count(self.erased(), T::DTYPE) }
     }
 }

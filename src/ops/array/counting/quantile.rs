@@ -10,7 +10,7 @@ use ndarray::Dimension;
 
 use super::{Binner, packed, tally};
 use crate::driver::Argument;
-use crate::dtype::DType;
+use crate::dtype::{DType, with_type};
 use crate::error::{Result, during, ensure};
 use crate::layout::Layout;
 use crate::number::sealed::Number as _;
@@ -74,33 +74,48 @@ impl<T: Real, D: Dimension, S: Storage> DeviceArray<T, D, S> {
     /// [`quantile`](Self::quantile) for several shares, in the same passes.
     pub fn quantiles(&self, qs: &[f64]) -> Result<Vec<T::Mean>> {
         during("quantile", || {
-            for q in qs {
-                ensure!((0.0..=1.0).contains(q), InvalidArgument, "q is {q:?}, outside 0 to 1");
-            }
-            ensure!(!self.is_empty(), Empty, "shape {:?} has no elements", self.shape());
-            let places = qs.iter().map(|q| q * (self.len() - 1) as f64);
-            let around = |place: f64| [place.floor() as u64, place.ceil() as u64];
-            let mut ranks = host::collected(2 * qs.len(), places.clone().flat_map(around))?;
-            ranks.sort_unstable();
-            ranks.dedup();
-
+            let has_nan = || Ok(self.max()?.to_f64().is_nan());
             // SAFETY: the values are this array's.
-            let values = unsafe { packed(self.device(), self.layout()) }?;
-            let mut found = host::collected(ranks.len(), [])?;
-            for ranks in ranks.chunks(MOST_RANKS) {
-                // SAFETY: as above, and every rank is below their number.
-                let (keys, may_have_nan) =
-                    unsafe { select::<T>(self.device(), &values.layout, ranks) }?;
-                if may_have_nan && self.max()?.to_f64().is_nan() {
-                    return host::collected(qs.len(), repeat(f64::NAN.converted()));
-                }
-                found.extend(keys.into_iter().map(|key| value_of::<T>(key).to_f64()));
-            }
-            let value = |rank| found[ranks.partition_point(|&other| other < rank)];
-            let quantile = |place| between(around(place).map(value), place.fract()).converted();
-            host::collected(qs.len(), places.map(quantile))
+            let found = unsafe { quantiles(self.erased(), T::DTYPE, qs, &has_nan) }?;
+            host::collected(found.len(), found.into_iter().map(f64::converted))
         })
     }
+}
+
+/// # Safety
+/// The values are readable on the device, and have this type.
+unsafe fn quantiles(
+    (device, values): (&Device, &Layout),
+    element: DType,
+    qs: &[f64],
+    has_nan: &dyn Fn() -> Result<bool>,
+) -> Result<Vec<f64>> {
+    for q in qs {
+        ensure!((0.0..=1.0).contains(q), InvalidArgument, "q is {q:?}, outside 0 to 1");
+    }
+    let count = values.len();
+    ensure!(count > 0, Empty, "shape {:?} has no elements", &values.shape[..]);
+    let places = qs.iter().map(|q| q * (count - 1) as f64);
+    let around = |place: f64| [place.floor() as u64, place.ceil() as u64];
+    let mut ranks = host::collected(2 * qs.len(), places.clone().flat_map(around))?;
+    ranks.sort_unstable();
+    ranks.dedup();
+
+    // SAFETY: the caller vouches for the values.
+    let values = unsafe { packed(device, values) }?;
+    let mut found = host::collected(ranks.len(), [])?;
+    for ranks in ranks.chunks(MOST_RANKS) {
+        // SAFETY: as above, and every rank is below their number.
+        let (keys, may_have_nan) = unsafe { select(device, &values.layout, element, ranks) }?;
+        if may_have_nan && has_nan()? {
+            return host::collected(qs.len(), repeat(f64::NAN));
+        }
+        found.extend(
+            keys.into_iter().map(|key| with_type!(element, |T: Real| value_of::<T>(key).to_f64())),
+        );
+    }
+    let value = |rank| found[ranks.partition_point(|&other| other < rank)];
+    host::collected(qs.len(), places.map(|it| between(around(it).map(value), it.fract())))
 }
 
 /// NumPy's interpolation, except that an infinity is not turned into NaN.
@@ -116,16 +131,16 @@ fn between([low, high]: [f64; 2], share: f64) -> f64 {
 /// The keys that a sort would put at these rising ranks, and whether any key starts as NaN's does.
 ///
 /// # Safety
-/// The values are contiguous `T`s on `device`, and more than any rank.
-unsafe fn select<T: Real>(
+/// The values are contiguous and of this type on `device`, and more than any rank.
+unsafe fn select(
     device: &Device,
     values: &Layout,
+    element: DType,
     ranks: &[u64],
 ) -> Result<(Vec<u64>, bool)> {
     // For each rank, the digits so far, and its rank among the keys that start with them.
     let (mut keys, mut ranks) = (vec![0; ranks.len()], ranks.to_vec());
-    let (element, mut shift, mut may_have_nan) =
-        (DType::of::<T>(), 8 * size_of::<T>() as u32, None);
+    let (mut shift, mut may_have_nan) = (8 * element.size() as u32, None);
     while shift > 0 {
         let (bits, mut prefixes) = (shift.min(DIGIT_BITS), keys.clone());
         shift -= bits;
@@ -142,7 +157,8 @@ unsafe fn select<T: Real>(
         let counts = device.zeros::<u64, _>(prefixes.len() << bits)?;
         // SAFETY: the caller vouches for the values, and the counts are new.
         unsafe {
-            tally::<T>(device, values, counts.layout(), &Pass { digits, prefixes: &prefixes })
+            let pass = Pass { digits, prefixes: &prefixes };
+            with_type!(element, |T: Real| tally::<T>(device, values, counts.layout(), &pass))
         }?;
         let counts = counts.to_vec()?;
         may_have_nan.get_or_insert(element.is_float() && counts[counts.len() - 1] > 0);

@@ -8,12 +8,14 @@ use std::sync::Arc;
 use ndarray::ArrayRef2;
 
 use crate::device::Backend;
+use crate::dtype::{DType, with_type};
 use crate::error::{Result, during, ensure};
 use crate::number::sealed::Number as _;
 use crate::ops::image::windowed::{self, InBands, Needs};
 use crate::ops::image::{Window, checked_constant, resized, size_of_image};
 use crate::{
-    Border, DeviceArray, Float, ImageDim, Real, Storage, StorageMut, View, ViewMut, Windowed,
+    Border, Device, DeviceArray, Float, ImageDim, Real, Storage, StorageMut, View, ViewMut,
+    Windowed,
 };
 
 /// The longest side of a filter. Beyond it, a Fourier transform is the better way.
@@ -176,6 +178,21 @@ impl Convolve {
         Ok((side(height, rows), side(width, columns)))
     }
 
+    /// # Safety
+    /// On this device the window's source is readable samples of this type, and its target is writable
+    /// outputs that overlap nothing.
+    unsafe fn apply(&self, device: &Device, window: &Window, sample: DType) -> Result<()> {
+        // SAFETY: the caller's promise is the back end's.
+        unsafe {
+            with_type!(sample, |T: Convolvable| match device.backend() {
+                _ if window.target.is_empty() => {}
+                Backend::Cpu(_) => cpu::run::<T>(window, &self.taps()),
+                Backend::Cuda(stream) => cuda::run::<T>(stream, window, &self.taps())?,
+            })
+        }
+        Ok(())
+    }
+
     fn taps<T: Float>(&self) -> Taps<T> {
         let (height, width) = self.size;
         let tap = |at: usize| self.weights[at % height * width + at / height].converted();
@@ -225,13 +242,6 @@ impl<T: Convolvable, D: ImageDim> InBands<T, D, T::Convolved> for Convolve {
         let window = Window::new::<T>(image.layout(), output.layout(), corner, self.border)?;
         // SAFETY: the image is borrowed, and the output exclusively. The caller vouches that they
         // agree in device and channels.
-        unsafe {
-            match image.device().backend() {
-                _ if output.is_empty() => {}
-                Backend::Cpu(_) => cpu::run::<T>(&window, &self.taps()),
-                Backend::Cuda(stream) => cuda::run::<T>(stream, &window, &self.taps())?,
-            }
-        }
-        Ok(())
+        unsafe { self.apply(image.device(), &window, T::DTYPE) }
     }
 }

@@ -15,10 +15,7 @@ const VECTOR: usize = 16;
 
 /// # Safety
 /// As for [`super::dispatch`].
-pub(super) unsafe fn run<T: Sample>(
-    stream: &Arc<Stream>,
-    job: &Job,
-) -> Result<Found<T::Difference>> {
+pub(super) unsafe fn run<T: Sample>(stream: &Arc<Stream>, job: &Job) -> Result<Found> {
     let slot = Slot::new(stream)?;
     let (width, rows) = (job.x.length as usize, job.y.count.min(job.y.length - job.y.first));
     let has_plain_rows = job.x.count == job.x.length + 2 * (job.back() - 1)

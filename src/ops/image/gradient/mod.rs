@@ -15,6 +15,7 @@ use self::results::Found;
 pub use self::results::{GradientRanges, Gradients};
 use crate::compute::Rule;
 use crate::device::Backend;
+use crate::dtype::{DType, with_type};
 use crate::error::{Result, during, ensure, error};
 use crate::layout::Plane;
 use crate::{Border, Device, DeviceArray, Sample, Storage, StorageMut};
@@ -247,6 +248,16 @@ impl Gradient {
 /// # Safety
 /// The job's image is readable `T`s on `device`, and its outputs are absent or writable there.
 unsafe fn dispatch<T: Sample>(device: &Device, job: &Job) -> Result<GradientRanges<T::Difference>> {
+    // SAFETY: the caller's promise is the same.
+    let (found, is_transposed) = unsafe { run(device, job, T::DTYPE) }?;
+    Ok(GradientRanges::new(found, is_transposed))
+}
+
+/// Also says whether Dy's range comes first.
+///
+/// # Safety
+/// As for [`dispatch`], with pixels of this type.
+unsafe fn run(device: &Device, job: &Job, pixel: DType) -> Result<(Found, bool)> {
     let is_transposed = match device.backend() {
         Backend::Cpu(_) => cpu::goes_down_columns(job),
         Backend::Cuda(_) => job.is_column_major(),
@@ -254,10 +265,10 @@ unsafe fn dispatch<T: Sample>(device: &Device, job: &Job) -> Result<GradientRang
     let job = &if is_transposed { job.transposed() } else { *job };
     // SAFETY: the caller's promise is the back end's, whichever axis is called x.
     let found = unsafe {
-        match device.backend() {
-            Backend::Cpu(_) => Found::OnHost(cpu::run::<T>(job)),
+        with_type!(pixel, |T: Sample| match device.backend() {
+            Backend::Cpu(_) => Found::on_host(cpu::run::<T>(job)),
             Backend::Cuda(stream) => cuda::run::<T>(stream, job)?,
-        }
+        })
     };
-    Ok(GradientRanges::new(found, is_transposed))
+    Ok((found, is_transposed))
 }

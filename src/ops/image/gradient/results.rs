@@ -59,19 +59,30 @@ impl<T: Real, A> Gradients<T, A> {
 /// They stay on the device until the first is read, which waits for the queue. A NaN anywhere in a
 /// gradient makes both of its ends NaN.
 pub struct GradientRanges<T: Real> {
-    found: Found<T>,
+    found: Found,
     /// Dy's were found first.
     is_transposed: bool,
     fetched: OnceLock<[Extremes<T>; 2]>,
 }
 
-pub(super) enum Found<T: Real> {
-    OnHost([Extremes<T>; 2]),
-    OnDevice { slot: Slot, stream: Arc<Stream>, is_negated: bool },
+pub(super) enum Found {
+    /// As a kernel publishes them.
+    OnHost([[u64; 2]; 2]),
+    OnDevice {
+        slot: Slot,
+        stream: Arc<Stream>,
+        is_negated: bool,
+    },
+}
+
+impl Found {
+    pub fn on_host<T: Real>(both: [Extremes<T>; 2]) -> Self {
+        Self::OnHost(both.map(Extremes::ranks))
+    }
 }
 
 impl<T: Real> GradientRanges<T> {
-    pub(super) fn new(found: Found<T>, is_transposed: bool) -> Self {
+    pub(super) fn new(found: Found, is_transposed: bool) -> Self {
         Self { found, is_transposed, fetched: OnceLock::new() }
     }
 
@@ -95,12 +106,12 @@ impl<T: Real> GradientRanges<T> {
 
     /// The ranges of several parts of a result together.
     pub(crate) fn merged<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Result<Self> {
-        let mut both = [Extremes::default(); 2];
+        let mut both = [Extremes::<T>::default(); 2];
         for part in parts {
             let [dx, dy] = during("gradient", || part.extremes())?;
             both = [both[0].merge(dx), both[1].merge(dy)];
         }
-        Ok(Self::new(Found::OnHost(both), false))
+        Ok(Self::new(Found::on_host(both), false))
     }
 
     fn range(&self, index: usize, name: &str) -> Result<(T, T)> {
@@ -112,7 +123,8 @@ impl<T: Real> GradientRanges<T> {
 
     fn extremes(&self) -> Result<[Extremes<T>; 2]> {
         let [first, second] = match (&self.found, self.fetched.get()) {
-            (Found::OnHost(both), _) | (_, Some(both)) => *both,
+            (Found::OnHost(both), _) => both.map(|[low, high]| Extremes::published(low, high)),
+            (_, Some(both)) => *both,
             (Found::OnDevice { slot, stream, is_negated }, None) => {
                 let words = slot.read(stream)?;
                 let both = [0, 2].map(|at| Extremes::published(words[at], words[at + 1]));

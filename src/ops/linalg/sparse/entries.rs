@@ -1,15 +1,16 @@
 //! Moves entries between plain arrays on a device and the passes of a matrix.
 
-use std::ops::Range;
-
 use ndarray::Ix1;
 use rayon::prelude::*;
 
+use super::pack::Rows;
 use super::pass::Job;
 use super::plan::Plan;
 use crate::device::Backend;
 use crate::driver::embedded::SPARSE_ENTRIES;
 use crate::driver::{BLOCK, Grid, Stream};
+use crate::dtype::{DType, with_type};
+use crate::layout::Layout;
 use crate::{Device, DeviceArray, Float, Result, host};
 
 /// Rows for one of the CPU's threads at a time.
@@ -23,14 +24,14 @@ pub(super) struct Triplets<T> {
 }
 
 /// # Safety
-/// The job is a pass of `T`s on this queue that may be written, with room for each row's entries.
+/// The job is a pass of these rows on this queue that may be written, with room for each row's entries.
 /// Those are within the two arrays, which are contiguous on this queue.
-pub(super) unsafe fn pack_on_card<T: Float>(
+pub(super) unsafe fn pack_on_card(
+    device: &Device,
     stream: &Stream,
     job: &Job,
-    entries_of: &(dyn Fn(usize) -> Range<usize> + Sync),
-    columns: &DeviceArray<u32, Ix1>,
-    values: &DeviceArray<T, Ix1>,
+    Rows { entries_of, element, .. }: Rows<'_>,
+    [columns, values]: [&Layout; 2],
 ) -> Result<()> {
     // The CPU's pool spares each pass the mapping of fresh memory.
     let ranges = Device::cpu().unwritten::<[u32; 2], _>(job.rows as usize)?;
@@ -42,22 +43,22 @@ pub(super) unsafe fn pack_on_card<T: Float>(
             *range = [entries.start as u32, entries.len() as u32];
         })
     });
-    let ranges = ranges.to_device(values.device())?;
-    let arrays = [ranges.raw_address(), columns.raw_address(), values.raw_address()];
+    let ranges = ranges.to_device(device)?;
+    let arrays = [ranges.raw_address(), columns.start, values.start];
     // SAFETY: the caller vouches for the pass and the entries, and there is a range for each row.
-    unsafe { launch::<T>(stream, "pack", job, arrays) }
+    unsafe { launch(stream, "pack", job, element, arrays) }
 }
 
 /// # Safety
-/// The arrays are those that the kernel takes, for this pass of `T`s on this queue.
-unsafe fn launch<T: Float>(
+/// The arrays are those that the kernel takes, for this pass of this type on this queue.
+unsafe fn launch(
     stream: &Stream,
     verb: &str,
     job: &Job,
+    element: DType,
     [a, b, c]: [u64; 3],
 ) -> Result<()> {
-    let name =
-        format!("{verb}_{}_{}", T::NAME, if job.has_narrow_indices() { "u16" } else { "u32" });
+    let name = format!("{verb}_{element}_{}", if job.has_narrow_indices() { "u16" } else { "u32" });
     let grid = Grid::of((job.rows as usize).div_ceil(BLOCK));
     // SAFETY: the caller vouches for the arguments.
     unsafe { stream.launch(&SPARSE_ENTRIES, &name, grid, [job, &a, &b, &c]) }
@@ -66,7 +67,7 @@ unsafe fn launch<T: Float>(
 impl<T: Float> Triplets<T> {
     /// The entries of a matrix on its device, in the order of its layout. Padding is among them, in the
     /// column after the last.
-    pub fn of(device: &Device, plan: &Plan<T>) -> Result<Self> {
+    pub fn of(device: &Device, plan: &Plan) -> Result<Self> {
         let passes = plan.own_passes();
         let count: usize = passes.iter().map(|(_, pairs)| 2 * pairs).sum();
         let (rows, columns) = (device.unwritten(count)?, device.unwritten(count)?);
@@ -75,17 +76,25 @@ impl<T: Float> Triplets<T> {
             let arrays = [all.rows.layout(), all.columns.layout(), all.values.layout()];
             let arrays = arrays.map(|it| it.narrowed(0, done, 2 * pairs).start);
             // SAFETY: the pass is on this device, and the arrays are new and have room for its places.
-            unsafe {
-                match device.backend() {
-                    Backend::Cuda(stream) => launch::<T>(stream, "unpack", &job, arrays)?,
-                    Backend::Cpu(_) if job.has_narrow_indices() => unpack::<T, u16>(&job, arrays),
-                    Backend::Cpu(_) => unpack::<T, u32>(&job, arrays),
-                }
-            }
+            unsafe { unpack_pass(device, &job, plan.element, arrays) }?;
             done += 2 * pairs;
         }
         Ok(all)
     }
+}
+
+/// # Safety
+/// As for [`unpack`], on this device and with values of this type.
+unsafe fn unpack_pass(device: &Device, job: &Job, element: DType, arrays: [u64; 3]) -> Result<()> {
+    // SAFETY: the caller's promise is the back end's.
+    unsafe {
+        with_type!(element, |T: Float| match device.backend() {
+            Backend::Cuda(stream) => launch(stream, "unpack", job, element, arrays)?,
+            Backend::Cpu(_) if job.has_narrow_indices() => unpack::<T, u16>(job, arrays),
+            Backend::Cpu(_) => unpack::<T, u32>(job, arrays),
+        })
+    }
+    Ok(())
 }
 
 /// # Safety

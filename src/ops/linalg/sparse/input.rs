@@ -2,15 +2,14 @@
 
 use std::borrow::Cow;
 use std::fmt::Display;
-use std::ops::Range;
 
 use ndarray::{ArrayRef2, Ix1, aview1, s};
-use rayon::prelude::*;
 
 use super::SparseMatrix;
-use super::pack::{Entries, Rows, Source};
+use super::indices::{Indices, Listed, RowStarts, gathered};
+use super::pack::Source;
 use crate::error::{Error, Result, during, ensure, error};
-use crate::{Device, DeviceArray, DeviceKind, Element, ErrorKind, Float, host};
+use crate::{Device, DeviceArray, DeviceKind, Element, ErrorKind, Float};
 
 /// Rows, columns and entries are each counted in 31 bits.
 const MOST: usize = i32::MAX as usize;
@@ -25,14 +24,9 @@ const FEW_ENTRIES: usize = 1 << 17;
 pub trait SparseIndex: Element + Display + sealed::Index {}
 
 mod sealed {
-    pub(crate) trait Index: Copy + TryInto<usize> {
+    pub(crate) trait Index: Copy {
         /// The type of its size and sign that arrays have.
         type Integer: crate::Integer;
-
-        /// A negative index becomes one that is beyond every matrix.
-        fn position(self) -> usize {
-            self.try_into().unwrap_or(usize::MAX)
-        }
     }
 }
 
@@ -72,7 +66,7 @@ impl<T: Float> SparseMatrix<T> {
             let (rows, width) = indices.dim();
             expect_size((rows, columns), values.len())?;
             let (indices, values) = (row_major(indices)?, row_major(values)?);
-            Self::from_rows(device, (rows, columns), |row| row * width, &indices, &values)
+            Self::from_rows(device, (rows, columns), RowStarts::Every(width), &indices, &values)
         })
     }
 
@@ -99,8 +93,9 @@ impl<T: Float> SparseMatrix<T> {
         during("sparse matrix", || {
             expect_size(shape, values.len())?;
             expect_one_each("indices", indices.len(), values.len())?;
-            expect_row_starts(row_starts, shape.0, values.len())?;
-            Self::from_rows(device, shape, |row| row_starts[row].position(), indices, values)
+            let starts = erased(row_starts);
+            starts.expect_row_starts(shape.0, values.len())?;
+            Self::from_rows(device, shape, RowStarts::Listed(starts), indices, values)
         })
     }
 
@@ -129,33 +124,31 @@ impl<T: Float> SparseMatrix<T> {
             if let Some(outcome) = built {
                 return outcome;
             }
-            let (starts, order) = sort_by_row(rows, shape.0)?;
+            let (starts, order) = erased(rows).sort_by_row(shape.0)?;
             let (columns, values) = (gathered(columns, &order)?, gathered(values, &order)?);
-            Self::from_rows(device, shape, |row| starts[row] as usize, &columns, &values)
+            Self::from_rows(device, shape, RowStarts::Listed(erased(&starts)), &columns, &values)
         })
     }
 
     fn from_rows<I: SparseIndex>(
         device: &Device,
         (count, columns): (usize, usize),
-        start_of: impl Fn(usize) -> usize + Sync,
+        starts: RowStarts<'_>,
         indices: &[I],
         values: &[T],
     ) -> Result<Self> {
-        if let Some(at) = first_failing(indices.len(), |at| indices[at].position() < columns) {
-            let (row, index) = (first_failing(count, |row| start_of(row + 1) <= at), indices[at]);
-            return Err(column_outside(row.unwrap_or_default(), index, columns));
+        if let Some((index, at)) = erased(indices).first_outside(columns) {
+            return Err(column_outside(starts.row_of(at), index, columns));
         }
         let built = on_card(device, values, |values| {
             // A valid index is its low word.
             let words = aview1::<u32>(bytemuck::cast_slice(indices));
             let indices = device.upload(&words.slice(s![..;size_of::<I>() / 4]))?;
-            Self::of_rows((count, columns), &start_of, &indices, values)
+            Self::of_rows((count, columns), starts, &indices, values)
         });
         built.unwrap_or_else(|| {
-            let entries_of = &|row| start_of(row)..start_of(row + 1);
-            let entries = Source::Host(&(indices, values));
-            Self::new(device, Rows { count, columns, entries_of, entries }, values.len())
+            let entries = Listed(erased(indices), bytemuck::cast_slice(values));
+            Self::new(device, (count, columns), starts, Source::Host(&entries), values.len())
         })
     }
 }
@@ -172,29 +165,8 @@ fn on_card<T: Float>(
     built.filter(|it| !it.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutOfMemory))
 }
 
-impl<I: SparseIndex, T: Float> Entries<T> for (&[I], &[T]) {
-    fn read(&self, range: Range<usize>, columns: &mut [u32], values: &mut [T]) {
-        let indices = &self.0[range.clone()];
-        columns.iter_mut().zip(indices).for_each(|(to, from)| *to = from.position() as u32);
-        values.copy_from_slice(&self.1[range]);
-    }
-}
-
-/// The least number below `count` that fails a test.
-fn first_failing(count: usize, passes: impl Fn(usize) -> bool + Sync) -> Option<usize> {
-    let of_part = |mut part: Range<usize>| {
-        // A loop that never stops early vectorises.
-        let all_pass = part.clone().fold(true, |all, at| all & passes(at));
-        if all_pass { None } else { part.find(|&at| !passes(at)) }
-    };
-    host::map_parts(count, 1 << 16, of_part, Option::or)
-}
-
-fn gathered<T: Element>(from: &[T], order: &[u32]) -> Result<Vec<T>> {
-    let mut to = host::zeroed_vec(order.len())?;
-    let places = to.par_iter_mut().zip(order).with_min_len(1 << 16);
-    host::parallel(|| places.for_each(|(to, &at)| *to = from[at as usize]));
-    Ok(to)
+fn erased<I: SparseIndex>(indices: &[I]) -> Indices<'_> {
+    Indices::new::<I::Integer>(bytemuck::cast_slice(indices))
 }
 
 fn row_major<T: Element>(array: &ArrayRef2<T>) -> Result<Cow<'_, [T]>> {
@@ -233,53 +205,4 @@ pub(super) fn expect_size((rows, columns): (usize, usize), entries: usize) -> Re
 pub(super) fn expect_one_each(name: &str, count: usize, values: usize) -> Result<()> {
     ensure!(count == values, ShapeMismatch, "there are {count} {name} for {values} values");
     Ok(())
-}
-
-pub(super) fn expect_row_starts(
-    starts: &[impl SparseIndex],
-    rows: usize,
-    entries: usize,
-) -> Result<()> {
-    let count = starts.len();
-    ensure!(
-        count == rows + 1,
-        ShapeMismatch,
-        "{rows} rows need {} row starts, not {count}",
-        rows + 1
-    );
-    let is_range =
-        |row: usize| (starts[row].position()..=entries).contains(&starts[row + 1].position());
-    if let Some(row) = first_failing(rows, is_range) {
-        let (start, end) = (starts[row], starts[row + 1]);
-        return Err(error!(
-            InvalidArgument,
-            "row {row} runs from entry {start} to {end}, which is not a range within 0..{entries}"
-        ));
-    }
-    let (first, last) = (starts[0], starts[rows]);
-    ensure!(
-        first.position() == 0 && last.position() == entries,
-        InvalidArgument,
-        "the row starts run from {first} to {last}, but must run from 0 to {entries}"
-    );
-    Ok(())
-}
-
-/// A stable counting sort: where each row starts, and the entries in order of row.
-fn sort_by_row(rows: &[impl SparseIndex], count: usize) -> Result<(Vec<u32>, Vec<u32>)> {
-    let mut starts = host::zeroed_vec::<u32>(count + 1)?;
-    for (entry, row) in rows.iter().enumerate() {
-        let outside = || row_outside(entry, row, count);
-        *starts[..count].get_mut(row.position()).ok_or_else(outside)? += 1;
-    }
-    for row in 0..count {
-        starts[row + 1] += starts[row];
-    }
-    // Each row now has its end, and filling it from the back leaves it with its start.
-    let mut order = host::zeroed_vec::<u32>(rows.len())?;
-    for (entry, row) in rows.iter().enumerate().rev() {
-        starts[row.position()] -= 1;
-        order[starts[row.position()] as usize] = entry as u32;
-    }
-    Ok((starts, order))
 }

@@ -3,6 +3,7 @@
 mod cpu;
 mod cuda;
 mod entries;
+mod indices;
 mod input;
 mod on_device;
 mod pack;
@@ -10,11 +11,13 @@ mod pass;
 mod plan;
 
 use std::fmt;
+use std::marker::PhantomData;
 
 use ndarray::{Dimension, Ix1, Ix2};
 
+use self::indices::RowStarts;
 pub use self::input::SparseIndex;
-use self::pack::Rows;
+use self::pack::Source;
 use self::plan::Plan;
 use crate::error::{Result, during, ensure};
 use crate::{Device, DeviceArray, Float, Storage, StorageMut};
@@ -57,13 +60,20 @@ pub struct SparseMatrix<T> {
     device: Device,
     dim: (usize, usize),
     entries: usize,
-    plan: Plan<T>,
+    plan: Plan,
+    element: PhantomData<T>,
 }
 
 impl<T: Float> SparseMatrix<T> {
-    fn new(device: &Device, rows: Rows<'_, T>, entries: usize) -> Result<Self> {
-        let plan = Plan::new(device, rows)?;
-        Ok(Self { device: device.clone(), dim: (rows.count, rows.columns), entries, plan })
+    fn new(
+        device: &Device,
+        dim: (usize, usize),
+        starts: RowStarts<'_>,
+        source: Source<'_>,
+        entries: usize,
+    ) -> Result<Self> {
+        let plan = Plan::new(device, dim, starts, source, T::DTYPE)?;
+        Ok(Self { device: device.clone(), dim, entries, plan, element: PhantomData })
     }
 
     /// The device that holds it.

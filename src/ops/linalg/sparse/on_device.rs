@@ -6,10 +6,9 @@ use ndarray::{Axis, Ix1, Ix2, s};
 
 use super::SparseMatrix;
 use super::entries::Triplets;
-use super::input::{
-    column_outside, expect_one_each, expect_row_starts, expect_size, expect_triplets, row_outside,
-};
-use super::pack::{Rows, Source};
+use super::indices::{Indices, Listed, RowStarts};
+use super::input::{column_outside, expect_one_each, expect_size, expect_triplets, row_outside};
+use super::pack::Source;
 use crate::device::Backend;
 use crate::error::{Result, during};
 use crate::{Device, DeviceArray, Float, Integer, Storage, View};
@@ -64,12 +63,12 @@ impl<T: Float> SparseMatrix<T> {
             expect_size(shape, values.len())?;
             expect_one_each("indices", indices.len(), values.len())?;
             let starts = row_starts.cast::<i64>()?.to_vec()?;
-            expect_row_starts(&starts, shape.0, values.len())?;
+            Indices::new(&starts).expect_row_starts(shape.0, values.len())?;
+            let starts = RowStarts::Listed(Indices::new(&starts));
             if let Some((index, at)) = indices.outside(shape.1)? {
-                let row = starts.partition_point(|&start| start as usize <= at) - 1;
-                return Err(column_outside(row, index, shape.1));
+                return Err(column_outside(starts.row_of(at), index, shape.1));
             }
-            Self::of_rows(shape, |row| starts[row] as usize, &indices.cast()?, &values.try_clone()?)
+            Self::of_rows(shape, starts, &indices.cast()?, &values.try_clone()?)
         })
     }
 
@@ -88,7 +87,7 @@ impl<T: Float> SparseMatrix<T> {
             }
             let (indices, values) =
                 (indices.cast()?.into_shape(count)?, values.try_clone()?.into_shape(count)?);
-            Self::of_rows((rows, columns), |row| row * width, &indices, &values)
+            Self::of_rows((rows, columns), RowStarts::Every(width), &indices, &values)
         })
     }
 
@@ -153,30 +152,35 @@ impl<T: Float> SparseMatrix<T> {
         let starts = row_starts(&triplets.rows, shape.0)?.to_device(&Device::cpu())?;
         // SAFETY: the array is new, contiguous and in host memory.
         let starts = unsafe { starts.layout().host_slice::<u32>() };
-        Self::of_rows(shape, |row| starts[row] as usize, &triplets.columns, &triplets.values)
+        Self::of_rows(
+            shape,
+            RowStarts::Listed(Indices::new(starts)),
+            &triplets.columns,
+            &triplets.values,
+        )
     }
 
     /// The rows and the indices have been checked, and the arrays are contiguous.
     pub(super) fn of_rows(
-        (count, columns): (usize, usize),
-        start_of: impl Fn(usize) -> usize + Sync,
+        shape: (usize, usize),
+        starts: RowStarts<'_>,
         indices: &Vector<u32>,
         values: &Vector<T>,
     ) -> Result<Self> {
         let device = values.device();
         let on_host;
         let entries = match device.backend() {
-            Backend::Cuda(_) => Source::Card(indices, values),
+            Backend::Cuda(_) => Source::Card(indices.layout(), values.layout()),
             Backend::Cpu(_) => {
                 // SAFETY: both are contiguous in host memory, and are borrowed.
-                on_host = unsafe {
+                let (indices, values) = unsafe {
                     (indices.layout().host_slice::<u32>(), values.layout().host_slice::<T>())
                 };
+                on_host = Listed(Indices::new(indices), bytemuck::cast_slice(values));
                 Source::Host(&on_host)
             }
         };
-        let entries_of = |row| start_of(row)..start_of(row + 1);
-        Self::new(device, Rows { count, columns, entries_of: &entries_of, entries }, values.len())
+        Self::new(device, shape, starts, entries, values.len())
     }
 }
 

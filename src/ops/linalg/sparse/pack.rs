@@ -7,6 +7,8 @@ use std::ops::Range;
 
 use ndarray::Ix1;
 
+use super::indices::EntriesOf;
+use crate::dtype::{DType, with_type};
 use crate::layout::{self, Layout};
 use crate::{Device, DeviceArray, Element, Float, Result, host};
 
@@ -20,25 +22,26 @@ const PART: usize = 1 << 14;
 const WINDOW: usize = 512;
 
 /// Numbered entries, each a validated column and a value.
-pub(super) trait Entries<T>: Sync {
-    /// Both slices are as long as the range.
-    fn read(&self, range: Range<usize>, columns: &mut [u32], values: &mut [T]);
+pub(super) trait Entries: Sync {
+    /// Both slices have room for exactly the range, which is not empty.
+    fn read(&self, range: Range<usize>, columns: &mut [u32], values: &mut [u8]);
 }
 
 /// Rows as ranges of entries.
 #[derive(Clone, Copy)]
-pub(super) struct Rows<'a, T> {
+pub(super) struct Rows<'a> {
     pub count: usize,
     pub columns: usize,
-    pub entries_of: &'a (dyn Fn(usize) -> Range<usize> + Sync),
-    pub entries: Source<'a, T>,
+    pub entries_of: EntriesOf<'a>,
+    pub entries: Source<'a>,
+    pub element: DType,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Source<'a, T> {
-    Host(&'a dyn Entries<T>),
-    /// The validated columns and the values, contiguous on the matrix's own queue.
-    Card(&'a DeviceArray<u32, Ix1>, &'a DeviceArray<T, Ix1>),
+pub(super) enum Source<'a> {
+    Host(&'a dyn Entries),
+    /// The validated `u32` columns and the values, contiguous on the matrix's own queue.
+    Card(&'a Layout, &'a Layout),
 }
 
 /// Where each row's pairs go.
@@ -68,17 +71,18 @@ impl Places<'_> {
     }
 }
 
-/// The values, and the bytes of the indices.
-type Packed<T> = (DeviceArray<[T; 2], Ix1>, DeviceArray<u8, Ix1>);
+/// The bytes of the values and of the indices.
+type Packed = (DeviceArray<u8, Ix1>, DeviceArray<u8, Ix1>);
 
-pub(super) fn pack<T: Float, I: Element>(
+pub(super) fn pack<I: Element>(
     device: &Device,
-    rows: Rows<'_, T>,
+    rows: Rows<'_>,
     places: Places<'_>,
     to_index: impl Fn(u32) -> I + Sync,
-) -> Result<Packed<T>> {
-    let (pairs, sizes) = (places.before(rows.count), [size_of::<[T; 2]>(), size_of::<[I; 2]>()]);
-    let packed: Packed<T> = (device.unwritten(pairs)?, device.unwritten(pairs * sizes[1])?);
+) -> Result<Packed> {
+    let (pairs, sizes) =
+        (places.before(rows.count), [2 * rows.element.size(), size_of::<[I; 2]>()]);
+    let packed: Packed = (device.unwritten(pairs * sizes[0])?, device.unwritten(pairs * sizes[1])?);
     // A card lays out its own entries, once the pass is made.
     let Source::Host(entries) = rows.entries else { return Ok(packed) };
     let room = |size: usize| Device::cpu().lease(pairs.min(BAND) * size);
@@ -91,9 +95,13 @@ pub(super) fn pack<T: Float, I: Element>(
         let count = places.before(band.end) - places.before(first);
         host::for_parts(band.len(), (PART * band.len()).div_ceil(count), |part| {
             let part = first + part.start..first + part.end;
-            let buffers = (host::pointer_to(values), host::pointer_to(indices));
-            // SAFETY: the buffers have room for the band, and no two rows share a place.
-            unsafe { pack_rows((rows, entries), places, (&band, part), buffers, &to_index) };
+            with_type!(rows.element, |T: Float| {
+                let buffers = (host::pointer_to(values), host::pointer_to(indices));
+                // SAFETY: the buffers have room for the band, and no two rows share a place.
+                unsafe {
+                    pack_rows::<T, I>((rows, entries), places, (&band, part), buffers, &to_index)
+                }
+            });
         });
         // A band of fixed-width rows is a stretch of each of its pairs.
         let (stretches, length, start) = match places {
@@ -122,7 +130,7 @@ pub(super) fn pack<T: Float, I: Element>(
 /// # Safety
 /// The buffers have room for the band, and no other thread writes these rows.
 unsafe fn pack_rows<T: Float, I: Element>(
-    (rows, source): (Rows<'_, T>, &dyn Entries<T>),
+    (rows, source): (Rows<'_>, &dyn Entries),
     places: Places<'_>,
     (band, part): (&Range<usize>, Range<usize>),
     (to_values, to_indices): (*mut [T; 2], *mut [I; 2]),
@@ -135,7 +143,8 @@ unsafe fn pack_rows<T: Float, I: Element>(
         if !entries.is_empty() && (entries.start < window.start || entries.end > window.end) {
             window = entries.start..last.end.clamp(entries.end, entries.start + WINDOW);
             let length = window.len();
-            source.read(window.clone(), &mut columns[..length], &mut values[..length]);
+            let values = bytemuck::cast_slice_mut(&mut values[..length]);
+            source.read(window.clone(), &mut columns[..length], values);
         }
         let (first, step, pairs) = match places {
             Places::FixedWidth(width) => (row - band.start, band.len(), width),

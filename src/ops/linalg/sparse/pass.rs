@@ -14,8 +14,9 @@ use rayon::prelude::*;
 use super::pack::{Places, Rows, Source, pack};
 use super::{cuda, entries};
 use crate::device::Backend;
+use crate::dtype::{DType, with_type};
 use crate::layout::Plane;
-use crate::{Device, DeviceArray, Float, Result, host};
+use crate::{Device, DeviceArray, Result, host};
 
 /// Rows for one thread at a time.
 const PART: usize = 1 << 15;
@@ -52,8 +53,9 @@ fn is_narrow(columns: usize) -> bool {
     columns <= u16::MAX.into()
 }
 
-pub(super) struct Pass<T> {
-    values: DeviceArray<[T; 2], Ix1>,
+pub(super) struct Pass {
+    element: DType,
+    values: DeviceArray<u8, Ix1>,
     indices: DeviceArray<u8, Ix1>,
     starts: Option<DeviceArray<u32, Ix1>>,
     targets: Option<DeviceArray<u32, Ix1>>,
@@ -62,8 +64,8 @@ pub(super) struct Pass<T> {
     has_long_rows: bool,
 }
 
-impl<T: Float> Pass<T> {
-    pub fn of_short_rows(device: &Device, rows: Rows<'_, T>) -> Result<Self> {
+impl Pass {
+    pub fn of_short_rows(device: &Device, rows: Rows<'_>) -> Result<Self> {
         let merge = |a: (usize, usize), b: (usize, usize)| (a.0 + b.0, a.1.max(b.1));
         let of_part = |part: std::ops::Range<usize>| {
             part.map(|row| pairs_of(&rows, row)).map(|pairs| (pairs, pairs)).fold((0, 0), merge)
@@ -74,21 +76,23 @@ impl<T: Float> Pass<T> {
         if let Backend::Cuda(stream) = device.backend() {
             let job = pass.job(Plane::default(), Plane::default(), 0);
             // SAFETY: the pass is new, on this queue, and has short rows.
-            unsafe { cuda::spread_over_banks::<T>(stream, &job, pass.pairs()) }?;
+            unsafe {
+                with_type!(pass.element, |T: Float| cuda::spread_over_banks::<T>(
+                    stream,
+                    &job,
+                    pass.pairs()
+                ))
+            }?;
         }
         Ok(pass)
     }
 
-    pub fn of_long_rows(
-        device: &Device,
-        rows: Rows<'_, T>,
-        targets: Option<&[u32]>,
-    ) -> Result<Self> {
+    pub fn of_long_rows(device: &Device, rows: Rows<'_>, targets: Option<&[u32]>) -> Result<Self> {
         let targets = targets.map(|targets| device.upload_slice(targets)).transpose()?;
         Ok(Self { targets, has_long_rows: true, ..Self::new(device, rows, None)? })
     }
 
-    fn new(device: &Device, rows: Rows<'_, T>, fixed_width: Option<usize>) -> Result<Self> {
+    fn new(device: &Device, rows: Rows<'_>, fixed_width: Option<usize>) -> Result<Self> {
         let mut starts = Vec::new();
         if fixed_width.is_none() {
             starts = host::zeroed_vec::<u32>(rows.count + 1)?;
@@ -104,8 +108,9 @@ impl<T: Float> Pass<T> {
             false => pack(device, rows, places, |column| column)?,
         };
         let starts = fixed_width.is_none().then(|| device.upload_slice(&starts)).transpose()?;
-        let Rows { count, columns, .. } = rows;
+        let Rows { count, columns, element, .. } = rows;
         let pass = Self {
+            element,
             values,
             indices,
             starts,
@@ -119,7 +124,7 @@ impl<T: Float> Pass<T> {
         {
             let job = pass.job(Plane::default(), Plane::default(), 0);
             // SAFETY: the pass is new, on this queue, and has room for these rows.
-            unsafe { entries::pack_on_card(stream, &job, rows.entries_of, columns, values) }?;
+            unsafe { entries::pack_on_card(device, stream, &job, rows, [columns, values]) }?;
         }
         Ok(pass)
     }
@@ -129,7 +134,7 @@ impl<T: Float> Pass<T> {
     }
 
     pub fn pairs(&self) -> usize {
-        self.values.len()
+        self.values.len() / (2 * self.element.size())
     }
 
     pub fn job(&self, dense: Plane, out: Plane, width: usize) -> Job {
@@ -152,6 +157,6 @@ impl<T: Float> Pass<T> {
     }
 }
 
-fn pairs_of<T>(rows: &Rows<'_, T>, row: usize) -> usize {
+fn pairs_of(rows: &Rows<'_>, row: usize) -> usize {
     (rows.entries_of)(row).len().div_ceil(2)
 }

@@ -6,15 +6,17 @@
 
 use std::ops::Range;
 
-use ndarray::{Ix1, Ix2};
+use ndarray::Ix1;
 use rayon::prelude::*;
 
+use super::indices::RowStarts;
 use super::pack::{Entries, Rows, Source};
 use super::pass::{Job, Pass};
 use super::{cpu, cuda};
 use crate::device::Backend;
-use crate::layout::Plane;
-use crate::{Device, DeviceArray, Float, Result, host};
+use crate::dtype::{DType, with_type};
+use crate::layout::{Plane, Scratch};
+use crate::{Device, DeviceArray, Result, host};
 
 /// The most entries that one thread sums alone.
 const SHORT: usize = 16;
@@ -22,16 +24,17 @@ const SHORT: usize = 16;
 /// The most entries that one group of lanes sums.
 const PIECE: usize = 256;
 
-pub(super) struct Plan<T> {
+pub(super) struct Plan {
+    pub element: DType,
     /// Writes every row of the output, and zeros for the long ones. Absent if all are long.
-    short: Option<Pass<T>>,
-    levels: Vec<Level<T>>,
+    short: Option<Pass>,
+    levels: Vec<Level>,
 }
 
 /// The first level multiplies the dense side, and each later one the results of the pieces before.
-struct Level<T> {
-    whole: Option<Pass<T>>,
-    pieces: Option<Pass<T>>,
+struct Level {
+    whole: Option<Pass>,
+    pieces: Option<Pass>,
     /// The row of the output that each piece belongs to.
     owners: Option<DeviceArray<u32, Ix1>>,
 }
@@ -56,17 +59,29 @@ impl LongRow {
 }
 
 /// Entry `n` is a one in column `n`.
-struct Ones;
+struct Ones(DType);
 
-impl<T: Float> Entries<T> for Ones {
-    fn read(&self, range: Range<usize>, columns: &mut [u32], values: &mut [T]) {
+impl Entries for Ones {
+    fn read(&self, range: Range<usize>, columns: &mut [u32], values: &mut [u8]) {
         columns.iter_mut().zip(range).for_each(|(column, entry)| *column = entry as u32);
-        values.fill(T::nearest(1.0));
+        with_type!(self.0, |T: Float| bytemuck::cast_slice_mut::<_, T>(values).fill(1.0));
     }
 }
 
-impl<T: Float> Plan<T> {
-    pub fn new(device: &Device, rows: Rows<'_, T>) -> Result<Self> {
+impl Plan {
+    pub fn new(
+        device: &Device,
+        (count, columns): (usize, usize),
+        starts: RowStarts<'_>,
+        entries: Source<'_>,
+        element: DType,
+    ) -> Result<Self> {
+        starts.with_entries(|entries_of| {
+            Self::of_rows(device, Rows { count, columns, entries_of, entries, element })
+        })
+    }
+
+    fn of_rows(device: &Device, rows: Rows<'_>) -> Result<Self> {
         let numbers = (0..rows.count).into_par_iter().with_min_len(1 << 15);
         let numbered = numbers.map(|row| LongRow::new(row as u32, (rows.entries_of)(row)));
         let mut long: Vec<LongRow> =
@@ -77,20 +92,21 @@ impl<T: Float> Plan<T> {
         let short =
             (long.len() < rows.count).then(|| Pass::of_short_rows(device, short)).transpose()?;
 
+        let ones = Ones(rows.element);
         let (mut levels, mut source) = (Vec::new(), rows);
         while !long.is_empty() {
             let level;
             (level, long) = Level::new(device, source, long)?;
             let columns = level.pieces.as_ref().map_or(0, Pass::rows);
-            source = Rows { columns, entries: Source::Host(&Ones), ..source };
+            source = Rows { columns, entries: Source::Host(&ones), ..source };
             levels.push(level);
         }
-        Ok(Self { short, levels })
+        Ok(Self { element: rows.element, short, levels })
     }
 
     /// The passes that hold the matrix's own entries, each with its rows as targets, and their pairs.
     pub fn own_passes(&self) -> Vec<(Job, usize)> {
-        let own = |pass: &Pass<T>| (pass.job(Plane::default(), Plane::default(), 0), pass.pairs());
+        let own = |pass: &Pass| (pass.job(Plane::default(), Plane::default(), 0), pass.pairs());
         let mut passes = Vec::from_iter(self.short.iter().map(own));
         if let Some(Level { whole, pieces, owners }) = self.levels.first() {
             passes.extend(whole.iter().map(own));
@@ -103,7 +119,7 @@ impl<T: Float> Plan<T> {
 
     /// # Safety
     /// `dense` has the matrix's columns as rows and `out` its rows, both with `width` columns of
-    /// `T` on `device`, the plan's own. Those of `dense` are adjacent, and `out` may be written.
+    /// its type on `device`, the plan's own. Those of `dense` are adjacent, and `out` may be written.
     pub unsafe fn multiply(
         &self,
         device: &Device,
@@ -111,28 +127,28 @@ impl<T: Float> Plan<T> {
         out: Plane,
         width: usize,
     ) -> Result<()> {
-        let run = |pass: &Pass<T>, dense, out| {
+        let run = |pass: &Pass, dense, out| {
             let job = pass.job(dense, out, width);
             // SAFETY: each pass gets the planes that it was built for, and its indices are valid.
             unsafe {
-                match device.backend() {
+                with_type!(self.element, |T: Float| match device.backend() {
                     Backend::Cpu(_) => cpu::run::<T>(&job, pass.pairs()),
                     Backend::Cuda(stream) => cuda::run::<T>(stream, &job, pass.pairs())?,
-                }
+                })
             }
             Ok(())
         };
         // All scratch is taken first, so that running out leaves the output untouched.
         let all_pieces = self.levels.iter().filter_map(|level| level.pieces.as_ref());
-        let scratch: Vec<DeviceArray<T, Ix2>> = all_pieces
-            .map(|pieces| device.unwritten((pieces.rows(), width)))
+        let scratch: Vec<Scratch> = all_pieces
+            .map(|pieces| Scratch::new(device, self.element.size(), &[pieces.rows(), width]))
             .collect::<Result<_>>()?;
 
         self.short.iter().try_for_each(|short| run(short, dense, out))?;
         for (depth, level) in self.levels.iter().enumerate() {
             level.whole.iter().try_for_each(|whole| run(whole, dense, out))?;
             if let Some(pieces) = &level.pieces {
-                let results = scratch[depth].layout().plane();
+                let results = scratch[depth].layout.plane();
                 run(pieces, dense, results)?;
                 dense = results;
             }
@@ -141,11 +157,11 @@ impl<T: Float> Plan<T> {
     }
 }
 
-impl<T: Float> Level<T> {
+impl Level {
     /// Also returns the rows that it cut up, each with the numbers of its pieces as entries.
     fn new(
         device: &Device,
-        source: Rows<'_, T>,
+        source: Rows<'_>,
         mut rows: Vec<LongRow>,
     ) -> Result<(Self, Vec<LongRow>)> {
         // Groups in one warp finish together when their rows are alike. The longest come first.
