@@ -144,8 +144,11 @@ unsafe fn by_strip<T: Sample>(stream: &Stream, job: &Job, rows: usize, slot: &Sl
     unsafe { stream.launch(&GRADIENT_RANGES, &name, grid, [job, &strips, &slot.address()]) }
 }
 
-/// The most threads of a tile along its sparse axis, which leaves 128 along the dense one.
+/// A tile that is read down has this many threads along its sparse axis, which leaves 128 for the dense one.
 const SPARSE_THREADS: usize = 8;
+
+/// One that is read across has only this many rows, so that its loads and stores run far along memory.
+const ROWS_READ_ACROSS: usize = 32;
 
 /// `Side` in gradient_tiles.cu.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -181,7 +184,8 @@ unsafe fn by_tile<T: Sample>(stream: &Stream, job: &Job, slot: &Slot) -> Result<
     let [dense_count, sparse_count] = [dense.0.count, sparse.0.count].map(|count| count as usize);
 
     // Where one axis is short, the other gets its threads.
-    let longest = threads / (sparse_count + LAG).div_ceil(depth).min(SPARSE_THREADS) - LAG;
+    let usual = if reads_down { SPARSE_THREADS } else { ROWS_READ_ACROSS / depth };
+    let longest = threads / (sparse_count + LAG).div_ceil(depth).min(usual) - LAG;
     let along = dense_count.div_ceil(dense_count.div_ceil(longest));
     let (dense_threads, sparse_threads) = (along + LAG, threads / (along + LAG));
     let lines = (depth * sparse_threads - LAG).min(sparse_count);
