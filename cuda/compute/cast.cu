@@ -24,6 +24,8 @@ DEVICE void cast(const Site<4, V, AnyForm>& site, const Operation& operation) {
   __trap();
 }
 
-// Its vector is `CAST_VECTOR` in src/compute/formula.rs.
-#define CAST(T) FORMULAS(cast, T, 4)
+// `CAST_VECTOR` in src/compute/formula.rs.
+constexpr int CAST_VECTOR = 4;
+
+#define CAST(T) FORMULAS(cast, T, CAST_VECTOR)
 FOR_NUMBERS(CAST)

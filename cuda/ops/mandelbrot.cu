@@ -3,7 +3,7 @@
 // src/ops/mandelbrot/cpu.rs has the same formulas; none may be fused.
 #include "common.cuh"
 
-// The pixels of a block; `TILE` in src/ops/mandelbrot/cuda.rs.
+// The pixels of a block; `TILE_WIDTH` and `TILE_HEIGHT` in src/ops/mandelbrot/cuda.rs.
 constexpr int TILE_WIDTH = 32, TILE_HEIGHT = 32;
 
 // Most points escape within this many updates, which are checked one by one.

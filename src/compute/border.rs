@@ -94,3 +94,11 @@ impl Rule {
         })
     }
 }
+
+crate::driver::mirrored! {
+    "compute/border.cuh" {
+        Rule::Nearest as "Rule::NEAREST", Rule::Reflect as "Rule::REFLECT",
+        Rule::Mirror as "Rule::MIRROR", Rule::Wrap as "Rule::WRAP",
+        Rule::Constant as "Rule::CONSTANT",
+    }
+}

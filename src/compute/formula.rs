@@ -229,3 +229,10 @@ impl Kernel for Call<'_> {
         unsafe { stream.launch_with_bytes(module, &name, grid, &arguments) }
     }
 }
+
+crate::driver::mirrored! {
+    "compute/formula_kernels.cuh" {
+        Operation { scalars, formula, output_type, inputs, scalar_mask },
+    }
+    "compute/cast.cu" { CAST_VECTOR }
+}

@@ -98,3 +98,7 @@ impl<W: Number> Total for Guarded<W> {
         }
     }
 }
+
+crate::driver::mirrored! {
+    "compute/reducers.cuh" { Guarded<f64> as "reducer::Guarded<f64>" { plain, scaled } }
+}

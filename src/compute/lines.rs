@@ -240,3 +240,8 @@ impl Chunks {
         self
     }
 }
+
+crate::driver::mirrored! {
+    "compute/reduce_kernels.cuh" { BATCH }
+    "compute/scan.cuh" { SCAN_SITES }
+}

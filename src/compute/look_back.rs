@@ -11,11 +11,20 @@ const COUNTER_WORDS: usize = 16;
 /// 32 KiB tiles would be evicted before they are read again.
 const CACHE_PER_LEAD: usize = 16 * (32 << 10);
 
-/// `LookBack` in cuda/block/look_back.cuh. It serves one pass over the tiles, in any number of
-/// launches. The default has no memory, for a kernel that will not look back.
+/// `LookBack` in cuda/block/look_back.cuh.
+#[derive(Clone, Copy, Default, bytemuck::NoUninit)]
+#[repr(C)]
+struct Tree {
+    words: u64,
+    tiles: u64,
+    lead: u64,
+}
+
+/// It serves one pass over the tiles, in any number of launches. The default has no memory, for a
+/// kernel that will not look back.
 #[derive(Default)]
 pub(crate) struct LookBack {
-    words: [u64; 3],
+    tree: Tree,
     _memory: Option<Lease>,
 }
 
@@ -31,16 +40,24 @@ impl LookBack {
         let memory = stream.lease(bytes)?;
         // SAFETY: the block is this queue's, and has that many bytes.
         unsafe { stream.set(memory.address(), 0, bytes) }?;
-        Ok(Self { words: [memory.address(), tiles as u64, lead as u64], _memory: Some(memory) })
+        let tree = Tree { words: memory.address(), tiles: tiles as u64, lead: lead as u64 };
+        Ok(Self { tree, _memory: Some(memory) })
     }
 
     pub fn lead(&self) -> usize {
-        self.words[2] as usize
+        self.tree.lead as usize
     }
 }
 
 impl Argument for LookBack {
     fn bytes(&self) -> &[u8] {
-        bytemuck::bytes_of(&self.words)
+        bytemuck::bytes_of(&self.tree)
+    }
+}
+
+crate::driver::mirrored! {
+    "block/look_back.cuh" {
+        Tree as "LookBack" { words, tiles, lead },
+        COUNTER_WORDS as "LookBack::COUNTER_WORDS",
     }
 }

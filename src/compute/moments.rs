@@ -144,3 +144,7 @@ impl Total for Moments {
         }
     }
 }
+
+crate::driver::mirrored! {
+    "compute/reducers.cuh" { Moments as "reducer::Moments" { count, mean, squares } }
+}

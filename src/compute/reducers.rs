@@ -377,3 +377,16 @@ impl Total for Candidate {
         }
     }
 }
+
+crate::driver::mirrored! {
+    "compute/reduce.cuh" {
+        Goal { chunk_byte_stride, count, finish, value_size, is_signed, is_float, seeks_least },
+    }
+    "compute/reducers.cuh" {
+        Candidate as "reducer::Candidate<u64>" { rank, index },
+        Finish::Total as "TOTAL", Finish::Divided as "DIVIDED", Finish::Narrowed as "NARROWED",
+        Finish::Any as "ANY", Finish::All as "ALL", Finish::Index as "INDEX",
+        Finish::Least as "LEAST", Finish::Greatest as "GREATEST", Finish::Range as "RANGE",
+        Finish::Deviation as "DEVIATION",
+    }
+}

@@ -125,3 +125,10 @@ impl<'a> Sites<'a> {
         Ok(())
     }
 }
+
+crate::driver::mirrored! {
+    "compute/site.cuh" {
+        ACCESSES_PER_WORD, Access::Strided as "STRIDED", Access::Repeated as "REPEATED",
+        Access::Adjacent as "ADJACENT", Access::Aligned as "ALIGNED",
+    }
+}

@@ -10,10 +10,12 @@ mod queue;
 
 pub use card::LaunchLimits;
 pub(crate) use card::{Card, card_count, driver_version};
+#[cfg(test)]
+pub(crate) use code::Claims;
 pub use code::KernelSource;
 pub(crate) use code::{
     Compiled, Entry, Function, Generated, Gpu, Module, Resources, Unit, UserCompiler, decoded,
-    demangled, embedded, entries, fatbin, find_nvrtc, kernel_source, variables_in_use,
+    demangled, embedded, entries, fatbin, find_nvrtc, kernel_source, mirrored, variables_in_use,
 };
 pub use library::{LibraryInfo, add_python_folders};
 pub(crate) use library::{find_cublas, find_cufft};
@@ -27,26 +29,26 @@ pub(crate) use queue::{
 #[cfg(test)]
 mod tests {
     use std::fs;
-    use std::path::Path;
+    use std::path::{Path, PathBuf};
 
     const PARTS: [&str; 5] = ["card", "library", "code", "queue", "maths"];
+
+    /// The path and the text of each file below one of the crate's folders.
+    pub fn files_in(folder: impl AsRef<Path>) -> Vec<(PathBuf, String)> {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder);
+        match path.read_dir() {
+            Ok(entries) => entries.flat_map(|entry| files_in(entry.unwrap().path())).collect(),
+            Err(_) => Vec::from_iter(fs::read_to_string(&path).map(|text| (path, text))),
+        }
+    }
 
     #[test]
     fn each_part_uses_only_those_before_it() {
         for (at, part) in PARTS.iter().enumerate() {
-            let mut unread =
-                vec![Path::new(env!("CARGO_MANIFEST_DIR")).join("src/driver").join(part)];
-            while let Some(path) = unread.pop() {
-                if let Ok(folder) = path.read_dir() {
-                    unread.extend(folder.map(|entry| entry.unwrap().path()));
-                    continue;
-                }
-                let text = fs::read_to_string(&path).unwrap();
-                for used in text.split("crate::driver::").skip(1) {
-                    assert!(PARTS[..=at].iter().any(|it| used.starts_with(it)), "{path:?}");
-                }
+            for (path, text) in files_in(format!("src/driver/{part}")) {
                 for later in &PARTS[at + 1..] {
-                    assert!(!text.contains(&format!("super::{later}")), "{path:?}");
+                    let uses = ["driver", "super"].map(|from| format!("{from}::{later}"));
+                    assert!(!uses.iter().any(|it| text.contains(it)), "{path:?} uses {later}");
                 }
             }
         }

@@ -71,3 +71,7 @@ pub(super) unsafe fn fill(stream: &Stream, to: &Layout, value: &[u8]) -> Result<
     // SAFETY: as in `copy`; the kernel takes one unit from the front of the pattern.
     unsafe { stream.launch(&embedded::LAYOUT, &name, grid, [&walk, &pattern]) }
 }
+
+crate::driver::mirrored! {
+    "layout/layout.cu" { Tile { lengths, byte_strides }, TILE, TILE_WARPS }
+}

@@ -39,6 +39,24 @@ pub(crate) unsafe fn join<'a>(
     })
 }
 
+/// `Piece` in cuda/layout/layout.cu.
+#[derive(Clone, Copy, bytemuck::NoUninit)]
+#[repr(C)]
+struct Piece {
+    start: u64,
+    end: u64,
+}
+
+/// `Join` in cuda/layout/layout.cu.
+#[derive(Clone, Copy, bytemuck::NoUninit)]
+#[repr(C)]
+struct Join {
+    out: u64,
+    units: u64,
+    pieces: u64,
+    count: u64,
+}
+
 /// # Safety
 /// As for [`join`], and all are contiguous.
 unsafe fn at_once<'a>(
@@ -48,19 +66,27 @@ unsafe fn at_once<'a>(
     parts: impl Iterator<Item = &'a Layout>,
 ) -> Result<()> {
     let (step, mut row_bytes, mut bits) = (out.byte_stride(axis) as u64, 0, out.start | 16);
-    // `Piece` in cuda/layout/layout.cu.
     let pieces = Vec::from_iter(parts.filter(|part| part.shape[axis] > 0).map(|part| {
         row_bytes += step * part.shape[axis] as u64;
         bits |= row_bytes | part.start;
-        [part.start, row_bytes]
+        Piece { start: part.start, end: row_bytes }
     }));
     let (bytes, unit) = (bytemuck::cast_slice(&pieces), 1 << bits.trailing_zeros());
     let (table, units) = (stream.lease(bytes.len())?, out.bytes() / unit);
-    let arguments = [out.start, units as u64, table.address(), pieces.len() as u64];
+    let arguments = Join {
+        out: out.start,
+        units: units as u64,
+        pieces: table.address(),
+        count: pieces.len() as u64,
+    };
     let (name, grid) = (format!("join_{unit}"), Grid::of(units.div_ceil(BLOCK)));
     // SAFETY: the table has room for the pieces, which cover a row of `out` in aligned units.
     unsafe {
         stream.write(table.address(), bytes)?;
         stream.launch(&embedded::LAYOUT, &name, grid, [&arguments])
     }
+}
+
+crate::driver::mirrored! {
+    "layout/layout.cu" { Piece { start, end }, Join { out, units, pieces, count } }
 }

@@ -70,3 +70,7 @@ impl<const N: usize> Walk<N> {
         KernelWalk::new(stream, self.starts.into_iter(), &lengths, byte_stride)
     }
 }
+
+crate::driver::mirrored! {
+    "layout/walk.cuh" { INLINE_AXES }
+}

@@ -63,3 +63,7 @@ impl Layout {
         }
     }
 }
+
+crate::driver::mirrored! {
+    "common.cuh" { Plane as "Plane<f32>" { start, row_stride, column_stride } }
+}

@@ -5,7 +5,7 @@
 // `SKIP` in src/ops/array/index/mod.rs.
 constexpr u64 SKIP = ~0ull;
 
-// `indices` in src/ops/array/index/cuda.rs. None is negative, so their width is all that matters.
+// `Indices` in src/ops/array/index/cuda.rs. None is negative, so their width is all that matters.
 struct Indices {
   u64 start, size;
   // Where indices may repeat, a hash table with one more than the last position of each; else null.

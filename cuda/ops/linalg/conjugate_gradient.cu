@@ -8,6 +8,9 @@
 // `MOST_BLOCKS` in src/ops/linalg/conjugate_gradient/cuda.rs.
 constexpr u32 MOST_BLOCKS = 1024;
 
+// The reads that a thread has in flight; `LOADS` in src/ops/linalg/conjugate_gradient/cuda.rs.
+constexpr int LOADS = 4;
+
 // `Stop` in src/ops/linalg/conjugate_gradient/cuda.rs.
 enum Stop : u32 { RUNNING, SMALL_ENOUGH, NOT_POSITIVE };
 
@@ -39,7 +42,6 @@ struct Sums {
 // Gives `use` each of this thread's indices and what `read` found there, with several reads in flight.
 template <class Read, class Use>
 DEVICE void for_elements(u32 length, Read read, Use use) {
-  constexpr int LOADS = 4;  // `LOADS` in src/ops/linalg/conjugate_gradient/cuda.rs
 #pragma unroll 1
   for (u32 first = blockIdx.x * LOADS * BLOCK + threadIdx.x; first < length; first += gridDim.x * LOADS * BLOCK) {
     decltype(read(0)) found[LOADS];

@@ -24,7 +24,6 @@ struct State {
   u32 is_repairing;  // As opposed to searching exhaustively.
   Phase outcome;
 };
-static_assert(sizeof(State) == 72, "the host reads these");
 
 // `Job` in src/ops/wfc/cuda.rs.
 struct Job {

@@ -7,6 +7,7 @@ pub(crate) mod embedded;
 mod entries;
 mod generated;
 mod gpu;
+mod mirrored;
 mod module;
 mod nvrtc;
 mod route;
@@ -18,6 +19,9 @@ pub(super) use embedded::Embedded;
 pub(crate) use entries::{Entry, demangled, entries, fatbin, variables_in_use};
 pub(crate) use generated::Generated;
 pub(crate) use gpu::Gpu;
+#[cfg(test)]
+pub(crate) use mirrored::Claims;
+pub(crate) use mirrored::mirrored;
 pub(super) use module::{ArgumentSizes, MOST_ARGUMENTS};
 pub(crate) use module::{Function, Module, Resources};
 pub(crate) use nvrtc::{Compiled, Unit, decoded, find_nvrtc};

@@ -217,3 +217,7 @@ impl Stream {
         })
     }
 }
+
+crate::driver::mirrored! {
+    "common.cuh" { BLOCK, WARP }
+}

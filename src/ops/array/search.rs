@@ -138,3 +138,7 @@ unsafe fn on_card(
         unsafe { stream.launch(&SEARCH, &name, Grid::of(blocks.len()), [&walk, &sorted]) }
     })
 }
+
+crate::driver::mirrored! {
+    "ops/array/search.cu" { Sorted { start, length, byte_stride, flip, seeks_right, first_block } }
+}

@@ -116,3 +116,12 @@ impl Tiling {
         (tiling, Grid::of(across * height.div_ceil(rows * strips)))
     }
 }
+
+crate::driver::mirrored! {
+    "ops/image/tile.cuh" {
+        Tiling {
+            across, span, strips, strip_width, segments, segment_rows, segment_pixels, is_flat,
+            loads_by_columns,
+        },
+    }
+}

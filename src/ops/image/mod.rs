@@ -142,3 +142,11 @@ impl Image {
         host::pointer_to::<T>(self.start).wrapping_offset(offset as isize)
     }
 }
+
+crate::driver::mirrored! {
+    "ops/image/image.cuh" {
+        Image as "Image<f32>" {
+            start, row_stride, column_stride, channel_stride, height, width, channels,
+        },
+    }
+}

@@ -226,3 +226,7 @@ impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WOR
         }
     }
 }
+
+crate::driver::mirrored! {
+    "ops/image/sampler.cuh" { Sampler { fill, is_nearest, weights_by_alpha } }
+}

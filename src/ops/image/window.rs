@@ -92,3 +92,11 @@ impl Window {
         bytemuck::pod_read_unaligned(&self.constant_bytes[..size_of::<T>()])
     }
 }
+
+crate::driver::mirrored! {
+    "ops/image/image.cuh" {
+        Window as "Window<f32, f32>" {
+            source, target, top, left, rule, is_transposed, constant_bytes as "constant_bits",
+        },
+    }
+}

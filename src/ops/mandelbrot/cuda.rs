@@ -6,7 +6,8 @@ use crate::driver::embedded::MANDELBROT;
 use crate::driver::{BLOCK, Grid, Slot, Stream};
 
 /// The rows and columns of a block; `TILE_HEIGHT` and `TILE_WIDTH` in cuda/ops/mandelbrot.cu.
-const TILE: (usize, usize) = (32, 32);
+const TILE_HEIGHT: usize = 32;
+const TILE_WIDTH: usize = 32;
 
 /// Of an update's nine operations in `f64`, as a card with a watchdog counts them.
 const UPDATE_CYCLES: usize = 9 * 16;
@@ -34,8 +35,8 @@ pub(super) unsafe fn run(stream: &Stream, job: &Job) -> Result<()> {
         // SAFETY: the caller's promise is the same.
         return unsafe { in_stages(stream, job, resident, (updates / resident).max(1)) };
     }
-    let across = (job.width as usize).div_ceil(TILE.1);
-    let grid = Grid::of(across * (job.height as usize).div_ceil(TILE.0));
+    let across = (job.width as usize).div_ceil(TILE_WIDTH);
+    let grid = Grid::of(across * (job.height as usize).div_ceil(TILE_HEIGHT));
     // SAFETY: the caller vouches for the job, and the grid has a block for each tile.
     unsafe { stream.launch(&MANDELBROT, "mandelbrot", grid, [job, &(across as u32)]) }
 }
@@ -67,4 +68,11 @@ unsafe fn in_stages(stream: &Stream, job: &Job, group: usize, updates: usize) ->
         }
     }
     Ok(())
+}
+
+crate::driver::mirrored! {
+    "ops/mandelbrot.cu" {
+        Stage { first_pixel, pixels, orbits, is_unfinished, updates_done, updates_due },
+        TILE_WIDTH, TILE_HEIGHT,
+    }
 }

@@ -14,3 +14,9 @@ pub(super) struct Job {
     /// At least 1, and it fits in a count.
     pub limit: u64,
 }
+
+crate::driver::mirrored! {
+    "ops/mandelbrot.cu" {
+        Job { counts, height, width, origin as "x0..y0", step as "dx..dy", limit },
+    }
+}

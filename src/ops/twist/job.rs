@@ -22,3 +22,12 @@ pub(super) struct Job {
     /// The angle times the envelope.
     pub rate: f64,
 }
+
+crate::driver::mirrored! {
+    "ops/twist.cu" {
+        Job as "Job<f32>" {
+            points, normals, weights, new_points, new_normals, count, width, normal_width, axis,
+            rate,
+        },
+    }
+}

@@ -58,12 +58,15 @@ type Parts<T> = [T; 7];
 struct State {
     backtracks: u64,
     phase: u32,
-    rest: [u32; 15],
+    rest: [u32; 14],
+    padding: u32,
 }
+
+/// The first of the three phases in which a solve ends.
+const FIRST_END: u32 = 7;
 
 impl State {
     fn report(&self) -> Option<Report> {
-        const FIRST_END: u32 = 7;
         let ends = [Outcome::Solved, Outcome::Unsatisfiable, Outcome::OutOfBudget];
         let outcome = *ends.get(self.phase.checked_sub(FIRST_END)? as usize)?;
         Some(Report { outcome, backtracks: self.backtracks })
@@ -204,4 +207,17 @@ impl Job {
         }
         Ok(())
     }
+}
+
+crate::driver::mirrored! {
+    "ops/wfc/job.cuh" {
+        Job {
+            supports, weights, steps, borders, start, seeds, grids, parts as "states..trail_tiles",
+            budget, lattice, cells, tiles, words, sides, key_count, trail_length, districts, depth,
+            solves, fuel, exits,
+        },
+        State { backtracks, phase, rest as "cursor..outcome", padding as "" },
+        FIRST_END as "SOLVED",
+    }
+    "ops/wfc/wfc.cu" { SOLVES }
 }

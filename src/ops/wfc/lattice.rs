@@ -103,3 +103,7 @@ impl Lattice {
         })
     }
 }
+
+crate::driver::mirrored! {
+    "ops/wfc/lattice.cuh" { Lattice { lengths, wrapping_axes }, SIDES, DISTRICT }
+}

@@ -52,3 +52,7 @@ impl Report {
         self.backtracks
     }
 }
+
+crate::driver::mirrored! {
+    "ops/wfc/job.cuh" { NO_TILE }
+}

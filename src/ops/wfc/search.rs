@@ -222,3 +222,7 @@ fn rank_all(
         rank(ranking, sizes, problem, sets, removal.cell);
     }
 }
+
+crate::driver::mirrored! {
+    "ops/wfc/wfc.cu" { PATIENCE, RADIUS, TIES, TILES }
+}

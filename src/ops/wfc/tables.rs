@@ -191,3 +191,7 @@ pub(super) fn only_member(set: &[u64]) -> u16 {
     let word = set.iter().position(|&word| word != 0).filter(|_| count(set) == 1);
     word.map_or(NO_TILE, |word| (word * WORD) as u16 + set[word].trailing_zeros() as u16)
 }
+
+crate::driver::mirrored! {
+    "ops/wfc/wave.cuh" { WORD }
+}

@@ -64,3 +64,10 @@ pub(super) unsafe fn tally(
         unsafe { stream.launch(&COUNTING, &name, grid, [&tally, argument]) }
     })
 }
+
+crate::driver::mirrored! {
+    "ops/array/counting.cu" {
+        Tally { values, counts, length, bins, copies_log2, is_shared },
+        THREADS,
+    }
+}

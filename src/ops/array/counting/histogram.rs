@@ -144,3 +144,7 @@ impl<T: Real, D: Dimension, S: Storage> DeviceArray<T, D, S> {
         unsafe { histogram.count(self.erased(), T::DTYPE) }
     }
 }
+
+crate::driver::mirrored! {
+    "ops/array/counting.cu" { EqualBins { low, high, step, scale, margin } }
+}

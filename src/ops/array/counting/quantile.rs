@@ -171,3 +171,7 @@ unsafe fn select(
     }
     Ok((keys, may_have_nan == Some(true)))
 }
+
+crate::driver::mirrored! {
+    "ops/array/counting.cu" { Digits { prefixes, least, greatest, flip, shift, bits } }
+}

@@ -7,6 +7,16 @@ use crate::layout::Walk;
 /// `DEPTH` in cuda/ops/array/index.cu.
 const DEPTH: usize = 4;
 
+/// `Indices` in cuda/ops/array/index.cu.
+#[derive(Clone, Copy, bytemuck::NoUninit)]
+#[repr(C)]
+struct Indices {
+    start: u64,
+    size: u64,
+    table: u64,
+    slots_log2: u64,
+}
+
 /// # Safety
 /// As for [`Move::run`], whose arrays the walk has.
 pub(super) unsafe fn run(stream: &Stream, walk: &Walk<3>, job: &Move) -> Result<()> {
@@ -15,8 +25,12 @@ pub(super) unsafe fn run(stream: &Stream, walk: &Walk<3>, job: &Move) -> Result<
     let table_bytes = 4 * (slots + 1);
     let table = (job.repeats > 1).then(|| stream.lease(table_bytes)).transpose()?;
     let (list, table_start) = (&job.arrays[2], table.as_ref().map_or(0, |it| it.address()));
-    // `Indices` in cuda/ops/array/index.cu.
-    let indices = [list.start, list.element_size as u64, table_start, slots.ilog2().into()];
+    let indices = Indices {
+        start: list.start,
+        size: list.element_size as u64,
+        table: table_start,
+        slots_log2: slots.ilog2().into(),
+    };
     let (name, byte_stride, puts) =
         (format!("move_{}", walk.unit), job.byte_stride as i64, u32::from(job.puts));
     let walk = walk.for_kernel(stream)?;
@@ -29,4 +43,8 @@ pub(super) unsafe fn run(stream: &Stream, walk: &Walk<3>, job: &Move) -> Result<
         }
         stream.launch(&INDEX, &name, walk.grid(), [&walk, &indices, &byte_stride, &puts])
     }
+}
+
+crate::driver::mirrored! {
+    "ops/array/index.cu" { Indices { start, size, table, slots_log2 }, DEPTH }
 }

@@ -196,3 +196,7 @@ impl Move {
         Ok(())
     }
 }
+
+crate::driver::mirrored! {
+    "ops/array/index.cu" { SKIP }
+}

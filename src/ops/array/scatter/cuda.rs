@@ -188,3 +188,15 @@ pub(super) unsafe fn by_runs(
     }
     Ok(())
 }
+
+crate::driver::mirrored! {
+    "ops/array/scatter.cu" {
+        Source { indices, length, index_size, index_stride, value_stride },
+        Bins {
+            sums, has_bad_index, chunk_length, chunks, first_block, target_stride, count,
+            copies_log2,
+        },
+        Runs { order, open as "open_indices..open_sums", target_stride, first_block },
+        PIECE,
+    }
+}

@@ -102,3 +102,11 @@ impl<'a> Selection<'a> {
         })
     }
 }
+
+crate::driver::mirrored! {
+    "ops/array/select.cu" {
+        Marks { bits, counts, ends, first_block },
+        Job { out, out_byte_stride, unit, units },
+        SHARE,
+    }
+}

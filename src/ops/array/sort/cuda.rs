@@ -160,3 +160,20 @@ pub(super) unsafe fn radix_sort(
     }
     Ok(())
 }
+
+crate::driver::mirrored! {
+    "ops/array/merge_sort.cu" {
+        Lines {
+            flip, first_block, byte_strides as "byte_stride..out_byte_stride", length, group_log2,
+            writes_indices,
+        },
+        SHARE,
+    }
+    "ops/array/radix_sort.cu" {
+        Pass {
+            length, chunks, flip, first_block, keys, moved_keys, indices, moved_indices, counts,
+            ends, index_words, moved_index_words, shift, chunk_length,
+        },
+        DIGITS,
+    }
+}

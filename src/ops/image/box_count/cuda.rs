@@ -84,3 +84,7 @@ unsafe fn launch(stream: &Stream, pass: &Pass, bytes: usize, result_buffer: u64)
     // kernel waits for earlier ones.
     unsafe { stream.launch_early(&BOX_COUNT, &name, grid, [pass, &plan]) }
 }
+
+crate::driver::mirrored! {
+    "ops/image/box_count.cu" { Plan { boxes_per_warp, warps_across, slot, result_buffer } }
+}

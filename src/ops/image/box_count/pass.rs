@@ -52,3 +52,10 @@ impl Pass {
         Self::over::<u8>(&Layout::row_major(self.coarse, 1, &[height, width]))
     }
 }
+
+crate::driver::mirrored! {
+    "ops/image/box_count.cu" {
+        Pass as "Pass<u32>" { mask, height, width, significant, coarse },
+        LEVELS, BOX,
+    }
+}

@@ -67,3 +67,7 @@ pub(super) unsafe fn run<T: Convolvable>(
     }
     Ok(())
 }
+
+crate::driver::mirrored! {
+    "ops/image/convolve.cu" { Piece { height, width, is_added }, PIECE, COLUMN_BYTES }
+}

@@ -217,3 +217,14 @@ unsafe fn by_lines<Cell: Float>(stream: &Stream, step: &Step<'_>) -> Result<()> 
         blocks.launch(stream, &FILTER_LINES, &name, &[&pass, &numbers, &along, &place, &taps])
     }
 }
+
+crate::driver::mirrored! {
+    "ops/image/filter/filter_tiles.cu" {
+        Tiles {
+            channel_groups, across, down, channels, reciprocal, plane, span, writes_along_rows,
+            padding,
+        },
+    }
+    "ops/image/filter/filter_lines.cu" { LINE_RUN as "RUN" }
+    "ops/image/filter/filter_bytes.cu" { BYTE_ROWS as "ROWS", BYTE_COLUMNS as "VECTOR" }
+}

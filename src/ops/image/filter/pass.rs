@@ -254,3 +254,12 @@ fn memory_order(layout: &Layout) -> Axes<usize> {
     });
     order
 }
+
+crate::driver::mirrored! {
+    "ops/image/filter/pass.cuh" {
+        Extent { source_stride, target_stride, source_length, length, offset, size },
+        Pass { source, target, axes, rule, source_bytes, target_bytes, padding },
+        ACROSS, DOWN,
+    }
+    "ops/image/filter/filter_tiles.cu" { LARGEST_FUSED as "LARGEST" }
+}

@@ -217,3 +217,18 @@ unsafe fn by_tile<T: Sample>(stream: &Stream, job: &Job, slot: &Slot) -> Result<
     // SAFETY: the caller vouches for the job, and a tile with its halo fits the shared memory.
     unsafe { stream.launch(&GRADIENT_TILES, &name, grid, [job, &tiles, &slot.address()]) }
 }
+
+crate::driver::mirrored! {
+    "ops/image/gradient/gradient.cu" {
+        Plan { per_row, per_block, halves },
+        STEPS, VECTOR, SIDE as "WARP",
+    }
+    "ops/image/gradient/gradient_ranges.cu" {
+        Strips { left, frame, rows, across, down, rounds, blocks, unused },
+        THREADS, DEPTH,
+    }
+    "ops/image/gradient/gradient_tiles.cu" {
+        Side { span, stride, threads, pitch },
+        Tiles { dense, sparse, count, across, rows, columns, reads_down, run },
+    }
+}

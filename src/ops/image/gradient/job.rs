@@ -74,3 +74,11 @@ impl Span {
         usize::try_from(if (0..self.length).contains(&at) { at } else { beyond }).ok()
     }
 }
+
+crate::driver::mirrored! {
+    "ops/image/gradient/job.cuh" {
+        Job as "Job<f32>" { image, dx, dy, y, x, fill, is_centred },
+        Span { first, count, length, before, after },
+        LAG,
+    }
+}

@@ -46,3 +46,7 @@ pub(super) unsafe fn run(device: &Device, stream: &Stream, job: &Job) -> Result<
     };
     Ok(totals.slice(s![-1..])?.to_vec()?[0] as usize)
 }
+
+crate::driver::mirrored! {
+    "ops/image/label.cu" { Tiles { across, shift } }
+}

@@ -96,3 +96,14 @@ impl Job {
         self.rows as usize * self.words_per_row as usize
     }
 }
+
+crate::driver::mirrored! {
+    "ops/image/label.cu" {
+        Volume { start, plane_stride, row_stride, column_stride },
+        Job {
+            mask, labels, words, parents, value_bits, width, height, rows, words_per_row, slots,
+            element_size, joins_diagonals,
+        },
+        NUMBERED, WORD as "WARP",
+    }
+}

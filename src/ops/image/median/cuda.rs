@@ -50,3 +50,7 @@ unsafe fn launch(stream: &Stream, window: &Window, size: usize, bytes: usize) ->
     // SAFETY: the caller vouches for the window, and the grid has a block for each tile's channel.
     unsafe { stream.launch(&MEDIAN, &name, grid, [window, &(across as u32), &(size as u32)]) }
 }
+
+crate::driver::mirrored! {
+    "ops/image/median.cu" { ROWS }
+}

@@ -126,3 +126,18 @@ pub(super) unsafe fn run(stream: &Stream, job: &super::Job, sample: &str) -> Res
     // SAFETY: the caller vouches for the images, and the tables are queued.
     unsafe { blocks.launch(stream, &RESIZE_LONG, &name, &[&tabulated, &tiles]) }
 }
+
+crate::driver::mirrored! {
+    "ops/image/resize/job.cuh" {
+        Table { starts, weights, pitch, taps },
+        Job as "Job<f32>" { source, target, down, across, gain, padding },
+    }
+    "ops/image/resize/resize_short.cu" {
+        ShortTiles as "Tiles" { across, height },
+        SOURCE_ROWS, TARGET_ROWS,
+    }
+    "ops/image/resize/resize_long.cu" {
+        LongTiles as "Tiles" { across, span, reciprocal },
+        LONG_ROWS as "ROWS",
+    }
+}

@@ -120,3 +120,12 @@ impl Scale {
         }
     }
 }
+
+crate::driver::mirrored! {
+    "ops/image/resize/resize_weights.cu" {
+        Scale { source_length, length, step, support, reciprocal, parts, headroom, method, taps },
+        Method::Nearest as "Method::NEAREST", Method::Box as "Method::BOX",
+        Method::Bilinear as "Method::BILINEAR", Method::Bicubic as "Method::BICUBIC",
+        Method::Lanczos as "Method::LANCZOS",
+    }
+}

@@ -43,3 +43,13 @@ pub(super) unsafe fn run<T: Sample>(stream: &Stream, job: &Job) -> Result<()> {
     // SAFETY: the caller vouches for the job, and the plan and the blocks follow from it.
     unsafe { blocks.launch(stream, &ROTATE, &name, &[job, &plan]) }
 }
+
+crate::driver::mirrored! {
+    "ops/image/rotate.cu" {
+        Plan {
+            least_offsets as "least_x..least_y", step as "step_x..step_y", across, source_is_packed,
+            target_is_packed,
+        },
+        SIDE, THREADS,
+    }
+}

@@ -38,3 +38,10 @@ impl Job {
 pub(super) fn fixed(pixels: f64) -> i32 {
     (pixels * f64::from(1 << FRACTION)).round_ties_even() as i32
 }
+
+crate::driver::mirrored! {
+    "ops/image/rotate.cu" {
+        Job as "Job<f32>" { source, target, x0, y0, cos, sin, sampler },
+        FRACTION,
+    }
+}

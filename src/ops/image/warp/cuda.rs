@@ -43,3 +43,10 @@ pub(super) unsafe fn run<T: Sample>(stream: &Stream, job: &Job) -> Result<()> {
     // SAFETY: the caller vouches for the job, and the plan and the blocks follow from it.
     unsafe { blocks.launch(stream, &WARP, &name, &[job, &plan]) }
 }
+
+crate::driver::mirrored! {
+    "ops/image/warp.cu" {
+        Plan { across, source_is_compact, target_is_packed },
+        TILE_WIDTH, TILE_HEIGHT,
+    }
+}

@@ -91,3 +91,11 @@ impl Job {
         Ok(())
     }
 }
+
+crate::driver::mirrored! {
+    "ops/image/warp.cu" {
+        Job as "Job<f32>" { source, target, matrix, maps, sampler, rule, mapping },
+        Mapping::Affine as "Mapping::AFFINE", Mapping::Perspective as "Mapping::PERSPECTIVE",
+        Mapping::MapsF32 as "Mapping::MAPS_F32", Mapping::MapsF64 as "Mapping::MAPS_F64",
+    }
+}

@@ -87,3 +87,11 @@ pub(super) fn iterate<T: Float>(
     }
     Ok((End::Limit, done))
 }
+
+crate::driver::mirrored! {
+    "ops/linalg/conjugate_gradient.cu" {
+        State { rz, goal, alpha, beta, steps, stop, finished_blocks },
+        Job as "Job<f32>" { vectors as "x..q", weights, state, of_block, length },
+        MOST_BLOCKS, Stop::Running as "RUNNING", Stop::SmallEnough as "SMALL_ENOUGH", LOADS,
+    }
+}

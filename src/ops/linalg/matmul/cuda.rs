@@ -99,3 +99,9 @@ pub(super) unsafe fn by_cublas<T: Inexact>(stream: &Stream, product: &Product<'_
         out.deliver(device, &product.out)
     }
 }
+
+crate::driver::mirrored! {
+    "ops/linalg/matmul.cu" {
+        Job as "Job<f32>" { left, right, out, rows, columns, terms, adds_to_out },
+    }
+}

@@ -162,3 +162,11 @@ unsafe fn launch<T: Float>(stream: &Stream, job: &Job, pairs: usize) -> Result<(
         stream.launch(&SPARSE, &name, Grid { blocks: tiles * per_tile, ..grid }, [job, &tiling])
     }
 }
+
+crate::driver::mirrored! {
+    "ops/linalg/sparse.cu" {
+        Tiling { tiles, across, along, row_bytes, rows_per_block, stores_vectors },
+        THREADS,
+    }
+    "ops/linalg/sparse_banks.cu" { ROW_GROUP as "GROUP" }
+}

@@ -160,3 +160,12 @@ impl Pass {
 fn pairs_of(rows: &Rows<'_>, row: usize) -> usize {
     (rows.entries_of)(row).len().div_ceil(2)
 }
+
+crate::driver::mirrored! {
+    "ops/linalg/sparse_job.cuh" {
+        Job as "Job<f32, u32>" {
+            dense, out, values, indices, starts, targets, width, rows, pairs, dense_rows,
+            has_long_rows,
+        },
+    }
+}

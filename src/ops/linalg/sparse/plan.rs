@@ -190,3 +190,7 @@ impl Level {
         Ok((level, next))
     }
 }
+
+crate::driver::mirrored! {
+    "ops/linalg/sparse_banks.cu" { SHORT }
+}
