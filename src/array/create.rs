@@ -82,7 +82,7 @@ impl Device {
         Ok(DeviceArray {
             layout: Layout { start: lease.address(), ..layout },
             device: self.clone(),
-            storage: Owned { lease: lease },
+            storage: Owned { lease },
             marker: PhantomData,
         })
     }
