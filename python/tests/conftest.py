@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 import warpline as wl
 
+# New arrays and scratch start as NaNs, so that a read of stale memory shows.
+os.environ.setdefault("WARPLINE_TEST_POISON", "1")
 # JAX would otherwise take most of the card, and narrow 64-bit arrays.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 os.environ.setdefault("JAX_ENABLE_X64", "1")

@@ -196,13 +196,13 @@ impl Reducer {
         out: &Layout,
     ) -> Result<()> {
         let functor = match device.backend() {
-            // SAFETY: the caller vouches for the arrays.
-            Backend::Cpu(_)
-                if scope == Scope::All && unsafe { reduce_short(self, &inputs, out, &goal) } =>
-            {
-                return Ok(());
+            Backend::Cpu(_) => {
+                // SAFETY: the caller vouches for the arrays.
+                if scope == Scope::All && unsafe { reduce_short(self, &inputs, out, &goal) } {
+                    return Ok(());
+                }
+                Functor::Cpu(self.on_cpu())
             }
-            Backend::Cpu(_) => Functor::Cpu(self.on_cpu()),
             Backend::Cuda(stream) => Functor::Cuda(stream, self),
         };
         let output = [Output { array: out, goal, total_size: self.total_size }];

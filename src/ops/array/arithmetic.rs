@@ -304,6 +304,7 @@ impl<'a, D: Dimension> Expr<'a, u8, D> {
 impl<T: Float, D: Dimension, S: Storage> DeviceArray<Complex<T>, D, S> {
     /// The products with real numbers, which broadcast. Each part is multiplied by itself, so an
     /// infinity in one leaves the other as it should be.
+    #[expect(clippy::type_complexity, reason = "the result has the most axes of two")]
     pub fn scale<B: Operand<T>>(
         &self,
         factor: B,
