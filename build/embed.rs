@@ -15,7 +15,8 @@ pub fn rust_source(
     let source = |file: &str| {
         format!(r#"include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/{ROOT}/{file}"))"#)
     };
-    let output = |file: &str| format!(r#"include_bytes!(concat!(env!("OUT_DIR"), "/{file}.lz4"))"#);
+    let output =
+        |file: &str| format!(r#"include_bytes!(concat!(env!("OUT_DIR"), "/{file}.deflate"))"#);
     let version = |number: u32| format!("Version::from_arch({number})");
     let cubin = |arch: &Arch| {
         let (arch, is_specific) = (version(arch.number), arch.suffix == "a");

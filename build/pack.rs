@@ -3,9 +3,14 @@
 use std::fs;
 use std::path::Path;
 
+use miniz_oxide::deflate::compress_to_vec;
+
 use crate::Result;
 
 const ENTRY: &str = ".visible .entry ";
+
+/// A build script is not optimised, and higher levels take far longer for 4% less.
+const LEVEL: u8 = 6;
 
 /// Compresses each kernel of some PTX apart, so that a program unpacks only those that it launches.
 /// Gives the name and the compressed length of each piece; what all kernels share has no name.
@@ -13,17 +18,17 @@ pub fn ptx(file: &Path) -> Result<Vec<(String, usize)>> {
     let text = fs::read_to_string(file)?;
     let (mut packed, mut listed) = (Vec::new(), Vec::new());
     for (kernel, piece) in pieces(&text).ok_or("nvcc's PTX has a kernel with no end")? {
-        let piece = lz4_flex::compress_prepend_size(piece.as_bytes());
+        let piece = compress_to_vec(piece.as_bytes(), LEVEL);
         listed.push((kernel.to_owned(), piece.len()));
         packed.extend(piece);
     }
-    fs::write(file.with_added_extension("lz4"), packed)?;
+    fs::write(file.with_added_extension("deflate"), packed)?;
     Ok(listed)
 }
 
 pub fn cubin(file: &Path) -> Result<()> {
-    let packed = lz4_flex::compress_prepend_size(&fs::read(file)?);
-    Ok(fs::write(file.with_added_extension("lz4"), packed)?)
+    let packed = compress_to_vec(&fs::read(file)?, LEVEL);
+    Ok(fs::write(file.with_added_extension("deflate"), packed)?)
 }
 
 /// Each kernel with its name, and the variables and functions that lie between them.

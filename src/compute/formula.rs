@@ -7,7 +7,9 @@ use bytemuck::{Pod, Zeroable};
 use super::cpu::{Block, HostFunctor, Source, Work};
 use super::{Form, Functor, Kernel, map};
 use crate::device::Backend;
-use crate::driver::embedded::{ARITHMETIC, CAST, COMPLEX_MATHS, FUNCTIONS, GENERATE, MASKS};
+use crate::driver::embedded::{
+    ARITHMETIC, CAST, COMPLEX_MATHS, Embedded, FUNCTIONS, GENERATE, MASKS,
+};
 use crate::driver::{Grid, Stream};
 use crate::dtype::{DType, Scalar};
 use crate::layout::{Layout, repeated};
@@ -21,6 +23,8 @@ pub(crate) struct Formula {
     pub name: &'static str,
     pub code: u32,
     pub family: Family,
+    /// It is chosen at compile time, so that a program links the kernels of only its own formulas.
+    module: &'static Embedded,
     /// The type that its kernel is named after.
     pub element: DType,
     pub output: DType,
@@ -85,7 +89,15 @@ impl Formula {
         [element, output]: [DType; 2],
         on_host: unsafe fn(Block),
     ) -> Self {
-        Self { name, code: code_of(name), family, element, output, on_host }
+        let module = match family {
+            Family::Arithmetic => &ARITHMETIC,
+            Family::Functions if !element.is_complex() => &FUNCTIONS,
+            Family::Functions | Family::Parts | Family::Scale => &COMPLEX_MATHS,
+            Family::Fetch | Family::Masks | Family::IfElse => &MASKS,
+            Family::Cast => &CAST,
+            Family::Generate => &GENERATE,
+        };
+        Self { name, code: code_of(name), family, module, element, output, on_host }
     }
 
     #[inline]
@@ -197,7 +209,7 @@ impl Kernel for Call<'_> {
         grid: Grid,
         arguments: &[&[u8]],
     ) -> Result<()> {
-        let Formula { code, family, element, output, .. } = *self.formula;
+        let Formula { code, family, module, element, output, .. } = *self.formula;
         let mut operation = Operation {
             formula: code,
             output_type: code_of(output.name()),
@@ -212,16 +224,15 @@ impl Kernel for Call<'_> {
                 Input::Array(..) => operation.scalar_mask ^= 1 << position,
             }
         }
-        let (module, family, element) = match family {
-            Family::Arithmetic => (&ARITHMETIC, "arithmetic_", element),
-            Family::Functions if element.is_complex() => (&COMPLEX_MATHS, "functions_", element),
-            Family::Functions => (&FUNCTIONS, "functions_", element),
-            Family::Parts | Family::Scale => (&COMPLEX_MATHS, "parts_", element),
-            Family::Fetch => (&MASKS, "fetch_", element.as_bits()),
-            Family::Masks => (&MASKS, "masks_", element),
-            Family::IfElse => (&MASKS, "if_else_", element.as_bits()),
-            Family::Cast => (&CAST, "cast_", element),
-            Family::Generate => (&GENERATE, "generate_", element.without_sign()),
+        let (family, element) = match family {
+            Family::Arithmetic => ("arithmetic_", element),
+            Family::Functions => ("functions_", element),
+            Family::Parts | Family::Scale => ("parts_", element),
+            Family::Fetch => ("fetch_", element.as_bits()),
+            Family::Masks => ("masks_", element),
+            Family::IfElse => ("if_else_", element.as_bits()),
+            Family::Cast => ("cast_", element),
+            Family::Generate => ("generate_", element.without_sign()),
         };
         let (name, arguments) =
             ([family, element.name()].concat(), [arguments[0], bytemuck::bytes_of(&operation)]);

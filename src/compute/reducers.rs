@@ -10,7 +10,7 @@ use super::cpu::{Folds, HostFunctor, Source, Terms, Total, Work};
 use super::extremes::Extremes;
 use super::guarded::Guarding;
 use super::{Form, Kernel};
-use crate::driver::embedded::{ARG, COUNT, DOT, RANGE, SUM, VARIANCE};
+use crate::driver::embedded::{ARG, COUNT, DOT, Embedded, RANGE, SUM, VARIANCE};
 use crate::driver::{Grid, Stream};
 use crate::dtype::{DType, vector_of};
 use crate::number::sealed::Number as _;
@@ -95,6 +95,8 @@ impl Merge {
 
 pub(crate) struct Reducer {
     pub merge: Merge,
+    /// It is chosen at compile time, so that a program links the kernels of only its own reducers.
+    module: &'static Embedded,
     pub element: DType,
     /// Whether its inputs are another reducer's totals, and not numbers.
     takes_totals: bool,
@@ -113,8 +115,17 @@ impl Reducer {
             Merge::Arg => Second::Index,
             _ => Second::None,
         };
+        let module = match merge {
+            Merge::Sum | Merge::Mean => &SUM,
+            Merge::Dot => &DOT,
+            Merge::Count => &COUNT,
+            Merge::Range => &RANGE,
+            Merge::Arg => &ARG,
+            Merge::Variance => &VARIANCE,
+        };
         Self {
             merge,
+            module,
             element,
             takes_totals: false,
             input_size: size_of::<R::Input>(),
@@ -153,18 +164,10 @@ impl Kernel for Reducer {
         grid: Grid,
         arguments: &[&[u8]],
     ) -> Result<()> {
-        let module = match self.merge {
-            Merge::Sum | Merge::Mean => &SUM,
-            Merge::Dot => &DOT,
-            Merge::Count => &COUNT,
-            Merge::Range => &RANGE,
-            Merge::Arg => &ARG,
-            Merge::Variance => &VARIANCE,
-        };
         let of = if self.takes_totals { "_of_totals_" } else { "_" };
         let name = [self.merge.name(), of, self.element.name()].concat();
         // SAFETY: the caller vouches for the arguments.
-        unsafe { stream.launch_with_bytes(module, &name, grid, arguments) }
+        unsafe { stream.launch_with_bytes(self.module, &name, grid, arguments) }
     }
 }
 

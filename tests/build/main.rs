@@ -59,8 +59,9 @@ fn each_kernel_is_compressed_apart_from_what_lies_between_them() {
     ];
     project.write("cuda/plain.cu", &pieces.map(|it| it.1).concat());
     project.compiled_by(&mut project.build());
-    let listed =
-        pieces.map(|(name, text)| (name, lz4_flex::compress_prepend_size(text.as_bytes()).len()));
+    let listed = pieces.map(|(name, text)| {
+        (name, miniz_oxide::deflate::compress_to_vec(text.as_bytes(), 6).len())
+    });
     assert!(project.embedded().contains(&format!("{listed:?}")), "{}", project.embedded());
 }
 

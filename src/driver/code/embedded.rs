@@ -53,7 +53,7 @@ impl Ptx {
 }
 
 fn unpacked(bytes: &[u8]) -> Vec<u8> {
-    lz4_flex::decompress_size_prepended(bytes).expect("the build compressed it")
+    miniz_oxide::inflate::decompress_to_vec(bytes).expect("the build compressed it")
 }
 
 #[cfg(test)]
