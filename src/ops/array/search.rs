@@ -7,10 +7,10 @@ use super::keys::{kernel_type, key_of};
 use crate::device::Backend;
 use crate::driver::embedded::SEARCH;
 use crate::driver::{BLOCK, Grid, Stream};
-use crate::dtype::DType;
+use crate::dtype::{DType, with_type};
 use crate::error::{Result, during};
 use crate::layout::{Layout, Walk};
-use crate::{DeviceArray, Real, Storage, StorageMut, host};
+use crate::{Device, DeviceArray, Real, Storage, StorageMut, host};
 
 /// Values for one of the CPU's threads at a time.
 const PART: usize = 1 << 12;
@@ -73,17 +73,30 @@ impl<T: Real, S: Storage> DeviceArray<T, Ix1, S> {
         during("searchsorted", || {
             self.device().expect_same("the array of values", values.device())?;
             out.expect("the output", self.device(), values.shape())?;
-            let (sorted, walk) = (self.layout(), Walk::by_element([values.layout(), out.layout()]));
             // SAFETY: the arrays have been checked, and the output is borrowed exclusively.
-            unsafe {
-                match self.device().backend() {
-                    Backend::Cpu(_) => on_host::<T>(sorted, &walk, side),
-                    Backend::Cuda(it) => on_card(it, T::DTYPE, sorted, &walk, side)?,
-                }
-            }
-            Ok(())
+            unsafe { search(self.erased(), T::DTYPE, [values.layout(), out.layout()], side) }
         })
     }
+}
+
+/// # Safety
+/// The sorted line and the values are of such elements. The output has the values' shape, and is of
+/// `u64`s that may be written. All are on `device`.
+unsafe fn search(
+    (device, sorted): (&Device, &Layout),
+    element: DType,
+    [values, out]: [&Layout; 2],
+    side: Side,
+) -> Result<()> {
+    let walk = Walk::by_element([values, out]);
+    // SAFETY: the caller's promise is the back end's.
+    unsafe {
+        match device.backend() {
+            Backend::Cpu(_) => with_type!(element, |T: Real| on_host::<T>(sorted, &walk, side)),
+            Backend::Cuda(stream) => on_card(stream, element, sorted, &walk, side)?,
+        }
+    }
+    Ok(())
 }
 
 /// # Safety

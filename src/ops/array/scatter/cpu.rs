@@ -1,8 +1,7 @@
-use ndarray::Ix1;
-
 use super::Job;
-use crate::layout::Walk;
-use crate::{Integer, Real, Result, View, host};
+use crate::dtype::with_type;
+use crate::layout::{Layout, Walk};
+use crate::{Real, Result, host};
 
 /// The fewest columns for one thread, so that two seldom write one cache line.
 const COLUMNS: usize = 32;
@@ -14,13 +13,21 @@ const PART: usize = 1 << 16;
 /// compensation, as one element may get any number of terms.
 ///
 /// # Safety
-/// The job is of `T`s in host memory, with a value for each index. Those are within the target, which
-/// may be written.
-pub(super) unsafe fn add<T: Real, I: Integer>(job: &Job, indices: View<'_, I, Ix1>) -> Result<()> {
+/// The job is in host memory, with a value for each index. Those are integers along one axis, and are
+/// within the target, which may be written.
+pub(super) unsafe fn add(job: &Job, indices: &Layout) -> Result<()> {
+    // SAFETY: the caller vouches for the arrays, and the job has that type.
+    unsafe { with_type!(job.element, |T: Real| add_as::<T>(job, indices)) }
+}
+
+/// # Safety
+/// As for [`add`], with a job of `T`s.
+unsafe fn add_as<T: Real>(job: &Job, indices: &Layout) -> Result<()> {
     let (arrays, is_float) = ([&job.target, &job.values], T::DTYPE.is_float());
     let columns = Walk::by_element(arrays.map(|it| it.without_axis(0)).each_ref());
     let [target_stride, value_stride] = arrays.map(|it| it.byte_stride(0));
-    let (first_index, index_stride) = (indices.raw_address(), indices.strides()[0]);
+    let (first_index, index_stride) = (indices.start, indices.byte_stride(0));
+    let index_size = indices.element_size;
     let (count, width) = (indices.len(), columns.len());
     // Only the pages that an index leads to are ever mapped.
     let mut excesses = host::zeroed_vec::<T>(if is_float { job.target.len() } else { 0 })?;
@@ -33,8 +40,10 @@ pub(super) unsafe fn add<T: Real, I: Integer>(job: &Job, indices: View<'_, I, Ix
             for at in 0..count as isize {
                 // SAFETY: the caller vouches for the arrays and the index, and the parts are disjoint.
                 unsafe {
-                    let index = (*host::pointer_to::<I>(first_index).offset(at * index_stride))
-                        .into() as usize;
+                    let index = index_at(
+                        host::pointer_to::<u8>(first_index).offset(at * index_stride),
+                        index_size,
+                    );
                     let to = target.byte_offset(index as isize * target_stride);
                     let from = values.byte_offset(at * value_stride);
                     for column in 0..run.length {
@@ -54,6 +63,21 @@ pub(super) unsafe fn add<T: Real, I: Integer>(job: &Job, indices: View<'_, I, Ix
         }
     });
     Ok(())
+}
+
+/// # Safety
+/// It points to an integer of that many bytes, which is not negative.
+#[inline(always)]
+unsafe fn index_at(at: *const u8, size: usize) -> usize {
+    // SAFETY: the caller vouches for it.
+    unsafe {
+        match size {
+            1 => usize::from(*at),
+            2 => usize::from(*at.cast::<u16>()),
+            4 => *at.cast::<u32>() as usize,
+            _ => *at.cast::<u64>() as usize,
+        }
+    }
 }
 
 /// `excess` is what rounding has added to the sum so far.

@@ -69,7 +69,7 @@ impl<T: Number, D: Dimension, S: StorageMut> DeviceArray<T, D, S> {
                 self.check(axis, indices)?;
                 match device.backend() {
                     _ if is_empty => {}
-                    Backend::Cpu(_) => cpu::add::<T::Part, _>(&job, indices.view())?,
+                    Backend::Cpu(_) => cpu::add(&job, indices.layout())?,
                     Backend::Cuda(stream) => cuda::by_runs(stream, &job, indices.view())?,
                 }
             }

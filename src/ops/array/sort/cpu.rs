@@ -50,7 +50,7 @@ pub(super) unsafe fn sort<T: Real>(
 /// The unstable sort is several times as fast. Only -0 and NaNs, which share keys, can show the difference.
 fn sort_values<T: Real>(line: &mut [T]) {
     let owns_its_key = |it: &T| bytes_of(&value_of::<T>(key_of(*it))) == bytes_of(it);
-    if line.iter().all(owns_its_key) {
+    if const { T::DTYPE.is_integer() } || line.iter().all(owns_its_key) {
         line.par_sort_unstable_by_key(|it| it.rank());
     } else {
         line.par_sort_by_key(|&it| key_of(it));

@@ -6,6 +6,7 @@ mod cuda;
 use ndarray::{Axis, Dimension};
 
 use crate::device::Backend;
+use crate::dtype::{DType, with_type};
 use crate::error::{Result, during};
 use crate::layout::{self, Layout, Scratch};
 use crate::{Device, DeviceArray, Real, Storage, StorageMut};
@@ -49,7 +50,9 @@ impl<T: Real, D: Dimension, S: Storage> DeviceArray<T, D, S> {
         during("sort", || {
             out.expect("the output", self.device(), self.shape())?;
             // SAFETY: the output has been checked, and is borrowed exclusively.
-            unsafe { sort::<T>(self.device(), [self.layout(), out.layout()], axis, Writes::Values) }
+            unsafe {
+                sort(self.device(), T::DTYPE, [self.layout(), out.layout()], axis, Writes::Values)
+            }
         })
     }
 
@@ -60,7 +63,7 @@ impl<T: Real, D: Dimension, S: Storage> DeviceArray<T, D, S> {
     {
         // SAFETY: the array is borrowed exclusively.
         during("sort", || unsafe {
-            sort::<T>(self.device(), [self.layout(); 2], axis, Writes::Values)
+            sort(self.device(), T::DTYPE, [self.layout(); 2], axis, Writes::Values)
         })
     }
 
@@ -80,16 +83,17 @@ impl<T: Real, D: Dimension, S: Storage> DeviceArray<T, D, S> {
             out.expect("the output", self.device(), self.shape())?;
             let arrays = [self.layout(), out.layout()];
             // SAFETY: the output has been checked, and is borrowed exclusively.
-            unsafe { sort::<T>(self.device(), arrays, axis, Writes::Indices) }
+            unsafe { sort(self.device(), T::DTYPE, arrays, axis, Writes::Indices) }
         })
     }
 }
 
 /// # Safety
-/// The input of `T`s and the output have one shape, and are on `device`. The output has the type that
+/// The input of such elements and the output have one shape, and are on `device`. The output has the type that
 /// is written and may be written. It is the input, for values, or does not overlap it.
-unsafe fn sort<T: Real>(
+unsafe fn sort(
     device: &Device,
+    element: DType,
     arrays: [&Layout; 2],
     axis: Axis,
     writes: Writes,
@@ -101,7 +105,7 @@ unsafe fn sort<T: Real>(
         match device.backend() {
             _ if input.len() == 0 => return Ok(()),
             Backend::Cuda(stream) if length <= cuda::SHORT => {
-                return cuda::merge_sort(stream, T::DTYPE, [&input, &out], writes);
+                return cuda::merge_sort(stream, element, [&input, &out], writes);
             }
             _ => {}
         }
@@ -115,8 +119,10 @@ unsafe fn sort<T: Real>(
         };
         let arrays = [&keys.layout, &packed.layout];
         match device.backend() {
-            Backend::Cpu(_) => cpu::sort::<T>(device, arrays, writes)?,
-            Backend::Cuda(it) => cuda::radix_sort(device, it, T::DTYPE, arrays, writes)?,
+            Backend::Cpu(_) => {
+                with_type!(element, |T: Real| cpu::sort::<T>(device, arrays, writes))?
+            }
+            Backend::Cuda(it) => cuda::radix_sort(device, it, element, arrays, writes)?,
         }
         packed.deliver(device, &out)
     }

@@ -10,7 +10,7 @@ use rustfft::{FftDirection, FftNum, FftPlanner};
 use crate::driver::{Direction, KEPT_PLANS, Transforms};
 use crate::error::{Result, error};
 use crate::pool::lock;
-use crate::{Element, Float, host};
+use crate::{Element, host};
 
 /// Values for one thread at a time.
 const PART: usize = 1 << 14;
@@ -42,18 +42,16 @@ fn plan<T, P: Clone + Send + Sync + 'static>(
     Ok(plan)
 }
 
-/// It is generic so that only programs that transform pay for compiling rustfft.
-///
 /// # Safety
 /// As for [`Stream::transform`](crate::driver::Stream::transform), in host memory and with one
 /// length.
-pub(super) unsafe fn run<T: Float>(transforms: &Transforms, from: u64, to: u64) -> Result<()> {
-    // SAFETY: `T` is the one of these two that has its size.
+pub(super) unsafe fn run(transforms: &Transforms, from: u64, to: u64) -> Result<()> {
+    // SAFETY: the caller vouches for the rows, which have that precision.
     unsafe {
-        if const { size_of::<T>() == 4 } {
-            rows::<f32>(transforms, from, to)
-        } else {
+        if transforms.is_double {
             rows::<f64>(transforms, from, to)
+        } else {
+            rows::<f32>(transforms, from, to)
         }
     }
 }

@@ -12,6 +12,7 @@ use num_complex::Complex;
 use self::passes::Job;
 use crate::device::Backend;
 use crate::driver::Direction;
+use crate::dtype::DType;
 use crate::error::{Result, during, ensure, error};
 use crate::layout::{Layout, dimension};
 use crate::{Device, DeviceArray, Element, Engine, Float, Storage, StorageMut};
@@ -114,7 +115,7 @@ impl Fft {
         signal: &DeviceArray<Complex<T>, D, impl Storage>,
         spectrum: &mut DeviceArray<Complex<T>, D, impl StorageMut>,
     ) -> Result<()> {
-        self.run::<T>(Direction::Forward, false, signal.erased(), spectrum.erased())
+        self.run(T::DTYPE, Direction::Forward, false, signal.erased(), spectrum.erased())
     }
 
     /// Replaces a signal with its spectrum.
@@ -122,7 +123,7 @@ impl Fft {
         &self,
         values: &mut DeviceArray<Complex<T>, impl Dimension, impl StorageMut>,
     ) -> Result<()> {
-        self.run::<T>(Direction::Forward, false, values.erased(), values.erased())
+        self.run(T::DTYPE, Direction::Forward, false, values.erased(), values.erased())
     }
 
     /// The complex values that have this spectrum.
@@ -139,7 +140,7 @@ impl Fft {
         spectrum: &DeviceArray<Complex<T>, D, impl Storage>,
         signal: &mut DeviceArray<Complex<T>, D, impl StorageMut>,
     ) -> Result<()> {
-        self.run::<T>(Direction::Inverse, false, spectrum.erased(), signal.erased())
+        self.run(T::DTYPE, Direction::Inverse, false, spectrum.erased(), signal.erased())
     }
 
     /// Replaces a spectrum with its signal.
@@ -147,7 +148,7 @@ impl Fft {
         &self,
         values: &mut DeviceArray<Complex<T>, impl Dimension, impl StorageMut>,
     ) -> Result<()> {
-        self.run::<T>(Direction::Inverse, false, values.erased(), values.erased())
+        self.run(T::DTYPE, Direction::Inverse, false, values.erased(), values.erased())
     }
 
     /// The first n/2 + 1 values of the spectrum of n real ones, which decide the rest: `rfft`.
@@ -165,7 +166,7 @@ impl Fft {
         signal: &DeviceArray<T, D, impl Storage>,
         spectrum: &mut DeviceArray<Complex<T>, D, impl StorageMut>,
     ) -> Result<()> {
-        self.run::<T>(Direction::FromReal, false, signal.erased(), spectrum.erased())
+        self.run(T::DTYPE, Direction::FromReal, false, signal.erased(), spectrum.erased())
     }
 
     /// The `length` real values whose [`forward_real`](Self::forward_real) this is: `irfft`.
@@ -185,7 +186,7 @@ impl Fft {
         spectrum: &DeviceArray<Complex<T>, D, impl Storage>,
         signal: &mut DeviceArray<T, D, impl StorageMut>,
     ) -> Result<()> {
-        self.run::<T>(Direction::ToReal, false, spectrum.erased(), signal.erased())
+        self.run(T::DTYPE, Direction::ToReal, false, spectrum.erased(), signal.erased())
     }
 
     /// [`inverse_real_into`](Self::inverse_real_into), which works in the spectrum and so needs no
@@ -196,13 +197,14 @@ impl Fft {
         spectrum: &mut DeviceArray<Complex<T>, D, impl StorageMut>,
         signal: &mut DeviceArray<T, D, impl StorageMut>,
     ) -> Result<()> {
-        self.run::<T>(Direction::ToReal, true, spectrum.erased(), signal.erased())
+        self.run(T::DTYPE, Direction::ToReal, true, spectrum.erased(), signal.erased())
     }
 
-    /// The arrays have the direction's types. The output is borrowed exclusively, and may be the
-    /// input. So is an input that it may overwrite.
-    fn run<T: Float>(
+    /// The arrays have the direction's types, in the precision of `part`. The output is borrowed
+    /// exclusively, and may be the input. So is an input that it may overwrite.
+    fn run(
         &self,
+        part: DType,
         direction: Direction,
         may_overwrite: bool,
         (device, input): (&Device, &Layout),
@@ -228,13 +230,13 @@ impl Fft {
                 (FftNorm::Backward, true) | (FftNorm::Forward, false) => count.recip(),
                 _ => 1.0,
             };
-            let job = Job { device, direction, axes: &axes, scale, may_overwrite };
+            let job = Job { device, direction, part, axes: &axes, scale, may_overwrite };
             // SAFETY: shapes and devices agree, and the caller vouches for the rest.
             unsafe {
                 match (self.choose(device)?, device.backend()) {
                     _ if out.len() == 0 => Ok(()),
-                    (Engine::Cpu, Backend::Cuda(_)) => job.through_host::<T>(input, out),
-                    _ => job.run::<T>(input, out),
+                    (Engine::Cpu, Backend::Cuda(_)) => job.through_host(input, out),
+                    _ => job.run(input, out),
                 }
             }
         })

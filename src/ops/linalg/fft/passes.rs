@@ -6,13 +6,16 @@ use super::{cpu, cuda};
 use crate::compute::{Input, formulas};
 use crate::device::Backend;
 use crate::driver::{Direction, Transforms};
+use crate::dtype::{DType, Scalar};
 use crate::layout::{self, Layout, Scratch, copy_across};
-use crate::{Device, Float, Result};
+use crate::{Device, Result};
 
 #[derive(Clone, Copy)]
 pub(super) struct Job<'a> {
     pub device: &'a Device,
     pub direction: Direction,
+    /// The type of a real value, and of each part of a complex one.
+    pub part: DType,
     /// At least one, and all different. The last is the real one.
     pub axes: &'a [usize],
     /// The factor on the result.
@@ -24,23 +27,23 @@ pub(super) struct Job<'a> {
 impl Job<'_> {
     /// # Safety
     /// As for [`run`](Self::run).
-    pub unsafe fn through_host<T: Float>(self, input: &Layout, out: &Layout) -> Result<()> {
+    pub unsafe fn through_host(self, input: &Layout, out: &Layout) -> Result<()> {
         let cpu = &Device::cpu();
         let from = Scratch::for_output(cpu, input, false)?;
         let to = Scratch::for_output(cpu, out, false)?;
         // SAFETY: the caller vouches for the arrays, and the scratch has their shapes.
         unsafe {
             copy_across((cpu, &from.layout), (self.device, input))?;
-            Job { device: cpu, may_overwrite: true, ..self }.run::<T>(&from.layout, &to.layout)?;
+            Job { device: cpu, may_overwrite: true, ..self }.run(&from.layout, &to.layout)?;
             copy_across((self.device, out), (cpu, &to.layout))
         }
     }
 
     /// # Safety
-    /// The arrays are on the device, not empty, and of the direction's types and shapes in `T`'s
+    /// The arrays are on the device, not empty, and of the direction's types and shapes in the job's
     /// precision. `out` may be written, and either is the input or does not overlap it. So may the input
     /// be, if the job says so.
-    pub unsafe fn run<T: Float>(self, input: &Layout, out: &Layout) -> Result<()> {
+    pub unsafe fn run(self, input: &Layout, out: &Layout) -> Result<()> {
         // The engine takes the real axis together with as many others as it can, which spares the
         // copies that would bring each of them to the end.
         let (others, real) = self.axes.split_at(self.axes.len() - 1);
@@ -54,10 +57,10 @@ impl Job<'_> {
         // SAFETY: the caller vouches for the arrays, and the scratch has the input's shape.
         unsafe {
             match self.direction {
-                Direction::Forward | Direction::Inverse => self.complex::<T>(input, out)?,
+                Direction::Forward | Direction::Inverse => self.complex(input, out)?,
                 Direction::FromReal => {
-                    along(Direction::FromReal, with_real).pass::<T>(input, out)?;
-                    along(Direction::Forward, others).complex::<T>(out, out)?;
+                    along(Direction::FromReal, with_real).pass(input, out)?;
+                    along(Direction::Forward, others).complex(out, out)?;
                 }
                 Direction::ToReal => {
                     // Both engines overwrite the spectrum. Its copy is made by the transform along
@@ -65,14 +68,14 @@ impl Job<'_> {
                     let scratch = Scratch::for_output(self.device, input, self.may_overwrite)?;
                     let spectrum = &scratch.layout;
                     if others.is_empty() {
-                        self.scaled::<T>(input, replace(&mut scale, 1.0), spectrum)?;
+                        self.scaled(input, replace(&mut scale, 1.0), spectrum)?;
                     } else {
-                        along(Direction::Inverse, others).complex::<T>(input, spectrum)?;
+                        along(Direction::Inverse, others).complex(input, spectrum)?;
                     }
-                    along(Direction::ToReal, with_real).pass::<T>(spectrum, out)?;
+                    along(Direction::ToReal, with_real).pass(spectrum, out)?;
                 }
             }
-            self.scaled::<T>(out, scale, out)
+            self.scaled(out, scale, out)
         }
     }
 
@@ -88,18 +91,18 @@ impl Job<'_> {
     /// # Safety
     /// Both have one shape and type on the device. `to` may be written, and either is `from` or does
     /// not overlap it.
-    unsafe fn scaled<T: Float>(self, from: &Layout, scale: f64, to: &Layout) -> Result<()> {
-        // SAFETY: the caller vouches for both, whose parts are `T`s.
+    unsafe fn scaled(self, from: &Layout, scale: f64, to: &Layout) -> Result<()> {
+        // SAFETY: the caller vouches for both, whose parts have the job's type.
         unsafe {
             match (scale == 1.0, from.start == to.start) {
                 (true, true) => Ok(()),
                 (true, false) => layout::copy(self.device, to, from),
                 (false, _) => {
                     let [from, to] =
-                        [from, to].map(|it| it.in_parts(it.element_size / size_of::<T>()));
-                    let scale = T::nearest(scale);
-                    let inputs = [Input::Array(self.device, &from), Input::of(&scale)];
-                    formulas::mul(T::DTYPE).apply(self.device, &to, &inputs)
+                        [from, to].map(|it| it.in_parts(it.element_size / self.part.size()));
+                    let scale = Scalar::of_f64(self.part, scale);
+                    let inputs = [Input::Array(self.device, &from), Input::Scalar(scale)];
+                    formulas::mul(self.part).apply(self.device, &to, &inputs)
                 }
             }
         }
@@ -109,15 +112,15 @@ impl Job<'_> {
     ///
     /// # Safety
     /// As for [`run`](Self::run).
-    unsafe fn complex<T: Float>(self, input: &Layout, out: &Layout) -> Result<()> {
+    unsafe fn complex(self, input: &Layout, out: &Layout) -> Result<()> {
         let mut from = input;
         // SAFETY: the caller vouches for both.
         unsafe {
             for axes in long_axes(self.axes, out).rchunks(self.axes_at_once()) {
-                Job { axes, ..self }.pass::<T>(from, out)?;
+                Job { axes, ..self }.pass(from, out)?;
                 from = out;
             }
-            self.scaled::<T>(from, 1.0, out)
+            self.scaled(from, 1.0, out)
         }
     }
 
@@ -125,17 +128,18 @@ impl Job<'_> {
     ///
     /// # Safety
     /// As for [`run`](Self::run), and a transform to real values may also write its input.
-    unsafe fn pass<T: Float>(self, input: &Layout, out: &Layout) -> Result<()> {
+    unsafe fn pass(self, input: &Layout, out: &Layout) -> Result<()> {
         let others = (0..out.shape.len()).filter(|axis| !self.axes.contains(axis));
         let order = Vec::from_iter(others.chain(self.axes.iter().copied()));
         let (input, out) = (&input.permuted(&order), &out.permuted(&order));
-        let fits =
-            |it: &Layout| it.is_contiguous() && it.start.is_multiple_of(2 * size_of::<T>() as u64);
+        let fits = |it: &Layout| {
+            it.is_contiguous() && it.start.is_multiple_of(2 * self.part.size() as u64)
+        };
         let signal = if self.direction == Direction::FromReal { input } else { out };
         let (batch, lengths) = signal.shape.split_at(order.len() - self.axes.len());
         let transforms = Transforms {
             direction: self.direction,
-            is_double: size_of::<T>() == 8,
+            is_double: self.part.size() == 8,
             lengths: lengths.to_vec(),
             batch: batch.iter().product(),
         };
@@ -151,7 +155,7 @@ impl Job<'_> {
             let (source, target) =
                 (if borrows_output { &to } else { &from }.layout.start, to.layout.start);
             match self.device.backend() {
-                Backend::Cpu(_) => cpu::run::<T>(&transforms, source, target)?,
+                Backend::Cpu(_) => cpu::run(&transforms, source, target)?,
                 Backend::Cuda(stream) => cuda::run(stream, &transforms, source, target)?,
             }
             to.deliver(self.device, out)

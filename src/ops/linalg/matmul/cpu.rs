@@ -1,9 +1,17 @@
 use super::product::Product;
+use crate::dtype::{DType, with_type};
 use crate::{Inexact, host};
 
 /// # Safety
-/// The matrices are of `T`s in host memory.
-pub(super) unsafe fn run<T: Inexact>(Product { left, right, out, .. }: &Product<'_>) {
+/// The matrices are of such elements, in host memory.
+pub(super) unsafe fn run(product: &Product<'_>, element: DType) {
+    // SAFETY: the caller's promise is the same.
+    unsafe { with_type!(element, |T: Inexact| multiply::<T>(product)) }
+}
+
+/// # Safety
+/// As for [`run`], with `T`s.
+unsafe fn multiply<T: Inexact>(Product { left, right, out, .. }: &Product<'_>) {
     let (adds_to_out, conjugates, all_threads) = (false, false, gemm::Parallelism::Rayon(0));
     // SAFETY: the caller vouches for the matrices, and `T` is one of gemm's four types.
     host::parallel(|| unsafe {

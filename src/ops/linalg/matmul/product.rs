@@ -78,7 +78,7 @@ impl Product<'_> {
                 (_, [1, _]) => self.transposed().times_vector::<T>(),
                 (Backend::Cuda(stream), _) => cuda::built_in::<T>(stream, self),
                 (Backend::Cpu(_), _) => {
-                    cpu::run::<T>(self);
+                    cpu::run(self, T::DTYPE);
                     Ok(())
                 }
             }
