@@ -52,6 +52,7 @@ PEERS = {
         "stack_twist": r"stack twist",
         "stack_images": r"stack (median|convolve|resize|rotate|quantile|label)",
     },
+    "fields.py": {},
     "operations.py": {
         "filters": r"gaussian|box 31|erode",
         "geometry": r"resize .*float32|remap",

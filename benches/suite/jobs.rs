@@ -3,9 +3,9 @@
 use std::f32::consts::FRAC_1_SQRT_2;
 
 use anyhow::{Result, ensure};
-use ndarray::{Array2, Array3, Axis, Ix1, Ix2, Ix3, s};
+use ndarray::{Array3, Axis, Ix1, Ix2, Ix3, s};
 use warpline::{
-    Border, Device, DeviceArray, Expr, Filter, Fused, Label, Random, Resampling, Resize, Warp,
+    Border, Device, DeviceArray, Filter, Label, Random, Resampling, Resize, Warp,
 };
 
 use crate::support::{Bench, Clock, random};
@@ -17,27 +17,6 @@ fn magnitude(image: &DeviceArray<u8, Ix2>) -> warpline::Result<Field> {
     let moved = |axis, by| image.lazy().shift(Axis(axis), by, Border::Constant(0.0)).cast::<f32>();
     let [dy, dx] = [0, 1].map(|axis| moved(axis, 1) - moved(axis, -1));
     (&dx * &dx + &dy * &dy).sqrt().eval()
-}
-
-fn laplacian<'a>(x: &Expr<'a, f32, Ix2>) -> Expr<'a, f32, Ix2> {
-    let moved = |axis, by| x.shift(Axis(axis), by, Border::Wrap);
-    moved(0, 1) + moved(0, -1) + moved(1, 1) + moved(1, -1) - 4.0 * x
-}
-
-fn gray_scott(
-    fields: &mut [Field; 2],
-    next: &mut [Field; 2],
-    steps: usize,
-) -> warpline::Result<()> {
-    for _ in 0..steps {
-        let ([u, v], [next_u, next_v]) = (fields.each_ref().map(Field::lazy), &mut *next);
-        let r = &u * &v * &v;
-        let new_u = &u + 0.16 * laplacian(&u) - &r + 0.035 * (1.0 - &u);
-        let new_v = &v + 0.08 * laplacian(&v) + &r - 0.1 * &v;
-        Fused::new().store(&new_u, next_u).store(&new_v, next_v).run()?;
-        std::mem::swap(fields, next);
-    }
-    Ok(())
 }
 
 fn black_scholes([spot, strike, time]: &[Vector; 3]) -> warpline::Result<Vector> {
@@ -134,28 +113,5 @@ pub fn run(bench: &mut Bench<'_>) -> Result<()> {
             (monte_carlo(&device, &mut random)?, price(100.0, 100.0, 1.0) * 0.05_f64.exp());
         ensure!((f64::from(got) - want).abs() < 0.01, "the mean payoff is {got}, not {want}");
         Ok(Box::new(move || Ok(monte_carlo(&device, &mut random).map(drop)?)))
-    })?;
-    for side in [256, 4096] {
-        bench.measure(
-            ("jobs", &format!("gray_scott_{side}")),
-            16 * side * side,
-            Clock::Wall,
-            |device| {
-                let hosts = random((2, side, side), |random| random.f32() / 4.0);
-                let [u, v] = [0, 1].map(|field| hosts.index_axis(Axis(0), field));
-                let mut fields = [device.upload(&u)?, device.upload(&v)?];
-                let mut next = [device.zeros((side, side))?, device.zeros((side, side))?];
-                gray_scott(&mut fields, &mut next, 1)?;
-                let want = Array2::from_shape_fn((side, side), |(y, x)| {
-                    let around = [(1, 0), (side - 1, 0), (0, 1), (0, side - 1)]
-                        .map(|(down, right)| v[[(y + down) % side, (x + right) % side]]);
-                    let (u, v) = (u[[y, x]], v[[y, x]]);
-                    v + 0.08 * (around.iter().sum::<f32>() - 4.0 * v) + u * v * v - 0.1 * v
-                });
-                ensure!((fields[1].to_host()? - want).iter().all(|error| error.abs() < 1e-6));
-                Ok(Box::new(move || Ok(gray_scott(&mut fields, &mut next, 1000)?)))
-            },
-        )?;
-    }
-    Ok(())
+    })
 }

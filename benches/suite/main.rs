@@ -3,6 +3,7 @@
 
 mod arrays;
 mod counting;
+mod fields;
 mod filters;
 mod first_call;
 mod gradients;
@@ -11,9 +12,11 @@ mod images;
 mod jobs;
 mod kernels;
 mod min_max;
+mod programs;
 mod shapes;
 mod solving;
 mod sparse;
+mod steps;
 mod support;
 mod transfers;
 mod twist;
@@ -49,6 +52,8 @@ fn main() -> Result<()> {
         counting::run(&mut bench)?;
         solving::run(&mut bench)?;
         jobs::run(&mut bench)?;
+        programs::run(&mut bench)?;
+        fields::run(&mut bench)?;
         images::run(&mut bench)?;
         filters::run(&mut bench)?;
         shapes::run(&mut bench)?;
