@@ -22,8 +22,8 @@ pub(crate) use library::{find_cublas, find_cufft};
 pub(crate) use maths::{BlasMatrix, Direction, KEPT_PLANS, Transforms};
 pub use queue::AddressMode;
 pub(crate) use queue::{
-    Argument, BLOCK, Channel, Event, Geometry, Grid, PinnedBlock, ResultBuffer, Sampling, Slot,
-    Stream, Texel, Texture, WARP,
+    Argument, BLOCK, Channel, Event, Geometry, Graph, Grid, PinnedBlock, Replay, ResultBuffer,
+    Sampling, Slot, Stream, Texel, Texture, WARP,
 };
 
 #[cfg(test)]

@@ -52,6 +52,14 @@ pub(crate) struct Geometry {
     pub shared_memory: usize,
 }
 
+impl Geometry {
+    /// The grid's three, the block's three, and the bytes of shared memory.
+    pub(super) fn sizes(&self) -> [u32; 7] {
+        let Self { grid: [x, y, z], block: [width, height, depth], shared_memory } = *self;
+        [x, y, z, width, height, depth, shared_memory].map(|size| size as u32)
+    }
+}
+
 impl TryFrom<Grid> for Geometry {
     type Error = crate::Error;
 
@@ -71,6 +79,20 @@ impl<T: NoUninit> Argument for T {
     fn bytes(&self) -> &[u8] {
         bytemuck::bytes_of(self)
     }
+}
+
+/// The arguments of the kernel `name`, as the driver takes them.
+pub(super) fn pointers_to(
+    arguments: &[&[u8]],
+    function: Function,
+    name: &str,
+) -> SmallVec<[*mut c_void; MOST_ARGUMENTS]> {
+    // The driver takes no sizes, so it cannot notice a struct that differs between C and Rust.
+    if let Some(parameters) = function.parameter_sizes {
+        let passed: ArgumentSizes = arguments.iter().map(|bytes| bytes.len()).collect();
+        debug_assert_eq!(passed, parameters, "the arguments do not fit the kernel `{name}`");
+    }
+    arguments.iter().map(|bytes| bytes.as_ptr().cast_mut().cast()).collect()
 }
 
 static WAITS_FOR_LAUNCHES: LazyLock<bool> = LazyLock::new(|| {
@@ -171,22 +193,13 @@ impl Stream {
         if geometry.grid.contains(&0) {
             return Ok(());
         }
-        let ([x, y, z], [width, height, depth]) =
-            [geometry.grid, geometry.block].map(|sides| sides.map(|side| side as u32)).into();
-        // The driver takes no sizes, so it cannot notice a struct that differs between C and Rust.
-        if let Some(parameters) = function.parameter_sizes {
-            let passed: ArgumentSizes = arguments.iter().map(|bytes| bytes.len()).collect();
-            debug_assert_eq!(passed, parameters, "the arguments do not fit the kernel `{name}`");
-        }
-        let mut pointers: SmallVec<[*mut c_void; MOST_ARGUMENTS]> =
-            arguments.iter().map(|bytes| bytes.as_ptr().cast_mut().cast()).collect();
-        let shared_memory = geometry.shared_memory as u32;
+        let sizes @ [x, y, z, width, height, depth, shared_memory] = geometry.sizes();
+        let mut pointers = pointers_to(arguments, function, name);
         let launch = |stream| {
             let (arguments, extra) = (pointers.as_mut_ptr(), ptr::null_mut());
             // SAFETY: the caller vouches for the arguments, which the driver copies at once.
             unsafe {
                 if let Some(early) = early {
-                    let sizes = [x, y, z, width, height, depth, shared_memory];
                     return early.launch(function.handle.0, sizes, stream, arguments);
                 }
                 sys::cuLaunchKernel(
@@ -204,6 +217,15 @@ impl Stream {
                 )
             }
         };
+        self.launch_by(name, launch)
+    }
+
+    /// Makes a call that launches the kernel `name` on this stream.
+    pub(super) fn launch_by(
+        &self,
+        name: &str,
+        launch: impl FnMut(sys::CUstream) -> sys::CUresult,
+    ) -> Result<()> {
         if !*WAITS_FOR_LAUNCHES {
             return self.call("launch a kernel", launch);
         }

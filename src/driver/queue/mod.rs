@@ -2,6 +2,7 @@
 
 mod early_start;
 mod event;
+mod graph;
 mod launch;
 mod pinned;
 mod result_buffer;
@@ -11,6 +12,7 @@ mod stream;
 mod texture;
 
 pub(crate) use event::Event;
+pub(crate) use graph::{Graph, Replay};
 pub(crate) use launch::{Argument, BLOCK, Geometry, Grid, WARP};
 pub(crate) use pinned::PinnedBlock;
 pub(crate) use result_buffer::ResultBuffer;

@@ -13,9 +13,10 @@ pub enum Resource {
     Stream,
     Event,
     Module,
+    Graph,
 }
 
-static HELD: [AtomicUsize; 4] = [const { AtomicUsize::new(0) }; 4];
+static HELD: [AtomicUsize; 5] = [const { AtomicUsize::new(0) }; 5];
 pub static LAUNCHES: AtomicUsize = AtomicUsize::new(0);
 pub static LAST_BLOCK: Mutex<[u32; 3]> = Mutex::new([0; 3]);
 
@@ -68,7 +69,7 @@ extern "C" fn emulator_fail_call(number: usize) -> bool {
 
 // SAFETY: no other library has the name.
 #[unsafe(no_mangle)]
-extern "C" fn emulator_held(counts: &mut [usize; 4]) {
+extern "C" fn emulator_held(counts: &mut [usize; 5]) {
     *counts = HELD.each_ref().map(|count| count.load(Relaxed));
 }
 

@@ -27,15 +27,15 @@ pub fn fail_call(number: usize) -> bool {
     unsafe { function::<extern "C" fn(usize) -> bool>("emulator_fail_call")(number) }
 }
 
-/// How many blocks of memory, streams, events and modules exist.
-pub fn held() -> [usize; 4] {
-    let mut counts = [0; 4];
+/// How many blocks of memory, streams, events, modules and graphs exist.
+pub fn held() -> [usize; 5] {
+    let mut counts = [0; 5];
     // SAFETY: that is its type.
-    unsafe { function::<extern "C" fn(&mut [usize; 4])>("emulator_held")(&mut counts) };
+    unsafe { function::<extern "C" fn(&mut [usize; 5])>("emulator_held")(&mut counts) };
     counts
 }
 
-/// How many kernels have been launched.
+/// How many kernels have been launched. A graph counts as one.
 pub fn launches() -> usize {
     // SAFETY: that is its type.
     unsafe { function::<extern "C" fn() -> usize>("emulator_launches")() }

@@ -5,6 +5,7 @@
 mod capture;
 mod cards;
 mod copies;
+mod graphs;
 mod modules;
 mod streams;
 mod teardown;

@@ -17,6 +17,7 @@ use crate::machine::{Launch, WARP};
 use crate::memory::{self, Block, Reservation};
 use crate::nvrtc::split_image;
 use crate::ptx::{self, Program};
+use crate::queue::Queue;
 use crate::status::{Result, at, ensure, failure};
 
 const CODE_BYTES: usize = 256 << 10;
@@ -44,7 +45,7 @@ impl Drop for Variables {
     }
 }
 
-struct Kernel {
+pub struct Kernel {
     card: usize,
     program: Program,
     registers: usize,
@@ -131,6 +132,50 @@ impl Kernel {
         let bytes = launch.parameters.len();
         ensure!(bytes <= card::PARAMETER_BYTES, InvalidValue, "{bytes} bytes of parameters");
         Ok(())
+    }
+}
+
+/// A checked launch, with its own copy of the arguments.
+pub struct Call {
+    kernel: Weak<Kernel>,
+    launch: Launch,
+}
+
+impl Call {
+    /// `sizes` are the grid's three, the block's three, and the bytes of shared memory.
+    ///
+    /// # Safety
+    /// There is a pointer to the bytes of each parameter.
+    pub unsafe fn new(
+        kernel: &Kernel,
+        sizes: [u32; 7],
+        arguments: *const *const u8,
+    ) -> Result<Self> {
+        let (program, [x, y, z, width, height, depth, shared_bytes]) = (&kernel.program, sizes);
+        let mut parameters = vec![0; program.parameters.last().map_or(0, |last| last.end)];
+        for (index, place) in program.parameters.iter().enumerate() {
+            // SAFETY: the caller vouches for it.
+            let argument = unsafe { slice::from_raw_parts(*arguments.add(index), place.len()) };
+            parameters[place.clone()].copy_from_slice(argument);
+        }
+        let launch = Launch {
+            card: current_card()?,
+            grid: [x, y, z],
+            block: [width, height, depth],
+            shared_bytes: program.shared_bytes + shared_bytes as usize,
+            parameters,
+        };
+        kernel.check(&launch).map_err(|failure| at(&program.name, failure))?;
+        Ok(Self { kernel: kernel.itself.clone(), launch })
+    }
+
+    pub fn enqueue(self: Arc<Self>, queue: &Arc<Queue>) -> Result {
+        ensure!(self.launch.card == queue.card, InvalidHandle, "the kernel is another card's");
+        super::teardown::arm();
+        queue.run_later(move || {
+            let unloaded = || failure!(LaunchFailed, "a module was unloaded before its kernel ran");
+            self.launch.run(&self.kernel.upgrade().ok_or_else(unloaded)?.program)
+        })
     }
 }
 
@@ -228,28 +273,11 @@ export! {
         arguments: *const *const u8,
         _extra: *const u8,
     ) {
-        let (queue, program) = (queue_of(on)?, &kernel.program);
-        let mut parameters = vec![0; program.parameters.last().map_or(0, |last| last.end)];
-        for (index, place) in program.parameters.iter().enumerate() {
-            // SAFETY: cuda.h asks for a pointer to the bytes of each parameter.
-            let argument = unsafe { slice::from_raw_parts(*arguments.add(index), place.len()) };
-            parameters[place.clone()].copy_from_slice(argument);
-        }
-        let launch = Launch {
-            card: queue.card,
-            grid: [x, y, z],
-            block: [width, height, depth],
-            shared_bytes: program.shared_bytes + shared_bytes as usize,
-            parameters,
-        };
-        kernel.check(&launch).map_err(|failure| at(&program.name, failure))?;
-        super::teardown::arm();
+        let (queue, sizes) = (queue_of(on)?, [x, y, z, width, height, depth, shared_bytes]);
+        // SAFETY: cuda.h asks for such arguments.
+        let call = unsafe { Call::new(kernel, sizes, arguments) }?;
         LAUNCHES.fetch_add(1, Relaxed);
-        *LAST_BLOCK.lock().unwrap() = launch.block;
-        let kernel = kernel.itself.clone();
-        queue.run_later(move || {
-            let unloaded = || failure!(LaunchFailed, "a module was unloaded before its kernel ran");
-            launch.run(&kernel.upgrade().ok_or_else(unloaded)?.program)
-        })
+        *LAST_BLOCK.lock().unwrap() = call.launch.block;
+        Arc::new(call).enqueue(queue)
     }
 }
