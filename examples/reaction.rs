@@ -1,16 +1,17 @@
 //! The Gray-Scott model: two chemicals that diffuse and react on a torus, and grow into a coral.
-//! Each step is one pass, which on a GPU is one kernel.
+//! The loop takes several of its steps in each pass over memory.
 //!
 //! `cargo run --release --example reaction [SIDE] [STEPS] [PICTURE.ppm]`
 
 mod support;
 
+use std::ops::ControlFlow;
+
 use anyhow::Result;
+use indicatif::ProgressBar;
 use support::{argument, choose_device, timed};
 use warpline::ndarray::{Axis, Ix2};
-use warpline::{Border, DeviceArray, Expr, Fused, Random};
-
-type Field = DeviceArray<f32, Ix2>;
+use warpline::{Border, Expr, Loop, Random};
 
 const FEED: f32 = 0.055;
 const KILL: f32 = 0.062;
@@ -20,12 +21,12 @@ fn laplacian<'a>(x: &Expr<'a, f32, Ix2>) -> Expr<'a, f32, Ix2> {
     moved(0, 1) + moved(0, -1) + moved(1, 1) + moved(1, -1) - 4.0 * x
 }
 
-fn step([u, v]: &[Field; 2], [next_u, next_v]: &mut [Field; 2]) -> warpline::Result<()> {
-    let (u, v) = (u.lazy(), v.lazy());
+fn step([u, v]: [Expr<'_, f32, Ix2>; 2]) -> [Expr<'_, f32, Ix2>; 2] {
     let reaction = &u * &v * &v;
-    let new_u = &u + 0.16 * laplacian(&u) - &reaction + FEED * (1.0 - &u);
-    let new_v = &v + 0.08 * laplacian(&v) + &reaction - (FEED + KILL) * &v;
-    Fused::new().store(&new_u, next_u).store(&new_v, next_v).run()
+    [
+        &u + 0.16 * laplacian(&u) - &reaction + FEED * (1.0 - &u),
+        &v + 0.08 * laplacian(&v) + &reaction - (FEED + KILL) * &v,
+    ]
 }
 
 fn main() -> Result<()> {
@@ -40,18 +41,19 @@ fn main() -> Result<()> {
         .less(side as f32 / 12.0)
         .if_else(Random::new(1).lazy_uniform::<f32, _>(&device, shape), 0.0);
     let mut fields = [(1.0 - &seed).eval()?, (0.5 * seed).eval()?];
-    let mut next = [device.zeros(shape)?, device.zeros(shape)?];
 
+    let bar = ProgressBar::new(steps as u64);
+    let simulation = Loop::new(steps).check_every(1000).on_progress(|done| {
+        bar.set_position(done as u64);
+        ControlFlow::Continue(())
+    });
+    let depth = simulation.explain(fields.each_mut(), |old, _| step(old))?.steps_per_pass();
     let compiled_before = device.compile_time();
-    let ((), took) = timed(&device, || {
-        (0..steps).try_for_each(|_| {
-            step(&fields, &mut next).map(|()| std::mem::swap(&mut fields, &mut next))
-        })
-    })?;
-    let (compiling, engine) =
-        (device.compile_time() - compiled_before, Fused::new().engine(&device)?);
+    let (_, took) = timed(&device, || simulation.run(fields.each_mut(), |old, _| step(old)))?;
+    bar.finish_and_clear();
+    let compiling = device.compile_time() - compiled_before;
     println!(
-        "{steps} steps by {engine} in {:.3?}, after {compiling:.3?} of compiling",
+        "{steps} steps, up to {depth} in a pass, in {:.3?}, after {compiling:.3?} of compiling",
         took.saturating_sub(compiling)
     );
     println!("the coral covers {:.1}%", 100.0 * fields[1].lazy().greater(0.15).mean()?);

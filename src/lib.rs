@@ -19,6 +19,7 @@
 //!   operators and array methods, such as [`DeviceArray::sum`] and [`DeviceArray::matmul`].
 //! - [`lazy`](DeviceArray::lazy) starts an [`Expr`], whose arithmetic, stencils, gathers and
 //!   reductions are fused into generated kernels.
+//! - [`iterate`] repeats such a step on the device, and takes several steps of a stencil in one pass.
 //! - The [`kernel`] module compiles and launches your own CUDA C.
 //! - A [`Pipeline`] streams host arrays of any size through one or several devices.
 //! - Nothing panics on a bad argument: every [`Error`] names the value and the cure.
@@ -53,14 +54,15 @@ mod version;
 pub use array::storage::{Storage, StorageMut};
 pub use array::{DeviceArray, Pinned, View, ViewMut, storage};
 pub use array::{concatenate, concatenate_into, stack, stack_into};
+pub use compute::random::Random;
 pub use compute::{Border, Engine};
 pub use device::{Device, DeviceInfo, DeviceKind, Event, Preference, diagnostics};
 pub use driver::{KernelSource, LaunchLimits};
 pub use element::{Element, Float, Real, Sample};
 pub use error::{Error, ErrorKind, Result};
-pub use expr::{Along, Expr, Exprs, Fused, State, Term, eval_all, update_all};
+pub use expr::{Along, Expr, Exprs, Fused, Loop, State, Step, Term, eval_all, iterate, update_all};
 pub use number::{CastTo, Inexact, Integer, Number};
-pub use ops::array::{Broadcast, Operand, Random, Side};
+pub use ops::array::{Broadcast, Operand, Side};
 pub use ops::image::ImageDim;
 pub use ops::image::box_count::{BoxCount, BoxCounts};
 pub use ops::image::convolve::{Convolvable, Convolve, ConvolveMode};
@@ -93,6 +95,7 @@ pub use {bytemuck, ndarray, num_complex};
 #[doc = include_str!("../docs/array-maths.md")]
 #[doc = include_str!("../docs/counting.md")]
 #[doc = include_str!("../docs/expressions.md")]
+#[doc = include_str!("../docs/loops.md")]
 #[doc = include_str!("../docs/transfers.md")]
 #[doc = include_str!("../docs/kernels.md")]
 #[doc = include_str!("../docs/from-pycuda.md")]

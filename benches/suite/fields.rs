@@ -23,17 +23,23 @@ fn bilateral(image: &Volume) -> warpline::Result<Volume> {
     for (down, right) in (-2..=2_isize).flat_map(|down| (-2..=2).map(move |right| (down, right))) {
         let other = x.shift(Axis(0), down, Border::Wrap).shift(Axis(1), right, Border::Wrap);
         let d = &other - &x;
-        let weight = (-10.0 * (&d * &d).sum_along(Axis(2)) - (down * down + right * right) as f32 / 8.0).exp();
+        let weight = (-10.0 * (&d * &d).sum_along(Axis(2))
+            - (down * down + right * right) as f32 / 8.0)
+            .exp();
         sum.push(&weight * other);
         weights.push(weight);
     }
-    let [sum, weights] = [sum, weights].map(|terms| terms.into_iter().reduce(|sum, it| sum + it).expect("there are 25"));
+    let [sum, weights] = [sum, weights]
+        .map(|terms| terms.into_iter().reduce(|sum, it| sum + it).expect("there are 25"));
     (sum / weights).eval()
 }
 
 fn advection([dye, down, right]: &[Field; 3]) -> warpline::Result<Field> {
-    let [y, x] = [(0, down), (1, right)].map(|(axis, speed)| Expr::index(dye.device(), dye.dim(), Axis(axis)).cast::<f32>() - 4.0 * speed.lazy());
-    let ([row, column], [s, t]) = ([&y, &x].map(|it| it.floor().cast::<i32>()), [&y, &x].map(|it| it - it.floor()));
+    let [y, x] = [(0, down), (1, right)].map(|(axis, speed)| {
+        Expr::index(dye.device(), dye.dim(), Axis(axis)).cast::<f32>() - 4.0 * speed.lazy()
+    });
+    let ([row, column], [s, t]) =
+        ([&y, &x].map(|it| it.floor().cast::<i32>()), [&y, &x].map(|it| it - it.floor()));
     let at = |dy, dx| dye.lazy().at([&row + dy, &column + dx], Border::Wrap);
     let [above, below] = [0, 1].map(|dy| at(dy, 0) * (1.0 - &t) + at(dy, 1) * &t);
     (above * (1.0 - &s) + below * s).eval()
@@ -41,7 +47,8 @@ fn advection([dye, down, right]: &[Field; 3]) -> warpline::Result<Field> {
 
 fn lennard_jones(places: &Field, neighbours: &DeviceArray<i32, Ix2>) -> warpline::Result<Volume> {
     let (count, each) = neighbours.dim();
-    let others = places.lazy().take(Axis(0), &neighbours.lazy().reshape(count * each), Border::Nearest);
+    let others =
+        places.lazy().take(Axis(0), &neighbours.lazy().reshape(count * each), Border::Nearest);
     let d: Lazy<'_, Ix3> = places.lazy().insert_axis(Axis(1)) - others.reshape((count, each, 3));
     let inverse = 1.0 / ((&d * &d).sum_along(Axis(2)) + 0.5);
     let sixth = &inverse * &inverse * &inverse;
@@ -50,36 +57,51 @@ fn lennard_jones(places: &Field, neighbours: &DeviceArray<i32, Ix2>) -> warpline
 
 /// The loss of each row, and its gradient.
 fn cross_entropy(logits: &Field, labels: &DeviceArray<i64, Ix1>) -> warpline::Result<[Field; 2]> {
-    let (x, (rows, classes), label) = (logits.lazy(), logits.dim(), labels.lazy().insert_axis(Axis(1)));
+    let (x, (rows, classes), label) =
+        (logits.lazy(), logits.dim(), labels.lazy().insert_axis(Axis(1)));
     let shifted = &x - x.max_along(Axis(1));
     let log_shares = &shifted - shifted.exp().sum_along(Axis(1)).ln();
     let is_right = Expr::index(logits.device(), classes, Axis(0)).equal(&label).cast::<f32>();
-    let loss = -log_shares.at([Expr::index(logits.device(), (rows, 1), Axis(0)), label], Border::Nearest);
+    let loss =
+        -log_shares.at([Expr::index(logits.device(), (rows, 1), Axis(0)), label], Border::Nearest);
     eval_all([loss, log_shares.exp() - is_right])
 }
 
 pub fn run(bench: &mut Bench<'_>) -> Result<()> {
     bench.measure(("fields", "mixture"), 0, Clock::InARow, |device| {
-        let (([host], [points]), (parts, [means, precisions])) = (noise(device, (1 << 20, 8))?, noise(device, (32, 8))?);
+        let (([host], [points]), (parts, [means, precisions])) =
+            (noise(device, (1 << 20, 8))?, noise(device, (32, 8))?);
         let precisions = (precisions + 1.0)?;
         let density = |k: usize| {
-            let (d, precision) = ((&host.row(9) - &parts[0].row(k)).mapv(f64::from), parts[1].row(k).mapv(|it| f64::from(it + 1.0)));
+            let (d, precision) = (
+                (&host.row(9) - &parts[0].row(k)).mapv(f64::from),
+                parts[1].row(k).mapv(|it| f64::from(it + 1.0)),
+            );
             (precision.sqrt() * (-0.5 * &d * &d * &precision).exp()).product()
         };
         let [shares, totals] = mixture(&points, &means, &precisions)?;
-        expect_near(shares.slice(s![9, 5, 0])?.sum()?, density(5) / (0..32).map(density).sum::<f64>(), 1e-6)?;
+        expect_near(
+            shares.slice(s![9, 5, 0])?.sum()?,
+            density(5) / (0..32).map(density).sum::<f64>(),
+            1e-6,
+        )?;
         expect_near(totals.sum()?, (1 << 20).into(), 1e-5)?;
         Ok(Box::new(move || Ok(mixture(&points, &means, &precisions).map(drop)?)))
     })?;
 
     bench.measure(("fields", "bilateral"), 0, Clock::InARow, |device| {
         let ([host], [image]) = noise(device, (2160, 3840, 3))?;
-        let (got, planes) = (bilateral(&image)?.to_host()?, [0, 1, 2].map(|at| host.index_axis(Axis(2), at).to_owned()));
+        let (got, planes) = (
+            bilateral(&image)?.to_host()?,
+            [0, 1, 2].map(|at| host.index_axis(Axis(2), at).to_owned()),
+        );
         for at in probes((2160, 3840)) {
             let terms = (0..25).map(|k| {
                 let by = [k / 5 - 2, k % 5 - 2];
-                let distance: f64 = planes.iter().map(|it| (wrapped(it, at, by) - f64::from(it[at])).powi(2)).sum();
-                let weight = (-10.0 * distance - (by[0] * by[0] + by[1] * by[1]) as f64 / 8.0).exp();
+                let distance: f64 =
+                    planes.iter().map(|it| (wrapped(it, at, by) - f64::from(it[at])).powi(2)).sum();
+                let weight =
+                    (-10.0 * distance - (by[0] * by[0] + by[1] * by[1]) as f64 / 8.0).exp();
                 (weight * wrapped(&planes[1], at, by), weight)
             });
             let (sum, weights) = terms.fold((0.0, 0.0), |a, b| (a.0 + b.0, a.1 + b.1));
@@ -92,10 +114,13 @@ pub fn run(bench: &mut Bench<'_>) -> Result<()> {
         let ([dye, down, right], fields) = noise(device, (4096, 4096))?;
         let got = advection(&fields)?.to_host()?;
         for at in probes(dye.dim()) {
-            let [y, x] = [(at.0, &down), (at.1, &right)].map(|(at_, speed)| f64::from(at_ as f32 - 4.0 * speed[at]));
+            let [y, x] = [(at.0, &down), (at.1, &right)]
+                .map(|(at_, speed)| f64::from(at_ as f32 - 4.0 * speed[at]));
             let corner = |k: isize| {
                 let [row, column] = [y.floor() + (k / 2) as f64, x.floor() + (k % 2) as f64];
-                wrapped(&dye, (0, 0), [row as isize, column as isize]) * (1.0 - (y - row).abs()) * (1.0 - (x - column).abs())
+                wrapped(&dye, (0, 0), [row as isize, column as isize])
+                    * (1.0 - (y - row).abs())
+                    * (1.0 - (x - column).abs())
             };
             expect_near(got[at], (0..4).map(corner).sum(), 1e-5)?;
         }
@@ -105,21 +130,31 @@ pub fn run(bench: &mut Bench<'_>) -> Result<()> {
     bench.measure(("fields", "lennard_jones"), 0, Clock::InARow, |device| {
         let ([host], [places]) = noise(device, (1 << 20, 3))?;
         let mut near = random((1 << 20, 48), |random| random.i32(-500..500));
-        near.indexed_iter_mut().for_each(|((atom, _), it)| *it = (*it + atom as i32).rem_euclid(1 << 20));
+        near.indexed_iter_mut()
+            .for_each(|((atom, _), it)| *it = (*it + atom as i32).rem_euclid(1 << 20));
         let neighbours = device.upload(&near)?;
         let force = |&other: &i32| {
             let d = (&host.row(7) - &host.row(other as usize)).mapv(f64::from);
             let inverse = 1.0 / (d.dot(&d) + 0.5);
             d[2] * inverse.powi(4) * (48.0 * inverse.powi(3) - 24.0)
         };
-        expect_near(lennard_jones(&places, &neighbours)?.slice(s![7, 0, 2])?.sum()?, near.row(7).iter().map(force).sum(), 1e-4)?;
+        expect_near(
+            lennard_jones(&places, &neighbours)?.slice(s![7, 0, 2])?.sum()?,
+            near.row(7).iter().map(force).sum(),
+            1e-4,
+        )?;
         Ok(Box::new(move || Ok(lennard_jones(&places, &neighbours).map(drop)?)))
     })?;
 
     bench.measure(("fields", "cross_entropy"), 0, Clock::InARow, |device| {
-        let (([host], [logits]), classes) = (noise(device, (8192, 32_000))?, random(8192, |random| random.i64(..32_000).rem_euclid(32_000)));
-        let (labels, row): (_, Array1<f64>) = (device.upload(&classes)?, host.row(3).mapv(f64::from));
-        let ([loss, gradient], share) = (cross_entropy(&logits, &labels)?, row[classes[3] as usize].exp() / row.exp().sum());
+        let (([host], [logits]), classes) = (
+            noise(device, (8192, 32_000))?,
+            random(8192, |random| random.i64(..32_000).rem_euclid(32_000)),
+        );
+        let (labels, row): (_, Array1<f64>) =
+            (device.upload(&classes)?, host.row(3).mapv(f64::from));
+        let ([loss, gradient], share) =
+            (cross_entropy(&logits, &labels)?, row[classes[3] as usize].exp() / row.exp().sum());
         expect_near(loss.slice(s![3, 0])?.sum()?, -share.ln(), 1e-5)?;
         expect_near(gradient.slice(s![3, classes[3] as usize])?.sum()?, share - 1.0, 1e-6)?;
         Ok(Box::new(move || Ok(cross_entropy(&logits, &labels).map(drop)?)))

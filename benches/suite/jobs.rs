@@ -4,9 +4,7 @@ use std::f32::consts::FRAC_1_SQRT_2;
 
 use anyhow::{Result, ensure};
 use ndarray::{Array3, Axis, Ix1, Ix2, Ix3, s};
-use warpline::{
-    Border, Device, DeviceArray, Filter, Label, Random, Resampling, Resize, Warp,
-};
+use warpline::{Border, Device, DeviceArray, Filter, Label, Random, Resampling, Resize, Warp};
 
 use crate::support::{Bench, Clock, random};
 

@@ -11,6 +11,7 @@ mod host;
 mod images;
 mod jobs;
 mod kernels;
+mod loops;
 mod min_max;
 mod programs;
 mod shapes;
@@ -53,6 +54,7 @@ fn main() -> Result<()> {
         solving::run(&mut bench)?;
         jobs::run(&mut bench)?;
         programs::run(&mut bench)?;
+        loops::run(&mut bench)?;
         fields::run(&mut bench)?;
         images::run(&mut bench)?;
         filters::run(&mut bench)?;

@@ -5,7 +5,8 @@
 template <class T, int V>
 DEVICE void generate(const Site<4, V, AnyForm>& site, const Operation& operation) {
   const Pack<u64, V> indices = site.template indices<1>();
-  const pair first = operation.scalar<1, pair>();
+  // In a loop the key is in memory, and is the same for every element.
+  const pair first = operation.scalar_mask & 2 ? operation.scalar<1, pair>() : *(const pair*)site.address[2];
   Pack<T, V> out;
   if (operation.formula == code_of("ramp")) out = formula::ramp<T>(indices, first);
   else if constexpr (Kind<T>::IS_INTEGER) out = formula::integers<T>(indices, first, operation.scalar<2, pair>());

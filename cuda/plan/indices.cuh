@@ -1,9 +1,9 @@
 // The arithmetic on indices in generated kernels; src/plan/cuda. Their type I is i32 where that holds
 // them all, and else i64.
 #pragma once
+#include "block/shuffle.cuh"
 #include "compute/border.cuh"
 #include "numbers.cuh"
-#include "pack.cuh"
 
 // Divides by a multiplication, as Granlund and Montgomery do.
 struct Divisor {

@@ -166,7 +166,7 @@ impl Formula {
     fn on_cpu(&'static self, inputs: &[Input<'_>]) -> HostFunctor {
         let sources = [0, 1, 2].map(|at| match inputs.get(at)? {
             Input::Scalar(scalar) => Some(Source::Scalar(*scalar)),
-            _ if self.family == Family::Generate => Some(Source::Indices(at + 1)),
+            _ if self.family == Family::Generate && at == 0 => Some(Source::Indices(at + 1)),
             _ => Some(Source::Array(at + 1)),
         });
         HostFunctor { sources, work: Work::Formula(self) }

@@ -1,13 +1,86 @@
 //! Formulas of an element's row-major index: ramps and random numbers. cuda/compute/random.cuh has
 //! the card's, under the same names.
 
+use std::cell::Cell;
+use std::ops::{Bound, RangeBounds};
+
 use super::Family::Generate;
 use super::Formula;
 use super::cpu::{Block, for_block};
 use super::formulas::{each, formulas};
 use super::philox::philox;
 use crate::dtype::with_type;
+use crate::error::{Result, ensure};
 use crate::{Float, Integer, Real};
+
+/// Fills arrays with random numbers, by Philox4x32-10.
+///
+/// A value depends only on the seed, on how many arrays were drawn before, and on its row-major
+/// index. So a seed gives the same integers and uniforms on every device and for any strides, and
+/// normals within 1e-5 or 1e-12. They are not fit for secrets.
+///
+/// ```
+/// use warpline::{Device, Random};
+///
+/// let (device, mut random) = (Device::best(), Random::new(7));
+/// let dice = random.integers(&device, 1000, 1..=6)?;
+/// assert_eq!(dice.min_max()?, (1, 6));
+/// let mut heights = random.normal(&device, 100_000)?;
+/// heights.mul_add_in_place(10.0_f32, 170.0)?;
+/// assert!((heights.mean()? - 170.0).abs() < 0.2);
+/// # Ok::<(), warpline::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Random {
+    seed: u64,
+    draws: u64,
+}
+
+impl Random {
+    /// A generator that has drawn nothing.
+    pub fn new(seed: u64) -> Self {
+        Self { seed, draws: 0 }
+    }
+
+    /// The seed, and the number of one more draw.
+    pub(crate) fn next_key(&mut self) -> Pair {
+        let key = [self.seed, self.draws];
+        self.skip(1);
+        key
+    }
+
+    /// Likewise, for an expression.
+    pub(crate) fn lazy_key(&mut self) -> Pair {
+        LAZY_DRAWS.set(LAZY_DRAWS.get() + 1);
+        self.next_key()
+    }
+
+    /// How many of those this thread has taken, from any generator.
+    pub(crate) fn lazy_draws() -> u64 {
+        LAZY_DRAWS.get()
+    }
+
+    pub(crate) fn skip(&mut self, draws: u64) {
+        self.draws = self.draws.wrapping_add(draws);
+    }
+}
+
+thread_local! {
+    static LAZY_DRAWS: Cell<u64> = const { Cell::new(0) };
+}
+
+/// The least integer of a range, and how many it has, where 0 stands for 2⁶⁴.
+pub(crate) fn first_and_span<T: Integer>(range: impl RangeBounds<T>) -> Result<[u64; 2]> {
+    let included = |bound: Bound<&T>, limit, inwards: i128| match bound {
+        Bound::Included(&value) => value.into(),
+        Bound::Excluded(&value) => value.into() + inwards,
+        Bound::Unbounded => T::from_key(limit).into(),
+    };
+    let least = included(range.start_bound(), T::LEAST_KEY, 1);
+    let greatest = included(range.end_bound(), T::GREATEST_KEY, -1);
+    ensure!(least <= greatest, InvalidArgument, "the range {least}..={greatest} is empty");
+    Ok([least as u64, (greatest - least + 1) as u64])
+}
 
 /// An input of the type `Pair`.
 type Pair = [u64; 2];

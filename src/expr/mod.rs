@@ -5,6 +5,7 @@
 
 mod along;
 mod fused;
+mod iterate;
 mod several;
 mod term;
 mod views;
@@ -17,6 +18,7 @@ use ndarray::{Axis, Dimension, IntoDimension};
 
 pub use self::along::Along;
 pub use self::fused::Fused;
+pub use self::iterate::{Loop, Step, iterate};
 pub use self::several::{Exprs, State, eval_all, update_all};
 pub use self::term::Term;
 use crate::compute::Formula;

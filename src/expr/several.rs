@@ -5,6 +5,7 @@ use std::rc::Rc;
 use ndarray::Dimension;
 
 use super::Expr;
+use crate::dtype::DType;
 use crate::error::{Result, during, ensure};
 use crate::layout::{Layout, dimension};
 use crate::plan::{Evaluation, Node};
@@ -28,8 +29,10 @@ pub trait State: sealed::State<Self::Exprs> {
 
 pub(super) type Erased<'a> = (&'a Device, &'a Layout);
 
+type Leaf<'a> = &'a mut dyn FnMut(Erased<'_>, DType) -> Rc<Node>;
+
 pub(super) mod sealed {
-    use super::{Erased, Evaluation, Node, Rc, Result};
+    use super::{Erased, Evaluation, Leaf, Node, Rc, Result};
 
     pub(crate) trait Exprs<Arrays> {
         fn nodes(&self, nodes: &mut Vec<Rc<Node>>) -> Result<()>;
@@ -39,7 +42,8 @@ pub(super) mod sealed {
     }
 
     pub(crate) trait State<Exprs> {
-        fn lazy(&self) -> Exprs;
+        /// `leaf` gives the node that stands for an array.
+        fn exprs(&self, leaf: Leaf<'_>) -> Exprs;
         fn arrays<'a>(&'a self, arrays: &mut Vec<Erased<'a>>);
     }
 }
@@ -80,7 +84,9 @@ pub fn eval_all<E: Exprs>(exprs: E) -> Result<E::Arrays> {
 /// # Errors
 /// As for [`Expr::eval_into`]. Nothing is written then.
 pub fn update_all<S: State>(state: S, new: impl FnOnce(S::Exprs) -> S::Exprs) -> Result<()> {
-    let (new, mut arrays) = (new(state.lazy()), Vec::new());
+    let old =
+        state.exprs(&mut |(device, array), element| Node::array(device, array.clone(), element));
+    let (new, mut arrays) = (new(old), Vec::new());
     state.arrays(&mut arrays);
     // SAFETY: the arrays are borrowed exclusively, and the expressions have their types.
     during("update", || unsafe { replace(nodes_for(&new, &arrays)?, &arrays) })
@@ -173,8 +179,8 @@ impl<'a, T: Number, D: Dimension, S: StorageMut> State for &'a mut DeviceArray<T
 impl<'a, T: Number, D: Dimension, S: StorageMut> sealed::State<Expr<'a, T, D>>
     for &'a mut DeviceArray<T, D, S>
 {
-    fn lazy(&self) -> Expr<'a, T, D> {
-        Expr::new(DeviceArray::lazy(self).node)
+    fn exprs(&self, leaf: Leaf<'_>) -> Expr<'a, T, D> {
+        Expr::new(Ok(leaf(self.erased(), T::DTYPE)))
     }
 
     fn arrays<'s>(&'s self, arrays: &mut Vec<Erased<'s>>) {
@@ -187,8 +193,8 @@ impl<S: State> State for Vec<S> {
 }
 
 impl<S: State> sealed::State<Vec<S::Exprs>> for Vec<S> {
-    fn lazy(&self) -> Vec<S::Exprs> {
-        self.iter().map(S::lazy).collect()
+    fn exprs(&self, leaf: Leaf<'_>) -> Vec<S::Exprs> {
+        self.iter().map(|it| it.exprs(leaf)).collect()
     }
 
     fn arrays<'a>(&'a self, arrays: &mut Vec<Erased<'a>>) {
@@ -201,8 +207,8 @@ impl<S: State, const N: usize> State for [S; N] {
 }
 
 impl<S: State, const N: usize> sealed::State<[S::Exprs; N]> for [S; N] {
-    fn lazy(&self) -> [S::Exprs; N] {
-        self.each_ref().map(S::lazy)
+    fn exprs(&self, leaf: Leaf<'_>) -> [S::Exprs; N] {
+        self.each_ref().map(|it| it.exprs(leaf))
     }
 
     fn arrays<'a>(&'a self, arrays: &mut Vec<Erased<'a>>) {
@@ -232,8 +238,8 @@ macro_rules! tuples {
         }
 
         impl<$($type: State),*> sealed::State<($($type::Exprs,)*)> for ($($type,)*) {
-            fn lazy(&self) -> ($($type::Exprs,)*) {
-                ($(self.$at.lazy(),)*)
+            fn exprs(&self, leaf: Leaf<'_>) -> ($($type::Exprs,)*) {
+                ($(self.$at.exprs(leaf),)*)
             }
 
             fn arrays<'a>(&'a self, arrays: &mut Vec<Erased<'a>>) {

@@ -36,15 +36,20 @@ impl Builder {
     fn push_bounded(&mut self, op: Op, element: DType, bounds: [i64; 2]) -> Id {
         let program = &mut self.program;
         *self.known.entry(op).or_insert_with_key(|op| {
-            let is_static = !matches!(op, Op::Subscript(_) | Op::Scalar(_) | Op::Load { .. });
+            let is_static =
+                !matches!(op, Op::Subscript(_) | Op::Scalar(_) | Op::Load { .. } | Op::Cell { .. });
             let mut step = Step { op: op.clone(), element, bounds, loops: 0, stage: 0, is_static };
             for input in op.inputs() {
                 step.loops |= program[input].loops;
                 step.stage = step.stage.max(program[input].stage);
                 step.is_static &= program[input].is_static;
             }
-            if let Op::Reduce { .. } = op {
-                (step.loops, step.stage) = (step.loops & !program.reduced(), step.stage + 1);
+            match op {
+                Op::Reduce { .. } => {
+                    (step.loops, step.stage) = (step.loops & !program.reduced(), step.stage + 1)
+                }
+                Op::Cell { .. } => step.loops = (1 << program.loops.len()) - 1,
+                _ => {}
             }
             program.steps.push(step);
             program.steps.len() as Id - 1
@@ -136,17 +141,35 @@ impl Builder {
         let side = length - i64::from(rule == Rule::Mirror);
         let copy = if low >= 0 && high < length { 0 } else { low.div_euclid(side) };
         if high.saturating_sub(copy.saturating_mul(side)) >= length {
+            // Whole vectors wrap together, and so stay vectors.
+            let unit = 1
+                << index
+                    .terms
+                    .iter()
+                    .fold(length | 16, |bits, term| bits | term.1)
+                    .trailing_zeros();
+            if rule == Rule::Wrap && unit > 1 {
+                let [vectors, place] = self.divide(index, unit);
+                return self.fold(vectors, rule, length / unit) * unit + place;
+            }
             return self.term(Op::Fold { index, rule, length }, [0, length - 1]);
         }
         let within = index + -copy * side;
         if rule == Rule::Wrap || copy % 2 == 0 { within } else { within * -1 + (length - 1) }
     }
 
-    pub fn inside(&mut self, index: Index, length: i64) -> Id {
+    pub fn inside(&mut self, mut index: Index, mut length: i64) -> Id {
+        // Counted in steps of its one term, the masks of neighbouring elements are often equal.
+        if let [(step, factor @ 2..)] = index.terms[..] {
+            let [first, end] = [0, length].map(|end| -(index.offset - end).div_euclid(factor));
+            (index, length) = (Index::of(step) + -first, end - first);
+        }
         self.narrow(&index, length);
         match self.program.bounds(&index) {
             [low, high] if low >= 0 && high < length => self.constant(Scalar::new(1_u8)),
-            [low, high] if high < 0 || low >= length => self.constant(Scalar::new(0_u8)),
+            [low, high] if high < 0 || low >= length || length == 0 => {
+                self.constant(Scalar::new(0_u8))
+            }
             _ => self.push(Op::Inside { index, length }, DType::U8),
         }
     }

@@ -10,6 +10,7 @@ use lru::LruCache;
 use smallvec::SmallVec;
 
 use super::graph::{Kind, Node, view_of};
+use super::symbols::Symbols;
 use super::trace::Trace;
 use super::{Array, Explanation, Machine, Plan, cuda};
 use crate::device::Backend;
@@ -117,9 +118,11 @@ impl Evaluation {
     /// Each output has its expression's type, and may be written. It overlaps no other output, and no
     /// input unless it is in place.
     pub unsafe fn run(&self) -> Result<()> {
-        // SAFETY: the plan is that of the trace, and the caller vouches for the arrays.
-        self.with_plan((), |device, plan, trace| unsafe {
-            plan.run(device, &trace.addresses, &trace.scalars)
+        self.with_plan((), |device, plan, trace| {
+            Symbols::default().bind(trace)?;
+            let workspace = plan.prepare(device, false)?;
+            // SAFETY: the plan is that of the trace, and the caller vouches for the arrays.
+            unsafe { plan.enqueue(device, None, &workspace, &trace.addresses, &trace.scalars) }
         })
     }
 
@@ -133,37 +136,42 @@ impl Evaluation {
         then: impl FnOnce(&Device, &Plan, &Trace<'_>) -> Result<R>,
     ) -> Result<R> {
         let Some(device) = &self.device else { return Ok(of_nothing) };
-        let machine = self.machine(device)?;
+        let machine = match self.required {
+            None if self.is_plain() => Machine::BuiltIn,
+            required => machine_for(device, required)?,
+        };
         if self.targets.is_empty() {
             return Ok(of_nothing);
         }
         let mut trace = Trace::new(&self.targets, self.is_in_place);
-        machine.hash(&mut trace.key);
-        let known = lock(&PLANS).get(&trace.key.0).cloned();
-        let plan = known.unwrap_or_else(|| {
-            let outputs =
-                Vec::from_iter(self.targets.iter().map(|it| Array::new(it.node.element, &it.out)));
-            let plan = Arc::new(Plan::new(&trace, &outputs, machine));
-            // Unloading a kernel waits for the card, so it happens after the lock is released.
-            let _evicted = lock(&PLANS).push(trace.key.0.clone(), plan.clone());
-            plan
-        });
-        then(device, &plan, &trace)
+        then(device, &plan_of(&mut trace, &self.targets, machine), &trace)
     }
 
-    fn machine(&self, device: &Device) -> Result<Machine> {
-        // A copy or a reduction of an array has a kernel already.
-        let is_plain = matches!(&self.targets[..], [Target { node, .. }] if node.is_array()
-            || matches!(&node.kind, Kind::Reduce(it) if node.inputs[0].node().is_some_and(|it| it.is_array())
-                && (node.len() == 1 || it.1.iter().filter(|&&is_in| is_in).count() == 1)));
-        let engine = match self.required {
-            None if is_plain => Engine::BuiltIn,
-            required => choose_engine(device, required)?,
-        };
-        Ok(match (engine, device.backend()) {
-            (Engine::Nvrtc, Backend::Cuda(stream)) => Machine::Nvrtc(cuda::Card::of(stream)),
-            (Engine::Cpu, _) => Machine::Cpu,
-            _ => Machine::BuiltIn,
-        })
+    /// Whether it is only a copy or a reduction of an array, which has a kernel already.
+    fn is_plain(&self) -> bool {
+        let [Target { node, .. }] = &self.targets[..] else { return false };
+        let Kind::Reduce(it) = &node.kind else { return node.is_array() };
+        let is_one_axis = node.len() == 1 || it.1.iter().filter(|&&is_in| is_in).count() == 1;
+        is_one_axis && node.inputs[0].node().is_some_and(|it| it.is_array())
     }
+}
+
+pub(super) fn machine_for(device: &Device, required: Option<Engine>) -> Result<Machine> {
+    Ok(match (choose_engine(device, required)?, device.backend()) {
+        (Engine::Nvrtc, Backend::Cuda(stream)) => Machine::Nvrtc(cuda::Card::of(stream)),
+        (Engine::Cpu, _) => Machine::Cpu,
+        _ => Machine::BuiltIn,
+    })
+}
+
+pub(super) fn plan_of(trace: &mut Trace<'_>, targets: &[Target], machine: Machine) -> Arc<Plan> {
+    machine.hash(&mut trace.key);
+    let known = lock(&PLANS).get(&trace.key.0).cloned();
+    known.unwrap_or_else(|| {
+        let outputs = Vec::from_iter(targets.iter().map(|it| Array::new(it.node.element, &it.out)));
+        let plan = Arc::new(Plan::new(trace, &outputs, machine));
+        // Unloading a kernel waits for the card, so it happens after the lock is released.
+        let _evicted = lock(&PLANS).push(trace.key.0.clone(), plan.clone());
+        plan
+    })
 }

@@ -14,6 +14,8 @@ use crate::error::Bytes;
 pub struct Explanation {
     passes: Vec<String>,
     scratch: usize,
+    /// The most steps of a loop that go in one pass instead, if several do.
+    depth: Option<usize>,
 }
 
 impl Explanation {
@@ -63,7 +65,21 @@ impl Explanation {
                 list(&pass.writes)
             )
         });
-        Self { passes: passes.collect(), scratch: plan.blocks.iter().sum::<usize>() + plan.totals }
+        Self {
+            passes: passes.collect(),
+            scratch: plan.blocks.iter().sum::<usize>() + plan.totals,
+            depth: None,
+        }
+    }
+
+    pub(super) fn repeated(self, depth: Option<usize>) -> Self {
+        Self { depth, ..self }
+    }
+
+    /// The most steps that a loop takes in one pass over memory. It is 1 unless the step is a stencil for
+    /// which more pay.
+    pub fn steps_per_pass(&self) -> usize {
+        self.depth.unwrap_or(1)
     }
 
     /// How many passes there are. With NVRTC, each is one kernel.
@@ -81,6 +97,9 @@ impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (pass, number) in self.passes.iter().zip(1..) {
             writeln!(f, "pass {number} {pass}")?;
+        }
+        if let Some(depth) = self.depth {
+            writeln!(f, "the loop takes up to {depth} such steps in one pass")?;
         }
         write!(f, "scratch: {}", Bytes(self.scratch))
     }

@@ -100,7 +100,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// It is broadcast to the coordinates.
-    fn operand(&mut self, operand: Operand, at: &Coordinates) -> Option<Id> {
+    pub fn operand(&mut self, operand: Operand, at: &Coordinates) -> Option<Id> {
         match operand {
             Operand::Item(item) => self.value(item as usize, &self.broadcast(item as usize, at)),
             Operand::Scalar(number) => Some(
@@ -111,7 +111,7 @@ impl<'a> Lowering<'a> {
     }
 
     #[inline(never)]
-    fn broadcast(&self, item: usize, at: &Coordinates) -> Coordinates {
+    pub fn broadcast(&self, item: usize, at: &Coordinates) -> Coordinates {
         let shape = self.trace.items[item].node.shape();
         if shape.len() == at.len() && !shape.contains(&1) {
             return at.clone();

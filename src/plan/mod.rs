@@ -9,6 +9,7 @@
 //! | Make that a kernel, or ready it for the interpreter | [`cuda`], [`cpu`] |
 //!
 //! Without NVRTC every node is stored, and is a call of the embedded kernels; see [`stepwise`].
+//! A loop [repeats](repeat) a plan, or takes several steps in a pass if the step is a [`stencil`].
 
 mod builder;
 mod cpu;
@@ -20,13 +21,17 @@ mod lower;
 mod partition;
 mod passes;
 mod program;
+mod repeat;
 mod rewrite;
+mod run;
 mod shift;
 mod short;
+mod stencil;
 mod stepwise;
+mod symbols;
 mod trace;
 
-use smallvec::SmallVec;
+use std::collections::BTreeSet;
 
 pub(crate) use self::evaluate::{Evaluation, Target, choose_engine};
 pub use self::explain::Explanation;
@@ -35,13 +40,12 @@ pub(crate) use self::graph::{Argument, Node};
 use self::partition::Partition;
 use self::passes::{Pass, Scheduler, Work};
 use self::program::{Buffer, Op, Program};
+pub(crate) use self::repeat::Repetition;
+use self::run::Workspace;
 use self::stepwise::Call;
 use self::trace::{Overlap, Trace, VECTOR};
-use crate::device::Backend;
-use crate::dtype::{DType, Scalar};
+use crate::dtype::DType;
 use crate::layout::Layout;
-use crate::pool::Lease;
-use crate::{Device, Result};
 
 /// The most nodes that one stored item is computed from, which bounds the time to compile. The later
 /// ones are for the rare plan whose kernels would have too many arguments.
@@ -91,6 +95,9 @@ struct Plan {
     block_of: Vec<Option<usize>>,
     /// The bytes that a pass needs for totals of its own.
     totals: usize,
+    /// The most counters that a pass needs, for the blocks that share those totals.
+    counters: usize,
+    kept: repeat::Kept,
 }
 
 impl Plan {
@@ -109,111 +116,73 @@ impl Plan {
         outputs: &[Array],
         machine: Machine,
     ) -> Option<Self> {
-        let mut partition = match machine {
-            Machine::Cpu => Partition::fused(trace, outputs, cpu::COSTS, budget),
-            Machine::Nvrtc(_) => Partition::fused(trace, outputs, cuda::COSTS, budget),
-            Machine::BuiltIn => Partition::stepwise(trace, outputs),
-        };
-        let mut destinations = Vec::from_iter(0..outputs.len() as Buffer);
-        let mut passes = loop {
-            let scheduler = Scheduler::new(trace, &partition, &destinations);
-            let passes = match machine {
-                Machine::Cpu => scheduler.programs(2 * budget + 8, |_| true)?,
-                Machine::Nvrtc(card) => {
-                    scheduler.programs(2 * budget + 8, |it| card.can_sweep_again(it))?
-                }
-                Machine::BuiltIn => scheduler.calls(),
-            };
-            // An output that would spoil an input goes to scratch first, and is copied at the end.
-            let (spoiling, known) = (
-                trace
-                    .overlaps
-                    .iter()
-                    .filter(|it| spoils(it, &passes, &partition.arrays, outputs.len())),
-                partition.arrays.len(),
-            );
-            for output in
-                std::collections::BTreeSet::from_iter(spoiling.map(|it| it.output as usize))
-            {
-                destinations[output] = partition.arrays.len() as Buffer;
-                partition
-                    .arrays
-                    .push(Array::scratch(outputs[output].element, &outputs[output].layout.shape));
-            }
-            if partition.arrays.len() == known {
-                break passes;
-            }
-        };
-        let (arrays, deferred) = (
-            partition.arrays,
-            destinations.into_iter().zip(0..).filter(|(to, output)| to != output),
-        );
-        passes.extend(
-            deferred.map(|(from, output)| Pass::of_call(Call::copy(&arrays, output, from))),
-        );
-
+        let (arrays, passes) = schedule(budget, trace, outputs, machine)?;
         let (blocks, block_of) = share_scratch(&arrays, trace.addresses.len(), &passes);
-        let command = |pass: &Pass| match (&pass.work, machine) {
-            (Work::Program(program), Machine::Nvrtc(card)) => {
-                cuda::Kernel::new(program, &arrays, card).map(Command::Launch)
-            }
-            (Work::Program(program), _) => Some(Command::Interpret(cpu::Interpreter::new(
-                program,
-                arrays.len(),
-                &trace.overlaps,
-            ))),
-            (Work::Call(_), _) => Some(Command::Call),
-        };
-        let passes: Vec<_> = passes
-            .into_iter()
-            .map(|pass| command(&pass).map(|it| (pass, it)))
-            .collect::<Option<_>>()?;
-        let totals = passes
-            .iter()
-            .map(|it| if let Command::Launch(kernel) = &it.1 { kernel.totals_bytes } else { 0 });
+        let (mut commands, mut totals, mut counters) = (Vec::new(), 0, 0);
+        for pass in &passes {
+            commands.push(match (&pass.work, machine) {
+                (Work::Program(program), Machine::Nvrtc(card)) => {
+                    let kernel = cuda::Kernel::new(program, &arrays, card)?;
+                    (totals, counters) =
+                        (kernel.totals_bytes.max(totals), kernel.counters.max(counters));
+                    Command::Launch(kernel)
+                }
+                (Work::Program(program), _) => Command::Interpret(cpu::Interpreter::new(
+                    program,
+                    arrays.len(),
+                    &trace.overlaps,
+                )),
+                (Work::Call(_), _) => Command::Call,
+            });
+        }
+        let (passes, kept) = (passes.into_iter().zip(commands).collect(), Default::default());
         Some(Self {
-            totals: totals.max().unwrap_or(0),
             arrays,
             outputs: outputs.len(),
             passes,
             blocks,
             block_of,
+            totals,
+            counters,
+            kept,
         })
     }
+}
 
-    /// Compiles the kernels and takes all the scratch before it writes anything.
-    ///
-    /// # Safety
-    /// The addresses and the scalars are those of a trace with this plan's key, and the plan was made
-    /// for this device. The outputs may be written, and the inputs read.
-    unsafe fn run(&self, device: &Device, addresses: &[u64], scalars: &[Scalar]) -> Result<()> {
-        let blocks: SmallVec<[Lease; 4]> =
-            self.blocks.iter().map(|&bytes| device.lease(bytes)).collect::<Result<_>>()?;
-        let totals = (self.totals > 0).then(|| device.lease(self.totals)).transpose()?;
-        let mut addresses = SmallVec::<[u64; 32]>::from_slice(addresses);
-        addresses.extend(
-            self.block_of.iter().map(|block| block.map_or(0, |block| blocks[block].address())),
-        );
-        for (_, command) in &self.passes[1..] {
-            if let (Command::Launch(kernel), Backend::Cuda(stream)) = (command, device.backend()) {
-                kernel.compiled(stream)?;
-            }
+/// The arrays and the passes. An output that would spoil an input goes to scratch first, and is copied
+/// at the end.
+fn schedule(
+    budget: usize,
+    trace: &Trace<'_>,
+    outputs: &[Array],
+    machine: Machine,
+) -> Option<(Vec<Array>, Vec<Pass>)> {
+    let mut partition = match machine {
+        Machine::Cpu => Partition::fused(trace, outputs, cpu::COSTS, budget),
+        Machine::Nvrtc(_) => Partition::fused(trace, outputs, cuda::COSTS, budget),
+        Machine::BuiltIn => Partition::stepwise(trace, outputs),
+    };
+    let (mut destinations, joined) = (Vec::from_iter(0..outputs.len() as Buffer), 2 * budget + 8);
+    loop {
+        let scheduler = Scheduler::new(trace, &partition, &destinations);
+        let mut passes = match machine {
+            Machine::Cpu => scheduler.programs(joined, |_| true)?,
+            Machine::Nvrtc(card) => scheduler.programs(joined, |it| card.can_sweep_again(it))?,
+            Machine::BuiltIn => scheduler.calls(),
+        };
+        let arrays = &mut partition.arrays;
+        let spoiling =
+            trace.overlaps.iter().filter(|it| spoils(it, &passes, arrays, outputs.len()));
+        let spoiling = BTreeSet::from_iter(spoiling.map(|it| it.output as usize));
+        if spoiling.is_empty() {
+            let deferred = destinations.into_iter().zip(0..).filter(|(to, output)| to != output);
+            passes.extend(deferred.map(|(from, to)| Pass::of_call(Call::copy(arrays, to, from))));
+            return Some((partition.arrays, passes));
         }
-        for (pass, command) in &self.passes {
-            // SAFETY: the caller vouches for the arrays, and the scratch is as the passes were planned.
-            unsafe {
-                match (command, &pass.work, device.backend()) {
-                    (Command::Launch(kernel), _, Backend::Cuda(stream)) => {
-                        let totals = totals.as_ref().map_or(0, Lease::address);
-                        kernel.launch(stream, pass, &addresses, scalars, totals)?;
-                    }
-                    (Command::Interpret(interpreter), ..) => interpreter.run(&addresses, scalars),
-                    (_, Work::Call(call), _) => call.run(device, &addresses, scalars)?,
-                    _ => unreachable!("a kernel is planned only for a GPU"),
-                }
-            }
+        for output in spoiling {
+            destinations[output] = arrays.len() as Buffer;
+            arrays.push(Array::scratch(outputs[output].element, &outputs[output].layout.shape));
         }
-        Ok(())
     }
 }
 

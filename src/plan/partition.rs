@@ -90,8 +90,9 @@ impl Partition {
                 let again =
                     (evaluations[item] - 1.0).max(0.0) * instructions.saturating_sub(4) as f64;
                 let later = (instructions as f64).max(bytes as f64 * costs.byte / 2.0);
-                let storing =
-                    node.element.size() as f64 * costs.byte + costs.pass / node.len() as f64;
+                // An output is written anyway.
+                let byte = costs.byte / if trace.roots.contains(&item) { 2.0 } else { 1.0 };
+                let storing = node.element.size() as f64 * byte + costs.pass / node.len() as f64;
                 again + f64::from(outlives[item]) * later > storing
             };
             if partition.is_long[item] || (is_read_again && !is_movement(&node.kind) && repays()) {
@@ -179,7 +180,7 @@ fn terms(trace: &Trace<'_>, item: usize) -> usize {
     }
 }
 
-fn long_reductions(trace: &Trace<'_>) -> Vec<bool> {
+pub(super) fn long_reductions(trace: &Trace<'_>) -> Vec<bool> {
     let mut largest_array = vec![0; trace.items.len()];
     let is_long = |item: usize| {
         let (node, terms) = (trace.items[item].node, terms(trace, item));
@@ -237,6 +238,15 @@ fn outlive_reductions(trace: &Trace<'_>, is_long: &[bool]) -> Vec<bool> {
         for input in trace.inputs(item) {
             readers[input] = [readers[input][0].min(before), readers[input][1].max(before)];
         }
+    }
+    // An output can be written by the pass of the last reduction that it needs, and so before any other.
+    let mut is_reduced = vec![false; is_long.len()];
+    for item in (0..is_long.len()).rev() {
+        let is_read = is_reduced[item] || is_long[item];
+        trace.inputs(item).for_each(|input| is_reduced[input] |= is_read);
+    }
+    for &root in trace.roots.iter().filter(|&&root| is_reduced[root] && ended[root] > 0) {
+        readers[root][0] = ended[root] - 1;
     }
     readers.into_iter().map(|[first, last]| first < last).collect()
 }

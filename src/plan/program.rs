@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 
 use crate::compute::{Family, Formula, Reduction, Rule};
 use crate::dtype::{DType, Scalar};
+use crate::layout::Axes;
 
 /// The place of a step in its program.
 pub(super) type Id = u32;
@@ -65,6 +66,11 @@ pub(super) enum Op {
     Apply {
         formula: &'static Formula,
         inputs: SmallVec<[Id; 3]>,
+    },
+    /// A field's value before a stencil's step, that far from the cell along each loop.
+    Cell {
+        field: u32,
+        at: Axes<i64>,
     },
     /// Of `count` terms, over all the reduced loops.
     Reduce {
@@ -208,7 +214,11 @@ impl Op {
     /// About how many instructions it takes for one element.
     pub fn cost(&self) -> usize {
         match self {
-            Self::Counter | Self::Scalar(_) | Self::Constant(_) | Self::Subscript(_) => 0,
+            Self::Counter
+            | Self::Cell { .. }
+            | Self::Scalar(_)
+            | Self::Constant(_)
+            | Self::Subscript(_) => 0,
             Self::Apply { formula, .. } => match formula.family {
                 Family::Generate => 32,
                 Family::Functions if formula.element.is_complex() => 64,
@@ -301,6 +311,14 @@ impl Program {
             size: self[*value].element.size(),
             is_store: true,
         }))
+    }
+
+    /// The field and the place of each cell that it reads.
+    pub fn cells(&self) -> impl Iterator<Item = (usize, &[i64])> {
+        self.steps.iter().filter_map(|step| match &step.op {
+            Op::Cell { field, at } => Some((*field as usize, &at[..])),
+            _ => None,
+        })
     }
 
     pub fn cost(&self) -> usize {

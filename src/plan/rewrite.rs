@@ -5,11 +5,10 @@
 
 use std::cmp::Reverse;
 
-use smallvec::SmallVec;
-
 use super::builder::Builder;
 use super::program::{Id, Index, Loop, Op, Program, Store, Term};
 use crate::compute::Family;
+use crate::layout::Axes;
 
 /// The longest loop that is unrolled whole.
 pub(super) const SHORT: i64 = 16;
@@ -23,13 +22,19 @@ pub(super) struct Body {
     steps: Vec<Option<Index>>,
     /// Whether its stores and its terms count.
     guard: Option<Id>,
+    /// In a stencil, the place of its cell.
+    cell: Axes<i64>,
 }
 
 impl Body {
     pub fn new(source: &Program, counters: Vec<Index>, guard: Option<Id>) -> Self {
         let mut steps = Vec::from_iter(counters.into_iter().map(Some));
         steps.resize(source.steps.len(), None);
-        Self { steps, guard }
+        Self { steps, guard, cell: Axes::new() }
+    }
+
+    pub fn at_cell(self, cell: Axes<i64>) -> Self {
+        Self { cell, ..self }
     }
 }
 
@@ -90,6 +95,11 @@ impl Rewriter<'_> {
             Op::Position(_) => Index::of(self.builder.push(Op::Position(index), element)),
             Op::Load { buffer, .. } => {
                 Index::of(self.builder.push(Op::Load { buffer, index }, element))
+            }
+            Op::Cell { field, ref at } => {
+                let mut at = at.clone();
+                at.iter_mut().zip(&self.bodies[body].cell).for_each(|(at, by)| *at += by);
+                Index::of(self.builder.push(Op::Cell { field, at }, element))
             }
             Op::Reduce { reduction, count, ref terms } => {
                 let mut all = Vec::new();
@@ -231,7 +241,7 @@ impl Program {
 }
 
 /// Every choice of one number below each of these counts, with the first changing fastest.
-pub(super) fn combinations(counts: &[i64]) -> impl Iterator<Item = SmallVec<[i64; 4]>> {
+pub(super) fn combinations(counts: &[i64]) -> impl Iterator<Item = Axes<i64>> {
     (0..counts.iter().product()).map(move |mut rest: i64| {
         let digit = |&count: &i64| {
             let digit = rest % count;

@@ -81,6 +81,7 @@ fn main() {
         expressions::CASES,
         expressions::formulas::CASES,
         expressions::graphs::CASES,
+        expressions::loops::CASES,
         expressions::plans::CASES,
         fft::CASES,
         filters::CASES,

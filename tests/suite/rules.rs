@@ -5,7 +5,7 @@ use std::sync::Barrier;
 use ndarray::{Array2, Axis, Ix1, Ix2, s};
 use warpline::{
     Border, ConjugateGradient, Device, DeviceArray, ErrorKind, Filter, Fused, Label, Random, Remap,
-    Resize, Side, SparseMatrix, Warp,
+    Resize, Side, SparseMatrix, Warp, iterate,
 };
 
 use crate::emulated::is_emulator;
@@ -148,6 +148,16 @@ pub const JOBS: &[(&str, Job)] = &[
     ("fused", |it, out| {
         let (square, mut total) = (it.image.lazy() * &it.image, it.image.device().zeros(())?);
         Fused::new().store(&square, &mut out.image).sum(&square, &mut total).run()
+    }),
+    ("reductions and a gather", |it, out| {
+        let (x, rows) = (it.image.lazy(), it.indices.slice(s![..SHAPE.0])?);
+        let centred = &x - x.mean_along(DOWN) - x.max_along(Axis(1));
+        centred.take(DOWN, &rows.lazy(), Border::Wrap).eval_into(&mut out.image)
+    }),
+    ("loop", |it, out| {
+        let mut state = it.image.try_clone()?;
+        iterate(&mut state, 5, |x| x.shift(DOWN, 1, Border::Mirror) + 0.5 * x)?;
+        state.neg_into(&mut out.image)
     }),
 ];
 

@@ -19,5 +19,4 @@ mod sort;
 mod variance;
 
 pub use operand::{Broadcast, Operand};
-pub use random::Random;
 pub use search::Side;

@@ -1,42 +1,15 @@
-//! Random numbers.
+//! Arrays and expressions of random numbers.
 
-use std::ops::{Bound, RangeBounds};
+use std::ops::RangeBounds;
 
 use ndarray::{Dimension, IntoDimension};
 
-use crate::compute::{Formula, random};
-use crate::error::{Result, during, ensure};
+use crate::compute::Formula;
+use crate::compute::random::{self, Random, first_and_span};
+use crate::error::{Result, during};
 use crate::{Device, DeviceArray, Expr, Float, Integer, Real, StorageMut};
 
-/// Fills arrays with random numbers, by Philox4x32-10.
-///
-/// A value depends only on the seed, on how many arrays were drawn before, and on its row-major
-/// index. So a seed gives the same integers and uniforms on every device and for any strides, and
-/// normals within 1e-5 or 1e-12. They are not fit for secrets.
-///
-/// ```
-/// use warpline::{Device, Random};
-///
-/// let (device, mut random) = (Device::best(), Random::new(7));
-/// let dice = random.integers(&device, 1000, 1..=6)?;
-/// assert_eq!(dice.min_max()?, (1, 6));
-/// let mut heights = random.normal(&device, 100_000)?;
-/// heights.mul_add_in_place(10.0_f32, 170.0)?;
-/// assert!((heights.mean()? - 170.0).abs() < 0.2);
-/// # Ok::<(), warpline::Error>(())
-/// ```
-#[derive(Clone, Debug)]
-pub struct Random {
-    seed: u64,
-    draws: u64,
-}
-
 impl Random {
-    /// A generator that has drawn nothing.
-    pub fn new(seed: u64) -> Self {
-        Self { seed, draws: 0 }
-    }
-
     /// Multiples of 2⁻²⁴ or 2⁻⁵³, from 0 up to but without 1.
     pub fn uniform<T: Float, Sh: IntoDimension>(
         &mut self,
@@ -117,7 +90,7 @@ impl Random {
             random::uniform(T::DTYPE),
             device,
             shape.into_dimension().slice(),
-            &[self.next_key()],
+            &[self.lazy_key()],
         )
     }
 
@@ -131,7 +104,7 @@ impl Random {
             random::normal(T::DTYPE),
             device,
             shape.into_dimension().slice(),
-            &[self.next_key()],
+            &[self.lazy_key()],
         )
     }
 
@@ -144,14 +117,9 @@ impl Random {
     ) -> Expr<'static, T, Sh::Dim> {
         let (formula, shape) = (random::integers(T::DTYPE), shape.into_dimension());
         match during("integers", || first_and_span(range)) {
-            Ok(range) => Expr::generated(formula, device, shape.slice(), &[self.next_key(), range]),
+            Ok(range) => Expr::generated(formula, device, shape.slice(), &[self.lazy_key(), range]),
             Err(error) => Expr::of(formula, [Err(error)]),
         }
-    }
-
-    fn next_key(&mut self) -> [u64; 2] {
-        self.draws += 1;
-        [self.seed, self.draws - 1]
     }
 
     fn draw<T: Real>(
@@ -161,21 +129,8 @@ impl Random {
         out: &mut DeviceArray<T, impl Dimension, impl StorageMut>,
     ) -> Result<()> {
         formula
-            .generate(&Vec::from_iter([[self.seed, self.draws]].into_iter().chain(range)), out)?;
-        self.draws += 1;
+            .generate(&Vec::from_iter([self.clone().next_key()].into_iter().chain(range)), out)?;
+        self.skip(1);
         Ok(())
     }
-}
-
-/// The least integer of a range, and how many it has, where 0 stands for 2⁶⁴.
-fn first_and_span<T: Integer>(range: impl RangeBounds<T>) -> Result<[u64; 2]> {
-    let included = |bound: Bound<&T>, limit, inwards: i128| match bound {
-        Bound::Included(&value) => value.into(),
-        Bound::Excluded(&value) => value.into() + inwards,
-        Bound::Unbounded => T::from_key(limit).into(),
-    };
-    let least = included(range.start_bound(), T::LEAST_KEY, 1);
-    let greatest = included(range.end_bound(), T::GREATEST_KEY, -1);
-    ensure!(least <= greatest, InvalidArgument, "the range {least}..={greatest} is empty");
-    Ok([least as u64, (greatest - least + 1) as u64])
 }

@@ -1,26 +1,25 @@
-//! A pass on the CPU. Threads take boxes of its loops, and cut those into [tiles](tile).
-//!
-//! Away from the ends of the loops a shorter program runs, which meets no border. Reductions sweep the
-//! lines of a box once for each stage, while those are in the cache.
+//! A pass on the CPU. Threads take boxes of its loops, and [sweep] those in [tiles](tile). Reductions
+//! sweep the lines of a box once for each stage, while those are in the cache.
 
+mod routine;
+mod stencil;
+mod sweep;
 mod tile;
 
-use std::ops::Range;
-
-use self::tile::{KEPT, Registers, Routine, Tile};
+use self::routine::KEPT;
+pub(super) use self::stencil::Tiles;
+use self::sweep::{Ranges, Sweep, Tiling, count_parts, part};
+use self::tile::Registers;
 use super::partition::Costs;
 use super::program::{Buffer, Id, Index, Op, Program, Store};
 use super::trace::Overlap;
-use crate::compute::{Goal, Reduction, Terms};
+use crate::compute::{Reduction, Terms};
 use crate::dtype::Scalar;
 use crate::host;
 use crate::layout::{Axes, Run};
 
 /// A step in the cache takes less time than a byte from memory.
 pub(super) const COSTS: Costs = Costs { byte: 3.0, pass: 2e4 };
-
-/// The bytes of all the registers together, if the first cache is to hold them.
-const CACHE: usize = 32 << 10;
 
 /// Steps times elements, for one thread at a time.
 const PART: usize = 1 << 19;
@@ -31,27 +30,13 @@ const CHUNK: [i64; 2] = [1 << 15, 1 << 10];
 /// Has room for any total, and for any number.
 type Cell = [u128; 2];
 
-/// A range of each loop.
-type Ranges = Axes<Range<i64>>;
-
-/// One run through a box.
-struct Sweep {
-    /// That for anywhere, and any shorter one for the interior.
-    routines: Vec<Routine>,
-    /// Each keeps two operands, and has a buffer for its results.
-    reductions: Vec<(Reduction, Goal, Buffer)>,
-}
-
 pub(super) struct Interpreter {
     lengths: Axes<i64>,
     /// The reduced loops are swept by these, and then the last stores what each line has one of.
     sweeps: Vec<Sweep>,
     last: Option<Sweep>,
-    /// The loops along a tile's columns and its rows, its most elements, and its most columns.
-    tile_loops: [usize; 2],
-    tile_length: usize,
-    columns: usize,
-    /// Which of those two goes from line to line, if one does.
+    tiling: Tiling,
+    /// Which of a tile's two loops goes from line to line, if one does.
     lines: Option<usize>,
     /// The sides of a thread's box, and of the chunks that its lines are cut into.
     box_sides: Axes<i64>,
@@ -61,26 +46,6 @@ pub(super) struct Interpreter {
     /// The buffers of the plan, which those of the results follow.
     buffers: usize,
     results: usize,
-}
-
-impl Sweep {
-    fn new(
-        program: &Program,
-        stores: Vec<Store>,
-        reductions: Vec<(Reduction, Goal, Buffer)>,
-        overwritten: &[Buffer],
-    ) -> Self {
-        let whole = Program { stores, ..program.clone() }.rebuilt(false);
-        let interior = whole.interior().filter(|_| whole.count(!0) >= 256);
-        Self {
-            routines: [whole]
-                .into_iter()
-                .chain(interior)
-                .map(|it| Routine::new(it, overwritten))
-                .collect(),
-            reductions,
-        }
-    }
 }
 
 impl Interpreter {
@@ -137,15 +102,8 @@ impl Interpreter {
         let last =
             (!by_line.is_empty()).then(|| Sweep::new(&flat, by_line, Vec::new(), &overwritten));
 
-        let used = sweeps
-            .iter()
-            .chain(&last)
-            .filter_map(|sweep| sweep.routines.last())
-            .map(|it| it.registers * it.widest());
-        let tile_length = (CACHE / used.max().unwrap_or(1).max(1))
-            .clamp(256, 2048)
-            .next_multiple_of(64)
-            .min(program.count(!0) as usize);
+        let tile_length =
+            Tiling::length_for(sweeps.iter().chain(&last)).min(program.count(!0) as usize);
         let columns = if reduced == 0 && crossing.is_some() { 32 } else { tile_length }
             .min(length(0) as usize);
         let part = (PART / program.cost().clamp(8, 64)) as i64;
@@ -174,9 +132,7 @@ impl Interpreter {
             lengths,
             sweeps,
             last,
-            tile_loops,
-            tile_length,
-            columns,
+            tiling: Tiling { loops: tile_loops, length: tile_length, columns },
             lines,
             box_sides,
             chunk_sides,
@@ -188,14 +144,18 @@ impl Interpreter {
     }
 
     /// # Safety
-    /// As for [`Plan::run`](super::Plan::run), with the addresses of its scratch too.
+    /// As for [`Plan::enqueue`](super::Plan::enqueue), with the addresses of its scratch too.
     pub unsafe fn run(&self, addresses: &[u64], scalars: &[Scalar]) {
         let whole = Ranges::from_iter(self.lengths.iter().map(|&length| 0..length));
         host::for_parts(count_parts(&whole, &self.box_sides), self.boxes_together, |numbers| {
             let mut registers = Vec::from_iter(
-                self.sweeps.iter().chain(&self.last).map(|sweep| self.registers(sweep, scalars)),
+                self.sweeps
+                    .iter()
+                    .chain(&self.last)
+                    .map(|sweep| self.tiling.registers(sweep, scalars)),
             );
-            let lines = self.lines.map_or(1, |side| self.box_sides[self.tile_loops[side]] as usize);
+            let lines =
+                self.lines.map_or(1, |side| self.box_sides[self.tiling.loops[side]] as usize);
             // Each reduction has its results and its totals.
             let mut cells = vec![Cell::default(); 2 * self.results * lines];
             let cells =
@@ -215,25 +175,17 @@ impl Interpreter {
                             .enumerate()
                             .filter(|it| self.reduced >> it.0 & 1 == 1)
                             .for_each(|it| *it.1 = 0..1);
-                        self.for_tiles(registers, &ranges, &addresses, |_, _| {});
+                        self.tiling.for_tiles(registers, &ranges, &addresses, |_, _| {});
                     }
                 }
             }
         });
     }
 
-    fn registers<'a>(&self, sweep: &'a Sweep, scalars: &[Scalar]) -> Vec<Registers<'a>> {
-        sweep
-            .routines
-            .iter()
-            .map(|routine| Registers::new(routine, self.tile_length, scalars))
-            .collect()
-    }
-
     /// Sweeps the lines of a box, and points the buffers of its reductions at their results.
     ///
     /// # Safety
-    /// As for [`for_tiles`](Self::for_tiles), and `cells` has the room that [`run`](Self::run) makes.
+    /// As for [`for_tiles`](Tiling::for_tiles), and `cells` has the room that [`run`](Self::run) makes.
     unsafe fn reduce(
         &self,
         sweep: &Sweep,
@@ -242,7 +194,7 @@ impl Interpreter {
         (addresses, scalars): (&mut [u64], &[Scalar]),
         cells: &[u64],
     ) {
-        let lines = self.lines.map_or(0..1, |side| ranges[self.tile_loops[side]].clone());
+        let lines = self.lines.map_or(0..1, |side| ranges[self.tiling.loops[side]].clone());
         let (count, chunks) =
             ((lines.end - lines.start) as usize, count_parts(ranges, &self.chunk_sides));
         let cells_of =
@@ -256,7 +208,7 @@ impl Interpreter {
                         .iter()
                         .zip(0..)
                         .for_each(|((it, ..), at)| (it.reducer.on_host.reset)(totals(at), count));
-                    self.for_tiles(
+                    self.tiling.for_tiles(
                         registers,
                         &part(ranges, &self.chunk_sides, chunk),
                         addresses,
@@ -268,7 +220,7 @@ impl Interpreter {
                                 [columns * rows, 1]
                             };
                             let first = self.lines.map_or(0, |side| {
-                                (tile.corner[self.tile_loops[side]] - lines.start) as usize
+                                (tile.corner[self.tiling.loops[side]] - lines.start) as usize
                             });
                             for ((Reduction { reducer, .. }, goal, _), at) in
                                 sweep.reductions.iter().zip(0..)
@@ -313,7 +265,7 @@ impl Interpreter {
                 .product::<usize>())
             .min(PART / 8);
             host::for_parts(chunks, PART / 8 / together, |chunks| {
-                let mut registers = self.registers(sweep, scalars);
+                let mut registers = self.tiling.registers(sweep, scalars);
                 chunks.for_each(|chunk| total(&mut registers, chunk, &|at| of_chunk(at, chunk)));
             });
         }
@@ -343,91 +295,4 @@ impl Interpreter {
             addresses[*buffer as usize] = results.wrapping_sub(lines.start as u64 * size as u64);
         }
     }
-
-    /// Evaluates each tile of a box, and then gives it to `visit`.
-    ///
-    /// # Safety
-    /// As for [`Registers::evaluate`], and the registers are those of one sweep.
-    unsafe fn for_tiles(
-        &self,
-        registers: &mut [Registers<'_>],
-        ranges: &Ranges,
-        addresses: &[u64],
-        mut visit: impl FnMut(&Registers<'_>, &Tile),
-    ) {
-        let interior = &registers[registers.len() - 1].program().loops;
-        // The part of a tile's loop that is interior, and those before and after it.
-        let pieces = self.tile_loops.map(|at| {
-            let Some(Range { start, end }) = ranges.get(at).cloned() else {
-                return [0..0, 0..1, 1..1];
-            };
-            let [first, last] =
-                [interior[at].range.start, interior[at].range.end].map(|it| it.clamp(start, end));
-            [start..first, first..last, last..end]
-        });
-        let sides = Axes::from_iter(
-            (0..ranges.len()).map(|at| if self.tile_loops.contains(&at) { i64::MAX } else { 1 }),
-        );
-        let mut tile = Tile {
-            corner: Axes::from_elem(0, ranges.len() + 2),
-            loops: self.tile_loops,
-            sides: [1; 2],
-        };
-        for plane in (0..count_parts(ranges, &sides)).map(|number| part(ranges, &sides, number)) {
-            tile.corner.iter_mut().zip(&plane).for_each(|(corner, range)| *corner = range.start);
-            let is_inside = (0..plane.len()).all(|at| {
-                self.tile_loops.contains(&at) || interior[at].range.contains(&plane[at].start)
-            });
-            for piece in 0..9 {
-                let (columns, rows) = (pieces[0][piece % 3].clone(), pieces[1][piece / 3].clone());
-                let (width, registers) = (
-                    (columns.end - columns.start) as usize,
-                    &mut registers[if is_inside && piece == 4 { registers.len() - 1 } else { 0 }],
-                );
-                if width == 0 {
-                    continue;
-                }
-                // Long rows go one at a time, and so can be read where they are.
-                let width = width
-                    .div_ceil(width.div_ceil(self.columns))
-                    .next_multiple_of(16)
-                    .min(self.columns)
-                    .min(width);
-                let height = if width >= 200 { 1 } else { self.tile_length / width };
-                for row in rows.clone().step_by(height) {
-                    for column in columns.clone().step_by(width) {
-                        (tile.corner[tile.loops[0]], tile.corner[tile.loops[1]]) = (column, row);
-                        tile.sides = [
-                            width.min((columns.end - column) as usize),
-                            height.min((rows.end - row) as usize),
-                        ];
-                        // SAFETY: the caller vouches for the arrays, and the program holds for this tile.
-                        unsafe { registers.evaluate(&tile, addresses) };
-                        visit(registers, &tile);
-                    }
-                }
-            }
-        }
-    }
-}
-
-/// How many parts with these sides cover the ranges.
-fn count_parts(ranges: &Ranges, sides: &[i64]) -> usize {
-    ranges
-        .iter()
-        .zip(sides)
-        .map(|(range, &side)| ((range.end - range.start - 1) / side + 1) as usize)
-        .product()
-}
-
-/// One of those, counting along the first loop first.
-fn part(ranges: &Ranges, sides: &[i64], number: usize) -> Ranges {
-    let mut rest = number as i64;
-    let of_loop = |(range, &side): (&Range<i64>, &i64)| {
-        let count = (range.end - range.start - 1) / side + 1;
-        let first = range.start + rest % count * side;
-        rest /= count;
-        first..range.end.min(first.saturating_add(side))
-    };
-    ranges.iter().zip(sides).map(of_loop).collect()
 }

@@ -3,18 +3,16 @@
 use std::mem::MaybeUninit;
 use std::slice;
 
+use super::routine::{KEPT, Routine};
 use crate::compute::formulas;
 use crate::dtype::{DType, Scalar};
 use crate::host;
 use crate::layout::{Axes, Run, copy_elements, copy_rows};
 use crate::plan::program::{Buffer, Id, Index, Op, Program};
 
-/// A store to this buffer writes nothing, and only keeps its value for the caller.
-pub(super) const KEPT: Buffer = Buffer::MAX;
-
 /// Some elements, in rows and columns along two loops. Every other loop stands still.
 #[derive(Clone)]
-pub(super) struct Tile {
+pub struct Tile {
     pub corner: Axes<i64>,
     /// The loops, which need not exist, and how far it reaches along them: columns first.
     pub loops: [usize; 2],
@@ -30,23 +28,12 @@ enum Integers {
     At(u64),
 }
 
-/// A program, and a register for each step: room for its values in one tile.
-pub(super) struct Routine {
-    pub program: Program,
-    register_of: Vec<usize>,
-    pub registers: usize,
-    /// The store that each formula can write to directly.
-    store_of: Vec<Option<usize>>,
-    /// The inputs that outputs overwrite.
-    overwritten: Vec<Buffer>,
-}
-
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 struct CacheLine(#[expect(dead_code, reason = "it is reached by address")] MaybeUninit<[u8; 64]>);
 
 /// One thread's registers.
-pub(super) struct Registers<'a> {
+pub struct Registers<'a> {
     routine: &'a Routine,
     addresses: Vec<u64>,
     /// One more, for an index on its way to a step.
@@ -54,56 +41,6 @@ pub(super) struct Registers<'a> {
     /// Where each step's values for the last tile are: in its register, or in an array.
     values: Vec<Integers>,
     _memory: Vec<CacheLine>,
-}
-
-impl Routine {
-    /// A register serves again once its last reader has run.
-    pub fn new(program: Program, overwritten: &[Buffer]) -> Self {
-        let mut last_use = Vec::from_iter(0..program.steps.len());
-        for (number, step) in program.steps.iter().enumerate() {
-            step.op.inputs().into_iter().for_each(|input| last_use[input as usize] = number);
-        }
-        program
-            .stores
-            .iter()
-            .flat_map(|store| store.inputs())
-            .for_each(|it| last_use[it as usize] = usize::MAX);
-        let mut busy_until = Vec::new();
-        let register_of = Vec::from_iter(program.steps.iter().enumerate().map(|(number, step)| {
-            // A scalar's register is filled once, for all tiles.
-            let is_scalar = matches!(step.op, Op::Scalar(_) | Op::Constant(_));
-            let free = busy_until.iter().rposition(|&until| until < number).filter(|_| !is_scalar);
-            let register = free.unwrap_or(busy_until.len());
-            busy_until.resize(busy_until.len().max(register + 1), 0);
-            busy_until[register] = if is_scalar { usize::MAX } else { last_use[number] };
-            register
-        }));
-        let mut store_of = vec![None; program.steps.len()];
-        for (number, store) in program
-            .stores
-            .iter()
-            .enumerate()
-            .filter(|it| it.1.buffer != KEPT && overwritten.is_empty())
-        {
-            store_of[store.value as usize] = Some(number);
-        }
-        Self {
-            program,
-            register_of,
-            registers: busy_until.len(),
-            store_of,
-            overwritten: overwritten.into(),
-        }
-    }
-
-    pub fn widest(&self) -> usize {
-        let values = self
-            .program
-            .steps
-            .iter()
-            .filter(|step| matches!(step.op, Op::Load { .. } | Op::Apply { .. }));
-        values.fold(1, |widest, step| widest.max(step.element.size()))
-    }
 }
 
 impl Tile {
@@ -262,6 +199,7 @@ impl<'a> Registers<'a> {
 
     /// # Safety
     /// The spare register holds a tile.
+    #[inline(always)]
     unsafe fn index(&self, tile: &Tile, index: &Index) -> Integers {
         let (mut first, mut steps, mut is_even) = (index.offset, [0; 2], true);
         for &(step, factor) in &index.terms {
@@ -277,6 +215,16 @@ impl<'a> Registers<'a> {
         if is_even {
             return Integers::Even(first, steps);
         }
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.uneven(tile, index, first, steps) }
+    }
+
+    /// An index from its evenly spaced part and its other terms.
+    ///
+    /// # Safety
+    /// As for [`index`](Self::index).
+    #[inline(never)]
+    unsafe fn uneven(&self, tile: &Tile, index: &Index, first: i64, steps: [i64; 2]) -> Integers {
         // SAFETY: the caller vouches for the spare register, and each term's own holds its tile.
         unsafe {
             let sums = slice::from_raw_parts_mut(
@@ -306,43 +254,43 @@ impl<'a> Registers<'a> {
     /// The tile lies within the program's loops, and fits the registers. The addresses are those of its
     /// buffers, and nothing else uses these elements of its outputs.
     pub unsafe fn evaluate(&mut self, tile: &Tile, buffers: &[u64]) {
-        let Routine { program, store_of, overwritten, .. } = self.routine;
+        let Routine { program, each_tile, store_of, overwritten, .. } = self.routine;
         let (packed, place) =
             ([1, tile.sides[0] as i64], |buffer: Buffer, at: i64, size: usize| {
                 buffers[buffer as usize].wrapping_add_signed(at * size as i64)
             });
-        for (number, step) in program.steps.iter().enumerate() {
-            let (register, size) = (self.addresses[number], step.element.size());
+        for &number in each_tile {
+            let (step, register) = (&program.steps[number], self.addresses[number]);
+            let size = step.element.size();
+            if let Op::Apply { formula, inputs } = &step.op {
+                let mut block = [register; 4];
+                block[1..].iter_mut().zip(inputs).for_each(|(at, &input)| *at = self.value(input));
+                // SAFETY: a register holds a tile, and is not that of one of its step's inputs. An output
+                // is written directly only if no input overlaps it.
+                unsafe {
+                    if let Some(store) = store_of[number].map(|store| &program.stores[store])
+                        && let Integers::Even(first, steps) = self.index(tile, &store.index)
+                        && tile.is_dense(steps)
+                    {
+                        block[0] = place(store.buffer, first, size);
+                    }
+                    (formula.on_host)((block, tile.len()));
+                }
+                self.values[number] = Integers::At(block[0]);
+                continue;
+            }
             // SAFETY: a register holds a tile, and is not that of one of its step's inputs. Indices are
             // folded into their arrays, and an array that is overwritten is never read in place.
             self.values[number] = unsafe {
                 let index =
                     step.op.index().map_or(Integers::At(0), |index| self.index(tile, index));
-                let bounds = if let Integers::Even(first, steps) = index {
-                    Some(tile.bounds(first, steps))
-                } else {
-                    None
+                let bounds = || match index {
+                    Integers::Even(first, steps) => Some(tile.bounds(first, steps)),
+                    Integers::At(_) => None,
                 };
                 let is_within =
-                    |length: i64| bounds.is_some_and(|[low, high]| low >= 0 && high < length);
+                    |length: i64| bounds().is_some_and(|[low, high]| low >= 0 && high < length);
                 Integers::At(match (&step.op, index) {
-                    (Op::Apply { formula, inputs }, _) => {
-                        let direct = store_of[number].map(|store| &program.stores[store]).and_then(
-                            |store| match self.index(tile, &store.index) {
-                                Integers::Even(first, steps) if tile.is_dense(steps) => {
-                                    Some(place(store.buffer, first, size))
-                                }
-                                _ => None,
-                            },
-                        );
-                        let ([a, b, c], out) = (
-                            [0, 1, 2]
-                                .map(|at| inputs.get(at).map_or(register, |&it| self.value(it))),
-                            direct.unwrap_or(register),
-                        );
-                        (formula.on_host)(([out, a, b, c], tile.len()));
-                        out
-                    }
                     (&Op::Load { buffer, .. }, Integers::Even(first, steps)) => {
                         if tile.is_dense(steps) && !overwritten.contains(&buffer) {
                             place(buffer, first, size)
@@ -358,7 +306,6 @@ impl<'a> Registers<'a> {
                     (&Op::Load { buffer, .. }, _) => {
                         gather(tile, register, buffers[buffer as usize], index, size)
                     }
-                    (Op::Scalar(_) | Op::Constant(_), _) => continue,
                     (Op::Counter, _) => {
                         self.values[number] = Integers::Even(
                             tile.corner[number],
@@ -388,7 +335,7 @@ impl<'a> Registers<'a> {
                         })
                     }
                     (&Op::Quotient { divisor, .. }, _) => {
-                        match bounds.map(|ends| ends.map(|end| end / divisor)) {
+                        match bounds().map(|ends| ends.map(|end| end / divisor)) {
                             Some([low, high]) if low == high => {
                                 self.values[number] = Integers::Even(low, [0; 2]);
                                 continue;

@@ -22,16 +22,20 @@ pub(super) enum Late {
     FirstBlock,
     /// 1, or -1 where the last block goes first.
     BlockStep,
+    /// How many a stencil takes.
+    Steps,
 }
 
 /// The values of those.
-pub(super) struct Launch<'a> {
+#[derive(Clone, Copy, Default)]
+pub(in crate::plan) struct Launch<'a> {
     pub addresses: &'a [u64],
     pub scalars: &'a [Scalar],
     pub totals: u64,
     pub counters: u64,
     pub first_block: usize,
     pub block_step: i64,
+    pub steps: usize,
 }
 
 #[derive(Default)]
@@ -127,6 +131,7 @@ impl Arguments {
                 Late::Totals(bytes) => launch.totals + bytes as u64,
                 Late::Counters => launch.counters,
                 Late::FirstBlock => launch.first_block as u64,
+                Late::Steps => launch.steps as u64,
                 Late::BlockStep => launch.block_step as u64,
             };
             bytes[offset..][..8].copy_from_slice(&word.to_ne_bytes());

@@ -31,6 +31,8 @@ pub(super) struct Source<'a> {
     pub text: String,
     /// How many variables there are that are not a step's.
     pub variables: usize,
+    /// Of the array `shared`.
+    pub shared_bytes: usize,
 }
 
 /// Adds a line to a [`Source`].
@@ -54,7 +56,7 @@ pub(super) struct Scope<'a> {
 }
 
 impl Source<'_> {
-    fn variable(&mut self, type_name: &str, value: &str) -> String {
+    pub fn variable(&mut self, type_name: &str, value: &str) -> String {
         self.variables += 1;
         put!(self, "const {type_name} t{} = {value};", self.variables);
         format!("t{}", self.variables)

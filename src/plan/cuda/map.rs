@@ -4,7 +4,7 @@
 //! enough bytes in flight, and to share the loads of a stencil.
 
 use super::emit::{Scope, Source, put};
-use super::{Card, Shape, div_ceil, knob, vector_along};
+use super::{Card, Shape, div_ceil, vector_along};
 use crate::compute::Rule;
 use crate::driver::BLOCK;
 use crate::plan::Array;
@@ -33,9 +33,7 @@ pub(super) fn shape<'a>(
     let (sides, lanes) = choose_tile(program, arrays, card, budget);
     let whole = unrolled(program, &sides);
     let is_ragged = whole.stores.iter().any(|store| store.guard.is_some());
-    let interior = whole.interior().filter(|it| {
-        knob("K_INTERIOR").map_or(is_ragged || 20 * it.cost() < 17 * whole.cost(), |it| it == 1)
-    });
+    let interior = whole.interior().filter(|it| is_ragged || 5 * it.cost() < 4 * whole.cost());
     let lengths = Vec::from_iter(whole.loops.iter().map(|it| it.length));
     let tiles =
         Vec::from_iter(lengths.iter().zip(&lanes).map(|(&length, &lanes)| div_ceil(length, lanes)));
@@ -83,7 +81,7 @@ pub(super) fn shape<'a>(
     put!(source, "if (!exists) return;");
     Scope::new(&whole).store(&mut source, whole.stores.iter(), None);
     let elements = sides.iter().map(|side| side.count).product();
-    Shape { source, blocks, threads: THREADS, elements, totals_bytes: 0, counters: 0 }
+    Shape { source, blocks, threads: THREADS, resident: 0, elements, totals_bytes: 0, counters: 0 }
 }
 
 /// The sides of a thread's tile, and a block's threads along each loop unless they are simply in a row.
@@ -108,7 +106,11 @@ fn choose_tile(
     };
     let written = (0..loops).find_map(|at| Some((at, vector(at, true)?)));
     let (dense, vector_count) = written.unwrap_or((0, 1));
-    sides[dense].count = knob("K_V").filter(|_| vector_count > 1).unwrap_or(vector_count).min(most);
+    // A warp's gathers meet fewer lines of the cache if its threads' elements are closer together.
+    let gathers =
+        program.accesses().filter(|it| it.index.terms.iter().any(|it| !program[it.0].is_static));
+    sides[dense].count =
+        vector_count.min(if gathers.count() >= 4 { 2 } else { vector_count }).min(most);
     let left = most / sides[dense].count;
 
     // Where some array is dense along another loop, a block takes a square, as in a transposition.
@@ -137,9 +139,10 @@ fn choose_tile(
                 .filter(|it| matches!(it.op, Op::Load { .. }) && it.loops >> at & 1 == 1)
                 .count()
         };
-        let mut pair = vec![ONE; loops];
+        let mut pair = sides.clone();
         pair[at].count = 2;
-        let (one, two) = (program.rebuilt(true), unrolled(program, &pair).rebuilt(true));
+        let (one, two) =
+            (unrolled(program, &sides).rebuilt(true), unrolled(program, &pair).rebuilt(true));
         length(at) >= 8 && loads(&two) < 2 * loads(&one)
     };
     let stencil =
@@ -152,7 +155,7 @@ fn choose_tile(
         () if bytes < 64 => 4,
         () => 2,
     };
-    let rows = knob("K_U").filter(|_| loops > 1).unwrap_or(wanted).min(left);
+    let rows = left.min(wanted);
     match stencil.first().copied().or((0..loops).find(|&at| at != dense && length(at) >= 4 * rows))
     {
         Some(at) => sides[at].count = rows,

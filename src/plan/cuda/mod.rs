@@ -1,27 +1,28 @@
 //! The kernel of a pass. [`map`] shares out one that has no long reduction among threads, and
-//! [`reduce`] one that has.
+//! [`reduce`] one that has. [`stencil`] takes several steps of a loop.
 //!
 //! Addresses, scalars, lengths and strides are arguments, so one kernel serves many plans.
 
 mod arguments;
+mod depth;
 mod emit;
 mod map;
 mod reduce;
+mod stencil;
 
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
-use self::arguments::{Arguments, Late, Launch, MOST_BYTES};
+pub(super) use self::arguments::Launch;
+use self::arguments::{Arguments, Late, MOST_BYTES};
 use self::emit::{Source, put};
 use super::Array;
 use super::partition::Costs;
-use super::passes::Pass;
 use super::program::{Op, Program};
+use super::stencil::Stencil;
 use super::trace::VECTOR;
 use crate::Result;
 use crate::compute::Family;
-use crate::driver::{Generated, Grid, Slot, Stream};
-use crate::dtype::Scalar;
+use crate::driver::{Generated, Graph, Grid, Stream};
 
 const NAME: &str = "expression";
 
@@ -31,23 +32,28 @@ pub(super) const COSTS: Costs = Costs { byte: 28.0, pass: 1e7 };
 /// The most instructions that a thread's unrolled body may have, which bounds the time to compile.
 const MOST_UNROLLED: usize = 1400;
 
-pub(super) fn knob(name: &str) -> Option<i64> {
-    std::env::var(name).ok()?.parse().ok()
-}
-
 /// What a plan knows of a GPU.
 #[derive(Clone, Copy, Hash)]
 pub(super) struct Card {
     ordinal: usize,
     multiprocessors: i64,
     has_watchdog: bool,
+    /// The bytes of its L2.
+    cache: usize,
+    /// How many instructions on singles take as long as one on doubles.
+    double_cost: u32,
 }
 
 impl Card {
     pub fn of(stream: &Stream) -> Self {
         let card = &stream.gpu.card;
         let has_watchdog = card.items_per_launch(1) != usize::MAX;
-        Self { ordinal: card.ordinal, multiprocessors: card.multiprocessors as i64, has_watchdog }
+        // Only the cards that are made for servers have many units for doubles.
+        let double_cost =
+            if matches!(card.capability.arch(), 37 | 60 | 70 | 80 | 90 | 100) { 2 } else { 32 };
+        let (ordinal, multiprocessors, cache) =
+            (card.ordinal, card.multiprocessors as i64, card.cache);
+        Self { ordinal, multiprocessors, has_watchdog, cache, double_cost }
     }
 
     /// The threads that keep it busy.
@@ -61,6 +67,8 @@ struct Shape<'a> {
     source: Source<'a>,
     blocks: i64,
     threads: i64,
+    /// How many blocks a multiprocessor should have the registers for, or 0 for the compiler to choose.
+    resident: i64,
     /// The elements that a thread takes in all.
     elements: i64,
     totals_bytes: usize,
@@ -75,7 +83,7 @@ pub(super) struct Kernel {
     /// Of one block, as a card with a watchdog counts them.
     cycles: usize,
     pub totals_bytes: usize,
-    counters: usize,
+    pub counters: usize,
     compiled: OnceLock<Arc<Generated>>,
 }
 
@@ -93,10 +101,16 @@ impl Kernel {
             .or_else(|| within(program, 0))
     }
 
-    fn of(
-        program: &Program,
-        Shape { source, blocks, threads, elements, totals_bytes, counters }: Shape<'_>,
-    ) -> Self {
+    /// With the most steps that it takes. There is none if the step's own `passes` are as fast.
+    pub fn of_stencil(stencil: &Stencil, card: Card, passes: usize) -> Option<(Self, usize)> {
+        let block = depth::Block::choose(stencil, card, passes)?;
+        let (program, shape) = stencil::shape(stencil, &block)?;
+        (shape.source.arguments.size() <= MOST_BYTES)
+            .then(|| (Self::of(&program, shape), block.depth as usize))
+    }
+
+    fn of(program: &Program, shape: Shape<'_>) -> Self {
+        let Shape { source, blocks, threads, resident, elements, totals_bytes, counters } = shape;
         let formulas = || {
             program.steps.iter().filter_map(|step| {
                 if let Op::Apply { formula, .. } = step.op { Some(formula) } else { None }
@@ -111,11 +125,13 @@ impl Kernel {
         let headers = String::from_iter(
             headers.iter().filter(|it| it.1).map(|it| format!("#include \"{}.cuh\"\n", it.0)),
         );
-        let Source { arguments, text: body, .. } = source;
+        let Source { arguments, text: mut body, shared_bytes, .. } = source;
+        if shared_bytes > 0 {
+            body.insert_str(0, &format!("__shared__ __align__(16) u8 shared[{shared_bytes}];\n"));
+        }
         let (index, fields) = (if arguments.is_wide { "i64" } else { "i32" }, &arguments.fields);
-        let bounds = knob("K_BLOCKS").map_or(format!("{threads}"), |it| {
-            format!("{threads}, {}", it.min(1024 / threads * 2))
-        });
+        let bounds =
+            if resident == 0 { format!("{threads}") } else { format!("{threads}, {resident}") };
         let text = format!(
             "{headers}using I = {index};\nstruct alignas(16) Arguments {{\n{fields}}};\nKERNEL({bounds}) {NAME}(Arguments a) {{\n{body}}}\n"
         );
@@ -143,41 +159,31 @@ impl Kernel {
         Ok(self.compiled.get_or_init(|| kernel))
     }
 
+    /// Enqueues it, or else adds it to a graph.
+    ///
     /// # Safety
-    /// As for [`Plan::run`](super::Plan::run), with the addresses of its scratch too. `totals` has room
-    /// for [`totals_bytes`](Self::totals_bytes).
+    /// As for [`Plan::enqueue`](super::Plan::enqueue), with the addresses of its scratch too, and room for
+    /// its totals and counters.
     pub unsafe fn launch(
         &self,
         stream: &Stream,
-        pass: &Pass,
-        addresses: &[u64],
-        scalars: &[Scalar],
-        totals: u64,
+        mut graph: Option<&mut Graph>,
+        mut launch: Launch<'_>,
+        is_backwards: bool,
     ) -> Result<()> {
         let function = self.compiled(stream)?.function;
-        let counters =
-            (self.counters > 0).then(|| Slot::with_bytes(stream, 4 * self.counters)).transpose()?;
-        let counters = counters.as_ref().map_or(0, Slot::address);
-        // A pass that reads what the last one wrote starts where that ended, which is still in the L2.
-        let last = stream.written_forwards.load(Relaxed);
-        let is_backwards = pass.reads.iter().any(|&buffer| addresses[buffer as usize] == last);
-        stream
-            .written_forwards
-            .store(if is_backwards { 0 } else { addresses[pass.writes[0] as usize] }, Relaxed);
         for blocks in stream.gpu.card.launches(self.blocks, self.cycles) {
-            let (first_block, block_step) =
+            (launch.first_block, launch.block_step) =
                 if is_backwards { (self.blocks - 1 - blocks.start, -1) } else { (blocks.start, 1) };
-            let bytes = self.arguments.bytes(&Launch {
-                addresses,
-                scalars,
-                totals,
-                counters,
-                first_block,
-                block_step,
-            });
             let grid = Grid { blocks: blocks.len(), block: (self.threads, 1), shared_memory: 0 };
+            let (geometry, bytes) = (grid.try_into()?, self.arguments.bytes(&launch));
             // SAFETY: the kernel was written for these arguments, and is unloaded only after a wait.
-            unsafe { stream.enqueue(function, NAME, &grid.try_into()?, &[&bytes]) }?;
+            unsafe {
+                match &mut graph {
+                    Some(graph) => graph.push(function, &geometry, &[&bytes])?,
+                    None => stream.enqueue(function, NAME, &geometry, &[&bytes])?,
+                }
+            }
         }
         Ok(())
     }
@@ -215,8 +221,13 @@ impl<'a> Source<'a> {
             .chain(lengths)
             .chain([threads])
             .any(|it| it >= i64::from(i32::MAX) - (1 << 20));
-        let mut source =
-            Self { arrays, arguments: Arguments::new(is_wide), text: String::new(), variables: 0 };
+        let mut source = Self {
+            arrays,
+            arguments: Arguments::new(is_wide),
+            text: String::new(),
+            variables: 0,
+            shared_bytes: 0,
+        };
         let [first, step] =
             [Late::FirstBlock, Late::BlockStep].map(|late| source.arguments.late("i64", late));
         put!(source, "I block = I({first}) + I(blockIdx.x) * I({step});");

@@ -4,9 +4,11 @@
 //! line that fits one batch stays in registers for all the sweeps, and so is read once. Where lines
 //! are too few to fill the card, they are cut into chunks, and the last block to end merges those.
 
+use std::collections::BTreeSet;
+
 use super::arguments::Late;
 use super::emit::{Scope, Source, put};
-use super::{Card, Shape, div_ceil, knob, power_of_two_above, vector_along};
+use super::{Card, Shape, div_ceil, power_of_two_above, vector_along};
 use crate::compute::{Merge, Rule};
 use crate::driver::BLOCK;
 use crate::plan::Array;
@@ -81,8 +83,7 @@ impl Sharing {
             let count = vector_along(program, arrays, at, false)
                 .filter(|_| is_dense)
                 .or(is_shared.then_some(4));
-            let count = knob("K_LINES")
-                .or(count)
+            let count = count
                 .filter(|_| all_lines * length >= 16 * card.threads())
                 .map_or(1, |it| it.min(4).min(left));
             (at, if program.loops[at].length % count == 0 { count } else { 1 })
@@ -91,8 +92,12 @@ impl Sharing {
         left /= together;
 
         let (positions, lines) = (length / vector, all_lines / together);
-        let mut batch = knob("K_BATCH")
-            .unwrap_or((16 / (vector * together)).max(2))
+        // Every reduction's terms of a batch are in registers at once.
+        let terms = BTreeSet::from_iter(program.reductions(0).map(|it| it.3[0].operands))
+            .len()
+            .max(1) as i64;
+        let mut batch = floor(16 / (vector * together * terms))
+            .max(2)
             .min(left)
             .min(power_of_two_above(positions));
         let wanted = power_of_two_above(div_ceil(positions, batch));
@@ -354,6 +359,7 @@ pub(super) fn shape<'a>(
         source,
         blocks,
         threads,
+        resident: 0,
         elements,
         totals_bytes,
         counters: if chunks > 1 { tiles as usize } else { 0 },

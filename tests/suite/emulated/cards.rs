@@ -76,7 +76,7 @@ fn a_pipeline_shares_two_cards(first: &Device) -> Result<()> {
 /// Each job would outlast the watchdog in one launch.
 fn long_work_is_split_under_a_watchdog(device: &Device) -> Result<()> {
     type Job = fn(&Device) -> warpline::Result<Array2<f64>>;
-    let jobs: [Job; 9] = [
+    let jobs: [Job; 10] = [
         |on| on.upload(&uniform::<f64, _>((900, 900), (1e9, 1e10), 1))?.sin()?.sign()?.to_host(),
         |on| {
             let index = Expr::index(on, (2000, 2001), Axis(1));
@@ -86,6 +86,11 @@ fn long_work_is_split_under_a_watchdog(device: &Device) -> Result<()> {
             let values = on.upload(&uniform::<f64, _>((900, 1001), (-1.0, 1.0), 1))?;
             let mask = on.upload(&(random_bits::<u8, _>(values.dim(), 2) % 2))?;
             values.masked_select(&mask)?.insert_axis(Axis(0))?.to_host()
+        },
+        |on| {
+            let mut cells = on.upload(&random_bits::<u32, _>((700, 900), 1))?;
+            warpline::iterate(&mut cells, 16, |x| x.shift(Axis(0), 1, Border::Wrap) ^ (&x * 3))?;
+            cells.cast::<f64>()?.to_host()
         },
         |on| Mandelbrot::new().limit(300).run(on, (200, 170))?.cast::<f64>()?.to_host(),
         |on| {

@@ -1,5 +1,6 @@
 pub mod formulas;
 pub mod graphs;
+pub mod loops;
 pub mod plans;
 
 use ndarray::{Array, Array2, Axis, RemoveAxis, s};

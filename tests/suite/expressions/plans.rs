@@ -20,6 +20,8 @@ cases![
     only_a_replaced_part_is_written,
     bad_nodes_are_errors_that_write_nothing,
     reductions_of_nothing,
+    a_reduction_that_is_shifted_away_leaves_the_border,
+    an_output_is_read_back_for_a_reduction_across_it,
 ];
 
 /// Without NVRTC every node is a pass.
@@ -355,5 +357,26 @@ fn reductions_of_nothing(device: &Device) -> Result<()> {
         Expr::full(device, (3, 1), 4.0_f32).std_along(Axis(1), 0).eval()?.to_vec()?,
         [0.0; 3]
     );
+    Ok(())
+}
+
+fn a_reduction_that_is_shifted_away_leaves_the_border(device: &Device) -> Result<()> {
+    let array = device.ones::<f32, _>((3, 60_000))?;
+    let gone = array.lazy().sum_along(Axis(1)).shift(Axis(1), 1, Border::Constant(7.0));
+    assert_eq!((gone + &array).eval()?.to_host()?, Array2::from_elem(array.dim(), 8.0));
+    Ok(())
+}
+
+fn an_output_is_read_back_for_a_reduction_across_it(device: &Device) -> Result<()> {
+    let array = device.zeros::<f32, _>((1 << 15, 32))?;
+    let e = (0..8).fold(array.lazy(), |it, _| it.sin()).exp();
+    let shares = &e / e.sum_along(Axis(1));
+    let (mut each, mut totals) = (array.try_clone()?, device.zeros((1, 32))?);
+    let both =
+        Fused::new().store(&shares, &mut each).store(&shares.sum_along(Axis(0)), &mut totals);
+    let plan = both.explain()?.to_string();
+    assert!(both.engine(device)? == Engine::BuiltIn || plan.contains("reads  output 0"), "{plan}");
+    both.run()?;
+    assert_eq!((each.min_max()?, totals.to_vec()?), ((1.0 / 32.0, 1.0 / 32.0), vec![1024.0; 32]));
     Ok(())
 }

@@ -1,0 +1,306 @@
+//! The kernel that takes several steps of a stencil in one pass over memory.
+//!
+//! A block loads a part of the grid with a rim around it, and each thread keeps a tile of that in its
+//! registers. In each step it gets the cells beside its tile from its neighbours: along a row by
+//! shuffles, and across rows through shared memory. The outermost cells get nonsense, which each step
+//! carries further in, but never as far as the cells that the block stores.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Shape;
+use super::arguments::Late;
+use super::depth::{Block, SHARED_BYTES};
+use super::emit::{Scope, Source, put};
+use crate::dtype::Scalar;
+use crate::layout::Axes;
+use crate::plan::builder::Builder;
+use crate::plan::program::{Id, Index, Loop, Op, Program, Store};
+use crate::plan::rewrite::{Body, combinations};
+use crate::plan::stencil::Stencil;
+use crate::plan::trace::VECTOR;
+
+/// A field, and a place relative to the first cell of a thread's tile.
+type Cell = (usize, Axes<i64>);
+
+struct Writer<'a> {
+    stencil: &'a Stencil,
+    block: &'a Block,
+    threads: i64,
+    /// A thread's own cells, in the order of their stores.
+    own: Vec<Cell>,
+}
+
+/// There is none if it would take too much shared memory.
+pub(super) fn shape<'a>(stencil: &'a Stencil, block: &Block) -> Option<(Program, Shape<'a>)> {
+    let own = combinations(&block.sides)
+        .flat_map(|cell| (0..stencil.fields.len()).map(move |field| (field, cell.clone())));
+    let writer =
+        Writer { stencil, block, threads: block.lanes.iter().product(), own: own.collect() };
+    let (whole, axes, blocks) = (writer.unrolled(), stencil.lengths.len(), block.count(stencil));
+    let each_step = |program: &Program| {
+        program
+            .steps
+            .iter()
+            .filter(|it| it.loops >> (2 * axes) == 1)
+            .map(|it| it.op.cost())
+            .sum::<usize>()
+    };
+    // A small grid has few blocks that are not at a border.
+    let interior =
+        whole.interior().filter(|it| blocks >= 64 && 10 * each_step(it) < 9 * each_step(&whole));
+
+    let mut source = Source::new(&stencil.arrays, &whole, blocks);
+    let (mut before, mut within) = (1, Vec::new());
+    for (at, count) in block.counts(stencil).enumerate() {
+        let (lane, unit) = (format!("i{}", axes + at), writer.unit(at));
+        let (lanes, apart) = (block.lanes[at], block.sides[at] / unit);
+        put!(
+            source,
+            "const I first{at} = take_digit(block, {}) * {};",
+            source.arguments.divisor(count),
+            block.stored[at] / unit
+        );
+        put!(
+            source,
+            "const I {lane} = threadIdx.x / {before} % {lanes}, i{at} = first{at} + {lane} * {apart};"
+        );
+        if let Some(range) = interior.as_ref().map(|it| &it.loops[at].range) {
+            let [first, count] =
+                [range.start, (range.end - range.start - (lanes - 1) * apart).max(0)]
+                    .map(|it| source.arguments.index(it));
+            within.push(format!("inside(first{at} - {first}, {count})"));
+        }
+        before *= lanes;
+    }
+    if let Some(interior) = &interior {
+        put!(source, "if ({}) {{", within.join(" & "));
+        writer.write(&mut source, interior)?;
+        put!(source, "return;\n}}");
+    }
+    writer.write(&mut source, &whole)?;
+    let (threads, resident) = (writer.threads, block.resident);
+    Some((
+        whole,
+        Shape {
+            source,
+            blocks,
+            threads,
+            resident,
+            elements: block.depth,
+            totals_bytes: 0,
+            counters: 0,
+        },
+    ))
+}
+
+impl Writer<'_> {
+    /// The cells that a counter's step stands for. Every tile starts at a multiple of it.
+    fn unit(&self, along: usize) -> i64 {
+        let (side, stored) = (self.block.sides[along], self.block.stored[along]);
+        (1..=side).rev().find(|it| side % it == 0 && stored % it == 0).unwrap_or(1)
+    }
+
+    /// The program of one thread. Its loops give its tile's place in the grid, its place in the block, and
+    /// the time. Its stores are its cells' next values, their first values, and those of the results.
+    fn unrolled(&self) -> Program {
+        let (Self { stencil, block, .. }, axes) = (self, self.stencil.lengths.len());
+        let places = block.counts(stencil).enumerate().map(|(at, count)| {
+            ((count - 1) * block.stored[at] + (block.lanes[at] - 1) * block.sides[at])
+                / self.unit(at)
+                + 1
+        });
+        // Only the place in the grid is to be narrowed, so the others pass for small parts of longer loops.
+        let others = block.lanes.iter().chain([&block.depth]).map(|&length| Loop {
+            length: 4 * length,
+            range: 0..length,
+            is_reduced: false,
+        });
+        let mut builder =
+            Builder::new(places.map(|length| Loop::new(length, false)).chain(others).collect());
+        let place = |cell: &[i64]| {
+            Vec::from_iter(
+                (0..axes)
+                    .map(|at| Index::of(at as Id) * self.unit(at) + (cell[at] - block.before[at])),
+            )
+        };
+        for cell in combinations(&block.sides) {
+            let counters = place(&cell).into_iter().chain([Index::of(2 * axes as Id)]).collect();
+            stencil.program.copy_into(
+                &mut builder,
+                &mut [Body::new(&stencil.program, counters, None).at_cell(cell)],
+            );
+        }
+        for (field, cell) in &self.own {
+            let value = stencil.load(&mut builder, *field, &place(cell));
+            builder.program.stores.push(Store {
+                buffer: 0,
+                index: Index::default(),
+                value,
+                guard: None,
+            });
+        }
+        for (number, cell) in &self.own {
+            let (field, at, mut guard) =
+                (&stencil.fields[*number], place(cell), builder.constant(Scalar::new(1_u8)));
+            for along in 0..axes {
+                let in_block = Index::of((axes + along) as Id) * block.sides[along]
+                    + (cell[along] - block.before[along]);
+                for mask in [
+                    builder.inside(in_block, block.stored[along]),
+                    builder.inside(at[along].clone(), field.lengths[along]),
+                ] {
+                    guard = builder.both(guard, mask);
+                }
+            }
+            let value = builder.push(
+                Op::Cell { field: *number as u32, at: cell.clone() },
+                stencil.arrays[*number].element,
+            );
+            builder.program.stores.push(Store {
+                buffer: field.new,
+                index: Index::of_element(&at, &field.strides),
+                value,
+                guard: Some(guard),
+            });
+        }
+        builder.program.rebuilt(false)
+    }
+
+    /// The thread that has a cell, as a number to add along each loop, and the cell's place in its tile.
+    fn owner(&self, at: &[i64]) -> (Axes<i64>, Axes<i64>) {
+        at.iter()
+            .zip(&self.block.sides)
+            .map(|(at, &side)| (at.div_euclid(side), at.rem_euclid(side)))
+            .unzip()
+    }
+
+    /// The first of the neighbours in a row that go through shared memory together, and their number.
+    fn run_of(&self, (field, own): &Cell) -> (Cell, i64) {
+        let (side, mut first) = (self.block.sides[0], own.clone());
+        let count = (VECTOR as i64 / self.stencil.arrays[*field].element.size() as i64)
+            .min(1 << side.trailing_zeros());
+        first[0] -= first[0] % count;
+        ((*field, first), count)
+    }
+
+    fn write(&self, source: &mut Source<'_>, program: &Program) -> Option<()> {
+        let (time, element) =
+            (program.loops.len() - 1, |field: usize| self.stencil.arrays[field].element);
+        let (next, rest) = program.stores.split_at(self.own.len());
+        let ((first, results), mut scope) = (rest.split_at(self.own.len()), Scope::new(program));
+        let mut names = BTreeMap::<Cell, String>::new();
+        scope.compute(source, first.iter().map(|store| store.value));
+        for (number, (cell, store)) in self.own.iter().zip(first).enumerate() {
+            put!(source, "{} cell{number} = {};", element(cell.0), scope.name(store.value));
+            names.insert(cell.clone(), format!("cell{number}"));
+        }
+        let needed = scope.missing(next.iter().map(|store| store.value));
+        scope.compute(source, needed.iter().copied().filter(|&id| program[id].loops >> time == 0));
+
+        let cell_of = |id: Id| {
+            if let Op::Cell { field, at } = &program[id].op {
+                Some((*field as usize, at.clone()))
+            } else {
+                None
+            }
+        };
+        let across_rows = needed.iter().filter_map(|&id| cell_of(id)).filter_map(|(field, at)| {
+            let (thread, own) = self.owner(&at);
+            thread[1..].iter().any(|&it| it != 0).then(|| self.run_of(&(field, own)))
+        });
+        let (mut slots, mut bytes) = (BTreeMap::new(), 0);
+        for (cell, count) in BTreeSet::from_iter(across_rows) {
+            slots.insert(
+                cell.clone(),
+                (format!("((Pack<{}, {count}>*)(shared + {bytes}))", element(cell.0)), count),
+            );
+            bytes += element(cell.0).size() * (count * self.threads) as usize;
+        }
+        if bytes > SHARED_BYTES {
+            return None;
+        }
+        source.shared_bytes = source.shared_bytes.max(bytes);
+        let steps = source.arguments.late("i64", Late::Steps);
+        put!(source, "#pragma unroll 1\nfor (I i{time} = 0; i{time} < I({steps}); ++i{time}) {{");
+        for ((field, first), (slot, count)) in &slots {
+            let run = (0..*count).map(|by| {
+                &names[&(
+                    *field,
+                    Axes::from_iter([first[0] + by].into_iter().chain(first[1..].iter().copied())),
+                )][..]
+            });
+            put!(
+                source,
+                "store({slot} + threadIdx.x, {{{{{}}}}});",
+                Vec::from_iter(run).join(", ")
+            );
+        }
+        let barrier = if slots.is_empty() { "" } else { "__syncthreads();" };
+        put!(source, "{barrier}");
+        let (mut inner, mut known) = (scope.clone(), names.clone());
+        for store in next {
+            for id in inner.missing([store.value]) {
+                if let Some(cell) = cell_of(id) {
+                    let name = self.fetch(source, cell, &slots, &mut known);
+                    inner.define(source, id, &name);
+                }
+            }
+            inner.compute(source, [store.value]);
+        }
+        self.own.iter().zip(next).for_each(|(cell, store)| {
+            put!(source, "{} = {};", names[cell], inner.name(store.value))
+        });
+        put!(source, "{barrier}\n}}");
+
+        for id in scope.missing(results.iter().map(|store| store.value)) {
+            cell_of(id).into_iter().for_each(|cell| scope.define(source, id, &names[&cell]));
+        }
+        scope.store(source, results.iter(), None);
+        Some(())
+    }
+
+    /// The name of a cell's old value. A diagonal neighbour comes by a shuffle from the thread that has read
+    /// it from shared memory.
+    fn fetch(
+        &self,
+        source: &mut Source<'_>,
+        cell: Cell,
+        slots: &BTreeMap<Cell, (String, i64)>,
+        known: &mut BTreeMap<Cell, String>,
+    ) -> String {
+        if let Some(name) = known.get(&cell) {
+            return name.clone();
+        }
+        let ((thread, own), (field, mut at)) = (self.owner(&cell.1), cell.clone());
+        if thread[0] != 0 {
+            at[0] = own[0];
+            let value = self.fetch(source, (field, at), slots, known);
+            known.insert(
+                cell.clone(),
+                source.variable(
+                    "auto",
+                    &format!("of_lane({value}, threadIdx.x + {})", thread[0].rem_euclid(32)),
+                ),
+            );
+        } else {
+            let (first, count) = self.run_of(&(field, own));
+            let apart = thread
+                .iter()
+                .zip(&self.block.lanes)
+                .rev()
+                .fold(0, |apart, (by, lanes)| apart * lanes + by);
+            let run = format!(
+                "load({} + (threadIdx.x + {}) % {})",
+                slots[&first].0,
+                apart.rem_euclid(self.threads),
+                self.threads
+            );
+            let run = source.variable("auto", &run);
+            for by in 0..count {
+                at[0] = first.1[0] + by;
+                known.insert((field, at.clone()), format!("{run}.part[{by}]"));
+            }
+        }
+        known[&cell].clone()
+    }
+}
