@@ -19,7 +19,7 @@ from jobs import RNG, Array
 
 
 def mixture() -> None:
-    """The shares of 32 Gaussians with diagonal covariances in 2^20 points of 8, and their totals."""
+    """The shares of 32 axis-aligned Gaussians in 2^20 points of 8, and their totals."""
 
     def job(xp: ModuleType, points: Array, means: Array, precisions: Array) -> Arrays:
         d = points[:, None] - means
@@ -152,7 +152,7 @@ def life() -> None:
 
 
 def jacobi() -> None:
-    """400 Jacobi steps for Poisson's equation in f64 at 2,048², with one wall fixed and one free."""
+    """400 Jacobi steps for Poisson's equation in f64 at 2,048², with a fixed and a free wall."""
 
     def step(xp: ModuleType, state: Arrays, source: Array) -> Arrays:
         (p,) = state
