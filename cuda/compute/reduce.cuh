@@ -4,7 +4,7 @@
 // strides, and nothing uses atomics, so float results repeat bit for bit.
 //
 // A reducer R merges a few terms as a `Part`, and widens that to a `Total`. Unless it COMMUTES, terms
-// are merged in their order. It writes the totals to the last OUTPUTS arrays of the walk.
+// are merged in their order. It writes the totals to the last array of the walk.
 #pragma once
 #include "compute/chunks.cuh"
 
@@ -86,7 +86,7 @@ DEVICE void total_share(const Share<N, Across>& share, typename R::Total (&total
 }
 
 template <int V, class R, class General, class Fast, int Size, bool Across, int N, class Terms>
-DEVICE void reduce_sites(const Sites<N>& sites, const Chunks<N>& plan, const Goal* goals, Terms terms) {
+DEVICE void reduce_sites(const Sites<N>& sites, const Chunks<N>& plan, const Goal& goal, Terms terms) {
   constexpr int Lines = Across ? V : 1;
   const Share<N, Across> share(sites, plan, sites.thread(), !R::COMMUTES && !Across);
   typename R::Total totals[Lines];
@@ -99,12 +99,7 @@ DEVICE void reduce_sites(const Sites<N>& sites, const Chunks<N>& plan, const Goa
   const Site<N, V, General> origin(sites, share.first_site);
 #pragma unroll
   for (int line = 0; line < Lines; ++line) {
-    u64 to[R::OUTPUTS];
-#pragma unroll
-    for (int output = 0; output < R::OUTPUTS; ++output) {
-      const int array = N - R::OUTPUTS + output;
-      to[output] = origin.address[array] + line * sites.walk.inner[0].byte_strides[array] + share.chunk * goals[output].chunk_byte_stride;
-    }
-    if (line < origin.count) R::finish(totals[line], to, goals);
+    const u64 to = origin.address[N - 1] + line * sites.walk.inner[0].byte_strides[N - 1] + share.chunk * goal.chunk_byte_stride;
+    if (line < origin.count) R::finish(totals[line], to, goal);
   }
 }

@@ -15,7 +15,7 @@ enum class Second { NONE, ARRAY, INDEX };
 template <class R, class T, Second SECOND, int V, bool ACROSS>
 DEVICE void reduce_arrays(const Sites<3>& sites, const Chunks<3>& plan, const Goal& goal) {
   constexpr int INPUTS = SECOND == Second::ARRAY ? 2 : 1;
-  reduce_sites<V, R, AnyForm, AlignedForm<INPUTS>, BATCH / INPUTS, ACROSS>(sites, plan, &goal, [&](const auto& site) {
+  reduce_sites<V, R, AnyForm, AlignedForm<INPUTS>, BATCH / INPUTS, ACROSS>(sites, plan, goal, [&](const auto& site) {
     const Pack<T, V> first = site.template read<0, T>();
     const auto second = [&] {
       if constexpr (SECOND == Second::INDEX) return site.template indices<1>();

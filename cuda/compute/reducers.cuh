@@ -35,7 +35,7 @@ template <class P, class W>
 struct Reducer {
   using Part = P;
   using Total = W;
-  enum { COMMUTES = true, OUTPUTS = 1 };
+  enum { COMMUTES = true };
 };
 
 template <class P, class W>
@@ -51,11 +51,11 @@ struct Adding : Reducer<P, W> {
     else return Out(goal.count == 1 ? total : by_parts(total, total, [&](f64 sum, f64) { return sum / goal.count; }));
   }
 
-  static DEVICE void finish(W total, const u64* to, const Goal* goal) {
+  static DEVICE void finish(W total, u64 to, const Goal& goal) {
     using Narrow = If<Kind<W>::IS_INTEGER, u8, If<Kind<W>::IS_COMPLEX, c32, f32>>;
-    if (goal->finish == TOTAL) *(W*)*to = total;
-    else if (goal->finish == DIVIDED) *(W*)*to = result<W>(total, *goal);
-    else *(Narrow*)*to = result<Narrow>(total, *goal);
+    if (goal.finish == TOTAL) *(W*)to = total;
+    else if (goal.finish == DIVIDED) *(W*)to = result<W>(total, goal);
+    else *(Narrow*)to = result<Narrow>(total, goal);
   }
 };
 
@@ -89,10 +89,10 @@ struct AddingDoubles : Reducer<P, Guarded<W>> {
     }));
   }
 
-  static DEVICE void finish(Guarded<W> total, const u64* to, const Goal* goal) {
-    if (goal->finish == TOTAL) return void(*(Guarded<W>*)*to = total);
-    const Goal undivided{0, 1, goal->finish};
-    Adding<W, W>::finish(result<W>(total, *goal), to, &undivided);
+  static DEVICE void finish(Guarded<W> total, u64 to, const Goal& goal) {
+    if (goal.finish == TOTAL) return void(*(Guarded<W>*)to = total);
+    const Goal undivided{0, 1, goal.finish};
+    Adding<W, W>::finish(result<W>(total, goal), to, undivided);
   }
 };
 
@@ -147,9 +147,9 @@ struct Ranging : Reducer<Pair<Rank>, Pair<u64>> {
     return bit_cast<Out>(bits_of(total, goal.finish == GREATEST, goal) >> (64 - 8 * sizeof(Out)));
   }
 
-  static DEVICE void finish(Pair<u64> total, const u64* to, const Goal* goal) {
-    if (goal->finish == TOTAL) return void(*(Pair<u64>*)*to = total);
-    write(total, *to, *goal);
+  static DEVICE void finish(Pair<u64> total, u64 to, const Goal& goal) {
+    if (goal.finish == TOTAL) return void(*(Pair<u64>*)to = total);
+    write(total, to, goal);
   }
 
   static __device__ __noinline__ void write(Pair<u64> total, u64 to, Goal goal) {
@@ -195,9 +195,9 @@ struct Choosing : Reducer<Candidate<Rank>, Candidate<u64>> {
     return total.index;
   }
 
-  static DEVICE void finish(Candidate<u64> total, const u64* to, const Goal* goal) {
-    if (goal->finish == TOTAL) *(Candidate<u64>*)*to = total;
-    else *(u64*)*to = total.index;
+  static DEVICE void finish(Candidate<u64> total, u64 to, const Goal& goal) {
+    if (goal.finish == TOTAL) *(Candidate<u64>*)to = total;
+    else *(u64*)to = total.index;
   }
 };
 
@@ -266,9 +266,9 @@ struct Spreading : Reducer<P, Moments> {
     return goal.finish == DEVIATION ? sqrt(variance) : variance;
   }
 
-  static DEVICE void finish(Moments total, const u64* to, const Goal* goal) {
-    if (goal->finish == TOTAL) return void(*(Moments*)*to = total);
-    write(total, *to, *goal);
+  static DEVICE void finish(Moments total, u64 to, const Goal& goal) {
+    if (goal.finish == TOTAL) return void(*(Moments*)to = total);
+    write(total, to, goal);
   }
 
   static __device__ __noinline__ void write(Moments total, u64 to, Goal goal) {

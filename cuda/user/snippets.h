@@ -65,11 +65,11 @@ template <class R, class Op>
 struct Custom {
   using Part = R;
   using Total = R;
-  enum { COMMUTES = false, OUTPUTS = 1 };
+  enum { COMMUTES = false };
   static DEVICE R neutral() { return Op::warpline_start(); }
   static DEVICE R widened(R part) { return part; }
   static DEVICE R merge(R a, R b) { return Op::warpline_merge(a, b); }
-  static DEVICE void finish(R total, const u64* to, const Goal*) { *(R*)*to = total; }
+  static DEVICE void finish(R total, u64 to, const Goal&) { *(R*)to = total; }
 };
 
 // Reduces the values of `f(index, elements...)`.
@@ -78,7 +78,7 @@ DEVICE void reduce(const Sites<N>& sites, const Chunks<N>& plan, const Goal& goa
   using General = typename Packing<PACKED, N>::General;
   // Of the packed form's arrays, the totals alone are not aligned.
   using Fast = AlignedForm<N - 1, 1>;
-  reduce_sites<V, Custom<R, Op>, General, Fast, Packing<PACKED, N>::SIZE, false>(sites, plan, &goal, [&](const auto& site) {
+  reduce_sites<V, Custom<R, Op>, General, Fast, Packing<PACKED, N>::SIZE, false>(sites, plan, goal, [&](const auto& site) {
     Pack<R, V> terms{};
     A::visit(site, [&](int at, u64 index, auto&... elements) {
       const R term = f(index, elements...);
@@ -95,7 +95,7 @@ DEVICE void reduce(const Sites<N>& sites, const Chunks<N>& plan, const Goal& goa
 template <int V, bool PACKED, class R, class Op>
 DEVICE void values_of(const Sites<3>& sites, const Chunks<3>& plan, const Goal& goal) {
   reduce_sites<V, Custom<R, Op>, typename Packing<PACKED>::General, AlignedForm<1>, Packing<PACKED>::SIZE, false>(
-      sites, plan, &goal, [](const auto& site) { return site.template read<0, R>(); });
+      sites, plan, goal, [](const auto& site) { return site.template read<0, R>(); });
 }
 
 template <int V, bool PACKED, class R, class Op>

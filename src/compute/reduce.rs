@@ -1,6 +1,6 @@
-//! The reduction: one pass over the lines, with any number of reducers.
+//! The reduction: one pass over the lines.
 
-use smallvec::SmallVec;
+use smallvec::smallvec;
 
 use super::lines::{Lines, Scope};
 use super::reducers::Finish;
@@ -11,7 +11,7 @@ use crate::driver::ResultBuffer;
 use crate::layout::{Layout, Scratch};
 use crate::{Device, Element, Result, host};
 
-/// Of one of a functor's reducers.
+/// Where a functor's reducer writes.
 pub(crate) struct Output<'a> {
     pub array: &'a Layout,
     pub goal: Goal,
@@ -25,37 +25,32 @@ pub(crate) struct Unfinished {
     pub array: Layout,
 }
 
-/// Writes the outputs, unless their lines are long. Then it gives what is left to do for each.
+/// Writes the output, unless its lines are long. Then it gives what is left to do.
 ///
 /// # Safety
-/// As for [`map`](super::map), on `device`. The outputs have the shape that the scope leaves and the
-/// types of the functor's reducers, and may be written.
+/// As for [`map`](super::map), on `device`. The output has the shape that the scope leaves and the
+/// type of the functor's reducer, and may be written.
 pub(crate) unsafe fn reduce_once(
     device: &Device,
     functor: Functor<'_>,
     arrays: Arrays,
     scope: Scope,
-    outputs: &[Output<'_>],
-) -> Result<Vec<Unfinished>> {
-    if outputs[0].array.len() == 0 {
-        return Ok(Vec::new());
+    output: &Output<'_>,
+) -> Result<Option<Unfinished>> {
+    if output.array.len() == 0 {
+        return Ok(None);
     }
-    let results = outputs.iter().map(|output| output.array.clone()).collect();
-    let lines = Lines::new(arrays, results, scope).cut(functor, false);
-    let (mut unfinished, mut targets) = (Vec::new(), SmallVec::<[_; 1]>::new());
-    for (output, array) in outputs.iter().zip(&lines.outputs) {
-        if lines.chunks == 1 {
-            targets.push((array.clone(), output.goal));
-            continue;
-        }
-        let totals = lines.scratch(device, output.total_size)?;
-        targets.push(for_totals(&totals.layout, output.goal));
-        let scope = if let Scope::Axis(_) = scope { Scope::Axis(0) } else { scope };
-        unfinished.push(Unfinished { totals, scope, array: array.clone() });
+    let lines = Lines::new(arrays, smallvec![output.array.clone()], scope).cut(functor, false);
+    let array = lines.outputs[0].clone();
+    if lines.chunks == 1 {
+        // SAFETY: the caller vouches for the arrays.
+        return unsafe { write_totals(functor, &lines, &(array, output.goal)) }.map(|()| None);
     }
-    // SAFETY: the caller vouches for the arrays, and each scratch has room for every total.
-    unsafe { write_totals(functor, &lines, &targets) }?;
-    Ok(unfinished)
+    let totals = lines.scratch(device, output.total_size)?;
+    // SAFETY: the caller vouches for the arrays, and the scratch has room for every total.
+    unsafe { write_totals(functor, &lines, &for_totals(&totals.layout, output.goal)) }?;
+    let scope = if let Scope::Axis(_) = scope { Scope::Axis(0) } else { scope };
+    Ok(Some(Unfinished { totals, scope, array }))
 }
 
 /// The first chunk's totals in some scratch, and the goal that writes every chunk's there.
@@ -65,24 +60,23 @@ pub(super) fn for_totals(totals: &Layout, goal: Goal) -> (Layout, Goal) {
 }
 
 /// # Safety
-/// As for [`reduce_once`], with a target for each reducer that has room for each chunk's result.
+/// As for [`reduce_once`], with a target that has room for each chunk's result.
 pub(super) unsafe fn write_totals(
     functor: Functor<'_>,
     lines: &Lines,
-    targets: &[(Layout, Goal)],
+    target: &(Layout, Goal),
 ) -> Result<()> {
     // SAFETY: the caller's promise is the back end's.
     unsafe {
         match functor {
-            Functor::Cpu(functor) => cpu::reduce(&functor, lines, &targets[0]),
+            Functor::Cpu(functor) => cpu::reduce(&functor, lines, target),
             Functor::Cuda(stream, kernel) => {
-                let totals = targets.iter().map(|(totals, _)| lines.broadcast(totals));
+                let totals = [lines.broadcast(&target.0)];
                 let arrays: Arrays = lines.arrays.iter().cloned().chain(totals).collect();
-                let goals: SmallVec<[_; 1]> = targets.iter().map(|target| target.1).collect();
                 Sites::new(stream, &arrays, lines.vector())?.launch(
                     kernel,
                     Some(&lines.plan(&arrays)),
-                    &[bytemuck::cast_slice(&goals)],
+                    &[bytemuck::bytes_of(&target.1)],
                 )?;
             }
         }

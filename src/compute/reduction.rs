@@ -205,11 +205,11 @@ impl Reducer {
             }
             Backend::Cuda(stream) => Functor::Cuda(stream, self),
         };
-        let output = [Output { array: out, goal, total_size: self.total_size }];
+        let output = Output { array: out, goal, total_size: self.total_size };
         // SAFETY: the caller vouches for the arrays, and the rest is this pass's.
         unsafe {
             let rest = reduce_once(device, functor, inputs.into_iter().collect(), scope, &output)?;
-            rest.iter().try_for_each(|rest| self.finish(device, rest, goal))
+            rest.map_or(Ok(()), |rest| self.finish(device, &rest, goal))
         }
     }
 

@@ -96,8 +96,8 @@ impl<'a> Cumsum<'a> {
             carries.map(|(at, goal)| (at, Goal { finish: finish as u32, count: 1, ..goal }));
         // SAFETY: the caller vouches for the arrays, and the carries are read only if there are any.
         unsafe {
-            if let Some(scratch) = &scratch {
-                write_totals(totals, &lines, carries.as_slice())?;
+            if let (Some(scratch), Some(carries)) = (&scratch, &carries) {
+                write_totals(totals, &lines, carries)?;
                 of_totals.run(of_totals, [&scratch.layout; 2], 0)?;
             }
             match totals {

@@ -191,14 +191,14 @@ impl Kernels {
     ) -> Result<()> {
         let stream = self.stream(device)?;
         let output =
-            [Output { array: result, goal: Goal::zeroed(), total_size: result.element_size }];
+            Output { array: result, goal: Goal::zeroed(), total_size: result.element_size };
         let (first, of_totals) = (self.functor(0, arrays.len(), values), self.functor(1, 1, &[]));
         // SAFETY: the caller vouches for the first kernel, and the second fits its totals.
         let pass = |kernel, arrays| unsafe {
             reduce_once(device, Functor::Cuda(stream, kernel), arrays, Scope::AllInOrder, &output)
         };
         let mut rest = pass(&first, arrays)?;
-        while let Some(unfinished) = rest.first() {
+        while let Some(unfinished) = rest {
             rest = pass(&of_totals, smallvec::smallvec![unfinished.totals.layout.clone(); 2])?;
         }
         Ok(())

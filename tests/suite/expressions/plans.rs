@@ -132,7 +132,8 @@ fn pairs_are_never_stored(device: &Device) -> Result<()> {
     let (array, mut out) = (device.upload(&host)?, device.zeros((3, 300, 1))?);
     let gaps = array.lazy().insert_axis(Axis(1)) - array.lazy().insert_axis(Axis(2));
     let pulls = (&gaps * (1000 / ((&gaps * &gaps).sum_along(Axis(0)) + 1))).sum_along(Axis(2));
-    assert_passes(device, pulls.explain()?, 1, 0)?;
+    // A large card shares each line among a few blocks, whose totals are scratch.
+    assert_passes(device, pulls.explain()?, 1, 8 * host.len() * size_of::<i64>())?;
     pulls.eval_into(&mut out)?;
     let gaps = &host.view().insert_axis(Axis(1)) - &host.view().insert_axis(Axis(2));
     assert_eq!(
