@@ -26,9 +26,7 @@ mod _native {
     #[pymodule_export]
     use crate::loans::trim;
     #[pymodule_export]
-    use crate::numbers::{
-        argsort, bincount, convert, copy, histogram, histogram_between, min_max, quantiles, sort,
-    };
+    use crate::numbers::{argsort, bincount, convert, copy, histogram, min_max, quantiles, sort};
     #[pymodule_export]
     use crate::sparse::Sparse;
     #[pymodule_export]

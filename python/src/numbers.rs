@@ -2,8 +2,8 @@
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use warpline::ndarray::{Axis, Ix1, IxDyn, s};
-use warpline::{Element, Real, Side, View};
+use warpline::ndarray::{Axis, IxDyn};
+use warpline::{Element, Real, View};
 
 use crate::array::Array;
 use crate::dtype::with_type;
@@ -99,31 +99,14 @@ pub fn bincount(py: Python<'_>, array: &Array, out: &Array) -> Result<()> {
     })
 }
 
+/// The edges are the bytes of `f64`s.
 #[pyfunction]
-pub fn histogram(py: Python<'_>, array: &Array, out: &Array, range: (f64, f64)) -> Result<()> {
+pub fn histogram(py: Python<'_>, array: &Array, out: &Array, edges: &[u8]) -> Result<()> {
+    let edges = Vec::from_iter(edges.as_chunks().0.iter().map(|&it| f64::from_ne_bytes(it)));
     run(py, &[array, out], || {
         with_type!(reals, array, |T| {
-            Ok(array.view::<T, IxDyn>()?.histogram_into(range, &mut out.output(&[array])?)?)
+            let counts = array.view::<T, IxDyn>()?.histogram_by_edges(&edges)?;
+            Ok(out.output(&[array])?.copy_from(&counts)?)
         })
-    })
-}
-
-/// Counts the values from each of the rising `limits` up to the next.
-#[pyfunction]
-pub fn histogram_between(py: Python<'_>, array: &Array, out: &Array, limits: &Array) -> Result<()> {
-    /// Each value of a part takes eight bytes of scratch.
-    const PART: usize = 1 << 24;
-    run(py, &[array, out, limits], || {
-        with_type!(floats, array, |T| along::<T>(array, None, |values, _| {
-            let (values, limits) = (values.into_dimensionality::<Ix1>()?, limits.view::<T, Ix1>()?);
-            let mut counts = out.output::<u64, Ix1>(&[array])?;
-            counts.fill(0)?;
-            for start in (0..values.len()).step_by(PART) {
-                let part = values.slice(s![start..values.len().min(start + PART)])?;
-                let places = limits.searchsorted(&part, Side::Right)?.bincount(limits.len() + 1)?;
-                counts.add_in_place(&places.slice(s![1..limits.len()])?)?;
-            }
-            Ok(())
-        }))
     })
 }

@@ -130,30 +130,20 @@ def histogram(
         lacking(f"bins of type {type(bins).__name__}", "pass a number of equal bins")
     call = Call(a, device)
     values = call.first
-    edges, (low, high) = _edges(values, bins, range)
+    edges = _edges(values, bins, range)
     counts = call.new((len(edges) - 1,), "int64")
-    dtype = "float32" if values.dtype == "float32" else "float64"
-    # The quick kernel computes its own edges, in float64, and then rounds them to that type.
-    quick = np.linspace(low, high, len(edges), dtype=dtype)
-    if edges.dtype == dtype and np.array_equal(edges, quick):
-        _native.histogram(values, counts.array, (low, high))
-    else:
-        # As limits that each bin stays below, these take in -0.0 at zero and the last edge itself.
-        with np.errstate(over="ignore"):
-            limits = np.append(edges[:-1], np.nextafter(edges[-1:], np.inf))
-        limits[limits == 0] = -0.0
+    # NumPy compares in the type of its edges. The kernel does in float64, unless it counts float32.
+    if (values.dtype == "float32") != (edges.dtype == "float32"):
         values = call.converted(values, edges.dtype.name)
-        _native.histogram_between(values, counts.array, call.read(limits))
+    _native.histogram(values, counts.array, edges.astype("float64").tobytes())
     return counts.finish(), call.returned(edges)
 
 
-def _edges(values: Array, bins: int, span: Any) -> tuple[NDArray[Any], tuple[float, float]]:
-    """NumPy's own edges and their range. It computes them in the type of the ends that it has."""
+def _edges(values: Array, bins: int, span: Any) -> NDArray[Any]:
+    """NumPy's own edges. It computes them in the type of the ends that it has."""
     sample = np.empty(0, "uint8" if values.dtype == "bool" else values.dtype)
     if span is not None:
         span = [end if isinstance(end, np.generic) else float(end) for end in span]
     elif 0 not in values.shape:
         sample = np.array(_native.min_max(values), sample.dtype)
-    edges = np.histogram_bin_edges(sample, bins, span)
-    low, high = (edges[0], edges[-1]) if span is None or span[0] == span[1] else span
-    return edges, (float(low), float(high))
+    return np.histogram_bin_edges(sample, bins, span)

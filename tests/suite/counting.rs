@@ -11,6 +11,7 @@ cases! {
     bincounts<u8>, bincounts<i8>, bincounts<u16>, bincounts<i32>, bincounts<u64>,
     a_value_outside_the_bins_is_named,
     histograms<u8>, histograms<i8>, histograms<u16>, histograms<i64>, histograms<f32>, histograms<f64>,
+    histograms_by_edges<u8>, histograms_by_edges<i32>, histograms_by_edges<f32>, histograms_by_edges<f64>,
     histograms_of_odd_ranges,
     bad_bins_are_errors,
     huge_counts,
@@ -103,6 +104,27 @@ fn histograms<T: Number<Mean: Number>>(device: &Device) -> Result<()> {
     })
 }
 
+/// Edges stray from equal bins by nothing, by roundings, by parts of a bin, and by many bins.
+fn histograms_by_edges<T: Number<Mean: Number>>(device: &Device) -> Result<()> {
+    let strays = prop::sample::select(&[0.0, 1e-5, 0.2, 3.0, 500.0][..]);
+    let range = (-99.0..99.0, 0.001..200.0);
+    let inputs = (shapes(), bin_counts(), range, strays, patterns(), placements(), any::<u64>());
+    property(inputs, |(shape, bins, (low, span), stray, pattern, placement, seed)| {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let edge = |at| low + (at as f64 + stray * random.f64()) * span / bins as f64;
+        let mut given = Vec::from_iter((0..=bins).map(edge));
+        if stray > 1.0 {
+            given[random.usize(..=bins)] = given[random.usize(..=bins)];
+        }
+        given.sort_by(f64::total_cmp);
+        let edges = Vec::from_iter(given.iter().map(|&it| warpline::Real::to_f64(T::Mean::of(it))));
+        let host = around_edges::<T>(shape, &edges, pattern, seed);
+        let got = Placed::new(device, &host, placement)?.view().histogram_by_edges(&given)?;
+        assert!(got.to_vec()? == naive_histogram(&host, &edges));
+        Ok(())
+    })
+}
+
 fn histograms_of_odd_ranges(device: &Device) -> Result<()> {
     for range in [(-3e38, 3e38), (0.0, 1e-42), (1e6, 1e6 + 1.0), (-1e-30, 1e30), (1.0, 1.0 + 1e-12)]
     {
@@ -111,7 +133,10 @@ fn histograms_of_odd_ranges(device: &Device) -> Result<()> {
         let mut out = device.full(100, 5)?;
         device.upload(&host)?.histogram_into(range, &mut out)?;
         assert_eq!(out.to_vec()?, naive_histogram(&host, &edges), "{range:?}");
+        let by_edges = device.upload(&host)?.histogram_by_edges(&edges)?;
+        assert_eq!(by_edges.to_vec()?, out.to_vec()?, "{range:?}");
     }
+    assert_eq!(device.full(3, 7_u8)?.histogram_by_edges(&[7.0; 3])?.to_vec()?, [0, 3]);
     assert_eq!(device.full(3, 7_u8)?.histogram(2, (7.0, 7.0))?.to_vec()?, [0, 3]);
     Ok(())
 }
@@ -128,6 +153,19 @@ fn bad_bins_are_errors(device: &Device) -> Result<()> {
         assert_error(outcome, ErrorKind::InvalidArgument, &["histogram", word]);
     }
     assert_eq!(out.to_vec()?, [5; 3]);
+    for (edges, word) in [
+        (&[1.0][..], "not 1"),
+        (&[0.0, 2.0, 1.0, 3.0], "position 1"),
+        (&[0.0, f64::NAN, 1.0], "NaN"),
+        (&[f64::NEG_INFINITY, 0.0], "inf"),
+        (&[0.0, 1.0, 1e300], "1e300"),
+    ] {
+        assert_error(
+            values.histogram_by_edges(edges),
+            ErrorKind::InvalidArgument,
+            &["histogram", word],
+        );
+    }
     assert_error(values.histogram(0, (0.0, 1.0)), ErrorKind::InvalidArgument, &["not 0"]);
     assert_error(values.histogram(usize::MAX, (0.0, 1.0)), ErrorKind::InvalidArgument, &["limit"]);
     Ok(())

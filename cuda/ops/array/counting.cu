@@ -110,6 +110,7 @@ BINCOUNT(u8) BINCOUNT(u16) BINCOUNT(u32) BINCOUNT(u64)
 // `EqualBins` in src/ops/array/counting/histogram.rs.
 struct EqualBins {
   f64 low, high, step, scale, margin;
+  const f64* edges;  // null where they are computed
 };
 
 template <class T, class Real = If<sizeof(T) == 4 && !Kind<T>::IS_INTEGER, f32, f64>>
@@ -125,7 +126,8 @@ DEVICE void count_equal_bins(const Tally& tally, const EqualBins& bins) {
     u32 first = fmax(estimate - margin, Real(0)), last = min(u32(fmin(estimate + margin, Real(4e9))), tally.bins - 1);
     while (first < last) {
       const u32 middle = last - (last - first) / 2;
-      if (value >= Real(__dadd_rn(__dmul_rn(middle, bins.step), bins.low))) first = middle;
+      const f64 edge = bins.edges ? bins.edges[middle] : __dadd_rn(__dmul_rn(middle, bins.step), bins.low);
+      if (value >= Real(edge)) first = middle;
       else last = middle - 1;
     }
     return last;

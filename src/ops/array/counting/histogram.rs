@@ -1,4 +1,4 @@
-//! Counts in bins of equal width.
+//! Counts in bins of equal width, and between given edges.
 
 use bytemuck::NoUninit;
 use ndarray::{Dimension, Ix1};
@@ -6,15 +6,15 @@ use ndarray::{Dimension, Ix1};
 use super::{Binner, Counts, expect_few_bins, packed, tally};
 use crate::driver::Argument;
 use crate::dtype::{DType, with_type};
-use crate::error::{Result, during, ensure};
+use crate::error::{Result, during, ensure, error};
 use crate::layout::Layout;
 use crate::number::sealed::Number as _;
-use crate::{Device, DeviceArray, Real, Storage, StorageMut};
+use crate::{Device, DeviceArray, Real, Storage, StorageMut, host};
 
 /// `EqualBins` in cuda/ops/array/counting.cu.
 ///
 /// A value's bin is estimated by a product. Only if that is within the margin of a whole number are
-/// the edges computed, as NumPy does it, and compared.
+/// the edges read from their table, or else computed as NumPy does it, and compared.
 #[derive(Clone, Copy, NoUninit)]
 #[repr(C)]
 struct EqualBins {
@@ -23,6 +23,8 @@ struct EqualBins {
     step: f64,
     scale: f64,
     margin: f64,
+    /// The address of the table, which is of `f64`s, or 0.
+    edges: u64,
 }
 
 struct Histogram {
@@ -37,7 +39,12 @@ fn rounded<T: Real>(edge: f64) -> f64 {
 }
 
 impl Histogram {
-    fn new<T: Real>(count: usize, (low, high): (f64, f64)) -> Result<Self> {
+    fn equal<T: Real>(count: usize, (low, high): (f64, f64)) -> Result<Self> {
+        Self::check::<T>(count, (low, high))?;
+        Ok(Self::new::<T>(count, if low == high { (low - 0.5, high + 0.5) } else { (low, high) }))
+    }
+
+    fn check<T: Real>(count: usize, (low, high): (f64, f64)) -> Result<()> {
         ensure!(count > 0, InvalidArgument, "there must be at least 1 bin, not 0");
         expect_few_bins(count)?;
         ensure!(
@@ -51,7 +58,10 @@ impl Histogram {
             InvalidArgument,
             "the range {low:?} to {high:?} runs backwards"
         );
-        let (low, high) = if low == high { (low - 0.5, high + 0.5) } else { (low, high) };
+        Ok(())
+    }
+
+    fn new<T: Real>(count: usize, (low, high): (f64, f64)) -> Self {
         let (span, bins) = (high - low, count as f64);
         let (epsilon, tiny) = match size_of::<T::Mean>() {
             4 => (f32::EPSILON.into(), f32::MIN_POSITIVE.into()),
@@ -63,11 +73,47 @@ impl Histogram {
         let has_estimate =
             [2.0 * span, scale, margin].iter().all(|&it| rounded::<T>(it).is_finite());
         let (scale, margin) = if has_estimate { (scale, margin) } else { (0.0, 2.0 * bins) };
-        Ok(Self { bins: EqualBins { low, high, step: span / bins, scale, margin }, count })
+        Self { bins: EqualBins { low, high, step: span / bins, scale, margin, edges: 0 }, count }
+    }
+
+    /// The margin grows by the farthest that an edge lies from that of equal bins. Its table is yet
+    /// to be given.
+    fn between<T: Real>(edges: &[f64]) -> Result<Self> {
+        let &[low, .., high] = edges else {
+            return Err(error!(
+                InvalidArgument,
+                "there must be at least 2 edges, not {}",
+                edges.len()
+            ));
+        };
+        for (position, &[lower, upper]) in edges.array_windows().enumerate() {
+            ensure!(
+                (lower..).contains(&upper),
+                InvalidArgument,
+                "the edges must rise, but {lower:?}, at position {position}, is followed by {upper:?}"
+            );
+        }
+        Self::check::<T>(edges.len() - 1, (low, high))?;
+        let mut histogram =
+            Self::new::<T>(edges.len() - 1, (rounded::<T>(low), rounded::<T>(high)));
+        let EqualBins { low, scale, margin, .. } = &mut histogram.bins;
+        let distance = |(at, &edge)| ((rounded::<T>(edge) - *low) * *scale - at as f64).abs();
+        *margin += edges.iter().enumerate().map(distance).fold(0.0, f64::max);
+        Ok(histogram)
+    }
+
+    #[inline(always)]
+    fn edge(&self, index: usize) -> f64 {
+        match self.bins.edges {
+            0 => index as f64 * self.bins.step + self.bins.low,
+            // SAFETY: whoever counts vouches for the table, and a search stays within the bins.
+            table => unsafe { *host::pointer_to::<f64>(table).add(index) },
+        }
     }
 
     /// # Safety
-    /// The values are readable on the device, and have the type that the bins were made for.
+    /// The values are readable on the device, and have the type that the bins were made for. Any table
+    /// is on the device too.
     unsafe fn count(&self, (device, values): (&Device, &Layout), element: DType) -> Result<Counts> {
         let counts = device.zeros::<u64, _>(self.count)?;
         // SAFETY: the caller vouches for the values, and the counts are new.
@@ -84,10 +130,24 @@ impl Histogram {
     }
 }
 
+/// # Safety
+/// The values are of such elements, and readable on the device.
+unsafe fn count_between(
+    values: (&Device, &Layout),
+    element: DType,
+    edges: &[f64],
+) -> Result<Counts> {
+    let mut histogram = with_type!(element, |T: Real| Histogram::between::<T>(edges))?;
+    let table = values.0.upload_slice(edges)?;
+    histogram.bins.edges = table.layout().start;
+    // SAFETY: the caller vouches for the values, and the table has every edge.
+    unsafe { histogram.count(values, element) }
+}
+
 impl<T: Real> Binner<T> for Histogram {
     #[inline(always)]
     fn bin_of(&self, value: T) -> usize {
-        let (EqualBins { low, high, step, scale, margin }, value) = (self.bins, value.to_f64());
+        let (EqualBins { low, high, scale, margin, .. }, value) = (self.bins, value.to_f64());
         if !(rounded::<T>(low)..=rounded::<T>(high)).contains(&value) {
             return usize::MAX;
         }
@@ -96,7 +156,7 @@ impl<T: Real> Binner<T> for Histogram {
             [estimate - margin, estimate + margin].map(|it| (it as usize).min(self.count - 1));
         while first < last {
             let middle = (first + last).div_ceil(2);
-            let is_above = value >= rounded::<T>(middle as f64 * step + low);
+            let is_above = value >= rounded::<T>(self.edge(middle));
             (first, last) = if is_above { (middle, last) } else { (first, middle - 1) };
         }
         first
@@ -138,13 +198,31 @@ impl<T: Real, D: Dimension, S: Storage> DeviceArray<T, D, S> {
         })
     }
 
+    /// How many elements lie between each edge and the next: NumPy's `histogram(a, edges)`.
+    ///
+    /// The rules are those of [`histogram`](Self::histogram), and for `f32` elements the edges are
+    /// rounded to `f32`. Uneven bins cost a search for each element, which nearly equal ones do not.
+    ///
+    /// ```
+    /// let ages = warpline::Device::best().upload_slice(&[4, 17, 18, 40, 120])?;
+    /// assert_eq!(ages.histogram_by_edges(&[0.0, 18.0, 65.0, 120.0])?.to_vec()?, [2, 2, 1]);
+    /// # Ok::<(), warpline::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If an edge is not finite or is below the one before, or there are no bins or more than 2³¹.
+    pub fn histogram_by_edges(&self, edges: &[f64]) -> Result<DeviceArray<u64, Ix1>> {
+        // SAFETY: the values are this array's.
+        during("histogram", || unsafe { count_between(self.erased(), T::DTYPE, edges) })
+    }
+
     fn binned(&self, bins: usize, range: (f64, f64)) -> Result<Counts> {
-        let histogram = Histogram::new::<T>(bins, range)?;
+        let histogram = Histogram::equal::<T>(bins, range)?;
         // SAFETY: the values are this array's.
         unsafe { histogram.count(self.erased(), T::DTYPE) }
     }
 }
 
 crate::driver::mirrored! {
-    "ops/array/counting.cu" { EqualBins { low, high, step, scale, margin } }
+    "ops/array/counting.cu" { EqualBins { low, high, step, scale, margin, edges } }
 }
