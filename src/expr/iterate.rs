@@ -3,6 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{ControlFlow, RangeBounds};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::rc::Rc;
 
 use ndarray::{Dimension, IntoDimension, Ix0, RemoveAxis};
@@ -122,16 +123,23 @@ impl<'a> Loop<'a> {
     ) -> Result<usize> {
         during("iterate", || {
             let (step, new) = self.write_down(&state, step)?;
-            let observer = self
-                .observer
-                .as_mut()
-                .map(|it| &mut **it as &mut dyn FnMut(usize) -> ControlFlow<()>);
+            // A panic stops the loop as `Break` does, so that all the state is that of one step.
+            let (mut panic, is_observed) = (None, self.observer.is_some());
+            let mut observer = |done| {
+                let tell =
+                    || self.observer.as_mut().map_or(ControlFlow::Continue(()), |it| it(done));
+                catch_unwind(AssertUnwindSafe(tell)).unwrap_or_else(|cause| {
+                    panic = Some(cause);
+                    ControlFlow::Break(())
+                })
+            };
+            let observer = is_observed.then_some(&mut observer as _);
             // SAFETY: the state and the records are borrowed exclusively, and the new values fit them.
             let taken = unsafe { step.repetition.run(&new, self.steps, self.every, observer) }?;
             if let Some(random) = self.random {
                 random.skip((taken as u64).wrapping_mul(step.draws.len() as u64));
             }
-            Ok(taken)
+            panic.map_or(Ok(taken), |cause| resume_unwind(cause))
         })
     }
 
@@ -164,7 +172,7 @@ impl<'a> Loop<'a> {
         let mut own = Step {
             repetition,
             steps: self.steps,
-            number,
+            number: number.clone(),
             random,
             draws: Vec::new(),
             error: None,
@@ -172,6 +180,12 @@ impl<'a> Loop<'a> {
         };
         let old = state.exprs(&mut |array, element| own.repetition.state(array, element));
         let mut new = nodes_for(&step(old, &mut own), &arrays)?;
+        // Another loop's `Step` has that loop's arrays, which these values need not fit.
+        ensure!(
+            Rc::ptr_eq(&own.number, &number),
+            InvalidArgument,
+            "the `Step` was swapped for another loop's"
+        );
         own.error.take().map_or(Ok(()), Err)?;
         ensure!(
             Random::lazy_draws() == drawn,

@@ -232,6 +232,14 @@ impl Analysis<'_> {
             let within = within.collect();
             return self.fixed.value(item, &within);
         }
+        // Places wrap at the length of a torus, and so could not reach the end of anything longer.
+        let is_longer = |(at, &length): (&Index, &usize)| {
+            self.loop_of(at)
+                .is_some_and(|along| self.is_periodic[along] && length as i64 > self.lengths[along])
+        };
+        if at.iter().zip(shape).any(is_longer) {
+            return None;
+        }
         let key = (item, at, pins.clone());
         if let Some(&step) = self.known.get(&key) {
             return Some(step);

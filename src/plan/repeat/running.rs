@@ -89,7 +89,7 @@ impl<'a> Running<'a> {
             && plan.passes.iter().all(|it| matches!(it.1, Command::Launch(_)))
         {
             // SAFETY: the caller's promise is the same.
-            running.replay = unsafe { running.graph(steps / depth * kernels) }?;
+            running.replay = unsafe { running.graph((steps / depth).saturating_mul(kernels)) }?;
         }
         Ok(running)
     }

@@ -24,6 +24,8 @@ cases![
     records_tests_and_progress,
     a_state_can_be_any_view,
     bad_steps_are_errors_that_write_nothing,
+    a_step_can_pad_a_torus,
+    an_endless_loop_stops_whole_when_its_observer_panics,
 ];
 
 type Lazy<'a, T> = Expr<'a, T, IxDyn>;
@@ -354,6 +356,12 @@ fn bad_steps_are_errors_that_write_nothing(device: &Device) -> Result<()> {
         x + 1.0
     });
     assert_error(recorded, ShapeMismatch, &["record", "[4]", "[5]"]);
+    let swapped = Loop::new(1).run(&mut grid, |x, outer| {
+        let inner = Loop::new(1).run(&mut short, |y, inner| (std::mem::swap(outer, inner), y).1);
+        assert_error(inner, InvalidArgument, &["swapped"]);
+        x
+    });
+    assert_error(swapped, InvalidArgument, &["swapped"]);
     let mut escaped = None;
     iterate(&mut grid, 0, |x| {
         assert_error(x.slice(s![1, ..]).sum(), InvalidArgument, &["only while", "sum_along"]);
@@ -366,5 +374,33 @@ fn bad_steps_are_errors_that_write_nothing(device: &Device) -> Result<()> {
         &["only while"],
     );
     assert_eq!(grid.to_host()?.into_dyn(), ArrayD::from_elem(vec![2, 3], 9.0));
+    Ok(())
+}
+
+fn a_step_can_pad_a_torus(device: &Device) -> Result<()> {
+    // The CPU takes several steps in a pass only if the state exceeds its caches.
+    let length = if device.info().ordinal().is_some() { 5000 } else { 700_000 };
+    let mut ring = device.ones::<i32, _>(length)?;
+    iterate(&mut ring, 2, |u| {
+        let padded = Expr::concatenate(Axis(0), &[u.clone(), Expr::full(device, 1, 7)]);
+        padded.slice(s![1..]) + u.shift(Axis(0), 1, Border::Wrap)
+    })?;
+    assert_eq!(ring.slice(s![-3..])?.to_vec()?, [4, 10, 9]);
+    assert_eq!(ring.slice(s![..2])?.to_vec()?, [10, 4]);
+    Ok(())
+}
+
+fn an_endless_loop_stops_whole_when_its_observer_panics(device: &Device) -> Result<()> {
+    let (mut whole, mut wide) = (device.ones::<i32, _>((20, 30))?, device.ones::<i32, _>(6)?);
+    let mut stepped = wide.slice_mut(s![..;2])?;
+    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+        let endless = Loop::new(usize::MAX).check_every(3);
+        let endless = endless.on_progress(|_| std::panic::resume_unwind(Box::new(())));
+        endless.run((&mut whole, &mut stepped), |(a, b), _| {
+            (a.max_along(Axis(0)) + a.min_along(Axis(1)), b + 1)
+        })
+    }));
+    assert!(outcome.is_err());
+    assert_eq!((whole.min_max()?, wide.to_vec()?), ((8, 8), vec![4, 1, 4, 1, 4, 1]));
     Ok(())
 }
