@@ -22,7 +22,7 @@ use crate::{Border, Integer, Number};
 /// use warpline::{Device, ndarray::{Axis, array, s}};
 ///
 /// let grid = Device::best().upload(&array![[1, 2, 3], [4, 5, 6]])?;
-/// let doubled = 2 * grid.lazy();
+/// let doubled = grid.lazy() * 2;
 /// assert_eq!(doubled.slice(s![.., 1..]).t().eval()?.to_host()?, array![[4, 10], [6, 12]]);
 /// let row = doubled.index_axis(Axis(0), 0);
 /// let gaps = row.insert_axis(Axis(1)) - &row; // between every two
@@ -172,7 +172,7 @@ impl<'a, T: Number, D: Dimension> Expr<'a, T, D> {
     /// use warpline::{Device, ndarray::s};
     ///
     /// let row = Device::best().upload_slice(&[1, 2, 3, 4])?;
-    /// let x = 10 * row.lazy();
+    /// let x = row.lazy() * 10;
     /// let walled = x.with(s![0], x.slice(s![1])).with(s![-1], 0);
     /// assert_eq!(walled.eval()?.to_vec()?, [20, 20, 30, 0]);
     /// # Ok::<(), warpline::Error>(())
