@@ -106,12 +106,7 @@ fn choose_tile(
     };
     let written = (0..loops).find_map(|at| Some((at, vector(at, true)?)));
     let (dense, vector_count) = written.unwrap_or((0, 1));
-    // A warp's gathers meet fewer lines of the cache if its threads' elements are closer together.
-    let gathers = program.steps.iter().filter(|step| match &step.op {
-        Op::Load { index, .. } => index.terms.iter().any(|it| !program[it.0].is_static),
-        _ => false,
-    });
-    sides[dense].count = vector_count.min(if gathers.count() >= 4 { 2 } else { most }).min(most);
+    sides[dense].count = vector_count.min(most);
     let left = most / sides[dense].count;
 
     // Where some array is dense along another loop, a block takes a square, as in a transposition.
