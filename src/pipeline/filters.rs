@@ -8,7 +8,7 @@ use super::lanes::Need;
 use super::{Banding, Pipeline, row_bytes, split};
 use crate::error::{Result, during};
 use crate::layout::Layout;
-use crate::{Device, DeviceArray, Element, ImageDim, Median, Sample, View, Windowed, array};
+use crate::{Device, DeviceArray, Element, View, Windowed, array};
 
 /// Each form gives what its operation gives in one piece, whatever the border or mode. Sums keep
 /// their tolerance, and on one kind of device a convolution is the same bit for bit.
@@ -75,15 +75,6 @@ impl Pipeline {
             banding.with_band(device, input, rows, |band| run(band.input(), band.own_rows().start))
         });
         outcome.map(drop)
-    }
-
-    /// [`apply`](Self::apply), for a median.
-    pub fn median<T: Sample, D: ImageDim>(
-        &mut self,
-        median: &Median,
-        image: &ArrayRef<T, D>,
-    ) -> Result<Array<T, D>> {
-        self.apply(median, image)
     }
 }
 

@@ -100,7 +100,7 @@ fn on_threads_that_share_a_device() -> Result<()> {
 fn streamed_from_the_host() -> Result<()> {
     let mut pipeline = Pipeline::new([Device::best()]).memory_limit(16 << 20);
     for level in LEVELS {
-        let smooth = pipeline.median(&Median::new(3), &speckled(level))?;
+        let smooth = pipeline.apply(&Median::new(3), &speckled(level))?;
         assert_eq!(smooth, clean(level));
         let edges = pipeline.gradients(&Gradient::new(), &smooth)?;
         assert_eq!(edges.dx()[[0, WIDTH / 2]], -i16::from(level));
