@@ -117,7 +117,7 @@ macro_rules! with_type {
         with_type!(@ $dtype, $T, $body, F32 f32, F64 f64)
     };
     ($dtype:expr, |$T:ident: Sample| $body:expr) => {
-        with_type!(@ $dtype, $T, $body, U8 u8, U16 u16, F32 f32)
+        with_type!(@ $dtype, $T, $body, U8 u8, U16 u16, I16 i16, F32 f32, F64 f64)
     };
     ($dtype:expr, |$T:ident: Convolvable| $body:expr) => {
         with_type!(@ $dtype, $T, $body, U8 u8, U16 u16, F32 f32, F64 f64)

@@ -40,10 +40,14 @@ pub trait Float:
 {
 }
 
-/// The value of one channel of a pixel: `u8`, `u16` or `f32`. Sealed.
-#[diagnostic::on_unimplemented(message = "images hold `u8`, `u16` or `f32`, not `{Self}`")]
+/// The value of one channel of a pixel: `u8`, `u16`, `i16`, `f32` or `f64`. Sealed.
+#[diagnostic::on_unimplemented(
+    message = "images hold `u8`, `u16`, `i16`, `f32` or `f64`, not `{Self}`",
+    note = "convert the array with `cast`"
+)]
 pub trait Sample: Real + sealed::Sample<Self::Difference> {
-    /// Holds the difference of any two samples: `i16`, `i32` or `f32`.
+    /// Holds the difference of any two samples: `i16` for `u8`, `i32` for the other integers, and
+    /// a float's own type.
     type Difference: Real;
 }
 
@@ -197,4 +201,4 @@ macro_rules! samples {
 
 integers!(u8 u16 u32 u64 i8 i16 i32 i64);
 floats!(f32 by i32, f64 by i64);
-samples!(u8 gives i16, u16 gives i32, f32 gives f32);
+samples!(u8 gives i16, u16 gives i32, i16 gives i32, f32 gives f32, f64 gives f64);

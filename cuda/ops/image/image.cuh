@@ -1,7 +1,16 @@
-// Images, and the rules for what lies beyond their edges.
+// Stacks of images, and windows on them.
 #pragma once
 #include "compute/border.cuh"
 #include "pack.cuh"
+
+// As `split_index`, for axes that are often of length one, or the last.
+DEVICE u64 next_index(u64& index, u64 length) {
+  if (length == 1) return 0;
+  if (index >= length) return split_index(index, length);
+  const u64 all = index;
+  index = 0;
+  return all;
+}
 
 // `Image` in src/ops/image/mod.rs. Strides count samples.
 template <class T>
@@ -9,6 +18,24 @@ struct Image {
   T* start;
   i64 row_stride, column_stride, channel_stride;
   i64 height, width, channels;
+  // The outer and the inner axis along which there are more such images.
+  i64 frames[2], frame_strides[2];
+
+  DEVICE u64 frame_count() const { return frames[0] * frames[1]; }
+
+  // From the first frame to this one, in samples.
+  DEVICE i64 frame_offset(u64 index) const {
+    if (frames[0] == 1) return index * frame_strides[1];
+    const i64 inner = split_index(index, frames[1]);
+    return index * frame_strides[0] + inner * frame_strides[1];
+  }
+
+  DEVICE Image frame(u64 index) const {
+    Image it = *this;
+    it.start += frame_offset(index);
+    return it;
+  }
+
   DEVICE T* column(i64 x, u32 channel) const { return start + x * column_stride + channel * channel_stride; }
 };
 
@@ -36,28 +63,6 @@ DEVICE T nearest_sample(Value value) {
 // A product that is rounded towards zero. It stops at the greatest number instead of overflowing.
 DEVICE f32 saturating_product(f32 a, f32 b) { return __fmul_rz(a, b); }
 DEVICE f64 saturating_product(f64 a, f64 b) { return __dmul_rz(a, b); }
-
-// As `split_index`, for axes that are often of length one, or the last.
-DEVICE u64 next_index(u64& index, u64 length) {
-  if (length == 1) return 0;
-  if (index >= length) return split_index(index, length);
-  const u64 all = index;
-  index = 0;
-  return all;
-}
-
-static __device__ __noinline__ i64 stand_in(Rule rule, i64 at, i64 length) {
-  if (rule == Rule::CONSTANT) return -1;
-  if (rule == Rule::NEAREST || length == 1) return at < 0 ? 0 : length - 1;
-  const i64 period = rule == Rule::WRAP ? length : rule == Rule::REFLECT ? 2 * length : 2 * length - 2;
-  i64 phase = at < 0 ? at + period : at < period ? at : at - period;
-  // The division is slow, and only windows that are larger than the image need it.
-  if (u64(phase) >= u64(period)) phase = (at % period + period) % period;
-  return phase < length ? phase : period - phase - (rule == Rule::REFLECT);
-}
-
-// The index within `length` that stands for `at`, or -1 for the constant.
-DEVICE i64 resolve(Rule rule, i64 at, i64 length) { return u64(at) < u64(length) ? at : stand_in(rule, at, length); }
 
 // `Window` in src/ops/image/window.rs. The window of target pixel (y, x) starts at source pixel
 // (y + top, x + left).

@@ -6,13 +6,10 @@ use smallvec::SmallVec;
 use super::Window;
 use crate::Result;
 use crate::driver::embedded::Embedded;
-use crate::driver::{Argument, BLOCK, Grid, Stream};
+use crate::driver::{Argument, BLOCK, Grid, Stream, WARP};
 
 /// Spans are a multiple of this many samples, so that those of floats end with a memory sector.
 const SPAN_STEP: usize = 8;
-
-/// The most blocks in a launch.
-const MOST_BLOCKS: usize = 1 << 30;
 
 /// What a thread's number is multiplied by, and then shifted right by 16, to divide it by the channels.
 pub(super) fn reciprocal(channels: usize) -> u32 {
@@ -46,11 +43,10 @@ impl Blocks {
         name: &str,
         arguments: &[&dyn Argument],
     ) -> Result<()> {
-        let threads = stream.gpu.card.items_per_launch(self.cycles_per_thread);
-        let most = threads.div_ceil(self.threads).min(MOST_BLOCKS);
-        for first in (0..self.count).step_by(most) {
-            let grid = Grid { block: (self.threads, 1), ..Grid::of(most.min(self.count - first)) };
-            let first = first as u64;
+        let cycles = self.cycles_per_thread * self.threads.div_ceil(WARP);
+        for blocks in stream.gpu.card.launches(self.count, cycles) {
+            let grid = Grid { block: (self.threads, 1), ..Grid::of(blocks.len()) };
+            let first = blocks.start as u64;
             let bytes =
                 arguments.iter().map(|&it| Argument::bytes(it)).chain([bytemuck::bytes_of(&first)]);
             // SAFETY: the caller vouches for all the blocks, of which these are some.

@@ -1,4 +1,4 @@
-//! The image operations, and what they share: channels, windows, tiles and a sampler.
+//! The image operations, and what they share: stacks, windows, tiles and a sampler.
 
 pub(crate) mod box_count;
 pub(crate) mod convolve;
@@ -11,12 +11,14 @@ pub(crate) mod median;
 pub(crate) mod resize;
 pub(crate) mod rotate;
 pub(crate) mod sampler;
+#[allow(dead_code)]
+pub(crate) mod stack;
 pub(crate) mod warp;
 mod window;
 pub(crate) mod windowed;
 
 use bytemuck::{Pod, Zeroable};
-use ndarray::{Dimension, Ix2, Ix3};
+use ndarray::{Dimension, Ix2, Ix3, Ix4, Ix5, Ix6, IxDyn};
 
 pub(super) use self::window::Window;
 use crate::error::{Result, ensure};
@@ -25,19 +27,19 @@ use crate::{Border, Real, host};
 
 pub(super) const MOST_CHANNELS: usize = 4;
 
-/// The axes of an image: `Ix2` for H×W, or `Ix3` for H×W×C with 1 to 4 channels. Sealed.
-#[diagnostic::on_unimplemented(
-    message = "an image has the axes `Ix2` or `Ix3`, not `{Self}`",
-    note = "convert the array with `into_dimensionality`"
-)]
+/// The axes of an image or of a stack of them: `Ix2` to `Ix6`, or `IxDyn`. Sealed.
+#[diagnostic::on_unimplemented(message = "an image has at least two axes, which `{Self}` has not")]
 pub trait ImageDim: Dimension + Sealed {}
 
 trait Sealed {}
 
-impl Sealed for Ix2 {}
-impl Sealed for Ix3 {}
+impl<D: Dimension> Sealed for D {}
 impl ImageDim for Ix2 {}
 impl ImageDim for Ix3 {}
+impl ImageDim for Ix4 {}
+impl ImageDim for Ix5 {}
+impl ImageDim for Ix6 {}
+impl ImageDim for IxDyn {}
 
 /// The rows and columns of an image of this shape, whose channels are checked.
 pub(crate) fn size_of_image(shape: &[usize]) -> Result<(usize, usize)> {
@@ -65,7 +67,8 @@ fn checked_constant<T: Real>(border: Border) -> Result<T> {
     border.checked_constant()
 }
 
-/// The form in which both back ends take an image; `Image` in cuda/ops/image/image.cuh. Strides count samples.
+/// The form in which both back ends take a stack of images; `Image` in cuda/ops/image/image.cuh.
+/// Strides count samples. [`stack::images`] makes it.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Image {
@@ -76,6 +79,9 @@ pub(super) struct Image {
     pub height: i64,
     pub width: i64,
     pub channels: i64,
+    /// The outer and the inner axis along which there are more such images.
+    pub frames: [i64; 2],
+    pub frame_strides: [i64; 2],
 }
 
 impl Image {
@@ -99,11 +105,36 @@ impl Image {
             height: rows.0,
             width: columns.0,
             channels: channels.0,
+            frames: [1; 2],
+            frame_strides: [0; 2],
         }
     }
 
+    /// With these lengths and strides for its outer and inner frames.
+    pub fn with_frames(self, axes: [(i64, i64); 2]) -> Self {
+        let frame_strides = axes.map(|(length, stride)| if length == 1 { 0 } else { stride });
+        Self { frames: axes.map(|it| it.0), frame_strides, ..self }
+    }
+
+    pub fn frame_count(&self) -> usize {
+        (self.frames[0] * self.frames[1]) as usize
+    }
+
+    /// One frame alone, of samples with this many bytes.
+    #[allow(dead_code)]
+    #[inline]
+    pub fn frame(self, index: usize, bytes: usize) -> Self {
+        let (index, [outer, inner]) = (index as i64, self.frame_strides);
+        let offset = match self.frames[0] {
+            1 => index * inner,
+            _ => index / self.frames[1] * outer + index % self.frames[1] * inner,
+        };
+        let start = self.start.wrapping_add_signed(offset * bytes as i64);
+        Self { start, frames: [1; 2], frame_strides: [0; 2], ..self }
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.height == 0 || self.width == 0
+        self.height == 0 || self.width == 0 || self.frame_count() == 0
     }
 
     pub fn samples_per_row(&self) -> usize {
@@ -130,7 +161,8 @@ impl Image {
 
     /// Whether its rows are packed, and a GPU can move each pixel in the widest words that divide it.
     pub fn has_aligned_pixels<T>(&self) -> bool {
-        let offsets = self.start | (self.row_stride.unsigned_abs() * size_of::<T>() as u64);
+        let strides = self.row_stride | self.frame_strides[0] | self.frame_strides[1];
+        let offsets = self.start | (strides as u64).wrapping_mul(size_of::<T>() as u64);
         let pixel_bytes = self.channels as usize * size_of::<T>();
         self.has_packed_rows() && offsets.trailing_zeros() >= pixel_bytes.trailing_zeros()
     }
@@ -146,7 +178,8 @@ impl Image {
 crate::driver::mirrored! {
     "ops/image/image.cuh" {
         Image as "Image<f32>" {
-            start, row_stride, column_stride, channel_stride, height, width, channels,
+            start, row_stride, column_stride, channel_stride, height, width, channels, frames,
+            frame_strides,
         },
     }
 }

@@ -271,7 +271,7 @@ impl<'a> Scope<'a> {
                         .iter()
                         .all(|end| (1 - length..2 * length - 1).contains(end));
                 let rule = format!("{rule:?}").to_uppercase();
-                format!("fold<Rule::{rule}, {is_near}>({at}, {})", source.arguments.index(length))
+                format!("fold(Rule::{rule}, {is_near}, {at}, {})", source.arguments.index(length))
             }
             Op::Quotient { divisor, .. } => {
                 format!("quotient({at}, {})", source.arguments.divisor(*divisor))
