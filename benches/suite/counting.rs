@@ -91,6 +91,16 @@ fn ordering(bench: &mut Bench<'_>) -> Result<()> {
             (device.upload(&host)?, sorted(&host, LEN), (LEN - 1) * 9 / 10);
         ensure!((sorted[rank]..=sorted[rank + 1]).contains(&values.quantile(0.9)?));
         Ok(Box::new(move || Ok(values.quantile(0.9).map(drop)?)))
+    })?;
+    bench.measure(("stack", "quantile"), 4000 << 16, Clock::Device, |device| {
+        let (host, within) = (random(1000 << 16, fastrand::Rng::f32), [Axis(1), Axis(2)]);
+        let (frames, sorted) =
+            (device.upload(&host)?.into_shape((1000, 256, 256))?, sorted(&host, 1 << 16));
+        let found = frames.quantile_axes(0.99, within)?.to_vec()?;
+        ensure!(
+            sorted.chunks(1 << 16).zip(found).all(|(it, q)| (it[64879]..=it[64880]).contains(&q))
+        );
+        Ok(Box::new(move || Ok(frames.quantile_axes(0.99, within).map(drop)?)))
     })
 }
 

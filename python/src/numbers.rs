@@ -3,7 +3,7 @@
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use warpline::ndarray::{Axis, IxDyn};
-use warpline::{Element, Real, View};
+use warpline::{Element, View};
 
 use crate::array::Array;
 use crate::dtype::with_type;
@@ -81,11 +81,23 @@ pub fn argsort(py: Python<'_>, array: &Array, out: &Array, axis: Option<usize>) 
     })
 }
 
+/// The output is contiguous, and has the elements of an axis for the `qs` and of those not named.
 #[pyfunction]
-pub fn quantiles(py: Python<'_>, array: &Array, qs: Vec<f64>) -> Result<Vec<f64>> {
-    run(py, &[array], || {
+pub fn quantiles(
+    py: Python<'_>,
+    array: &Array,
+    out: &Array,
+    qs: Vec<f64>,
+    axes: Vec<usize>,
+) -> Result<()> {
+    run(py, &[array, out], || {
         with_type!(reals, array, |T| {
-            Ok(array.view::<T, IxDyn>()?.quantiles(&qs)?.into_iter().map(Real::to_f64).collect())
+            let values = array.view::<T, IxDyn>()?;
+            let others =
+                (0..values.ndim()).filter(|at| !axes.contains(at)).map(|at| values.shape()[at]);
+            let shape = Vec::from_iter([qs.len()].into_iter().chain(others));
+            let mut out = out.output::<_, IxDyn>(&[array])?.into_shape(shape)?;
+            Ok(values.quantiles_axes_into(&qs, axes.iter().copied().map(Axis), &mut out)?)
         })
     })
 }

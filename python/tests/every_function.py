@@ -19,6 +19,7 @@ CALLS: dict[str, Callable[..., Any]] = {
     "gradients": wl.gradients,
     "histogram": wl.histogram,
     "min_max": wl.min_max,
+    "median": lambda a, **on: wl.median(a, 0, **on),
     "quantile": lambda a, **on: wl.quantile(a, [0.25, 0.5], **on),
     "resize": lambda a, **on: wl.resize(a, (len(a) // 2, 2 * len(a)), **on),
     "sort": wl.sort,

@@ -92,7 +92,6 @@ LACKING: list[tuple[str, Callable[[Any], object]]] = [
     ("output", lambda a: ni.uniform_filter(a, output=np.int16)),
     ("weights", lambda a: ni.convolve(a, np.ones((65, 1)))),
     ("structure", lambda a: ni.label(a, np.eye(3))),
-    ("axis", lambda a: wl.quantile(a, 0.5, axis=0)),
     ("method", lambda a: wl.quantile(a, 0.5, method="nearest")),
     ("weights", lambda a: wl.bincount(a[0], a[0])),
     ("density", lambda a: wl.histogram(a, density=True)),

@@ -93,6 +93,13 @@ def test_quantile(xp: Arrays, dtype: str) -> None:
     assert ours.shape == (2, 2, 1, 1)
     median = wl.quantile(xp.put(values), 0.5, device=xp.device)
     assert type(median) is type(np.quantile(values, 0.5))
+    stack = values.ravel()[:60].reshape(3, 4, 5)
+    for axis, q, keepdims in ((0, 0.3, False), ((-1, 1), shares, True), ((0, 2), [[0.1]], False)):
+        ours = wl.quantile(xp.put(stack), q, axis, keepdims=keepdims, device=xp.device)
+        theirs = np.quantile(stack.astype("f8"), q, axis, keepdims=keepdims)
+        np.testing.assert_allclose(xp.get(ours), theirs, 1e-6)
+    ours = wl.median(xp.put(stack), -2, device=xp.device)
+    np.testing.assert_allclose(xp.get(ours), np.median(stack.astype("f8"), -2), 1e-6)
     assert median == pytest.approx(np.median(values))
 
 

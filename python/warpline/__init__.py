@@ -10,7 +10,7 @@ An option that warpline lacks raises `NotImplementedError`; none is ignored.
 import sys
 
 from . import _native, ndimage
-from ._counting import argsort, bincount, histogram, min_max, quantile, sort
+from ._counting import argsort, bincount, histogram, median, min_max, quantile, sort
 from ._operations import DeviceInfo, Gradients, devices, gradients, resize, trim, twist
 from ._sparse import SparseMatrix
 
@@ -23,6 +23,7 @@ __all__ = [
     "devices",
     "gradients",
     "histogram",
+    "median",
     "min_max",
     "ndimage",
     "quantile",

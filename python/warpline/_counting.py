@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -70,7 +70,7 @@ def _sorted(
 def quantile(
     a: SupportsDLPack,
     q: Any,
-    axis: int | None = None,
+    axis: int | Sequence[int] | None = None,
     out: None = None,
     overwrite_input: bool = False,
     method: str = "linear",
@@ -79,22 +79,41 @@ def quantile(
     weights: None = None,
     device: str | None = None,
 ) -> Any:
-    """`numpy.quantile` of the whole array, by the linear rule. It never overwrites its input.
+    """`numpy.quantile`, by the linear rule. It never overwrites its input.
 
-    One `q` gives a NumPy scalar, and several give an array. That is float32 for float32, and else
-    float64.
+    A result of no axes is a NumPy scalar. It is float32 for float32, and else float64.
     """
     refuse(out=out, weights=weights)
     if method != "linear":
         lacking(f"method={method!r}", "use 'linear'")
     call, shares = Call(a, device), on_host(q)
     source = call.first
-    if axis is not None and (axis_index(axis, source.ndim), source.ndim) != (0, 1):
-        lacking(f"axis={axis}", "a quantile is of the whole array")
+    named = range(source.ndim) if axis is None else np.atleast_1d(axis).tolist()
+    axes = [axis_index(it, source.ndim) for it in named]
+    lengths_kept = [1 if at in axes else n for at, n in enumerate(source.shape)]
+    others = [n for at, n in enumerate(source.shape) if at not in axes]
+    shape = (*shares.shape, *(lengths_kept if keepdims else others))
     dtype = "float32" if source.dtype == "float32" else "float64"
-    values = np.array(_native.quantiles(source, shares.ravel().tolist()), dtype)
-    values = values.reshape(shares.shape + (1,) * (source.ndim if keepdims else 0))
-    return call.returned(values) if values.ndim else values[()]
+    if not shape:
+        value = call.scratch((1,), dtype)
+        _native.quantiles(source, value, [shares.item()], axes)
+        return np.dtype(dtype).type(_native.min_max(value)[0])
+    result = call.new(shape, dtype)
+    _native.quantiles(source, result.array, shares.ravel().tolist(), axes)
+    return result.finish()
+
+
+def median(
+    a: SupportsDLPack,
+    axis: int | Sequence[int] | None = None,
+    out: None = None,
+    overwrite_input: bool = False,
+    keepdims: bool = False,
+    *,
+    device: str | None = None,
+) -> Any:
+    """`numpy.median`, which is the `quantile` of one half."""
+    return quantile(a, 0.5, axis, out, keepdims=keepdims, device=device)
 
 
 def bincount(

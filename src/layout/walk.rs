@@ -96,6 +96,13 @@ impl<const N: usize> Walk<N> {
         })
     }
 
+    /// The addresses at each of a range of positions, in order.
+    pub fn positions(&self, positions: Range<usize>) -> impl Iterator<Item = [u64; N]> {
+        self.runs(positions).flat_map(|Run { starts, byte_strides, length }| {
+            (0..length).map(move |at| Axis { length, byte_strides }.advanced(starts, at))
+        })
+    }
+
     /// Covers a range of positions, in order.
     pub fn runs(&self, positions: Range<usize>) -> impl Iterator<Item = Run<N>> {
         let Axis { length: row, byte_strides } = self.axes[0];

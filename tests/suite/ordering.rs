@@ -12,7 +12,8 @@ cases! {
     a_sort_needs_little_scratch,
     searches<i8>, searches<u16>, searches<i32>, searches<u64>, searches<f32>, searches<f64>,
     quantiles<i8>, quantiles<u16>, quantiles<i32>, quantiles<u64>, quantiles<f32>, quantiles<f64>,
-    many_quantiles_at_once,
+    quantiles_of_lines<i8>, quantiles_of_lines<u16>, quantiles_of_lines<i64>, quantiles_of_lines<f32>,
+    quantiles_of_lines<f64>, quantiles_of_frames_take_no_scratch, quantiles_of_a_long_line,
     bad_arguments_are_errors,
     huge_sort_and_quantile,
 }
@@ -95,29 +96,32 @@ fn searches<T: Number>(device: &Device) -> Result<()> {
     })
 }
 
-fn check_quantiles<T: Real>(got: &[T::Mean], host: &Array2<T>, qs: &[f64])
-where
-    T::Mean: Real,
-{
-    let mut sorted = Vec::from_iter(host.iter().map(|it| it.to_f64()));
+/// `got` has a result for each q, of these values.
+fn check_quantiles(got: &[f64], mut sorted: Vec<f64>, qs: &[f64], tolerance: f64) {
     sorted.sort_by(compare);
     assert_eq!(got.len(), qs.len());
-    for (got, q) in got.iter().map(|it| it.to_f64()).zip(qs) {
+    for (&got, q) in got.iter().zip(qs) {
+        if sorted.last().is_none_or(|it| it.is_nan()) {
+            assert!(got.is_nan(), "at {q}, {got} is not NaN");
+            continue;
+        }
         let place = q * (sorted.len() - 1) as f64;
         let (low, high) = (sorted[place as usize], sorted[place.ceil() as usize]);
-        if sorted[sorted.len() - 1].is_nan() {
-            assert!(got.is_nan(), "at {q}, {got} is not NaN");
-        } else if low == high {
+        if low == high {
             assert_eq!(got, low, "at {q}");
         } else {
             let want = low * (1.0 - place.fract()) + high * place.fract();
-            let error = tolerance::<T::Mean>() * low.abs().max(high.abs());
+            let is_near = (got - want).abs() <= tolerance * low.abs().max(high.abs());
             assert!(
-                got.total_cmp(&want).is_eq() || (got - want).abs() <= error,
+                got == want || (got.is_nan() && want.is_nan()) || is_near,
                 "{got} is not {want}"
             );
         }
     }
+}
+
+fn floats<'a, T: Real>(values: impl IntoIterator<Item = &'a T>) -> Vec<f64> {
+    values.into_iter().map(|it| it.to_f64()).collect()
 }
 
 fn quantiles<T: Number<Mean: Real>>(device: &Device) -> Result<()> {
@@ -130,18 +134,85 @@ fn quantiles<T: Number<Mean: Real>>(device: &Device) -> Result<()> {
             host.mapv_inplace(|it| if it.to_f64().is_nan() { T::of(1.0) } else { it });
         }
         let values = Placed::new(device, &host, placement)?;
-        check_quantiles(&values.view().quantiles(&qs)?, &host, &qs);
+        let got = floats(&values.view().quantiles(&qs)?);
+        check_quantiles(&got, floats(&host), &qs, tolerance::<T::Mean>());
         Ok(())
     })
 }
 
-fn many_quantiles_at_once(device: &Device) -> Result<()> {
-    let host = uniform::<f32, _>((1, 70_000), (-1.0, 1.0), 1);
+fn quantiles_of_lines<T: Number<Mean: Real>>(device: &Device) -> Result<()> {
+    use Placement::{Cropped, Flipped, Plain, Stepped};
+    let many = [0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.77, 0.999, 1.0];
+    // On a GPU: a block's sort, a block for each line or group of lines, several blocks, and a sort.
+    let cases: [(_, _, _, &[f64]); 7] = [
+        ((3, 70), 0, Plain, &[0.5, 0.9]),
+        ((5, 100), 1, Flipped, &many),
+        ((2, 4401), 1, Cropped(1), &[0.37, 1.0]),
+        ((4400, 3), 0, Plain, &[0.5]),
+        ((1, 33_000), 1, Flipped, &[0.0, 0.99]),
+        ((8300, 3), 0, Stepped, &[0.6]),
+        ((4400, 2), 0, Plain, &many),
+    ];
+    for (turn, (shape, axis, placement, qs)) in cases.into_iter().enumerate() {
+        let pattern =
+            [Pattern::RandomBits, Pattern::Special, Pattern::Ties][(turn + size_of::<T>()) % 3];
+        let mut host = pattern.values::<T>(shape, turn as u64);
+        let first = host.index_axis_mut(Axis(1 - axis), 0);
+        first.into_iter().filter(|it| it.to_f64().is_nan()).for_each(|it| *it = T::of(1.0));
+        let values = Placed::new(device, &host, placement)?;
+        let mut out = Placed::output(device, (qs.len(), host.len_of(Axis(1 - axis))), placement)?;
+        values.view().quantiles_axes_into(qs, [Axis(axis)], &mut out.view_mut())?;
+        let (all, numbers) =
+            (out.read()?, values.view().nan_quantiles_axes(qs, [Axis(axis)])?.to_host()?);
+        for (at, line) in host.lanes(Axis(axis)).into_iter().enumerate() {
+            let (mut line, error) = (floats(line), tolerance::<T::Mean>());
+            check_quantiles(&floats(all.column(at)), line.clone(), qs, error);
+            line.retain(|it| !it.is_nan());
+            check_quantiles(&floats(numbers.index_axis(Axis(1), at)), line, qs, error);
+        }
+    }
+    Ok(())
+}
+
+fn quantiles_of_frames_take_no_scratch(device: &Device) -> Result<()> {
+    let host = uniform::<f32, _>((3, 70, 80), (0.0, 1.0), 1);
+    let (frames, mut out) = (device.upload(&host)?, device.zeros((1, 3))?);
+    let within = [Axis(2), Axis(1)];
+    assert!(scratch_of(device, || frames.quantiles_axes_into(&[0.99], within, &mut out))? <= 1024);
+    let (medians, rows) =
+        (frames.median_axes(within)?.to_vec()?, frames.median_axes([Axis(0), Axis(2)])?);
+    for ((frame, high), median) in host.outer_iter().zip(out.to_vec()?).zip(medians) {
+        check_quantiles(&floats(&[high, median]), floats(frame), &[0.99, 0.5], 1e-6);
+    }
+    check_quantiles(
+        &floats(&rows.to_vec()?[5..6]),
+        floats(host.slice(s![.., 5, ..])),
+        &[0.5],
+        1e-6,
+    );
+    assert_eq!(frames.slice(s![..0, .., ..])?.median_axis(Axis(1))?.dim(), (0, 80));
+    assert_error(
+        frames.slice(s![..0, .., ..])?.median_axis(Axis(0)),
+        ErrorKind::Empty,
+        &["[0, 70, 80]"],
+    );
+    assert_error(frames.median_axes([Axis(1); 2]), ErrorKind::InvalidArgument, &["axis 1"]);
+    assert_error(frames.quantile_axis(0.5, Axis(3)), ErrorKind::InvalidArgument, &["axis 3"]);
+    Ok(())
+}
+
+/// The CPU counts such a line in bins, and counts the crowded bin of the zeros again.
+fn quantiles_of_a_long_line(device: &Device) -> Result<()> {
+    let length = if device.info().ordinal().is_some() { 40_000 } else { 263_000 };
+    let host = ndarray::Array1::from_shape_fn(length, |at| {
+        (at * 7919 % length).saturating_sub(9000) as f32
+    });
     let (values, qs) =
         (device.upload(&host)?, Vec::from_iter((0..=300).map(|it| f64::from(it) / 300.0)));
-    check_quantiles(&values.quantiles(&qs)?, &host, &qs);
-    check_quantiles(&[values.quantile(0.9)?], &host, &[0.9]);
-    assert!(values.quantiles(&[])?.is_empty());
+    let sorted = Vec::from_iter((0..length).map(|at| at.saturating_sub(9000) as f64));
+    for qs in [&qs[..], &[0.9, 0.01, 9000.5 / (length - 1) as f64, 1.0], &[]] {
+        check_quantiles(&floats(&values.quantiles(qs)?), sorted.clone(), qs, 1e-6);
+    }
     Ok(())
 }
 

@@ -1,4 +1,4 @@
-// Counts values by bin: for bincount, for histograms, and for each step of a selection.
+// Counts values by bin: for bincount and for histograms.
 //
 // Bound by memory. A block counts in shared memory and adds that to the result at its end. It keeps
 // up to a copy of the counts for each bank, so lanes do not collide, even if all values are equal.
@@ -137,37 +137,3 @@ DEVICE void count_equal_bins(const Tally& tally, const EqualBins& bins) {
 #define HISTOGRAM(T) \
   KERNEL(THREADS, 3) histogram_##T(Tally tally, EqualBins bins) { count_equal_bins<T>(tally, bins); }
 FOR_REALS(HISTOGRAM)
-
-// `Digits` in src/ops/array/counting/quantile.rs.
-struct Digits {
-  const u64* prefixes;  // rising; not read if there is only one
-  u64 least, greatest, flip;
-  u32 shift, bits;
-};
-
-// Counts one digit of the keys that start with one of the prefixes, apart for each prefix.
-template <class T>
-DEVICE void count_next_digits(const Tally& tally, const Digits& digits) {
-  const Key<T> least = digits.least, span = digits.greatest - digits.least;
-  const u32 mask = (1u << digits.bits) - 1;
-  // Only a prefix after the least and up to the greatest needs a search.
-  const auto guess_of = [&](T value) {
-    const Key<T> key = key_of(value, digits.flip) >> digits.shift, prefix = key >> digits.bits;
-    return Guess{prefix == least ? u32(key) & mask : ~0u, prefix - least - 1 >= span};
-  };
-  count_by_bin<T>(tally, guess_of, [&](T value) {
-    if (guess_of(value).is_right) return guess_of(value).bin;
-    const Key<T> key = key_of(value, digits.flip) >> digits.shift, prefix = key >> digits.bits;
-    u32 first = 0;
-    for (u32 last = (tally.bins >> digits.bits) - 1; first < last;) {
-      const u32 middle = (first + last + 1) / 2;
-      if (digits.prefixes[middle] <= prefix) first = middle;
-      else last = middle - 1;
-    }
-    return digits.prefixes[first] == prefix ? first << digits.bits | u32(key) & mask : ~0u;
-  });
-}
-
-#define NEXT_DIGITS(T) \
-  KERNEL(THREADS, 3) next_digits_##T(Tally tally, Digits digits) { count_next_digits<T>(tally, digits); }
-FOR_KEYS(NEXT_DIGITS)

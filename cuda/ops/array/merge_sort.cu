@@ -4,7 +4,7 @@
 // runs are merged in shared memory until one is left: a thread finds its stretch of the merged run by
 // a binary search, and fills it by itself.
 #include "layout/walk.cuh"
-#include "ops/array/keys.cuh"
+#include "ops/array/quantile.cuh"
 
 // Elements for one thread; `SHARE` in src/ops/array/sort/cuda.rs. An odd number keeps the threads'
 // stretches in different banks.
@@ -15,7 +15,8 @@ struct Lines {
   u64 flip, first_block;
   i64 byte_stride, out_byte_stride;  // along a line
   u32 length, group_log2;
-  u64 writes_indices;
+  Quantiles quantiles;  // written in place of the elements, unless they are null
+  u64 writes_indices, out_length;
 };
 
 // The walk has the start of each line in the input and in the output, which may be the same.
@@ -97,8 +98,16 @@ DEVICE void sort_lines(const Walk<2>& walk, const Lines& lines) {
   }
 
   u64 to = address[1] + member * lines.out_byte_stride;
+  if (lines.quantiles.qs) {
+    // Integers have been flipped already.
+    const auto key_at = [&](u32 at) { return key_of(keys[line_first + at], 0); };
+#pragma unroll 1
+    for (u64 at = member; length && at < lines.out_length; at += group, to += group * lines.out_byte_stride)
+      store_quantile<T>(to, lines.quantiles, lines.quantiles.qs[at], lines.flip, length, key_at);
+    return;
+  }
 #pragma unroll 2
-  for (u32 at = member; at < length; at += group, to += group * lines.out_byte_stride) {
+  for (u32 at = lines.length - lines.out_length + member; at < length; at += group, to += group * lines.out_byte_stride) {
     if (lines.writes_indices) *(u64*)to = indices[line_first + at];
     else *(T*)to = flipped(keys[line_first + at], lines.flip);
   }

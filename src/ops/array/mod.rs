@@ -7,6 +7,7 @@ mod index;
 mod keys;
 mod operand;
 mod operators;
+mod quantile;
 mod ramps;
 mod random;
 mod reducible;

@@ -4,7 +4,6 @@ mod bincount;
 mod cpu;
 mod cuda;
 mod histogram;
-mod quantile;
 
 use ndarray::Ix1;
 

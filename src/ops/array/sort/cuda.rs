@@ -1,4 +1,4 @@
-use bytemuck::NoUninit;
+use bytemuck::{NoUninit, Zeroable};
 
 use super::Writes;
 use crate::compute::cumsum;
@@ -13,7 +13,7 @@ use crate::{Device, Result};
 const SHARE: usize = 17;
 
 /// The longest line that one block sorts.
-pub(super) const SHORT: usize = BLOCK * SHARE;
+pub(crate) const SHORT: usize = BLOCK * SHARE;
 
 /// Of keys, or of one word of their indices, for one block; `SHARE_OF` in cuda/ops/array/radix_sort.cu.
 /// Blocks that run together then store side by side, so sectors fill before L2 evicts them. With
@@ -34,7 +34,36 @@ struct Lines {
     byte_strides: [i64; 2],
     length: u32,
     group_log2: u32,
+    output: Output,
+    out_length: u64,
+}
+
+/// `Quantiles` in cuda/ops/array/quantile.cuh.
+#[derive(Clone, Copy, NoUninit, Zeroable)]
+#[repr(C)]
+pub(crate) struct Quantiles {
+    pub qs: u64,
+    pub skips_nan: u64,
+}
+
+/// What a block writes of its sorted lines.
+#[derive(Clone, Copy, NoUninit)]
+#[repr(C)]
+pub(crate) struct Output {
+    quantiles: Quantiles,
     writes_indices: u64,
+}
+
+impl From<Writes> for Output {
+    fn from(writes: Writes) -> Self {
+        Self { quantiles: Quantiles::zeroed(), writes_indices: (writes == Writes::Indices).into() }
+    }
+}
+
+impl From<Quantiles> for Output {
+    fn from(quantiles: Quantiles) -> Self {
+        Self { quantiles, writes_indices: 0 }
+    }
 }
 
 /// `Pass` in cuda/ops/array/radix_sort.cu.
@@ -57,13 +86,16 @@ struct Pass {
     chunk_length: u32,
 }
 
+/// An output with a shorter last axis gets the end of each sorted line. One of quantiles has an element
+/// for each q.
+///
 /// # Safety
-/// As for [`super::sort`], along a last axis of at most [`SHORT`]. The arrays are not empty.
-pub(super) unsafe fn merge_sort(
+/// Otherwise as for [`super::sort`], along a last axis of at most [`SHORT`]. The arrays are not empty.
+pub(crate) unsafe fn merge_sort(
     stream: &Stream,
     element: DType,
     arrays: [&Layout; 2],
-    writes: Writes,
+    output: Output,
 ) -> Result<()> {
     let ((element, flip), last) = (kernel_type(element), arrays[0].shape.len() - 1);
     let (length, starts) = (arrays[0].shape[last], arrays.map(|it| it.without_axis(last)));
@@ -78,7 +110,8 @@ pub(super) unsafe fn merge_sort(
             byte_strides: arrays.map(|it| it.byte_stride(last) as i64),
             length: length as u32,
             group_log2: group.ilog2(),
-            writes_indices: (writes == Writes::Indices).into(),
+            output,
+            out_length: arrays[1].shape[last] as u64,
         };
         // SAFETY: the caller vouches for the arrays, and a group has room for a line.
         unsafe { stream.launch(&MERGE_SORT, &name, Grid::of(blocks.len()), [&walk, &lines]) }
@@ -165,8 +198,9 @@ crate::driver::mirrored! {
     "ops/array/merge_sort.cu" {
         Lines {
             flip, first_block, byte_strides as "byte_stride..out_byte_stride", length, group_log2,
-            writes_indices,
+            output as "quantiles..writes_indices", out_length,
         },
+        Quantiles { qs, skips_nan },
         SHARE,
     }
     "ops/array/radix_sort.cu" {

@@ -1,7 +1,7 @@
 //! The stable sort, of values or of their indices.
 
 mod cpu;
-mod cuda;
+pub(super) mod cuda;
 
 use ndarray::{Axis, Dimension};
 
@@ -13,7 +13,7 @@ use crate::{Device, DeviceArray, Real, Storage, StorageMut};
 
 /// What a sort writes.
 #[derive(Clone, Copy, PartialEq)]
-enum Writes {
+pub(crate) enum Writes {
     Values,
     /// As `u64`s, within each line.
     Indices,
@@ -91,7 +91,7 @@ impl<T: Real, D: Dimension, S: Storage> DeviceArray<T, D, S> {
 /// # Safety
 /// The input of such elements and the output have one shape, and are on `device`. The output has the type that
 /// is written and may be written. It is the input, for values, or does not overlap it.
-unsafe fn sort(
+pub(super) unsafe fn sort(
     device: &Device,
     element: DType,
     arrays: [&Layout; 2],
@@ -105,7 +105,7 @@ unsafe fn sort(
         match device.backend() {
             _ if input.len() == 0 => return Ok(()),
             Backend::Cuda(stream) if length <= cuda::SHORT => {
-                return cuda::merge_sort(stream, element, [&input, &out], writes);
+                return cuda::merge_sort(stream, element, [&input, &out], writes.into());
             }
             _ => {}
         }
