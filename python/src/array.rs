@@ -133,6 +133,25 @@ impl Array {
         self.device.raw_stream().and_then(|_| self.device.info().ordinal())
     }
 
+    /// Views of its real and imaginary parts, or of itself alone if it is real.
+    fn parts(&self) -> Result<Vec<Self>> {
+        let (dtype, count) = match self.dtype() {
+            "complex64" => (Dtype::named("float32")?, 2),
+            "complex128" => (Dtype::named("float64")?, 2),
+            _ => (self.dtype, 1),
+        };
+        let part = |index: isize| Self {
+            address: self.address + index as u64 * dtype.size() as u64,
+            dtype,
+            strides: self.strides.iter().map(|stride| stride.wrapping_mul(count)).collect(),
+            memory: self.memory.clone(),
+            device: self.device.clone(),
+            shape: self.shape.clone(),
+            ..*self
+        };
+        Ok((0..count).map(part).collect())
+    }
+
     /// Whether the two may share an element.
     pub fn overlaps(&self, other: &Self) -> bool {
         let (own, theirs) = (self.bytes(), other.bytes());

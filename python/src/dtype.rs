@@ -10,7 +10,7 @@ pub struct Dtype {
     pub code: DLDataType,
 }
 
-const ALL: [Dtype; 11] = [
+const ALL: [Dtype; 13] = [
     Dtype { name: "bool", code: DLDataType::scalar(DLDataTypeCode::BOOL, 8) },
     Dtype { name: "uint8", code: DLDataType::of::<u8>() },
     Dtype { name: "uint16", code: DLDataType::of::<u16>() },
@@ -22,6 +22,8 @@ const ALL: [Dtype; 11] = [
     Dtype { name: "int64", code: DLDataType::of::<i64>() },
     Dtype { name: "float32", code: DLDataType::of::<f32>() },
     Dtype { name: "float64", code: DLDataType::of::<f64>() },
+    Dtype { name: "complex64", code: DLDataType::scalar(DLDataTypeCode::COMPLEX, 64) },
+    Dtype { name: "complex128", code: DLDataType::scalar(DLDataTypeCode::COMPLEX, 128) },
 ];
 
 impl Dtype {
@@ -75,6 +77,12 @@ macro_rules! with_type {
             "bool" u8, "uint8" u8, "uint16" u16, "uint32" u32, "uint64" u64,
             "int8" i8, "int16" i16, "int32" i32, "int64" i64, "float32" f32, "float64" f64
         ], $($rest)*)
+    };
+    (numbers, $array:expr, |$T:ident| $body:expr) => {
+        match $array.dtype().starts_with("complex") {
+            true => with_type!(["complex64" [f32; 2], "complex128" [f64; 2]], $array, |$T| $body),
+            false => with_type!(reals, $array, |$T| $body),
+        }
     };
     ([$($name:literal $type:ty),*], $array:expr, |$T:ident| $body:expr) => {
         match $array.dtype() {

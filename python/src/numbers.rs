@@ -14,7 +14,7 @@ use crate::run::run;
 #[pyfunction]
 pub fn copy(py: Python<'_>, source: &Array, out: &Array) -> Result<()> {
     run(py, &[source, out], || {
-        with_type!(reals, source, |T| {
+        with_type!(numbers, source, |T| {
             let (from, mut to) = (source.view::<T, IxDyn>()?, out.output(&[source])?);
             match source.device == out.device {
                 true => Ok(to.copy_from(&from)?),
@@ -24,22 +24,24 @@ pub fn copy(py: Python<'_>, source: &Array, out: &Array) -> Result<()> {
     })
 }
 
-/// From any type to a float, from `float32` to the nearest level of a pixel, or from a `bool` of any
-/// byte to 0 or 1.
+/// Between real types. An integer is the nearest that its type holds, and a `bool` is 0 or 1.
 #[pyfunction]
 pub fn convert(py: Python<'_>, source: &Array, out: &Array) -> Result<()> {
-    run(py, &[source, out], || match out.dtype() {
-        "float32" | "float64" => with_type!(floats, out, |U| with_type!(reals, source, |T| {
-            Ok(source.view::<T, IxDyn>()?.cast_into::<U>(&mut out.output(&[source])?)?)
-        })),
-        "bool" => {
-            let mut ones = out.output::<u8, IxDyn>(&[source])?;
-            Ok(source.view::<u8, IxDyn>()?.minimum_into(1, &mut ones)?)
-        }
-        _ => with_type!(["uint8" u8, "uint16" u16], out, |U| {
-            let floats = source.view::<f32, IxDyn>()?;
-            Ok(floats.saturating_cast_into::<U>(&mut out.output(&[source])?)?)
-        }),
+    run(py, &[source, out], || {
+        with_type!(reals, source, |T| {
+            let from = source.view::<T, IxDyn>()?;
+            match out.dtype() {
+                "float32" | "float64" => with_type!(floats, out, |U| {
+                    Ok(from.cast_into::<U>(&mut out.output(&[source])?)?)
+                }),
+                "bool" => {
+                    Ok(from.greater_into(0.5 as T, &mut out.output::<u8, IxDyn>(&[source])?)?)
+                }
+                _ => with_type!(integers, out, |U| {
+                    Ok(from.saturating_cast_into::<U>(&mut out.output(&[source])?)?)
+                }),
+            }
+        })
     })
 }
 

@@ -11,6 +11,8 @@ from warpline import ndimage as ni
 
 LINEAR: dict[str, Any] = {"order": 1, "mode": "grid-constant"}
 
+LEFT_OUT = [name for name in ni.__all__ if getattr(ni, name).__module__.endswith("_lacking")]
+
 # Each takes a square image of uint8, and perhaps a `device`.
 CALLS: dict[str, Callable[..., Any]] = {
     "argsort": wl.argsort,

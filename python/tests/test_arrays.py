@@ -98,7 +98,6 @@ LACKING: list[tuple[str, Callable[[Any], object]]] = [
     ("bins", lambda a: wl.histogram(a, a[0])),
     ("complex", lambda a: wl.sort(a * 1j)),
     ("complex", lambda a: ni.convolve(a, [[1j]])),
-    ("complex", lambda a: ni.uniform_filter(a, output=complex)),
     ("complex", lambda a: wl.SparseMatrix(sparse.csr_array(a * 1j))),
     ("cval=1j", lambda a: ni.uniform_filter(a / 2, mode="constant", cval=1j)),  # type: ignore[arg-type]
     ("cval=300", lambda a: ni.uniform_filter(a, mode="constant", cval=300)),

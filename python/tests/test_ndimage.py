@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pytest
 from conftest import Arrays, assert_close, assert_same, noise
+from every_function import LEFT_OUT
 from scipy import ndimage
 
 import warpline as wl
@@ -24,7 +25,14 @@ def check(xp: Arrays, name: str, image: Any, *arguments: Any, **options: Any) ->
         assert_close(xp.get(ours), exact, image.dtype.name)
 
 
-@pytest.mark.parametrize("name", wl.ndimage.__all__)
+@pytest.mark.parametrize("name", LEFT_OUT)
+def test_a_function_that_is_left_out_says_so(name: str) -> None:
+    assert name in ndimage.__all__
+    with pytest.raises(NotImplementedError, match=name):
+        getattr(wl.ndimage, name)(noise(3), len)
+
+
+@pytest.mark.parametrize("name", sorted({*wl.ndimage.__all__} - {*LEFT_OUT}))
 def test_signatures_are_scipys(name: str) -> None:
     def parameters(module: Any) -> list[tuple[str, Any, Any]]:
         all_of_them = inspect.signature(getattr(module, name)).parameters.values()

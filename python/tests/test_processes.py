@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pytest
 from conftest import needs_card, noise
-from every_function import CALLS
+from every_function import CALLS, LEFT_OUT
 
 import warpline as wl
 
@@ -27,7 +27,7 @@ def on_the_cpu(name: str) -> Any:
 
 def test_every_function_is_listed() -> None:
     others = {"DeviceInfo", "Gradients", "ndimage"}
-    assert set(CALLS) == {*wl.__all__, *wl.ndimage.__all__} - others
+    assert set(CALLS) == {*wl.__all__, *wl.ndimage.__all__} - {*others, *LEFT_OUT}
 
 
 @pytest.mark.parametrize("name", CALLS)

@@ -19,6 +19,10 @@ class SupportsDLPack(Protocol):
 ArrayT = TypeVar("ArrayT", bound=SupportsDLPack)
 
 
+class ArgumentError(ValueError, RuntimeError):
+    """Bad input for which SciPy raises `RuntimeError`, and this package promises `ValueError`."""
+
+
 class Call:
     """The first operand settles where the work runs and whose arrays come back."""
 
@@ -35,7 +39,7 @@ class Call:
         self.first = source if only_truth else self._as_numbers(source)
 
     def read(self, operand: object, dtype: str | None = None) -> Array:
-        """Another operand, where the work runs, and as a float `dtype` if that is given."""
+        """Another operand, where the work runs, and as a real `dtype` if that is given."""
         operand = exportable(operand)
         array = self._as_numbers(self._brought(library_of(operand).borrow(operand)))
         return array if dtype is None else self.converted(array, dtype)
@@ -68,7 +72,7 @@ class Call:
         library = library_of(out)
         target = library.borrow(out)
         if target.shape != shape:
-            raise ValueError(f"the output has shape {target.shape}, but needs {shape}")
+            raise ArgumentError(f"the output has shape {target.shape}, but needs {shape}")
         self._expect_reachable(target)
         library.begin_writing(out)
         is_direct = target.ordinal == self.ordinal and not any(map(target.overlaps, inputs))
@@ -144,12 +148,22 @@ def _ordinal_of(device: str, home: int | None) -> int | None:
 
 
 def on_host(parameter: object) -> NDArray[np.float64]:
-    """The values of a small parameter, such as a filter's weights, wherever it is."""
+    """The values of a small, real parameter, such as a filter's weights, wherever it is."""
+    values = fetched(parameter)
+    if values.dtype.kind == "c":
+        lacking(f"a parameter of dtype {values.dtype}", "pass real numbers")
+    return values.astype(np.float64)
+
+
+def fetched(parameter: object) -> NDArray[Any]:
+    """The same in its own dtype. It may be the caller's array, so it must not be changed."""
     parameter = exportable(parameter)
+    if isinstance(parameter, np.ndarray) and parameter.dtype.kind in "biufc":
+        return parameter
     source = library_of(parameter).borrow(parameter)
     values = np.empty(source.shape, source.dtype)
     _native.copy(source, library_of(values).borrow(values))
-    return values.astype(np.float64)
+    return values
 
 
 def lacking(option: str, instead: str) -> NoReturn:

@@ -68,7 +68,7 @@ class Ordered(Library):
 
 class NumPy(Ordered):
     def borrow(self, array: Any) -> Array:
-        if array.dtype.char not in "?bBhHiIlLqQfd":
+        if array.dtype.char not in "?bBhHiIlLqQfdFD":
             _refuse_dtype(array.dtype)
         if _NUMPY_HAS_VERSIONS:
             return Array(array.__dlpack__(max_version=(1, 0)))
@@ -108,6 +108,8 @@ class Torch(Ordered):
             raise NotImplementedError("requires_grad is not implemented; pass tensor.detach()")
         if torch.autograd.forward_ad.unpack_dual(array).tangent is not None:
             raise NotImplementedError("a dual tensor is not implemented; pass tensor.detach()")
+        if array.is_conj():
+            raise NotImplementedError("a lazy conjugate is not implemented; pass resolve_conj()")
         if array.is_neg():
             raise NotImplementedError("a lazy negation is not implemented; pass resolve_neg()")
         # Tensor.__dlpack__ and current_stream() each take longer than a small kernel does.
