@@ -68,7 +68,7 @@ pub use ops::image::box_count::{BoxCount, BoxCounts};
 pub use ops::image::convolve::{Convolvable, Convolve, ConvolveMode};
 pub use ops::image::filter::Filter;
 pub use ops::image::gradient::{Gradient, GradientRanges, Gradients};
-pub use ops::image::label::{Connectivity, Label};
+pub use ops::image::masks::{Connectivity, Label, Structure};
 pub use ops::image::median::Median;
 pub use ops::image::resize::{Resampling, Resize};
 pub use ops::image::rotate::Rotate;

@@ -1,14 +1,17 @@
 use ndarray::{Array2, Array3, ArrayRef3, Axis, array, s};
 use proptest::prelude::*;
-use warpline::{Connectivity, Device, ErrorKind, Label};
+use warpline::{Connectivity, Device, ErrorKind, Label, Structure};
 
 use crate::images::*;
+use crate::masks::*;
 use crate::support::*;
 
 cases![
     worked_example,
     images_agree_with_a_flood_fill,
     volumes_agree_with_a_flood_fill,
+    any_structure_agrees_with_a_flood_fill,
+    each_frame_is_labelled_alone,
     regions_span_many_tiles,
     a_snake_is_one_region,
     whatever_is_not_zero_is_occupied,
@@ -20,10 +23,11 @@ cases![
 const BOTH: [Connectivity; 2] = [Connectivity::Face, Connectivity::Full];
 
 fn flood_fill(mask: &ArrayRef3<u8>, connectivity: Connectivity) -> (Array3<u32>, usize) {
-    let steps = (0..27).map(|index| [index / 9 - 1, index / 3 % 3 - 1, index % 3 - 1]);
-    let is_face = |step: &[isize; 3]| step.iter().filter(|&&by| by != 0).count() == 1;
-    let steps =
-        Vec::from_iter(steps.filter(|step| connectivity == Connectivity::Full || is_face(step)));
+    flood_fill_by(mask, &entries_of(connectivity))
+}
+
+fn flood_fill_by(mask: &ArrayRef3<u8>, entries: &Array3<bool>) -> (Array3<u32>, usize) {
+    let steps = offsets_of(entries, [0; 3]);
     let (mut labels, mut count) = (Array3::zeros(mask.dim()), 0);
     for ((z, y, x), _) in mask.indexed_iter() {
         let mut waiting = vec![[z, y, x]];
@@ -40,10 +44,6 @@ fn flood_fill(mask: &ArrayRef3<u8>, connectivity: Connectivity) -> (Array3<u32>,
         }
     }
     (labels, count)
-}
-
-fn noise(shape: Shape, density: f64, seed: u64) -> Array3<u8> {
-    uniform::<f64, _>(shape, (0.0, 1.0), seed).mapv(|draw| u8::from(draw < density))
 }
 
 fn check(device: &Device, mask: &ArrayRef3<u8>, connectivity: Connectivity) -> Result<usize> {
@@ -98,6 +98,37 @@ fn volumes_agree_with_a_flood_fill(device: &Device) -> Result<()> {
             check(device, &noise(shape, density, seed), connectivity).map(drop)
         },
     )
+}
+
+fn any_structure_agrees_with_a_flood_fill(device: &Device) -> Result<()> {
+    let shapes = (1..20_usize, 1..20_usize, prop_oneof![1..18_usize, 31..36_usize]);
+    property((shapes, 0.05..0.6, 0.0..0.6, any::<u64>()), |(shape, density, reach, seed)| {
+        let half = noise((3, 3, 3), reach, !seed);
+        let entries = (&half + &half.slice(s![..;-1, ..;-1, ..;-1])).mapv(|it| it > 0);
+        let (mask, label) =
+            (noise(shape, density, seed), Label::new().structure(Structure::new(&entries)));
+        let (labels, count) = label.run(&device.upload(&mask)?)?;
+        assert_eq!((labels.to_host()?, count), flood_fill_by(&mask, &entries));
+        Ok(())
+    })
+}
+
+fn each_frame_is_labelled_alone(device: &Device) -> Result<()> {
+    for (shape, axes) in stacks().into_iter().chain([(&[3, 700, 33][..], &[1, 2][..])]) {
+        let stack = Stack::new(shape, axes);
+        let (mask, label) = (stack.noise(0.45, 2), Label::new().axes(stack.axes()));
+        let on_device = device.upload(&mask)?;
+        let (labels, counts) = label.run_with_counts(&on_device)?;
+        let (want, regions): (Vec<_>, Vec<_>) =
+            stack.frames(&mask).iter().map(|frame| flood_fill(frame, BOTH[0])).unzip();
+        assert_eq!(stack.frames(&labels.to_host()?), want, "{shape:?}");
+        assert_eq!(counts.shape(), stack.carried());
+        assert_eq!(Vec::from_iter(counts.to_vec()?.into_iter().map(|it| it as usize)), regions);
+        assert_eq!(label.run(&on_device)?.1, regions.iter().sum::<usize>());
+    }
+    let empty = device.zeros::<u8, _>((2, 0))?;
+    assert_eq!(Label::new().axes([Axis(1)]).run_with_counts(&empty)?.1.to_vec()?, [0, 0]);
+    Ok(())
 }
 
 /// Each density is near that at which regions grow without bound.
@@ -169,6 +200,21 @@ fn bad_arguments_are_errors(device: &Device) -> Result<()> {
         &["[2, 2, 2, 2]"],
     );
     assert_error(Label::new().run(&device.zeros::<u8, _>(())?), ErrorKind::ShapeMismatch, &["[]"]);
+    let invalid =
+        |label: Label, words| assert_error(label.run(&mask), ErrorKind::InvalidArgument, words);
+    invalid(Label::new().axes([Axis(1), Axis(1)]), &["axis 1", "twice"]);
+    invalid(Label::new().axes([Axis(2)]), &["axis 2"]);
+    invalid(Label::new().structure(Structure::new(&array![[true, true, false]])), &["symmetric"]);
+    invalid(
+        Label::new().structure(Structure::new(&array![[true, true, true, true, true]])),
+        &["reach"],
+    );
+    let (mut labels, mut counts) = (device.full((4, 5), 7)?, device.zeros(5)?);
+    assert_error(
+        Label::new().axes([Axis(1)]).run_with_counts_into(&mask, &mut labels, &mut counts),
+        ErrorKind::ShapeMismatch,
+        &["counts", "[5]", "[4]"],
+    );
     Ok(())
 }
 

@@ -26,6 +26,7 @@ mod kernels;
 mod label;
 mod mandelbrot;
 mod many_parameters;
+mod masks;
 mod matmul;
 mod means;
 mod median;

@@ -6,7 +6,7 @@ pub(super) mod cpu;
 mod cuda;
 pub(crate) mod filter;
 pub(crate) mod gradient;
-pub(crate) mod label;
+pub(crate) mod masks;
 pub(crate) mod median;
 pub(crate) mod resize;
 pub(crate) mod rotate;
