@@ -5,7 +5,8 @@ use std::fmt;
 use crate::Number;
 use crate::number::sealed::Number as _;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, bytemuck::NoUninit)]
+#[repr(u32)]
 pub(crate) enum DType {
     U8,
     U16,

@@ -38,7 +38,7 @@ pub enum ErrorKind {
     NoDriver,
     /// No device has that ordinal or meets that requirement.
     NoDevice,
-    /// The device cannot do this, such as a card that is too old for any kernel.
+    /// The device or the operation cannot do this, such as a card that is too old for any kernel.
     Unsupported,
     /// The card is supported, but neither the embedded kernels nor an NVRTC serves it.
     NoKernels,

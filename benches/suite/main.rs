@@ -6,6 +6,7 @@ mod counting;
 mod fields;
 mod filters;
 mod first_call;
+mod geometry;
 mod gradients;
 mod host;
 mod images;
@@ -58,6 +59,7 @@ fn main() -> Result<()> {
         fields::run(&mut bench)?;
         images::run(&mut bench)?;
         filters::run(&mut bench)?;
+        geometry::run(&mut bench)?;
         shapes::run(&mut bench)?;
         kernels::run(&mut bench)?;
         transfers::run(&mut bench)?;

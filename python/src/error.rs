@@ -17,6 +17,7 @@ impl From<warpline::Error> for Exception {
             | ErrorKind::ShapeMismatch
             | ErrorKind::DeviceMismatch
             | ErrorKind::Empty => PyValueError::new_err(message),
+            ErrorKind::Unsupported => PyNotImplementedError::new_err(message),
             ErrorKind::OutOfMemory => PyMemoryError::new_err(message),
             _ => PyRuntimeError::new_err(message),
         })

@@ -1,11 +1,8 @@
 //! The image operations.
 
 use pyo3::prelude::*;
-use warpline::ndarray::{Array2, Axis, Ix2, Ix3, IxDyn, s};
-use warpline::{
-    Border, Connectivity, Convolve, Filter, Gradient, Interpolation, Label, Median, Real, Remap,
-    Resampling, Resize, Rotate, Warp,
-};
+use warpline::ndarray::{Array2, Ix2, IxDyn};
+use warpline::{Border, Connectivity, Convolve, Filter, Gradient, Label, Median, Real};
 
 use crate::array::{Array, with_channels};
 use crate::dtype::with_type;
@@ -15,7 +12,7 @@ use crate::run::run;
 /// One of SciPy's filter modes, and its constant.
 type Mode = (String, f64);
 
-fn border((name, constant): Mode) -> Result<Border> {
+pub fn border((name, constant): Mode) -> Result<Border> {
     Ok(match name.as_str() {
         "nearest" => Border::Nearest,
         "reflect" | "grid-mirror" => Border::Reflect,
@@ -24,10 +21,6 @@ fn border((name, constant): Mode) -> Result<Border> {
         "constant" | "grid-constant" => Border::Constant(constant),
         _ => return Err(invalid(format!("mode {name:?} is not one of SciPy's"))),
     })
-}
-
-fn interpolation(order: u8) -> Interpolation {
-    if order == 0 { Interpolation::Nearest } else { Interpolation::Bilinear }
 }
 
 /// Calls `run_into` of an operation from an image to an image.
@@ -98,87 +91,6 @@ pub fn convolve(
     let weights = Array2::from_shape_vec(shape, weights).map_err(invalid)?;
     let convolve = Convolve::new(&weights).border(border(mode)?);
     run(py, &[image, out], || run_into!(filterable, convolve, image, out))
-}
-
-#[pyfunction]
-pub fn resize(
-    py: Python<'_>,
-    image: &Array,
-    out: &Array,
-    size: (usize, usize),
-    resampling: &str,
-) -> Result<()> {
-    let resize = Resize::new(size).resampling(match resampling {
-        "nearest" => Resampling::Nearest,
-        "box" => Resampling::Box,
-        "bilinear" => Resampling::Bilinear,
-        "bicubic" => Resampling::Bicubic,
-        "lanczos" => Resampling::Lanczos,
-        _ => {
-            let known = "nearest, box, bilinear, bicubic or lanczos";
-            return Err(invalid(format!("resampling is {resampling:?}, but must be {known}")));
-        }
-    });
-    run(py, &[image, out], || run_into!(samples, resize, image, out))
-}
-
-#[pyfunction]
-pub fn rotated_size(size: (usize, usize), degrees: f64, expand: bool) -> Result<(usize, usize)> {
-    Ok(Rotate::new(degrees).expand(expand).output_size(size)?)
-}
-
-#[pyfunction]
-pub fn rotate(
-    py: Python<'_>,
-    image: &Array,
-    out: &Array,
-    degrees: f64,
-    expand: bool,
-    order: u8,
-    fill: f64,
-) -> Result<()> {
-    let rotate = Rotate::new(degrees).expand(expand).interpolation(interpolation(order)).fill(fill);
-    run(py, &[image, out], || run_into!(samples, rotate, image, out))
-}
-
-#[pyfunction]
-pub fn affine(
-    py: Python<'_>,
-    image: &Array,
-    out: &Array,
-    matrix: [[f64; 3]; 2],
-    size: (usize, usize),
-    order: u8,
-    mode: Mode,
-) -> Result<()> {
-    let warp = Warp::affine(matrix).size(size).interpolation(interpolation(order));
-    let warp = warp.border(border(mode)?);
-    run(py, &[image, out], || run_into!(samples, warp, image, out))
-}
-
-/// `coordinates` is rows and then columns, each with the shape of `out`: one axis or two.
-#[pyfunction]
-pub fn remap(
-    py: Python<'_>,
-    image: &Array,
-    out: &Array,
-    coordinates: &Array,
-    order: u8,
-    mode: Mode,
-) -> Result<()> {
-    let remap = Remap::new().interpolation(interpolation(order)).border(border(mode)?);
-    run(py, &[image, out, coordinates], || {
-        with_type!(floats, coordinates, |C| with_type!(samples, image, |T| {
-            let mut maps = coordinates.view::<C, IxDyn>()?;
-            let mut out = out.output::<T, IxDyn>(&[image, coordinates])?;
-            if out.ndim() == 1 {
-                (maps, out) = (maps.insert_axis(Axis(1))?, out.insert_axis(Axis(0))?);
-            }
-            let (maps, image) = (maps.into_dimensionality::<Ix3>()?, with_channels(image.view()?)?);
-            let (rows, columns) = (maps.slice(s![0, .., ..])?, maps.slice(s![1, .., ..])?);
-            Ok(remap.run_into(&image, &rows, &columns, &mut with_channels(out)?)?)
-        }))
-    })
 }
 
 /// Gives the number of regions.

@@ -5,6 +5,7 @@ mod array;
 mod card;
 mod dtype;
 mod error;
+mod geometry;
 mod images;
 mod loans;
 mod numbers;
@@ -19,10 +20,9 @@ mod _native {
     #[pymodule_export]
     use crate::card::{add_python_folders, devices, stream};
     #[pymodule_export]
-    use crate::images::{
-        affine, convolve, filter, gaussian, gradients, label, median, remap, resize, rotate,
-        rotated_size,
-    };
+    use crate::geometry::{affine, remap, resize, rotate, rotated_size, shift, warp_each, zoom};
+    #[pymodule_export]
+    use crate::images::{convolve, filter, gaussian, gradients, label, median};
     #[pymodule_export]
     use crate::loans::trim;
     #[pymodule_export]

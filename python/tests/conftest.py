@@ -106,6 +106,6 @@ def assert_close(actual: NDArray[Any], exact: NDArray[Any], dtype: str) -> None:
     """`exact` is in floats. Integers must be its nearest level, or either one near a tie."""
     assert (actual.dtype.name, actual.shape) == (dtype, exact.shape)
     if not dtype.startswith("float"):
-        exact = exact.clip(0, np.iinfo(dtype).max)
-    tolerance = {"uint8": 0.51, "uint16": 1.0, "float32": 3e-5, "float64": 1e-12}[dtype]
+        exact = exact.clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
+    tolerance = {"uint8": 0.51, "float32": 3e-5, "float64": 1e-12}.get(dtype, 1.0)
     np.testing.assert_allclose(actual, exact, rtol=0, atol=tolerance)

@@ -37,5 +37,7 @@ CALLS: dict[str, Callable[..., Any]] = {
     "median_filter": lambda a, **on: ni.median_filter(a, 3, **on),
     "minimum_filter": lambda a, **on: ni.minimum_filter(a, 3, **on),
     "rotate": lambda a, **on: ni.rotate(a, 10, **LINEAR, **on),
+    "shift": lambda a, **on: ni.shift(a, 1.5, **LINEAR, **on),
+    "zoom": lambda a, **on: ni.zoom(a, 1.5, **LINEAR, **on),
     "uniform_filter": ni.uniform_filter,
 }

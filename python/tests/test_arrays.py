@@ -76,10 +76,6 @@ def test_a_call_releases_the_gil() -> None:
 
 
 LACKING: list[tuple[str, Callable[[Any], object]]] = [
-    ("order=3", lambda a: ni.rotate(a, 10)),
-    ("mode='constant'", lambda a: ni.affine_transform(a, [1, 1], order=1)),
-    ("mode='wrap'", lambda a: ni.map_coordinates(a, [[0], [0]], order=1, mode="wrap")),
-    ("mode='mirror'", lambda a: ni.rotate(a, 10, order=1, mode="mirror")),
     ("order=1", lambda a: ni.gaussian_filter(a, 1, order=1)),
     ("truncate", lambda a: ni.gaussian_filter(a, 1, truncate=2)),
     ("origin", lambda a: ni.uniform_filter(a, origin=(0, 1))),
@@ -101,12 +97,11 @@ LACKING: list[tuple[str, Callable[[Any], object]]] = [
     ("complex", lambda a: wl.SparseMatrix(sparse.csr_array(a * 1j))),
     ("cval=1j", lambda a: ni.uniform_filter(a / 2, mode="constant", cval=1j)),  # type: ignore[arg-type]
     ("cval=300", lambda a: ni.uniform_filter(a, mode="constant", cval=300)),
-    ("cval=0.5", lambda a: ni.rotate(a, 10, order=1, mode="grid-constant", cval=0.5)),
     ("finite", lambda a: ni.convolve(a, [[np.nan]])),
     ("4 axes", lambda a: ni.gaussian_filter(a[None, None, None], 1)),
     ("4 axes", lambda a: ni.minimum_filter(a[0, 0], 3)),
     ("3 axes", lambda a: ni.label(a[None, None])),
-    ("float64", lambda a: ni.rotate(a / 2, 10, output="f4", order=1, mode="grid-constant")),
+    ("4 axes", lambda a: ni.zoom(a[None, None], 2, order=1)),
     ("masked", lambda a: wl.sort(np.ma.MaskedArray(a, a > 9))),
 ]
 

@@ -12,7 +12,6 @@ from scipy import ndimage
 import warpline as wl
 
 MODES = ["reflect", "constant", "nearest", "mirror", "wrap"]
-SAMPLING_MODES = ["reflect", "grid-constant", "nearest", "mirror", "grid-wrap"]
 
 
 def check(xp: Arrays, name: str, image: Any, *arguments: Any, **options: Any) -> None:
@@ -34,9 +33,11 @@ def test_a_function_that_is_left_out_says_so(name: str) -> None:
 
 @pytest.mark.parametrize("name", sorted({*wl.ndimage.__all__} - {*LEFT_OUT}))
 def test_signatures_are_scipys(name: str) -> None:
+    ours = ["device", "axes"] if name in ("affine_transform", "map_coordinates") else ["device"]
+
     def parameters(module: Any) -> list[tuple[str, Any, Any]]:
         all_of_them = inspect.signature(getattr(module, name)).parameters.values()
-        return [(it.name, it.kind, it.default) for it in all_of_them if it.name != "device"]
+        return [(it.name, it.kind, it.default) for it in all_of_them if it.name not in ours]
 
     assert parameters(wl.ndimage) == parameters(ndimage)
 
@@ -102,30 +103,6 @@ def test_output_as_an_array_or_the_input(xp: Arrays) -> None:
     assert_same(xp.get(source), ndimage.median_filter(image, 5))
     assert_same(xp.get(wide)[:, ::2], ndimage.median_filter(image, 5))
     assert not xp.get(wide)[:, 1::2].any()
-
-
-@pytest.mark.parametrize("order", [0, 1])
-@pytest.mark.parametrize("dtype", ["uint8", "float32"])
-def test_rotate(xp: Arrays, order: int, dtype: str) -> None:
-    options = {"order": order, "mode": "grid-constant", "cval": 1}
-    check(xp, "rotate", noise((13, 21), dtype), 31.7, **options)
-    check(xp, "rotate", noise((13, 21, 3), dtype), -107.3, (0, 1), False, **options)
-
-
-@pytest.mark.parametrize("mode", SAMPLING_MODES)
-@pytest.mark.parametrize("order", [0, 1])
-def test_affine_transform_and_map_coordinates(xp: Arrays, order: int, mode: str) -> None:
-    image, options = noise((13, 16)), {"order": order, "mode": mode, "cval": 0.5}
-    matrix = np.array([[0.913, 0.317, -2.113], [-0.219, 1.131, 1.371], [0, 0, 1]])
-    check(xp, "affine_transform", image, matrix, **options)
-    check(xp, "affine_transform", image, matrix[:2, :2], (1.313, -3.107), (7, 20), **options)
-    check(xp, "affine_transform", image, np.diag([0.713, 1.319]), 0.211, **options)
-    for places in [20 * noise((2, 6, 5), "float64"), 20 * noise((2, 9)), noise((2, 4), "int8")]:
-        ours = wl.ndimage.map_coordinates(
-            xp.put(image), xp.put(places), None, order, mode, 0.5, device=xp.device
-        )
-        exact = ndimage.map_coordinates(image, places, None, order, mode, 0.5)  # type: ignore[call-overload, unused-ignore]
-        assert_close(xp.get(ours), exact, "float32")
 
 
 @pytest.mark.parametrize("shape", [(40,), (21, 34), (6, 7, 8)])

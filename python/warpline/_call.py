@@ -18,6 +18,9 @@ class SupportsDLPack(Protocol):
 
 ArrayT = TypeVar("ArrayT", bound=SupportsDLPack)
 
+# The dtypes whose values the image operations blend.
+SAMPLES = ("uint8", "uint16", "int16", "float32", "float64")
+
 
 class ArgumentError(ValueError, RuntimeError):
     """Bad input for which SciPy raises `RuntimeError`, and this package promises `ValueError`."""

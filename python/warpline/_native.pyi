@@ -24,13 +24,17 @@ __all__ = [
     "resize",
     "rotate",
     "rotated_size",
+    "shift",
     "sort",
     "stream",
     "trim",
     "twist",
+    "warp_each",
+    "zoom",
 ]
 
 _Mode: TypeAlias = tuple[str, float]
+_Sampling: TypeAlias = tuple[Sequence[int] | None, int, str, float]
 
 @final
 class Array:
@@ -89,18 +93,20 @@ def median(image: Array, out: Array, size: int, mode: _Mode) -> None: ...
 def convolve(
     image: Array, out: Array, weights: Sequence[float], width: int, mode: _Mode
 ) -> None: ...
-def resize(image: Array, out: Array, size: tuple[int, ...], resampling: str) -> None: ...
+def resize(
+    image: Array, out: Array, size: tuple[int, ...], axes: Sequence[int], resampling: str
+) -> None: ...
 def rotated_size(size: tuple[int, ...], degrees: float, expand: bool) -> tuple[int, int]: ...
-def rotate(
-    image: Array, out: Array, degrees: float, expand: bool, order: int, fill: float
+def rotate(image: Array, out: Array, sampling: _Sampling, degrees: float, expand: bool) -> None: ...
+def warp_each(
+    image: Array, out: Array, sampling: _Sampling, each: Array, lengths: Sequence[int]
 ) -> None: ...
 def affine(
-    image: Array,
-    out: Array,
-    matrix: Sequence[Sequence[float]],
-    size: tuple[int, ...],
-    order: int,
-    mode: _Mode,
+    image: Array, out: Array, sampling: _Sampling, matrix: Sequence[float], lengths: Sequence[int]
 ) -> None: ...
-def remap(image: Array, out: Array, coordinates: Array, order: int, mode: _Mode) -> None: ...
+def shift(image: Array, out: Array, sampling: _Sampling, distances: Sequence[float]) -> None: ...
+def zoom(
+    image: Array, out: Array, sampling: _Sampling, lengths: Sequence[int], grid_mode: bool
+) -> None: ...
+def remap(image: Array, out: Array, sampling: _Sampling, coordinates: Array) -> None: ...
 def label(mask: Array, out: Array, diagonals: bool) -> int: ...

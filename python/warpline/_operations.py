@@ -3,7 +3,7 @@
 from typing import Any, Literal, NamedTuple
 
 from . import _native
-from ._call import ArrayT, Call, SupportsDLPack, expect_image, expect_numbers, lengths
+from ._call import SAMPLES, ArrayT, Call, SupportsDLPack, axis_index, lengths
 
 
 class DeviceInfo(NamedTuple):
@@ -91,20 +91,27 @@ def resize(
     size: tuple[int, int],
     resampling: Literal["nearest", "box", "bilinear", "bicubic", "lanczos"] = "bilinear",
     *,
+    axes: tuple[int, int] | None = None,
     device: str | None = None,
 ) -> ArrayT:
     """Gives an H×W or H×W×C image the size (height, width), with Pillow's filters.
 
-    It takes uint8, uint16 and float32. The filter widens as the image shrinks, so fine detail does
-    not alias. Integers are rounded and clamped once, at the end.
+    `axes` names the rows and the columns of any other array, such as a stack. The filter widens as
+    the image shrinks, so fine detail does not alias. Integers are rounded and clamped once.
     """
     call, new_size = Call(image, device), lengths("size", size)
-    expect_image(call.first)
-    if len(new_size) != 2:
-        raise ValueError(f"size is {new_size}, but must be (height, width)")
-    if resampling != "nearest":
-        expect_numbers(call.first)
-    result = call.new(new_size + call.first.shape[2:], call.first.dtype)
-    _native.resize(call.first, result.array, new_size, resampling)
+    source = call.first
+    if axes is None and source.ndim not in (2, 3):
+        raise ValueError(f"shape {source.shape} is neither H×W nor H×W×C, so axes must name two")
+    plane = [axis_index(axis, source.ndim) for axis in ((0, 1) if axes is None else axes)]
+    if len(new_size) != 2 or len(plane) != 2:
+        raise ValueError(f"size is {new_size} and axes {plane}, but each must be (height, width)")
+    shape = list(source.shape)
+    shape[plane[0]], shape[plane[1]] = new_size
+    result = call.new(tuple(shape), source.dtype)
+    if resampling != "nearest" and source.dtype not in SAMPLES:
+        result.work_in("float64")
+        source = call.converted(source, "float64")
+    _native.resize(source, result.array, new_size, plane, resampling)
     resized: ArrayT = result.finish()
     return resized

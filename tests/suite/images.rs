@@ -58,7 +58,10 @@ pub fn assert_samples<T: Number, D: Dimension>(
     assert_eq!(got.shape(), want.shape());
     for (index, (got, &want)) in got.iter().zip(want.iter()).enumerate() {
         let is_right = match (got.to_f64(), size_of::<T>()) {
-            (got, 1 | 2) => (got - want.clamp(0.0, T::of(f64::MAX).to_f64())).abs() <= 0.5 + error,
+            (got, 1 | 2) => {
+                let [least, greatest] = [f64::MIN, f64::MAX].map(|it| T::of(it).to_f64());
+                (got - want.clamp(least, greatest)).abs() <= 0.5 + error
+            }
             (got, _) => {
                 (got - want).abs() <= error || got == want || (got.is_nan() && want.is_nan())
             }
@@ -97,7 +100,7 @@ pub const THIN_SHAPES: [Shape; 8] = [
 pub fn photo<T: Number>(shape: Shape, seed: u64) -> Array3<T> {
     let range = match size_of::<T>() {
         1 => (0.0, 256.0),
-        2 => (0.0, 65_536.0),
+        2 => (T::of(f64::MIN).to_f64(), T::of(f64::MAX).to_f64() + 1.0),
         _ => (-1e3, 1e3),
     };
     uniform(shape, range, seed)

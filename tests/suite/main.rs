@@ -43,6 +43,7 @@ mod resize;
 mod rotate;
 mod rules;
 mod runtime;
+mod sampler;
 mod scatter;
 mod selection;
 mod shapes;
@@ -104,6 +105,7 @@ fn main() {
         rotate::CASES,
         rules::CASES,
         runtime::CASES,
+        sampler::CASES,
         scatter::CASES,
         selection::CASES,
         shapes::CASES,

@@ -11,7 +11,11 @@ cases![
     worked_examples,
     agrees_with_the_definition<u8>,
     agrees_with_the_definition<u16>,
+    agrees_with_the_definition<i16>,
     agrees_with_the_definition<f32>,
+    agrees_with_the_definition<f64>,
+    a_large_alpha_does_not_overflow<f32>,
+    a_large_alpha_does_not_overflow<f64>,
     strong_changes_over_several_tiles,
     hidden_colour_never_bleeds,
     a_nan_reaches_only_its_windows,
@@ -117,6 +121,11 @@ fn strong_changes_over_several_tiles(device: &Device) -> Result<()> {
         ((90, 500, 3), (2, 1)),
         ((17, 700, 2), (70, 30)),
         ((1, 1, 4), (70, 70)),
+        ((600, 16, 1), (230, 6)),
+        ((2400, 5, 1), (1, 1)),
+        ((3, 9000, 1), (5, 2)),
+        ((9, 7, 37), (4, 11)),
+        ((2, 40, 260), (1, 3)),
     ];
     for ((shape, size), method) in
         changes.into_iter().flat_map(|it| METHODS.map(|method| (it, method)))
@@ -131,6 +140,7 @@ fn hidden_colour_never_bleeds(device: &Device) -> Result<()> {
         (2, (50, 150), Resampling::Bilinear),
         (4, (7, 9), Resampling::Box),
         (4, (25, 70), Resampling::Bilinear),
+        (4, (3, 2), Resampling::Bilinear),
     ] {
         let mut image = photo::<u8>((30, 80, channels), 1);
         image.slice_mut(s![..12, ..30, -1]).fill(0);
@@ -142,6 +152,19 @@ fn hidden_colour_never_bleeds(device: &Device) -> Result<()> {
         want.slice_mut(s![.., .., -1..]).assign(&alpha);
         let resize = Resize::new(size).resampling(method).weight_by_alpha(true);
         assert_samples(&resize.run(&device.upload(&image)?)?.to_host()?, &want, 1e-2);
+    }
+    Ok(())
+}
+
+fn a_large_alpha_does_not_overflow<T: Sample + Number>(device: &Device) -> Result<()> {
+    let colour = if size_of::<T>() == 4 { 1e38 } else { 1e308 };
+    let mut image = uniform::<T, _>((40, 70, 2), (2.0, 65_535.0), 1);
+    image.slice_mut(s![.., .., 0]).fill(T::of(colour));
+    for size in [(50, 75), (9, 11), (1, 2)] {
+        let resize = Resize::new(size).weight_by_alpha(true);
+        for got in resize.run(&device.upload(&image)?)?.to_host()?.slice(s![.., .., 0]) {
+            assert!((got.to_f64() / colour - 1.0).abs() < tolerance::<T>(), "{got} in {size:?}");
+        }
     }
     Ok(())
 }
@@ -189,11 +212,6 @@ fn bad_arguments_are_errors(device: &Device) -> Result<()> {
     assert_eq!(output.min_max()?, (7, 7));
     let resize = Resize::new((2, 2));
     assert_error(resize.run(&device.zeros::<u8, _>((0, 5))?), ErrorKind::Empty, &["[0, 5]"]);
-    assert_error(
-        resize.run(&device.zeros::<u8, _>((2, 2, 5))?),
-        ErrorKind::ShapeMismatch,
-        &["[2, 2, 5]"],
-    );
     assert_error(Resize::new((usize::MAX, 2)).run(&image), ErrorKind::OutOfMemory, &["resize"]);
     assert_warm_runs_allocate_nothing(device, || resize.run_into(&image, &mut output))
 }

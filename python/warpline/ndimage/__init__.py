@@ -13,7 +13,7 @@ from ._filters import (
     minimum_filter,
     uniform_filter,
 )
-from ._geometry import affine_transform, map_coordinates, rotate
+from ._geometry import affine_transform, map_coordinates, rotate, shift, zoom
 from ._lacking import (
     distance_transform_bf,
     fourier_ellipsoid,
@@ -52,7 +52,9 @@ __all__ = [
     "median_filter",
     "minimum_filter",
     "rotate",
+    "shift",
     "uniform_filter",
+    "zoom",
     "vectorized_filter",
     "watershed_ift",
 ]

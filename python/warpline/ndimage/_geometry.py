@@ -1,54 +1,50 @@
-"""Images sampled at other places."""
+"""Arrays sampled at other places."""
 
-from collections.abc import Sequence
+import operator
+import warnings
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _native
-from .._call import (
-    Call,
-    SupportsDLPack,
-    axis_index,
-    expect_image,
-    lacking,
-    lengths,
-    on_host,
-)
-from ._border import border
-from ._output import source_and_result
+from .._call import ArgumentError, Call, SupportsDLPack, lacking, lengths, on_host
+from .._native import Array
+from ._arguments import checked_axes, checked_mode, is_sequence, per_axis
+from ._output import is_array, transformed
 
 
 def rotate(
     input: SupportsDLPack,
-    angle: float,
+    angle: Any,
     axes: tuple[int, int] = (1, 0),
     reshape: bool = True,
     output: Any = None,
     order: int = 3,
     mode: str = "constant",
-    cval: float = 0.0,
+    cval: complex = 0.0,
     prefilter: bool = True,
     *,
     device: str | None = None,
 ) -> Any:
-    """`scipy.ndimage.rotate` of an H×W or H×W×C image of uint8, uint16 or float32.
+    """`scipy.ndimage.rotate`.
 
-    It needs `order` 0 or 1, which have nothing to prefilter, and `mode="grid-constant"`.
+    With `reshape=False`, `angle` may have a value for each frame. The frames are the axes before
+    the first of `axes`.
     """
-    _expect_sampling(order, mode)
-    if mode != "grid-constant":
-        lacking(f"mode={mode!r}", "use 'grid-constant'")
     call = Call(input, device)
-    expect_image(call.first)
-    if sorted(axis_index(axis, call.first.ndim) for axis in axes) != [0, 1]:
-        lacking(f"axes={axes}", "use the first two")
-    shape, grows = call.first.shape, bool(reshape)
-    shape = _native.rotated_size(shape[:2], angle, grows) + shape[2:]
-    source, result = source_and_result(call, output, shape, blends=order != 0)
-    _, fill = border(source, mode, cval)
-    _native.rotate(source, result.array, angle, grows, order, fill)
-    return result.finish()
+    shape, plane = list(call.first.shape), sorted(checked_axes(axes, call.first.ndim))
+    if len(plane) != 2:
+        raise ValueError(f"axes is {axes}, but must name the two axes of a plane")
+    sampler = _Sampler(call, output, order, mode, cval, prefilter, plane)
+    if is_sequence(angle):
+        if reshape:
+            raise ValueError("an angle for each frame needs reshape=False")
+        return sampler.run(shape, _native.warp_each, _for_each_frame(call, "angle", angle, 1), ())
+    (rows, columns), turn = plane, (float(angle), bool(reshape))
+    shape[rows], shape[columns] = _native.rotated_size((shape[rows], shape[columns]), *turn)
+    return sampler.run(shape, _native.rotate, *turn)
 
 
 def affine_transform(
@@ -59,28 +55,80 @@ def affine_transform(
     output: Any = None,
     order: int = 3,
     mode: str = "constant",
-    cval: float = 0.0,
+    cval: complex = 0.0,
+    prefilter: bool = True,
+    *,
+    axes: Sequence[int] | None = None,
+    device: str | None = None,
+) -> Any:
+    """`scipy.ndimage.affine_transform`, which may change up to three axes.
+
+    With `axes` the matrix is for those alone, and the others are carried along. It may then be
+    frames × n × (n + 1), for the frames before the first of the n axes.
+    """
+    call = Call(input, device)
+    ndim = call.first.ndim
+    named = None if axes is None else checked_axes(axes, ndim)
+    sampler = _Sampler(call, output, order, mode, cval, prefilter, named)
+    if output_shape is None:
+        output_shape = output.shape if is_array(output) else call.first.shape
+    shape = lengths("output_shape", output_shape)
+    if not shape or (named is not None and len(shape) != ndim):
+        raise ArgumentError(f"output_shape is {shape}, but the input has {ndim} axes")
+    own = shape if named is None else tuple(shape[axis] for axis in named)
+    if named is not None and np.ndim(matrix) == 3:
+        if np.any(on_host(offset)):
+            raise ValueError(f"offset is {offset}, but each frame's matrix holds its own")
+        each = _for_each_frame(call, "matrix", matrix, 3)
+        return sampler.run(shape, _native.warp_each, each, own)
+    values = _affine_matrix(matrix, offset, ndim if named is None else len(named), len(own))
+    own = (1,) * (len(values) - len(own)) + own
+    return sampler.run(shape, _native.affine, values.ravel().tolist(), own)
+
+
+def shift(
+    input: SupportsDLPack,
+    shift: float | Sequence[float],
+    output: Any = None,
+    order: int = 3,
+    mode: str = "constant",
+    cval: complex = 0.0,
     prefilter: bool = True,
     *,
     device: str | None = None,
 ) -> Any:
-    """`scipy.ndimage.affine_transform` of an H×W image of uint8, uint16 or float32.
-
-    It needs `order` 0 or 1, and a `mode` other than 'constant' and 'wrap': use their 'grid-' forms.
-    """
-    _expect_sampling(order, mode)
+    """`scipy.ndimage.shift`, along up to three axes."""
     call = Call(input, device)
-    _expect_plane(call)
-    if output_shape is None:
-        is_array = hasattr(output, "__dlpack_device__") and not isinstance(output, type)
-        output_shape = output.shape if is_array else call.first.shape
-    shape = lengths("output_shape", output_shape)
-    if len(shape) != 2:
-        raise ValueError(f"output_shape is {shape}, but must have two lengths")
-    source, result = source_and_result(call, output, shape, blends=order != 0)
-    rows = _two_rows(matrix, offset)
-    _native.affine(source, result.array, rows, shape, order, border(source, mode, cval))
-    return result.finish()
+    shape, sampler = call.first.shape, _Sampler(call, output, order, mode, cval, prefilter)
+    return sampler.run(shape, _native.shift, per_axis("shift", shift, len(shape)))
+
+
+def zoom(
+    input: SupportsDLPack,
+    zoom: float | Sequence[float],
+    output: Any = None,
+    order: int = 3,
+    mode: str = "constant",
+    cval: complex = 0.0,
+    prefilter: bool = True,
+    *,
+    grid_mode: bool = False,
+    device: str | None = None,
+) -> Any:
+    """`scipy.ndimage.zoom`, which may change up to three axes."""
+    call = Call(input, device)
+    sampler = _Sampler(call, output, order, mode, cval, prefilter)
+    factors = [float(factor) for factor in per_axis("zoom", zoom, call.first.ndim)]
+    if not all(0 <= factor < np.inf for factor in factors):
+        raise ValueError(f"zoom is {zoom}, but must be finite and not negative")
+    sides = [round(side * factor) for side, factor in zip(call.first.shape, factors)]
+    shape = lengths("the zoomed shape", sides)
+    if prefilter and shape == call.first.shape:
+        sampler.order = 0
+    elif grid_mode and mode in ("constant", "wrap"):
+        advice = f"It is recommended to use mode = grid-{mode} instead of {mode} with grid_mode"
+        warnings.warn(advice, stacklevel=2)
+    return sampler.run(shape, _native.zoom, shape, bool(grid_mode))
 
 
 def map_coordinates(
@@ -89,52 +137,106 @@ def map_coordinates(
     output: Any = None,
     order: int = 3,
     mode: str = "constant",
-    cval: float = 0.0,
+    cval: complex = 0.0,
     prefilter: bool = True,
     *,
+    axes: Sequence[int] | None = None,
     device: str | None = None,
 ) -> Any:
-    """`scipy.ndimage.map_coordinates` of an H×W image, at coordinates of shape 2×N or 2×M×N.
+    """`scipy.ndimage.map_coordinates`, along up to three axes.
 
-    It takes the types, orders and modes of `affine_transform`.
+    With `axes` the coordinates are for those alone, and the others are carried along. Each map then
+    has one axis for each of them, before which it may have those of the frames.
     """
-    _expect_sampling(order, mode)
     call = Call(input, device)
-    _expect_plane(call)
-    places = call.read(coordinates)
-    if places.shape[:1] != (2,):
-        raise ValueError(f"coordinates has shape {places.shape}, but its first axis must be 2")
-    if places.ndim not in (2, 3):
-        lacking(f"coordinates of shape {places.shape}", "use 2×N or 2×M×N")
+    named = None if axes is None else checked_axes(axes, call.first.ndim)
+    sampler = _Sampler(call, output, order, mode, cval, prefilter, named)
+    places, count = call.read(coordinates), call.first.ndim if named is None else len(named)
+    if places.dtype.startswith("complex"):
+        raise TypeError(f"coordinates has dtype {places.dtype}, but must be real")
+    if places.shape[:1] != (count,) or places.ndim <= (1 if named is None else count):
+        raise ArgumentError(f"coordinates has shape {places.shape}, but needs {count} maps")
+    if count > 3:
+        lacking(f"sampling along {count} axes", "name up to three with axes")
+    shape = list(places.shape[1:] if named is None else call.first.shape)
+    for axis, length in zip(named or (), places.shape[-count:]):
+        shape[axis] = length
     if places.dtype != "float32":
         places = call.converted(places, "float64")
-    source, result = source_and_result(call, output, places.shape[1:], places, blends=order != 0)
-    _native.remap(source, result.array, places, order, border(source, mode, cval))
-    return result.finish()
+    return sampler.run(shape, _native.remap, places)
 
 
-def _two_rows(matrix: Any, offset: Any) -> list[list[float]]:
-    """Any of SciPy's forms of a matrix, as 2×3. One with three columns overrides `offset`."""
-    values = on_host(matrix)
-    if values.shape == (2,):
-        values = np.diag(values)
-    if values.shape == (2, 2):
-        values = np.column_stack([values, np.broadcast_to(on_host(offset), 2)])
-    if values.shape not in ((2, 3), (3, 3)) or values[2:].tolist() not in ([], [[0, 0, 1]]):
-        raise ValueError(f"matrix is {values.tolist()}, which is not an affine map of two axes")
-    rows: list[list[float]] = values[:2].tolist()
-    return rows
+class _Sampler:
+    """The arguments that all those functions have."""
+
+    __slots__ = ("_axes", "_call", "_cval", "_mode", "_output", "_prefilter", "order")
+
+    def __init__(
+        self,
+        call: Call,
+        output: Any,
+        order: int,
+        mode: str,
+        cval: complex,
+        prefilter: bool,
+        axes: list[int] | None = None,
+    ) -> None:
+        if call.first.ndim == 0:
+            raise ArgumentError("the input has no axes, but its rank must be > 0")
+        self._call, self._output, self._axes, self._prefilter = call, output, axes, bool(prefilter)
+        self.order, self._mode = _checked_order(order, 0), checked_mode(mode)
+        self._cval = cval if mode.endswith("constant") else 0.0
+
+    def run(self, shape: Sequence[int], native: Callable[..., None], *places: Any) -> Any:
+        """The result of that shape, where `native` takes `places` after the options."""
+
+        def work(source: Array, out: Array, cval: float) -> None:
+            if 0 not in shape:
+                native(source, out, (self._axes, self.order, self._mode, cval), *places)
+
+        arrays = (it for it in places if isinstance(it, Array))
+        blends, shape = self.order > 0, tuple(shape)
+        return transformed(
+            self._call, self._output, work, *arrays, shape=shape, cval=self._cval, blends=blends
+        )
 
 
-def _expect_sampling(order: int, mode: str) -> None:
-    if order not in range(6):
-        raise ValueError(f"order is {order!r}, but a spline's is from 0 to 5")
+def _checked_order(order: int, least: int) -> int:
+    if not least <= operator.index(order) <= 5:
+        raise ArgumentError(f"order is {order}, but a spline's is from {least} to 5")
     if order > 1:
         lacking(f"order={order}", "use 0 or 1")
-    if mode in ("constant", "wrap"):
-        lacking(f"mode={mode!r}", f"use 'grid-{mode}', which also interpolates beyond the edge")
+    return order
 
 
-def _expect_plane(call: Call) -> None:
-    if call.first.ndim != 2:
-        lacking(f"an input of shape {call.first.shape}", "pass one H×W channel at a time")
+def _for_each_frame(call: Call, name: str, values: Any, ndim: int) -> Array:
+    """Values that are on a card stay there, and so are not checked."""
+    if isinstance(values, (np.ndarray, Sequence)) and not np.isfinite(values).all():
+        raise ValueError(f"{name} must be finite for every frame")
+    each = call.read(values, "float64")
+    if each.ndim != ndim:
+        raise ValueError(f"{name} has shape {each.shape}, but needs one axis of frames")
+    return each
+
+
+def _affine_matrix(matrix: Any, offset: Any, rows: int, columns: int) -> NDArray[np.float64]:
+    """Any of SciPy's forms, as n × (n + 1). One with a column of offsets overrides `offset`.
+
+    The input has `rows` axes and the output `columns`. That with fewer gains some of one element.
+    """
+    given = on_host(matrix)
+    if given.shape == (rows + 1, rows + 1):
+        if given[rows].tolist() != [0] * rows + [1]:
+            raise ValueError(f"the matrix's last row is {given[rows]}, so it is not affine")
+        given = given[:rows]
+    if given.shape == (rows, rows + 1):
+        given, offset = given[:, :rows], given[:, rows]
+    elif given.shape == (rows,):
+        given = np.diag(given)
+    if given.shape != (rows, columns):
+        raise ArgumentError(f"the affine matrix has shape {given.shape}, not {(rows, columns)}")
+    count = max(rows, columns)
+    values = np.zeros((count, count + 1))
+    values[-rows:, -1 - columns : -1] = given
+    values[-rows:, -1] = per_axis("offset", offset, rows)
+    return values

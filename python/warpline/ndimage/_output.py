@@ -8,13 +8,11 @@ from typing import Any
 import numpy as np
 
 from .. import _native
-from .._call import ArgumentError, Call, Result, expect_numbers, lacking
+from .._call import SAMPLES, ArgumentError, Call, Result, expect_numbers, lacking
 from .._native import Array
 
 # Writes its second array from its first, with this constant beyond the edges.
 Work = Callable[[Array, Array, float], None]
-
-_SAMPLES = ("uint8", "uint16", "int16", "float32", "float64")
 
 
 def is_array(output: object) -> bool:
@@ -87,7 +85,7 @@ def run_converted(
     dtype = source.dtype
     if not _holds(dtype, cval):
         dtype = float_for(dtype, out.dtype) if blends and _holds("float32", cval) else "float64"
-    elif blends and (dtype != out.dtype or dtype not in _SAMPLES):
+    elif blends and (dtype != out.dtype or dtype not in SAMPLES):
         dtype = float_for(dtype, out.dtype)
     target = out if out.dtype == dtype else call.scratch(out.shape, dtype)
     work(call.converted(source, dtype), target, cval)

@@ -278,3 +278,28 @@ fn weighted_sums<T: Float>(
     }
     sums
 }
+
+pub(super) type FrameTiles<'a> = dyn Iterator<Item = (usize, Tile)> + 'a;
+
+/// [`for_tiles`] over every frame of a stack that is not empty. Each tile comes with its frame's number.
+pub(super) fn for_frame_tiles(
+    stack: &Image,
+    (rows, columns): (usize, usize),
+    part: usize,
+    work: &(dyn Fn(&mut FrameTiles<'_>) + Sync),
+) {
+    // The frames lie one below another, each padded to whole tiles.
+    let (height, rows) = (stack.height as usize, rows.min(stack.height as usize));
+    let pitch = height.next_multiple_of(rows);
+    for_tiles(
+        (stack.frame_count() * pitch, stack.width as usize),
+        (rows, columns),
+        part,
+        |tiles| {
+            work(&mut tiles.map(|tile| {
+                let (frame, top) = (tile.rows.start / pitch, tile.rows.start % pitch);
+                (frame, Tile { rows: top..height.min(top + rows), ..tile })
+            }));
+        },
+    );
+}

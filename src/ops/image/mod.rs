@@ -8,6 +8,7 @@ pub(crate) mod filter;
 pub(crate) mod gradient;
 pub(crate) mod masks;
 pub(crate) mod median;
+pub(crate) mod remap;
 pub(crate) mod resize;
 pub(crate) mod rotate;
 pub(crate) mod sampler;
@@ -139,6 +140,26 @@ impl Image {
 
     pub fn samples_per_row(&self) -> usize {
         (self.width * self.channels) as usize
+    }
+
+    /// A row-major stack at this address with that many rows, and this one's frames, columns and channels.
+    pub fn packed_at(&self, start: u64, height: i64) -> Self {
+        let (width, channels) = (self.width, self.channels);
+        let frames = (self.frame_count() as i64, height * width * channels);
+        Self::new(start, [(height, width * channels), (width, channels), (channels, 1)])
+            .with_frames([(1, 0), frames])
+    }
+
+    /// With strides that count bytes, for samples of that many.
+    pub fn in_bytes(self, bytes: usize) -> Self {
+        let scaled = |stride: i64| stride.wrapping_mul(bytes as i64);
+        Self {
+            row_stride: scaled(self.row_stride),
+            column_stride: scaled(self.column_stride),
+            channel_stride: scaled(self.channel_stride),
+            frame_strides: self.frame_strides.map(scaled),
+            ..self
+        }
     }
 
     /// The same samples, with rows for columns.

@@ -9,7 +9,7 @@ constexpr int SOURCE_ROWS = 32, TARGET_ROWS = 64;
 
 // `ShortTiles` in the same file.
 struct Tiles {
-  u64 across, height;
+  u64 across, down, height;
 };
 
 // Samples without weight are left out, since even so they would let a NaN in.
@@ -23,7 +23,7 @@ DEVICE f32 weighted_sum(const Pack<f32, TAPS>& weights, Sample sample) {
 }
 
 template <int TAPS>
-DEVICE Pack<f32, TAPS> weights_of(const Table& table, i64 index) {
+DEVICE Pack<f32, TAPS> weights_of(const Table<f32>& table, i64 index) {
   Pack<f32, TAPS> weights;
 #pragma unroll
   for (int k = 0; k < TAPS; ++k) weights.part[k] = k < table.taps ? __ldg(table.weights + k * table.pitch + index) : 0;
@@ -36,11 +36,11 @@ DEVICE void resize(const Job<T>& job, Tiles tiles, u64 block) {
   __shared__ f32 cells[SOURCE_ROWS][BLOCK];
   __shared__ Pack<f32, TAPS> row_weights[TARGET_ROWS];
   __shared__ u32 row_starts[TARGET_ROWS];
-  u64 x = split_index(block, tiles.across) * BLOCK + threadIdx.x;
+  u64 x = next_index(block, tiles.across) * BLOCK + threadIdx.x;
   const u32 channel = next_index(x, job.target.channels);
   const bool has_column = x < job.target.width;
   x = min(x, u64(job.target.width - 1));
-  const i64 top = block * tiles.height, first = job.down.starts[top], start = job.across.starts[x];
+  const i64 top = next_index(block, tiles.down) * tiles.height, first = job.down.starts[top], start = job.across.starts[x];
   const int height = min(i64(tiles.height), job.target.height - top);
   const int source_rows = min(job.down.starts[top + height - 1] + job.down.taps, job.source.height) - first;
   const Pack<f32, TAPS> weights = weights_of<TAPS>(job.across, x);
@@ -52,7 +52,7 @@ DEVICE void resize(const Job<T>& job, Tiles tiles, u64 block) {
   const T* from[TAPS];
 #pragma unroll
   for (int k = 0; k < TAPS; ++k)
-    from[k] = job.source.column(min(start + k, job.source.width - 1), channel) + first * job.source.row_stride;
+    from[k] = job.source.frame(block).column(min(start + k, job.source.width - 1), channel) + first * job.source.row_stride;
 #pragma unroll 1
   for (int done = 0; done < source_rows; done += BATCH) {
     T samples[BATCH][TAPS];
@@ -70,11 +70,11 @@ DEVICE void resize(const Job<T>& job, Tiles tiles, u64 block) {
   __syncthreads();
 
   if (!has_column) return;
-  T* to = job.target.column(x, channel) + top * job.target.row_stride;
+  T* to = job.target.frame(block).column(x, channel) + top * job.target.row_stride;
 #pragma unroll 4
   for (int row = 0; row < height; ++row, to += job.target.row_stride) {
     const f32* column = &cells[0][threadIdx.x] + row_starts[row];
-    *to = clamped_sample<T>(weighted_sum(load(row_weights + row), [&](int k) { return column[k * BLOCK]; }), job.gain);
+    *to = job.sample_of(weighted_sum(load(row_weights + row), [&](int k) { return column[k * BLOCK]; }));
   }
 }
 
@@ -86,4 +86,5 @@ DEVICE void resize(const Job<T>& job, Tiles tiles, u64 block) {
 
 KERNELS(u8)
 KERNELS(u16)
+KERNELS(i16)
 KERNELS(f32)

@@ -1,4 +1,4 @@
-//! The weights of a resize along one axis. cuda/ops/image/resize/resize_weights.cu has the same formulas.
+//! The weights of a resize along one axis. cuda/ops/image/resize/scale.cuh has the same formulas.
 
 use std::f64::consts::PI;
 use std::ops::Range;
@@ -6,9 +6,8 @@ use std::ops::Range;
 use bytemuck::NoUninit;
 
 use super::Resampling;
-
-/// A longer sum in `f32` could stray by half a level of a `u16`, so it is made in `f64`.
-const LONGEST_IN_F32: u32 = 128;
+use crate::Float;
+use crate::dtype::DType;
 
 #[derive(Clone, Copy, PartialEq, NoUninit)]
 #[repr(u32)]
@@ -43,7 +42,8 @@ pub(super) struct Scale {
 }
 
 impl Scale {
-    pub fn new(resampling: Resampling, source_length: i64, length: i64, is_float: bool) -> Self {
+    /// For samples of this type, and sums in `f32`.
+    pub fn new(resampling: Resampling, source_length: i64, length: i64, dtype: DType) -> Self {
         let (method, reach) = match resampling {
             _ if source_length == length => (Method::Nearest, 0.0),
             Resampling::Nearest => (Method::Nearest, 0.0),
@@ -58,20 +58,16 @@ impl Scale {
         let taps = (2.0 * support).ceil() + f64::from(u8::from(method == Method::Box));
         let taps = taps.clamp(1.0, source_length as f64) as u32;
         let has_lobes = matches!(method, Method::Bicubic | Method::Lanczos);
-        // An `f32` holds 2²⁴ parts. It must hold each sum, which lobes can take beyond 1, or in a long
-        // window only each weight, which is under 2 / step.
-        let parts = match taps > LONGEST_IN_F32 {
-            true => 22 + (step as u64).ilog2().min(28),
-            false => 24 - u32::from(has_lobes),
-        };
-        let (parts, headroom) =
-            ((1_u64 << parts) as f64, if has_lobes && is_float { 0.5 } else { 1.0 });
+        // An `f32` holds 2²⁴ parts. It must hold each sum, which lobes can take beyond 1.
+        let parts = f64::from(1 << (f32::MANTISSA_DIGITS - u32::from(has_lobes)));
+        let headroom = if has_lobes && dtype.is_float() { 0.5 } else { 1.0 };
         Self { source_length, length, step, support, reciprocal, parts, headroom, method, taps }
     }
 
-    /// Whether its sums must be made in `f64`.
-    pub fn is_long(&self) -> bool {
-        self.taps > LONGEST_IN_F32
+    /// With the finer weights that sums in `f64` allow.
+    pub fn in_f64(self) -> Self {
+        let finer = 1 << (f64::MANTISSA_DIGITS - f32::MANTISSA_DIGITS);
+        Self { parts: self.parts * f64::from(finer), ..self }
     }
 
     fn centre(&self, output: usize) -> f64 {
@@ -90,16 +86,16 @@ impl Scale {
     }
 
     /// Writes the weights of that window.
-    pub fn weigh(&self, output: usize, weights: &mut [f32]) {
+    pub fn weigh<Cell: Float>(&self, output: usize, weights: &mut [Cell]) {
         let (centre, window) = (self.centre(output), self.window(output));
         let all = window.map(|at| self.weight_at((at as f64 - centre + 0.5) * self.reciprocal));
-        let (to_parts, part) = (self.parts / all.clone().sum::<f64>(), self.headroom / self.parts);
+        let (total, part) = (all.clone().sum::<f64>(), self.headroom / self.parts);
         // It rounds the running sum and not each weight, so that no part is lost.
         let (mut sum, mut given) = (0.0, 0.0);
         for (place, weight) in weights.iter_mut().zip(all) {
             sum += weight;
-            let due = (sum * to_parts).round_ties_even();
-            (*place, given) = (((due - given) * part) as f32, due);
+            let due = (sum / total * self.parts).round_ties_even();
+            (*place, given) = (Cell::nearest((due - given) * part), due);
         }
     }
 
@@ -122,7 +118,7 @@ impl Scale {
 }
 
 crate::driver::mirrored! {
-    "ops/image/resize/resize_weights.cu" {
+    "ops/image/resize/scale.cuh" {
         Scale { source_length, length, step, support, reciprocal, parts, headroom, method, taps },
         Method::Nearest as "Method::NEAREST", Method::Box as "Method::BOX",
         Method::Bilinear as "Method::BILINEAR", Method::Bicubic as "Method::BICUBIC",

@@ -1,32 +1,24 @@
-// Warps and remaps, bound by memory. A pixel's source may lie anywhere, so it is read through the
-// cache. A warp takes 16 x 2 pixels, which meet fewer cache lines than a row does when the map is
-// slanted, and each thread has the loads of several pixels in flight.
-#include "ops/image/sampler.cuh"
+// The sampler for the commonest warps and remaps, a whole pixel at a time. Bound by memory. A pixel's
+// source may lie anywhere, so it is read through the cache. A warp takes 16 x 2 pixels, which meet
+// fewer cache lines than a row does when the map is slanted, and each thread has the loads of several
+// pixels in flight.
+#include "ops/image/sampler/pixel.cuh"
 
-// `TILE_WIDTH` and `TILE_HEIGHT` in src/ops/image/warp/cuda.rs.
+// `TILE_WIDTH` and `TILE_HEIGHT` in src/ops/image/sampler/cuda.rs.
 constexpr int TILE_WIDTH = 32, TILE_HEIGHT = 128;
 
 constexpr int ROWS_APART = BLOCK / TILE_WIDTH;
 
-// `Mapping` and `Job` in src/ops/image/warp/job.rs.
-enum class Mapping : u32 { AFFINE, PERSPECTIVE, MAPS_F32, MAPS_F64 };
-
-template <class T>
-struct Job {
-  Image<const T> source;
-  Image<T> target;
-  f64 matrix[3][3];
-  Plane<const u8> maps[2];
-  Sampler sampler;
-  Rule rule;
-  Mapping mapping;
+// The matrix of the block's frame, and where that starts in each array. Reading them again at each use
+// leaves the registers to the pixels.
+struct Frame {
+  Matrix matrix;
+  i64 source, target, maps[2];
 };
 
-// `Plan` in src/ops/image/warp/cuda.rs. A source is compact if its rows are packed and its offsets fit 32 bits.
-struct Plan {
-  u64 across;
-  u32 source_is_compact, target_is_packed;
-};
+__shared__ Frame shared_frame;
+
+DEVICE const volatile Frame& frame() { return shared_frame; }
 
 // A whole part that saturates, and a fraction that is NaN if the coordinate is.
 template <class Whole>
@@ -38,7 +30,7 @@ struct Coordinate {
   static DEVICE Coordinate of(Float value) {
     if constexpr (sizeof(Whole) == 8) {
       const Float whole = floor(value);
-      return {Whole(fmin(fmax(whole, Float(-0x1p51)), Float(0x1p51))), f32(value - whole)};
+      return {Whole(fmin(fmax(whole, Float(-0x1p50)), Float(0x1p50))), f32(value - whole)};
     } else {
       const i32 whole = sizeof(Float) == 4 ? __float2int_rd(value) : __double2int_rd(value);
       return {whole, f32(value - whole)};
@@ -59,10 +51,10 @@ DEVICE void locate(const Job<T>& job, i64 y, i64 x, Coordinate<Whole> (&at)[2][N
     Float values[2][N];
 #pragma unroll
     for (int axis = 0; axis < 2; ++axis) {
-      const auto map = bit_cast<Plane<const Float>>(job.maps[axis]);
-      const Float* from = &map.at(y, x);
+      const Image<const u8>& map = job.operands[1 + axis];
+      const u8* from = map.column(x, 0) + frame().maps[axis] + y * map.row_stride;
 #pragma unroll
-      for (int k = 0; k < N; ++k, from += ROWS_APART * map.row_stride) values[axis][k] = __ldg(from);
+      for (int k = 0; k < N; ++k, from += ROWS_APART * map.row_stride) values[axis][k] = __ldg((const Float*)from);
       // The thread's next pixels would otherwise wait for memory twice in a row.
 #pragma unroll
       for (int k = 0; k < N; ++k, from += ROWS_APART * map.row_stride) prefetch(from);
@@ -70,14 +62,18 @@ DEVICE void locate(const Job<T>& job, i64 y, i64 x, Coordinate<Whole> (&at)[2][N
 #pragma unroll
     for (int k = 0; k < 2 * N; ++k) at[k / N][k % N] = Coordinate<Whole>::of(values[k / N][k % N]);
   };
-  if (job.mapping == Mapping::MAPS_F32) return look_up(f32());
-  if (job.mapping == Mapping::MAPS_F64) return look_up(f64());
+  if (job.mapping == Mapping::MAPS) return job.operand_type == DType::F32 ? look_up(f32()) : look_up(f64());
+  f64 slopes[3], bases[3];
+#pragma unroll
+  for (int axis = 0; axis < 3; ++axis) {
+    const volatile f64* entries = frame().matrix.at[axis];
+    if (axis || job.mapping == Mapping::PERSPECTIVE) slopes[axis] = entries[1], bases[axis] = fma(entries[2], f64(x), entries[3]);
+  }
 #pragma unroll
   for (int k = 0; k < N; ++k) {
-    const f64 row = f64(y) + k * ROWS_APART;
-    const auto product = [&](int axis) { return fma(job.matrix[axis][0], row, fma(job.matrix[axis][1], f64(x), job.matrix[axis][2])); };
-    f64 values[2] = {product(0), product(1)};
-    if (job.mapping == Mapping::PERSPECTIVE) values[0] /= product(2), values[1] /= product(2);
+    const auto product = [&](int axis) { return fma(slopes[axis], f64(y) + k * ROWS_APART, bases[axis]); };
+    f64 values[2] = {product(1), product(2)};
+    if (job.mapping == Mapping::PERSPECTIVE) values[0] /= product(0), values[1] /= product(0);
     at[0][k] = Coordinate<Whole>::of(values[0]), at[1][k] = Coordinate<Whole>::of(values[1]);
   }
 }
@@ -91,12 +87,12 @@ template <class T, int CHANNELS>
 DEVICE Pixel<T, CHANNELS> sample_anywhere(const Job<T>& job, i64 y, i64 x) {
   using P = Pixel<T, CHANNELS>;
   const Image<const T>& source = job.source;
-  const P fill = bit_cast<P>(job.sampler.fill);
+  const P fill = bit_cast<P>(job.fill);
   Coordinate<i64> at[2][1];
   locate(job, y, x, at);
   Coordinate<i64> row = at[0][0], column = at[1][0];
   if (isnan(row.fraction + column.fraction)) return fill;
-  if (job.sampler.is_nearest) row.round(), column.round();
+  if (job.order == 0) row.round(), column.round();
   const bool is_outside = row.whole < -1 || column.whole < -1 || row.whole >= source.height || column.whole >= source.width;
   if (job.rule == Rule::CONSTANT && is_outside) return fill;
 
@@ -107,15 +103,17 @@ DEVICE Pixel<T, CHANNELS> sample_anywhere(const Job<T>& job, i64 y, i64 x) {
     columns[k] = resolve(job.rule, column.whole + (k && column.needs_next()), source.width);
   }
   P corners[4];
+  const i64 first = frame().source;
 #pragma unroll
   for (int k = 0; k < 4; ++k) {
-    const T* from = source.column(columns[k % 2], 0) + rows[k / 2] * source.row_stride;
+    const T* from = source.column(columns[k % 2], 0) + first + rows[k / 2] * source.row_stride;
     corners[k] = (rows[k / 2] | columns[k % 2]) < 0 ? fill : P::gather(from, source.channel_stride);
   }
-  return value_at(corners, row, column, job.sampler.weights_by_alpha);
+  return value_at(corners, row, column, job.weights_by_alpha);
 }
 
-// Writes N pixels, unless they lie neither all within a compact source nor all in its constant border.
+// Writes N pixels, unless they lie neither all within the source nor all in its constant border.
+// The source is packed, which here also means that the offsets in a frame fit 32 bits.
 template <int N, class T, int CHANNELS>
 DEVICE bool write_together(const Job<T>& job, const Plan& plan, i64 y, i64 x) {
   using P = Pixel<T, CHANNELS>;
@@ -130,31 +128,32 @@ DEVICE bool write_together(const Job<T>& job, const Plan& plan, i64 y, i64 x) {
 
   P pixels[N];
   if (is_inside) {
-    if (job.sampler.is_nearest) {
+    if (job.order == 0) {
 #pragma unroll
       for (int k = 0; k < N; ++k) rows[k].round(), columns[k].round();
     }
     P corners[N][4];
+    const T* const start = job.source.start + frame().source;
 #pragma unroll
     for (int k = 0; k < N; ++k) {
       const i32 stride = job.source.row_stride, first = rows[k].whole * stride + columns[k].whole * CHANNELS;
       const i32 down = rows[k].needs_next() ? stride : 0, right = columns[k].needs_next() ? CHANNELS : 0;
 #pragma unroll
       for (int corner = 0; corner < 4; ++corner) {
-        const T* from = job.source.start + (first + corner / 2 * down + corner % 2 * right);
+        const T* from = start + (first + corner / 2 * down + corner % 2 * right);
         corners[k][corner] = CHANNELS % 2 ? P::gather(from, 1) : P::read(from, 0, 0);
       }
     }
 #pragma unroll
-    for (int k = 0; k < N; ++k) pixels[k] = value_at(corners[k], rows[k], columns[k], job.sampler.weights_by_alpha);
+    for (int k = 0; k < N; ++k) pixels[k] = value_at(corners[k], rows[k], columns[k], job.weights_by_alpha);
   } else {
 #pragma unroll
     for (int k = 0; k < N; ++k) {
       if (job.rule != Rule::CONSTANT || (u32(rows[k].whole) + 1 <= height && u32(columns[k].whole) + 1 <= width)) return false;
-      pixels[k] = bit_cast<P>(job.sampler.fill);
+      pixels[k] = bit_cast<P>(job.fill);
     }
   }
-  T* to = job.target.column(x, 0) + y * job.target.row_stride;
+  T* to = job.target.column(x, 0) + frame().target + y * job.target.row_stride;
 #pragma unroll
   for (int k = 0; k < N; ++k, to += ROWS_APART * job.target.row_stride)
     pixels[k].write(to, job.target.channel_stride, plan.target_is_packed);
@@ -165,16 +164,21 @@ template <class T, int CHANNELS>
 DEVICE void warp(const Job<T>& job, const Plan& plan, u64 block) {
   constexpr int BATCH = CHANNELS == 1 ? 4 : Pixel<T, CHANNELS>::WORDS == 1 && CHANNELS != 3 ? 2 : 1;
   const u32 thread = threadIdx.x;
-  const i64 x = split_index(block, plan.across) * TILE_WIDTH + thread % 16 + thread / WARP % 2 * 16;
-  const i64 end = min(i64(block + 1) * TILE_HEIGHT, job.target.height);
+  const i64 x = next_index(block, plan.across) * TILE_WIDTH + thread % 16 + thread / WARP % 2 * 16;
+  const i64 top = next_index(block, plan.down) * TILE_HEIGHT, end = min(top + TILE_HEIGHT, job.target.height);
+  if (thread == 0) {
+    shared_frame = {job.matrix_of(block), job.source.frame_offset(block), job.target.frame_offset(block),
+                    {job.operands[1].frame_offset(block), job.operands[2].frame_offset(block)}};
+  }
+  __syncthreads();
   if (x >= job.target.width) return;
 #pragma unroll 1
-  for (i64 y = block * TILE_HEIGHT + thread / 16 % 2 + thread / (2 * WARP) * 2; y < end; y += BATCH * ROWS_APART) {
+  for (i64 y = top + thread / 16 % 2 + thread / (2 * WARP) * 2; y < end; y += BATCH * ROWS_APART) {
     const bool is_whole = y + (BATCH - 1) * ROWS_APART < end;
-    if (plan.source_is_compact && is_whole && write_together<BATCH, T, CHANNELS>(job, plan, y, x)) continue;
+    if (plan.source_is_packed && is_whole && write_together<BATCH, T, CHANNELS>(job, plan, y, x)) continue;
 #pragma unroll 1
     for (i64 row = y; row < min(y + BATCH * ROWS_APART, end); row += ROWS_APART) {
-      T* to = job.target.column(x, 0) + row * job.target.row_stride;
+      T* to = job.target.column(x, 0) + frame().target + row * job.target.row_stride;
       sample_anywhere<T, CHANNELS>(job, row, x).write(to, job.target.channel_stride, plan.target_is_packed);
     }
   }

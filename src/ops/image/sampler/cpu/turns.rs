@@ -4,9 +4,9 @@
 use std::array;
 use std::ops::Range;
 
-use super::job::{FRACTION, Job, MARGIN, fixed};
-use crate::ops::image::cpu::{Tile, for_tiles};
-use crate::ops::image::sampler::{Format, by_format};
+use super::format::Format;
+use crate::ops::image::cpu::{Tile, for_frame_tiles};
+use crate::ops::image::sampler::job::Job;
 use crate::{Real, host};
 
 /// The side of a tile, and that of the square that holds its source at any angle.
@@ -22,12 +22,16 @@ const PART: usize = 1 << 17;
 /// How many rows ahead memory is asked for.
 const LOOKAHEAD: i64 = 4;
 
-/// # Safety
-/// The job's source is readable samples of that many `bytes`, and its target is writable ones that
-/// overlap nothing. Both have the same 1 to 4 channels.
-pub(super) unsafe fn run(job: &Job, bytes: usize) {
-    // SAFETY: the caller vouches for the job, whose pixels have this format.
-    unsafe { by_format!(bytes, job.source.channels, rotate)(job) }
+/// Bits after the point of a position within a square. An `f32` would be too coarse for positions in
+/// the whole image, so each tile finds its origin in `f64`.
+const FRACTION: u32 = 23;
+
+/// Keeps rounding from taking a position outside the source that its tile has loaded.
+const MARGIN: f64 = 1.0 / 1024.0;
+
+#[inline(always)]
+fn fixed(pixels: f64) -> i32 {
+    (pixels * f64::from(1 << FRACTION)).round_ties_even() as i32
 }
 
 /// Where a tile's square lies in the source.
@@ -37,29 +41,39 @@ struct Place {
     /// The position of the tile's first pixel in the square.
     y: f64,
     x: f64,
+    cos: f64,
+    sin: f64,
+    /// If so, positions are half a pixel on, and the one to copy is at their floor.
+    is_nearest: bool,
 }
 
 impl Place {
     fn of(job: &Job, tile: &Tile) -> Self {
+        let [_, [_, cos, sin, y0], [.., x0]] = job.matrix;
+        // A weight of zero would still let a neighbour's NaN in.
+        let meets_pixels = sin * cos == 0.0 && x0.fract() == 0.0 && y0.fract() == 0.0;
+        let is_nearest = job.order == 0 || meets_pixels;
+        let half = if is_nearest { 0.5 } else { 0.0 };
         let (x, y) = (tile.columns.start as f64, tile.rows.start as f64);
-        let (x, y) = (job.x0 + x * job.cos - y * job.sin, job.y0 + x * job.sin + y * job.cos);
-        let [least_x, least_y] = job.least_offsets(SIDE);
-        let (left, top) = ((x + least_x).floor(), (y + least_y).floor());
-        Self { top: top as i64, left: left as i64, y: y - top, x: x - left }
+        let (x, y) = (x0 + half + x * cos - y * sin, y0 + half + x * sin + y * cos);
+        let [left, top] = [(x, cos, -sin), (y, sin, cos)].map(|(first, a, b)| {
+            (first + (SIDE - 1) as f64 * (a.min(0.0) + b.min(0.0)) - MARGIN).floor()
+        });
+        Self { top: top as i64, left: left as i64, y: y - top, x: x - left, cos, sin, is_nearest }
     }
 
     /// The y and x in the square of a pixel of the tile.
     #[inline(always)]
-    fn position(&self, job: &Job, down: usize, right: usize) -> [f64; 2] {
+    fn position(&self, down: usize, right: usize) -> [f64; 2] {
         let (down, right) = (down as f64, right as f64);
-        [self.y + right * job.sin + down * job.cos, self.x + right * job.cos - down * job.sin]
+        [self.y + right * self.sin + down * self.cos, self.x + right * self.cos - down * self.sin]
     }
 
     /// The columns of a row of the square that the tile may read.
     #[inline(always)]
-    fn chord(&self, job: &Job, tile: &Tile, row: usize) -> Range<i64> {
+    fn chord(&self, tile: &Tile, row: usize) -> Range<i64> {
         let (mut first, mut last, down) = (0.0_f64, SQUARE as f64 - 1.0, row as f64 - self.y);
-        let sides = [(job.cos, job.sin, &tile.columns), (-job.sin, job.cos, &tile.rows)];
+        let sides = [(self.cos, self.sin, &tile.columns), (-self.sin, self.cos, &tile.rows)];
         for (by_x, by_y, side) in sides {
             // Along each side of the tile, a pixel that is read lies at most this far outside.
             let reach = by_x.abs() + by_y.abs() + MARGIN;
@@ -73,29 +87,30 @@ impl Place {
 
 impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WORDS> {
     /// # Safety
-    /// As for [`run`].
-    unsafe fn rotate(job: &Job) {
-        let steps = [job.sin, job.cos].map(|step| array::from_fn(|x| fixed(x as f64 * step)));
-        let area = (job.target.height as usize, job.target.width as usize);
-        for_tiles(area, (SIDE, SIDE), PART, |tiles| {
+    /// As for [`super::run`], with pixels of this format.
+    pub unsafe fn rotate(stack: &Job) {
+        for_frame_tiles(&stack.target, (SIDE, SIDE), PART, &|tiles| {
             let mut square = vec![[0; WORDS]; SQUARE * SQUARE];
             host::vectorised(
                 #[inline(always)]
                 || {
-                    for tile in tiles {
+                    for (frame, tile) in tiles {
+                        // SAFETY: the caller vouches for the operands.
+                        let job = &unsafe { stack.frame(frame) };
                         let (place, left) = (Place::of(job, &tile), tile.columns.start as i64);
-                        let (mut pixels, count) =
-                            ([Self::fill(&job.sampler); SIDE], tile.columns.len());
+                        let (mut pixels, count) = ([Self::fill(job); SIDE], tile.columns.len());
                         // SAFETY: the caller vouches for the source.
                         let meets_source = unsafe { Self::load(job, &tile, &place, &mut square) };
+                        let steps = [place.sin, place.cos]
+                            .map(|step| array::from_fn(|x| fixed(x as f64 * step)));
                         let runs = if meets_source { count.div_ceil(RUN) } else { 0 };
                         for (down, y) in tile.rows.map(|y| y as i64).enumerate() {
                             job.target.prefetch::<T>(y + LOOKAHEAD, left..left + SIDE as i64);
                             for (run, pixels) in
                                 pixels.as_chunks_mut().0[..runs].iter_mut().enumerate()
                             {
-                                let first = place.position(job, down, run * RUN);
-                                Self::interpolate(job, &square, first, &steps, pixels);
+                                let first = place.position(down, run * RUN);
+                                Self::interpolate((job, &place), &square, first, &steps, pixels);
                             }
                             // SAFETY: the caller vouches for the target, and no two tiles overlap.
                             unsafe { Self::write(&job.target, (y, left), &pixels[..count]) };
@@ -113,12 +128,13 @@ impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WOR
     #[inline(always)]
     unsafe fn load(job: &Job, tile: &Tile, place: &Place, square: &mut [[u32; WORDS]]) -> bool {
         let (source, &Place { top, left, .. }) = (&job.source, place);
-        if top.min(left) <= -(SQUARE as i64) || top >= source.height || left >= source.width {
+        let is_beyond = top >= source.height || left >= source.width;
+        if is_beyond || top.min(left) <= -(SQUARE as i64) || place.sin.is_nan() {
             return false;
         }
         let mut chords = [const { 0..0 }; SQUARE + LOOKAHEAD as usize];
         for (row, chord) in chords[..SQUARE].iter_mut().enumerate() {
-            *chord = place.chord(job, tile, row);
+            *chord = place.chord(tile, row);
         }
         for (row, cells) in square.as_chunks_mut::<SQUARE>().0.iter_mut().enumerate() {
             let (y, chord, later) =
@@ -127,8 +143,8 @@ impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WOR
             let width = if (0..source.height).contains(&y) { source.width } else { 0 };
             let [first, end] =
                 [0, width].map(|x| (x - left).clamp(chord.start, chord.end) as usize);
-            cells[chord.start as usize..first].fill(Self::fill(&job.sampler));
-            cells[end..chord.end as usize].fill(Self::fill(&job.sampler));
+            cells[chord.start as usize..first].fill(Self::fill(job));
+            cells[end..chord.end as usize].fill(Self::fill(job));
             let (cells, x) = (&mut cells[first..end], left + first as i64);
             let whole = Self::moved_as_words(source, cells.len());
             let (words, rest) = cells.split_at_mut(whole);
@@ -149,7 +165,7 @@ impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WOR
     /// Pixels along a row of the tile, of which the first lies at this y and x of the square.
     #[inline(always)]
     fn interpolate(
-        job: &Job,
+        (job, place): (&Job, &Place),
         square: &[[u32; WORDS]],
         first: [f64; 2],
         steps: &[[i32; RUN]; 2],
@@ -176,9 +192,9 @@ impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WOR
         let [upper, lower] = &pairs;
         let around = |x: usize| [upper[x][0], upper[x][1], lower[x][0], lower[x][1]];
         let pixels = pixels.iter_mut().enumerate();
-        if job.sampler.is_nearest != 0 {
+        if place.is_nearest {
             pixels.for_each(|(x, pixel)| *pixel = upper[x][0]);
-        } else if CHANNELS.is_multiple_of(2) && job.sampler.weights_by_alpha != 0 {
+        } else if CHANNELS.is_multiple_of(2) && job.weights_by_alpha != 0 {
             for (x, pixel) in pixels {
                 *pixel = Self::blend(around(x), fractions[0][x], fractions[1][x], true);
             }

@@ -1,11 +1,11 @@
 // Whole pixels in registers, and the values between them.
 #pragma once
-#include "ops/image/image.cuh"
+#include "ops/image/sampler/job.cuh"
 
-// `Sampler` in src/ops/image/sampler.rs.
-struct Sampler {
-  u32 fill[4];
-  u32 is_nearest, weights_by_alpha;
+// `Plan` in src/ops/image/sampler/cuda.rs: the tiles of a frame, and whether pixels can move as words.
+struct Plan {
+  u64 across, down;
+  u32 source_is_packed, target_is_packed;
 };
 
 // An integer's bits, read as a float, are a subnormal: its value times 2^-149. With weights that

@@ -4,11 +4,13 @@
 use std::array;
 use std::ops::Sub;
 
-use super::job::{Job, Mapping};
+use super::format::Format;
 use crate::compute::Rule;
+use crate::dtype::DType;
 use crate::ops::image::Image;
-use crate::ops::image::cpu::for_tiles;
-use crate::ops::image::sampler::{Format, by_format};
+use crate::ops::image::cpu::for_frame_tiles;
+use crate::ops::image::sampler::FARTHEST;
+use crate::ops::image::sampler::job::{Job, Mapping};
 use crate::{Real, host};
 
 /// Pixels that go through the loops together.
@@ -23,9 +25,6 @@ const PART: usize = 1 << 16;
 /// How many rows ahead memory is asked for, in the target and the maps, and in the source.
 const LOOKAHEAD: i64 = 2;
 const SOURCE_LOOKAHEAD: isize = 4;
-
-/// Whole parts saturate here, as on a GPU.
-const FARTHEST: f64 = (1_u64 << 51) as f64;
 
 /// The four pixels around each place of a run, row by row.
 type Corners<const WORDS: usize> = [[[u32; WORDS]; RUN]; 4];
@@ -73,7 +72,7 @@ impl Places {
                 .iter_mut()
                 .zip(given.as_flattened())
                 .for_each(|(to, place)| *to = place.to_f64());
-        } else if job.sampler.is_nearest != 0 {
+        } else if job.order == 0 {
             for (whole, fraction) in
                 self.wholes.as_flattened_mut().iter_mut().zip(self.fractions.as_flattened_mut())
             {
@@ -81,13 +80,6 @@ impl Places {
             }
         }
     }
-}
-
-/// # Safety
-/// As for [`Job::run`], with samples of that many `bytes`.
-pub(super) unsafe fn run(job: &Job, bytes: usize) {
-    // SAFETY: the caller vouches for the job, whose pixels have this format.
-    unsafe { by_format!(bytes, job.source.channels, warp)(job) }
 }
 
 /// Finds the places of `count` pixels from this one on.
@@ -99,22 +91,21 @@ unsafe fn locate(job: &Job, (y, first): (i64, i64), count: usize, places: &mut P
         #[inline(always)]
         || match job.mapping {
             // SAFETY: the caller vouches for the pixels and the maps, which have this type.
-            Mapping::MapsF32 => unsafe {
+            Mapping::Maps if job.operand_type == DType::F32 => unsafe {
                 places.set(job, &look_up(job, (y, first), count), f32::floor)
             },
             // SAFETY: as above.
-            Mapping::MapsF64 => unsafe {
+            Mapping::Maps => unsafe {
                 places.set(job, &look_up(job, (y, first), count), f64::floor)
             },
-            Mapping::Affine | Mapping::Perspective => {
-                let (mut given, is_affine) =
-                    ([[0.0; RUN]; 2], matches!(job.mapping, Mapping::Affine));
+            _ => {
+                let (mut given, is_affine) = ([[0.0; RUN]; 2], job.mapping != Mapping::Perspective);
                 for (axis, given) in given.iter_mut().enumerate() {
                     for (x, place) in (0..RUN as i32).zip(given) {
                         let at = [y as f64, first as f64 + f64::from(x)];
-                        *place = product(job.matrix[axis], at);
+                        *place = product(job.matrix[1 + axis], at);
                         if !is_affine {
-                            *place /= product(job.matrix[2], at);
+                            *place /= product(job.matrix[0], at);
                         }
                     }
                 }
@@ -125,7 +116,7 @@ unsafe fn locate(job: &Job, (y, first): (i64, i64), count: usize, places: &mut P
 }
 
 #[inline(always)]
-fn product([by_row, by_column, constant]: [f64; 3], [y, x]: [f64; 2]) -> f64 {
+fn product([_, by_row, by_column, constant]: [f64; 4], [y, x]: [f64; 2]) -> f64 {
     by_row.mul_add(y, by_column.mul_add(x, constant))
 }
 
@@ -134,16 +125,16 @@ fn product([by_row, by_column, constant]: [f64; 3], [y, x]: [f64; 2]) -> f64 {
 #[inline(always)]
 unsafe fn look_up<C: Real>(job: &Job, (y, x): (i64, i64), count: usize) -> [[C; RUN]; 2] {
     let mut given = [[C::zeroed(); RUN]; 2];
-    for (map, given) in job.maps.iter().zip(&mut given) {
-        let at = |y: i64, right: usize| map.at::<C>(y as usize, x as usize + right);
+    for (map, given) in job.operands[1..].iter().zip(&mut given) {
+        let at = |y: i64, right: usize| map.at::<u8>(y, x + right as i64, 0).cast::<C>();
         host::prefetch(
             at((y + LOOKAHEAD).min(job.target.height - 1), 0).cast(),
             size_of_val(given),
         );
         // SAFETY: the caller vouches for these elements.
         unsafe {
-            match (map.column_stride, count) {
-                (1, RUN) => *given = *at(y, 0).cast(),
+            match (map.column_stride == size_of::<C>() as i64, count) {
+                (true, RUN) => *given = *at(y, 0).cast(),
                 _ => (0..count).for_each(|right| given[right] = *at(y, right)),
             }
         }
@@ -153,10 +144,9 @@ unsafe fn look_up<C: Real>(job: &Job, (y, x): (i64, i64), count: usize) -> [[C; 
 
 impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WORDS> {
     /// # Safety
-    /// As for [`run`].
-    unsafe fn warp(job: &Job) {
-        let area = (job.target.height as usize, job.target.width as usize);
-        for_tiles(area, TILE, PART, |tiles| {
+    /// As for [`super::run`], with pixels of this format.
+    pub unsafe fn warp(stack: &Job) {
+        for_frame_tiles(&stack.target, TILE, PART, &|tiles| {
             let (mut corners, mut pixels) = ([[[0; WORDS]; RUN]; 4], [[0; WORDS]; RUN]);
             let mut row_above = [0; TILE.1 / RUN];
             let mut places = Places {
@@ -168,7 +158,9 @@ impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WOR
             host::vectorised(
                 #[inline(always)]
                 || {
-                    for tile in tiles {
+                    for (frame, tile) in tiles {
+                        // SAFETY: the caller vouches for the operands.
+                        let job = &unsafe { stack.frame(frame) };
                         for y in tile.rows.map(|y| y as i64) {
                             for (first, above) in
                                 tile.columns.clone().step_by(RUN).zip(&mut row_above)
@@ -192,9 +184,7 @@ impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WOR
                                             &mut corners,
                                         ),
                                     }
-                                    match CHANNELS.is_multiple_of(2)
-                                        && job.sampler.weights_by_alpha != 0
-                                    {
+                                    match CHANNELS.is_multiple_of(2) && job.weights_by_alpha != 0 {
                                         true => {
                                             Self::blend_run(&corners, &places, true, &mut pixels)
                                         }
@@ -257,7 +247,7 @@ impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WOR
         count: usize,
         corners: &mut Corners<WORDS>,
     ) {
-        let (source, fill) = (&job.source, Self::fill(&job.sampler));
+        let (source, fill) = (&job.source, Self::fill(job));
         let sides = [source.height, source.width];
         let is_filled = |place: f64, side: i64| match job.rule {
             Rule::Constant => !(-1.0..side as f64).contains(&place),
@@ -272,7 +262,7 @@ impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WOR
             for axis in 0..2 {
                 let mut whole = places.given[axis][x].floor().clamp(-FARTHEST, FARTHEST) as i64;
                 let fraction = &mut places.fractions[axis][x];
-                if job.sampler.is_nearest != 0 {
+                if job.order == 0 {
                     (whole, *fraction) = (whole + i64::from(*fraction >= 0.5), 0.0);
                 }
                 let next = whole + i64::from(*fraction > 0.0);

@@ -1,73 +1,13 @@
-//! Whole pixels, and the values between them, for every operation that moves pixels.
+//! Whole pixels in words, and the values between them.
 
 use std::marker::PhantomData;
 
-use bytemuck::{Pod, Zeroable};
-
-use super::Image;
-use crate::error::{Result, ensure};
-use crate::{Real, Sample};
+use crate::Real;
+use crate::ops::image::Image;
+use crate::ops::image::sampler::job::Job;
 
 /// Adding this to a float leaves its nearest integer in the low bits, which is faster than `as`.
 const ROUNDER: f32 = (1 << 23) as f32;
-
-/// How a value between pixels is found.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Interpolation {
-    /// A blend of the four pixels around it. Integers round to the nearest level.
-    #[default]
-    Bilinear,
-    /// A copy of the nearest pixel, which suits labels and masks.
-    Nearest,
-}
-
-/// `Sampler` in cuda/ops/image/sampler.cuh.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub(super) struct Sampler {
-    /// The bytes of a pixel, then zeros.
-    fill: [u32; 4],
-    pub is_nearest: u32,
-    pub weights_by_alpha: u32,
-}
-
-impl Sampler {
-    pub fn new<T: Sample>(
-        source: &Image,
-        fill: T,
-        is_nearest: bool,
-        weights_by_alpha: bool,
-    ) -> Result<Self> {
-        expect_alpha(weights_by_alpha, source)?;
-        let mut pixel = [0; 4];
-        bytemuck::cast_slice_mut(&mut pixel)[..source.channels as usize].fill(fill);
-        Ok(Self {
-            fill: pixel,
-            is_nearest: is_nearest.into(),
-            weights_by_alpha: weights_by_alpha.into(),
-        })
-    }
-}
-
-pub(super) fn expect_alpha(weights_by_alpha: bool, Image { channels, .. }: &Image) -> Result<()> {
-    ensure!(
-        !weights_by_alpha || channels % 2 == 0,
-        ShapeMismatch,
-        "weighting by alpha needs 2 or 4 channels, but the image has {channels}"
-    );
-    Ok(())
-}
-
-/// The nearest `u8`, `u16` or `f32`.
-#[inline(always)]
-pub(super) fn rounded<T: Real>(level: f32) -> T {
-    if size_of::<T>() >= 4 {
-        return T::of_complex(f64::from(level).into());
-    }
-    let greatest = ((1_u64 << (8 * size_of::<T>()).min(16)) - 1) as f32;
-    T::of_u64((level.clamp(0.0, greatest) + ROUNDER).to_bits().into())
-}
 
 #[inline(always)]
 fn between(a: f32, b: f32, fraction: f32) -> f32 {
@@ -95,7 +35,7 @@ macro_rules! by_format {
 }
 pub(super) use by_format;
 
-/// On the CPU, pixels of `CHANNELS` samples, whose bytes are held at the start of `WORDS` words.
+/// Pixels of `CHANNELS` samples, whose bytes are held at the start of `WORDS` words.
 /// Whole words let the blend be vectorised across pixels.
 pub(super) struct Format<T, const CHANNELS: usize, const WORDS: usize>(PhantomData<T>);
 
@@ -103,8 +43,8 @@ impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WOR
     const BITS: usize = 8 * size_of::<T>();
 
     #[inline(always)]
-    pub fn fill(sampler: &Sampler) -> [u32; WORDS] {
-        std::array::from_fn(|word| sampler.fill[word])
+    pub fn fill(job: &Job) -> [u32; WORDS] {
+        std::array::from_fn(|word| job.fill[word])
     }
 
     /// How many of a run of pixels can be moved as whole words, which overlap the next pixels.
@@ -225,8 +165,4 @@ impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WOR
             }
         }
     }
-}
-
-crate::driver::mirrored! {
-    "ops/image/sampler.cuh" { Sampler { fill, is_nearest, weights_by_alpha } }
 }
