@@ -68,7 +68,9 @@ pub use ops::image::box_count::{BoxCount, BoxCounts};
 pub use ops::image::convolve::{Convolvable, Convolve, ConvolveMode};
 pub use ops::image::filter::Filter;
 pub use ops::image::gradient::{Gradient, GradientRanges, Gradients};
-pub use ops::image::masks::{Connectivity, Label, Structure};
+pub use ops::image::masks::{
+    Connectivity, Distance, Label, Morphology, RegionShapes, RegionValues, Regions, Structure,
+};
 pub use ops::image::median::Median;
 pub use ops::image::remap::Remap;
 pub use ops::image::resize::{Resampling, Resize};

@@ -13,6 +13,7 @@ mod images;
 mod jobs;
 mod kernels;
 mod loops;
+mod masks;
 mod min_max;
 mod programs;
 mod shapes;
@@ -60,6 +61,7 @@ fn main() -> Result<()> {
         images::run(&mut bench)?;
         filters::run(&mut bench)?;
         geometry::run(&mut bench)?;
+        masks::run(&mut bench)?;
         shapes::run(&mut bench)?;
         kernels::run(&mut bench)?;
         transfers::run(&mut bench)?;

@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use warpline::ndarray::{Array2, Ix2, IxDyn};
-use warpline::{Border, Connectivity, Convolve, Filter, Gradient, Label, Median, Real};
+use warpline::{Border, Convolve, Filter, Gradient, Median, Real};
 
 use crate::array::{Array, with_channels};
 use crate::dtype::with_type;
@@ -91,18 +91,6 @@ pub fn convolve(
     let weights = Array2::from_shape_vec(shape, weights).map_err(invalid)?;
     let convolve = Convolve::new(&weights).border(border(mode)?);
     run(py, &[image, out], || run_into!(filterable, convolve, image, out))
-}
-
-/// Gives the number of regions.
-#[pyfunction]
-pub fn label(py: Python<'_>, mask: &Array, out: &Array, diagonals: bool) -> Result<usize> {
-    let connectivity = if diagonals { Connectivity::Full } else { Connectivity::Face };
-    let label = Label::new().connectivity(connectivity);
-    run(py, &[mask, out], || {
-        with_type!(reals, mask, |T| {
-            Ok(label.run_into(&mask.view::<T, IxDyn>()?, &mut out.output(&[mask])?)?)
-        })
-    })
 }
 
 /// Gives the ranges of `dx` and `dy`.

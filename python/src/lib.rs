@@ -8,7 +8,9 @@ mod error;
 mod geometry;
 mod images;
 mod loans;
+mod masks;
 mod numbers;
+mod regions;
 mod run;
 mod sparse;
 mod twist;
@@ -22,11 +24,15 @@ mod _native {
     #[pymodule_export]
     use crate::geometry::{affine, remap, resize, rotate, rotated_size, shift, warp_each, zoom};
     #[pymodule_export]
-    use crate::images::{convolve, filter, gaussian, gradients, label, median};
+    use crate::images::{convolve, filter, gaussian, gradients, median};
     #[pymodule_export]
     use crate::loans::trim;
     #[pymodule_export]
+    use crate::masks::{Binary, distance, label};
+    #[pymodule_export]
     use crate::numbers::{argsort, bincount, convert, copy, histogram, min_max, quantiles, sort};
+    #[pymodule_export]
+    use crate::regions::measure;
     #[pymodule_export]
     use crate::sparse::Sparse;
     #[pymodule_export]

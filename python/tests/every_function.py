@@ -13,6 +13,18 @@ LINEAR: dict[str, Any] = {"order": 1, "mode": "grid-constant"}
 
 LEFT_OUT = [name for name in ni.__all__ if getattr(ni, name).__module__.endswith("_lacking")]
 
+MEASUREMENTS = ["center_of_mass", "extrema", "mean", "standard_deviation", "sum", "sum_labels"]
+MEASUREMENTS += ["maximum", "maximum_position", "minimum", "minimum_position", "variance"]
+
+
+def of_mask(name: str) -> Callable[..., Any]:
+    return lambda a, **on: getattr(ni, name)(a > 128, **on)
+
+
+def by_label(name: str) -> Callable[..., Any]:
+    return lambda a, **on: getattr(ni, name)(a, a // 64, [1, 2], **on)
+
+
 # Each takes a square image of uint8, and perhaps a `device`.
 CALLS: dict[str, Callable[..., Any]] = {
     "argsort": wl.argsort,
@@ -32,6 +44,14 @@ CALLS: dict[str, Callable[..., Any]] = {
     "convolve": lambda a, **on: ni.convolve(a, np.ones((3, 3)) / 9, **on),
     "gaussian_filter": lambda a, **on: ni.gaussian_filter(a, 1, output="f4", **on),
     "label": lambda a, **on: ni.label(a > 128, **on),
+    **{name: of_mask(name) for name in ni.__all__ if name.startswith("binary_")},
+    **{name: of_mask(name) for name in ["distance_transform_cdt", "distance_transform_edt"]},
+    **{name: by_label(name) for name in MEASUREMENTS},
+    "find_objects": ni.find_objects,
+    "generate_binary_structure": lambda a, **on: ni.generate_binary_structure(2, 1, **on),
+    "iterate_structure": lambda a, **on: ni.iterate_structure(a[:3, :3] > 128, 2, **on),
+    "ndimage.histogram": lambda a, **on: ni.histogram(a, 0, 256, 4, a // 64, **on),
+    "ndimage.median": by_label("median"),
     "map_coordinates": lambda a, **on: ni.map_coordinates(a, a.reshape(2, -1), **LINEAR, **on),
     "maximum_filter": lambda a, **on: ni.maximum_filter(a, 3, **on),
     "median_filter": lambda a, **on: ni.median_filter(a, 3, **on),

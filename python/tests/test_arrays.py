@@ -87,7 +87,6 @@ LACKING: list[tuple[str, Callable[[Any], object]]] = [
     ("bool", lambda a: ni.gaussian_filter(a > 9, 1)),
     ("output", lambda a: ni.uniform_filter(a, output=np.int16)),
     ("weights", lambda a: ni.convolve(a, np.ones((65, 1)))),
-    ("structure", lambda a: ni.label(a, np.eye(3))),
     ("method", lambda a: wl.quantile(a, 0.5, method="nearest")),
     ("weights", lambda a: wl.bincount(a[0], a[0])),
     ("density", lambda a: wl.histogram(a, density=True)),

@@ -103,20 +103,3 @@ def test_output_as_an_array_or_the_input(xp: Arrays) -> None:
     assert_same(xp.get(source), ndimage.median_filter(image, 5))
     assert_same(xp.get(wide)[:, ::2], ndimage.median_filter(image, 5))
     assert not xp.get(wide)[:, 1::2].any()
-
-
-@pytest.mark.parametrize("shape", [(40,), (21, 34), (6, 7, 8)])
-def test_label(xp: Arrays, shape: tuple[int, ...]) -> None:
-    mask = noise(shape) > 0.3
-    faces = ndimage.generate_binary_structure(len(shape), 1)
-    for structure in [None, faces, np.ones_like(faces)]:
-        labels, count = wl.ndimage.label(xp.put(mask), structure, device=xp.device)
-        expected: Any = ndimage.label(mask, structure)
-        assert_same(xp.get(labels), expected[0])
-        assert count == expected[1]
-
-
-def test_label_into_an_array_gives_only_the_count() -> None:
-    labels = np.zeros(4, np.int32)
-    assert wl.ndimage.label(np.array([2.0, 0, 1, 1]), output=labels) == 2
-    assert labels.tolist() == [1, 0, 2, 2]

@@ -3,6 +3,7 @@ from typing import Self, TypeAlias, final
 
 __all__ = [
     "Array",
+    "Binary",
     "Sparse",
     "add_python_folders",
     "affine",
@@ -12,11 +13,13 @@ __all__ = [
     "convolve",
     "copy",
     "devices",
+    "distance",
     "filter",
     "gaussian",
     "gradients",
     "histogram",
     "label",
+    "measure",
     "median",
     "min_max",
     "quantiles",
@@ -64,6 +67,20 @@ class Array:
         copy: bool | None = None,
     ) -> object: ...
 
+_Entries: TypeAlias = tuple[Sequence[int], bytes, Sequence[int]]
+
+@final
+class Binary:
+    def __new__(
+        cls,
+        kind: str,
+        structures: Sequence[_Entries],
+        axes: Sequence[int],
+        iterations: int | None,
+        border_value: bool,
+    ) -> Self: ...
+    def run(self, mask: Array, area: Array | None, out: Array) -> None: ...
+
 @final
 class Sparse:
     def __new__(
@@ -109,4 +126,15 @@ def zoom(
     image: Array, out: Array, sampling: _Sampling, lengths: Sequence[int], grid_mode: bool
 ) -> None: ...
 def remap(image: Array, out: Array, sampling: _Sampling, coordinates: Array) -> None: ...
-def label(mask: Array, out: Array, diagonals: bool) -> int: ...
+def label(mask: Array, out: Array, entries: _Entries) -> int: ...
+def distance(
+    mask: Array, out: Array, indices: Array | None, metric: str, sampling: Sequence[float]
+) -> None: ...
+def measure(
+    image: Array | None,
+    labels: Array | None,
+    chosen: tuple[int | Array, int] | None,
+    shapes: Sequence[Sequence[int]],
+    wanted: Sequence[str],
+    edges: Sequence[float],
+) -> list[bytes]: ...

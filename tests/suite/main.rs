@@ -13,6 +13,7 @@ mod capture;
 mod convolve;
 mod counting;
 mod devices;
+mod distance;
 mod emulated;
 mod expressions;
 mod fft;
@@ -32,6 +33,7 @@ mod means;
 mod median;
 mod memory;
 mod min_max;
+mod morphology;
 mod numbers;
 mod ordering;
 mod patterns;
@@ -39,6 +41,7 @@ mod pipeline;
 mod process;
 mod raw;
 mod reductions;
+mod regions;
 mod resize;
 mod rotate;
 mod rules;
@@ -80,6 +83,7 @@ fn main() {
         convolve::CASES,
         counting::CASES,
         devices::CASES,
+        distance::CASES,
         expressions::CASES,
         expressions::formulas::CASES,
         expressions::graphs::CASES,
@@ -97,10 +101,12 @@ fn main() {
         median::CASES,
         memory::CASES,
         min_max::CASES,
+        morphology::CASES,
         ordering::CASES,
         pipeline::CASES,
         raw::CASES,
         reductions::CASES,
+        regions::CASES,
         resize::CASES,
         rotate::CASES,
         rules::CASES,

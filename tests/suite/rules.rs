@@ -4,8 +4,8 @@ use std::sync::Barrier;
 
 use ndarray::{Array2, Axis, Ix1, Ix2, s};
 use warpline::{
-    Border, ConjugateGradient, Device, DeviceArray, ErrorKind, Filter, Fused, Label, Random, Remap,
-    Resize, Side, SparseMatrix, Warp, iterate,
+    Border, ConjugateGradient, Device, DeviceArray, Distance, ErrorKind, Filter, Fused, Label,
+    Morphology, Random, Regions, Remap, Resize, Side, SparseMatrix, Warp, iterate,
 };
 
 use crate::emulated::is_emulator;
@@ -125,6 +125,15 @@ pub const JOBS: &[(&str, Job)] = &[
     }),
     ("remap", |it, out| Remap::new().run_into(&it.image, &it.image, &it.image, &mut out.image)),
     ("label", |it, out| Label::new().run_into(&it.mask, &mut out.labels).map(drop)),
+    ("fill holes", |it, out| {
+        let bytes = out.labels.view_as_mut::<u8>()?;
+        Morphology::fill_holes().run_into(&it.mask, &mut bytes.slice_move(s![.., ..;4])?)
+    }),
+    ("distance", |it, out| Distance::euclidean().run_into(&it.mask, &mut out.image)),
+    ("regions", |it, out| {
+        let (_, values) = Regions::new(UNKNOWNS).run_with(&it.indices, &it.line)?;
+        values.variances().cast_into(&mut out.vector)
+    }),
     ("conjugate gradient", |it, out| {
         let (b, diagonal) = (it.line.slice(s![..UNKNOWNS])?, it.matrix.diagonal()?);
         let solver = ConjugateGradient::new().preconditioner(&diagonal);

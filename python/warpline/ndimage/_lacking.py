@@ -29,5 +29,6 @@ generic_gradient_magnitude = _left_out("generic_gradient_magnitude", _CALLS_BACK
 generic_laplace = _left_out("generic_laplace", _CALLS_BACK)
 geometric_transform = _left_out("geometric_transform", _CALLS_BACK)
 labeled_comprehension = _left_out("labeled_comprehension", _CALLS_BACK)
+value_indices = _left_out("value_indices", _SCIPY)
 vectorized_filter = _left_out("vectorized_filter", _CALLS_BACK)
 watershed_ift = _left_out("watershed_ift", _SCIPY)

@@ -8,7 +8,7 @@ use crate::{Real, host};
 
 /// An unsigned integer of no more bits than `T`, in that order.
 #[inline(always)]
-pub(super) fn key_of<T: Real>(value: T) -> u64 {
+pub(in crate::ops) fn key_of<T: Real>(value: T) -> u64 {
     let rank = match T::nan_among([value; 2]) {
         Some(_) => u64::MAX,
         None => value.plus(T::zeroed()).rank(),
@@ -17,18 +17,18 @@ pub(super) fn key_of<T: Real>(value: T) -> u64 {
 }
 
 /// A value that has this key.
-pub(super) fn value_of<T: Real>(key: u64) -> T {
+pub(in crate::ops) fn value_of<T: Real>(key: u64) -> T {
     T::from_key(T::key_of_rank(key << (64 - 8 * size_of::<T>())))
 }
 
 /// The type that a kernel is named after, and the bit that it must flip to order an `element`.
-pub(super) fn kernel_type(element: DType) -> (DType, u64) {
+pub(in crate::ops) fn kernel_type(element: DType) -> (DType, u64) {
     let is_signed = element != element.without_sign();
     (element.without_sign(), u64::from(is_signed) << (8 * element.size() - 1))
 }
 
 /// The greatest key of anything but NaN.
-pub(super) fn greatest_key(element: DType) -> u64 {
+pub(in crate::ops) fn greatest_key(element: DType) -> u64 {
     match element {
         DType::F32 => key_of(f32::INFINITY),
         DType::F64 => key_of(f64::INFINITY),

@@ -4,7 +4,7 @@ mod arithmetic;
 mod counting;
 mod forms;
 mod index;
-mod keys;
+pub(super) mod keys;
 mod operand;
 mod operators;
 mod quantile;

@@ -27,7 +27,7 @@ DEVICE u32 read_word(const Source& source, const Elements& elements) {
   return word;
 }
 
-KERNEL(BLOCK) pack(Packing packing, Source source, u32* words, u64 first_block) {
+KERNEL(BLOCK) pack(Packing packing, Source source, u32 flip, u32 padding, u32* words, u64 first_block) {
   const Elements elements(packing, source.stack, first_block * BLOCK + thread_in_grid());
   u32 word = 0;
   if (source.value_bits == 0xff && elements.are_vectors(source.stack.start)) {
@@ -41,5 +41,22 @@ KERNEL(BLOCK) pack(Packing packing, Source source, u32* words, u64 first_block) 
   } else {
     with_size(source.element_size, [&](auto zero) { word = read_word<decltype(zero)>(source, elements); });
   }
-  if (elements.present) words[elements.index] = word;
+  if (elements.present) words[elements.index] = ((word ^ flip) & elements.present) | (padding & ~elements.present);
+}
+
+KERNEL(BLOCK) unpack(Packing packing, const u32* words, Image<u8> target, u64 first_block) {
+  const Elements elements(packing, target, first_block * BLOCK + thread_in_grid());
+  const u32 word = elements.present ? words[elements.index] : 0;
+  if (elements.are_vectors(target.start)) {
+    Pack<u32, WARP / 4> fours;
+#pragma unroll
+    for (int k = 0; k < WARP / 4; ++k) fours.part[k] = (word >> 4 * k & 15) * BYTES_APART & 0x01010101;
+    return store((Pack<u32, WARP / 4>*)(target.start + elements.first), fours);
+  }
+#pragma unroll 4
+  for (u32 owner = 0; owner < WARP; ++owner) {
+    u8* to = target.start + elements.offset(owner);
+    const u8 bit = of_lane(word, owner) >> threadIdx.x % WARP & 1;
+    if (elements.is_present(owner)) *to = bit;
+  }
 }

@@ -3,7 +3,7 @@
 // of tiles in device memory. The roots are counted and numbered, and each element looks its number up.
 #include "ops/image/masks/bits.cuh"
 
-// Marks a root's entry once it holds the region's number instead.
+// Marks a root's entry once it holds the region's number, or a flood has reached it.
 constexpr u32 NUMBERED = 1u << 31;
 
 // The number of an element among its 3×3×3 neighbours.
@@ -254,4 +254,37 @@ KERNEL(BLOCK) write_labels(Forest forest, Image<u32> labels, u64 first_block) {
       if (elements.is_present(done + k)) *to = entries[k] & ~NUMBERED;
     }
   }
+}
+
+// Calls `visit` with the bits of each run of a word that has any of `wanted`, and with its root, or
+// NUMBERED if that is marked.
+template <class Visit>
+DEVICE void for_roots(const Forest& forest, u32 index, u32 wanted, Visit visit) {
+  const u32 word = forest.words[index];
+  for (u32 starts = forest.run_starts(word), node = index * forest.slots; starts; ++node) {
+    const u32 from_own = starts | -starts;
+    starts &= starts - 1;
+    const u32 run = word & from_own & ~(starts | -starts);
+    if (!(run & wanted)) continue;
+    u32 root = node;
+    for (u32 parent; root != NUMBERED && (parent = forest.parents[root]) != root;) root = parent;
+    visit(run, root);
+  }
+}
+
+// These two flood the regions in which `state`, after `flip`, has a bit set.
+KERNEL(BLOCK) mark_seeded(Forest forest, const u32* state, u32 flip, u64 first_block) {
+  const u32 index = first_block * BLOCK + thread_in_grid();
+  if (index >= forest.packing.count) return;
+  for_roots(forest, index, state[index] ^ flip, [&](u32, u32 root) {
+    if (root != NUMBERED) forest.parents[root] = NUMBERED;
+  });
+}
+
+KERNEL(BLOCK) flood_marked(Forest forest, u32* state, u32 flip, u64 first_block) {
+  const u32 index = first_block * BLOCK + thread_in_grid();
+  if (index >= forest.packing.count) return;
+  u32 reached = state[index] ^ flip;
+  for_roots(forest, index, ~reached, [&](u32 run, u32 root) { reached |= root == NUMBERED ? run : 0; });
+  state[index] = reached ^ flip;
 }

@@ -57,10 +57,10 @@ impl VolumeAxes {
     ) -> impl Iterator<Item = [Image; N]> + use<N> {
         let end = arrays[0].shape.len();
         let channels = stack::interleaved_axis(arrays[0], &self.named, usize::MAX);
+        // New axes of one element stand for those that are absent.
         let axes = [0, 1, 2].map(|axis| self.order[axis].map_or(end + axis, |at| self.named[at]));
-        let arrays = arrays.map(|array| {
-            (self.named.len()..3).fold(array.clone(), |array, _| array.with_axis(end, 1, 0))
-        });
+        let arrays =
+            arrays.map(|array| (0..3).fold(array.clone(), |array, _| array.with_axis(end, 1, 0)));
         stack::images(arrays.each_ref(), &axes, channels)
     }
 }
@@ -95,3 +95,14 @@ impl Image {
         self.at::<T>(0, 0, 0).wrapping_offset(self.offset_in(volume, place))
     }
 }
+
+/// Evaluates `$body` with `$T` as the unsigned type of this size; `with_size` in the same file.
+macro_rules! with_size {
+    ($size:expr, |$T:ident| $body:expr) => {{
+        use $crate::dtype::{DType, with_type};
+        let element = [DType::U8, DType::U16, DType::U32, DType::U64][$size.ilog2() as usize];
+        with_type!(@ element, $T, $body, U8 u8, U16 u16, U32 u32, U64 u64)
+    }};
+}
+
+pub(super) use with_size;

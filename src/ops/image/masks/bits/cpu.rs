@@ -1,9 +1,10 @@
 use std::array;
-use std::ops::{BitAnd, Range};
+use std::ops::Range;
 
 use super::{Bits, Packing, Source, Step, WORD};
+use crate::host;
 use crate::ops::image::Image;
-use crate::{Integer, host};
+use crate::ops::image::masks::volumes::with_size;
 
 /// Where a word is.
 #[derive(Clone, Copy)]
@@ -150,26 +151,33 @@ impl<'a> Elements<'a> {
 
 /// # Safety
 /// The source is readable, and nothing else uses the words.
-pub(super) unsafe fn pack(bits: &Bits, source: &Source) {
-    unsafe fn pack_as<T: Integer + BitAnd<Output = T>>(bits: &Bits, source: &Source) {
-        let elements = Elements::new(&bits.packing, &source.stack);
-        let (words, value_bits) = (bits.address(), T::of_u64(source.value_bits));
+pub(super) unsafe fn pack(bits: &Bits, source: &Source, flip: u32, padding: u32) {
+    let (elements, words) = (Elements::new(&bits.packing, &source.stack), bits.address());
+    with_size!(source.element_size, |T| elements.for_words(
+        #[inline(always)]
+        // SAFETY: the caller vouches for both, and each word comes once.
+        |place| unsafe {
+            let word = elements.read(place, |value: T| value & source.value_bits as T != 0);
+            let present = bits.packing.present_at(place);
+            *host::pointer_to::<u32>(words).add(place.index) =
+                (word ^ flip) & present | padding & !present;
+        },
+    ));
+}
+
+/// # Safety
+/// The target is writable bytes, and has the shape that was packed.
+pub(super) unsafe fn unpack(bits: &Bits, target: &Image) {
+    let elements = Elements::new(&bits.packing, target);
+    // SAFETY: the caller vouches for the target, the words are borrowed, and each comes once.
+    unsafe {
+        let words = bits.words.layout().host_slice::<u32>();
         elements.for_words(
             #[inline(always)]
-            // SAFETY: the caller vouches for both, and each word comes once.
-            |place| unsafe {
-                let word = elements.read(place, |value: T| value & value_bits != T::zeroed());
-                *host::pointer_to::<u32>(words).add(place.index) = word;
+            |place| {
+                let word = words[place.index];
+                elements.write(place, array::from_fn(|bit| u8::from(word & 1 << bit != 0)));
             },
         );
-    }
-    // SAFETY: the caller vouches for both, and the elements have this size.
-    unsafe {
-        match source.element_size {
-            1 => pack_as::<u8>(bits, source),
-            2 => pack_as::<u16>(bits, source),
-            4 => pack_as::<u32>(bits, source),
-            _ => pack_as::<u64>(bits, source),
-        }
     }
 }

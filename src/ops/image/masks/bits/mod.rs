@@ -133,26 +133,47 @@ pub(super) struct Bits {
 }
 
 impl Bits {
-    /// A bit is set if its element is not zero.
+    /// A bit is set if its element is not zero, and then flipped by `flip`. The bits that stand for no
+    /// element are those of `padding`.
     ///
     /// # Safety
     /// The source is readable on the device.
-    pub unsafe fn pack(device: &Device, source: &Source) -> Result<Self> {
+    pub unsafe fn pack(device: &Device, source: &Source, flip: u32, padding: u32) -> Result<Self> {
         let packing = Packing::new(&source.stack)?;
         let bits = Self { packing, words: device.unwritten(packing.count as usize)? };
         // SAFETY: the caller vouches for the source, and the words are new and fit it.
         unsafe {
             match device.backend() {
-                Backend::Cpu(_) => cpu::pack(&bits, source),
+                Backend::Cpu(_) => cpu::pack(&bits, source, flip, padding),
                 Backend::Cuda(stream) => packing.blocks(CYCLES_PER_WORD).launch(
                     stream,
                     &BITS,
                     "pack",
-                    &[&packing, source, &bits.address()],
+                    &[&packing, source, &flip, &padding, &bits.address()],
                 )?,
             }
         }
         Ok(bits)
+    }
+
+    /// Writes each bit as a byte.
+    ///
+    /// # Safety
+    /// The target is writable bytes on this device, and has the shape that was packed.
+    pub unsafe fn unpack(&self, target: &Image) -> Result<()> {
+        // SAFETY: the caller vouches for the target.
+        unsafe {
+            match self.words.device().backend() {
+                Backend::Cpu(_) => cpu::unpack(self, target),
+                Backend::Cuda(stream) => self.packing.blocks(CYCLES_PER_WORD).launch(
+                    stream,
+                    &BITS,
+                    "unpack",
+                    &[&self.packing, &self.address(), target],
+                )?,
+            }
+        }
+        Ok(())
     }
 
     pub fn address(&self) -> u64 {

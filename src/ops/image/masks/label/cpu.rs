@@ -82,6 +82,37 @@ pub(super) unsafe fn label(forest: &Forest, labels: &Image, counts: Option<&Imag
     parts.iter().map(|roots| roots.all as usize).sum()
 }
 
+/// # Safety
+/// The forest's words are readable. Its parents and as many words at `state` are writable, and overlap
+/// nothing.
+pub(super) unsafe fn flood(forest: &Forest, state: u64, flip: u32) {
+    // SAFETY: the caller vouches for the forest.
+    let trees = unsafe { Trees::joined(forest) };
+    trees.count_roots();
+    let word_at = |place: Place| host::pointer_to::<u32>(state).wrapping_add(place.index);
+    trees.for_words(
+        #[inline(always)]
+        |place| {
+            // SAFETY: the caller vouches for the state.
+            let seeds = unsafe { *word_at(place) } ^ flip;
+            let seeded = trees.word(place.index).runs().filter(|(_, run)| run & seeds != 0);
+            for root in seeded.filter_map(|(node, _)| trees.unmarked_root(node)) {
+                trees.set_parent(root, NUMBERED);
+            }
+        },
+    );
+    trees.for_words(
+        #[inline(always)]
+        |place| {
+            let runs = trees.word(place.index).runs();
+            let marked = runs.filter(|&(node, _)| trees.unmarked_root(node).is_none());
+            let reached = marked.fold(0, |bits, (_, run)| bits | run);
+            // SAFETY: as above, and each word comes once.
+            unsafe { *word_at(place) = (*word_at(place) ^ flip | reached) ^ flip };
+        },
+    );
+}
+
 impl<'a> Trees<'a> {
     /// # Safety
     /// The forest's words are readable, and nothing else uses its parents meanwhile.
@@ -140,6 +171,17 @@ impl<'a> Trees<'a> {
             (node, parent) = (parent, above);
         }
         node
+    }
+
+    #[inline(always)]
+    fn unmarked_root(&self, mut node: u32) -> Option<u32> {
+        loop {
+            match self.parent(node) {
+                NUMBERED => return None,
+                parent if parent == node => return Some(node),
+                parent => node = parent,
+            }
+        }
     }
 
     #[inline(always)]

@@ -102,6 +102,24 @@ pub(super) unsafe fn label(
     Ok(if counts.is_some() { 0 } else { totals.slice(s![-1..])?.to_vec()?[0] as usize })
 }
 
+/// # Safety
+/// As for [`super::cpu::flood`], on this device and its queue.
+pub(super) unsafe fn flood(
+    device: &Device,
+    stream: &Stream,
+    forest: &Forest,
+    state: u64,
+    flip: u32,
+) -> Result<()> {
+    let blocks = forest.packing.blocks(CYCLES_PER_WORD);
+    // SAFETY: the caller vouches for both, and each kernel reads what those before it have written.
+    unsafe {
+        join(device, stream, forest)?;
+        blocks.launch(stream, &LABEL, "mark_seeded", &[forest, &state, &flip])?;
+        blocks.launch(stream, &LABEL, "flood_marked", &[forest, &state, &flip])
+    }
+}
+
 crate::driver::mirrored! {
     "ops/image/masks/label.cu" { Tiles { lengths, shifts, counts, node_shift }, RUNS }
 }

@@ -12,7 +12,8 @@ use crate::ops::image::masks::bits::{Bits, Packing, Step};
 use crate::ops::image::masks::structure::Offset;
 use crate::pool::Lease;
 
-/// Marks a root's entry once it holds the region's number instead. Every node is below it.
+/// Marks a root's entry once it holds the region's number, or a flood has reached it. Every node is
+/// below it.
 pub(super) const NUMBERED: u32 = 1 << 31;
 
 /// The 3×3×3 neighbours are numbered in row-major order, so the earlier ones are below the centre.

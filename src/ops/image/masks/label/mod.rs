@@ -8,7 +8,7 @@ use ndarray::{Axis, Dimension, IxDyn};
 
 use self::forest::Forest;
 use super::bits::{Bits, Source};
-use super::structure::{Connectivity, Structure, is_adjacency};
+use super::structure::{Connectivity, Offset, Structure, is_adjacency};
 use super::volumes::VolumeAxes;
 use crate::device::Backend;
 use crate::dtype::DType;
@@ -164,7 +164,7 @@ impl Label {
             let counts = counts.and(Some(&for_each));
             // SAFETY: the caller vouches for the arrays, and the scratch lasts until the work is queued.
             total += unsafe {
-                let bits = Bits::pack(device, &Source::new(mask, element))?;
+                let bits = Bits::pack(device, &Source::new(mask, element), 0, 0)?;
                 let (forest, _parents) = Forest::new(&bits, mask.volume_shape(), &offsets)?;
                 match device.backend() {
                     Backend::Cpu(_) => cpu::label(&forest, &labels, counts),
@@ -174,4 +174,25 @@ impl Label {
         }
         Ok(total)
     }
+}
+
+/// Sets every bit of each region of `area` in which `state` has a bit set; with `flip`, it clears
+/// likewise. Both hold volumes of this shape, whose elements touch at these offsets of at most one.
+pub(super) fn flood(
+    state: &mut Bits,
+    flip: u32,
+    area: &Bits,
+    shape: [usize; 3],
+    offsets: &[Offset],
+) -> Result<()> {
+    let (device, (forest, _parents)) = (area.words.device(), Forest::new(area, shape, offsets)?);
+    assert_eq!(state.words.len(), area.words.len());
+    // SAFETY: the area is borrowed, and the state exclusively. The scratch lasts until the work is queued.
+    unsafe {
+        match device.backend() {
+            Backend::Cpu(_) => cpu::flood(&forest, state.address(), flip),
+            Backend::Cuda(stream) => cuda::flood(device, stream, &forest, state.address(), flip)?,
+        }
+    }
+    Ok(())
 }
