@@ -15,6 +15,7 @@ cases![
     any_axes_agree_with_the_definition,
     a_frame_equals_itself_alone,
     zooms_and_shifts_are_scipys,
+    zooms_and_shifts_agree_with_remaps,
     nearest_keeps_every_bit_of_every_type,
     offsets_beyond_32_bits,
     undefined_parameters_on_the_device_give_the_fill,
@@ -277,6 +278,36 @@ fn zooms_and_shifts_are_scipys(device: &Device) -> Result<()> {
     );
     assert_error(Warp::zoom([3; 4]).run(&frames), ErrorKind::Unsupported, &["4 axes"]);
     Ok(())
+}
+
+/// These fill whole blocks and several bands, so a GPU takes them one axis at a time.
+fn zooms_and_shifts_agree_with_remaps(device: &Device) -> Result<()> {
+    let changes = select(vec![
+        (vec![30, 90, 1], vec![75, 140]),
+        (vec![70, 60, 3], vec![29, 47]),
+        (vec![5, 12, 20, 1], vec![7, 17, 23]),
+        (vec![45, 130, 1], vec![45, 130]),
+        (vec![6, 9, 11, 2], vec![6, 9, 11]),
+    ]);
+    let inputs = (changes, types(), samplings(), -7.0..7.0, any::<u64>());
+    property(inputs, |((shape, lengths), of_type, sampling, distance, seed)| {
+        let (count, is_shift) = (lengths.len(), shape.starts_with(&lengths));
+        let coordinates = ArrayD::from_shape_fn([&[count], &lengths[..]].concat(), |at| {
+            let (index, step) = (at[at[0] + 1] as f64, shape[at[0]] as f64 / lengths[at[0]] as f64);
+            if is_shift { index - distance } else { (index + 0.5) * step - 0.5 }
+        });
+        let warp =
+            if is_shift { Warp::shift(vec![distance; count]) } else { Warp::zoom_grid(&lengths) };
+        let (levels, coordinates) =
+            (device.upload(&of_type.levels(&shape, seed))?, device.upload(&coordinates)?);
+        let [got, want] = [
+            Operation::Warp(with!(sampling, warp)),
+            Operation::Remap(with!(sampling, Remap::new()), coordinates.view()),
+        ]
+        .map(|operation| (of_type.run)(&operation, &levels.view(), &Vec::from_iter(0..=count)));
+        assert_samples(&got?, &want?, 2.0 * of_type.error);
+        Ok(())
+    })
 }
 
 fn nearest_keeps_every_bit_of_every_type(device: &Device) -> Result<()> {

@@ -33,6 +33,8 @@ DEVICE void resample_down(const Job<T, Cell>& job, const Rows<Cell>& rows, const
   for (int row = 0; row < BATCH; ++row) {
     from[row] = IS_ALONE ? (const T*)((const u8*)column + offsets.part[row]) : column + offsets.part[row] * job.source.row_stride;
     sums[row] = -0.0f;
+    // Few rows of a small frame are in flight together, so those of the next taps are asked for now.
+    if (!IS_ALONE) prefetch(from[row] + job.source.row_stride), prefetch(from[row] + 2 * job.source.row_stride);
   }
 #pragma unroll 1
   for (u32 k = 0; k < job.down.taps; ++k) {
@@ -132,6 +134,7 @@ DEVICE void resize(const Job<T, Cell>& job, Tiles tiles, u64 block) {
   const int written = pixel < width && own_channel < job.target.channels ? min(i64(ROWS), job.target.height - own.top) : 0;
 #pragma unroll
   for (int row = 0; row < ROWS; ++row, to += job.target.row_stride) {
+    if (!IS_ALONE && row >= job.target.height) break;
     T sample = job.sample_of(sums[row]);
     if (BY_ALPHA) {
       const Cell alpha = __shfl_sync(ALL_LANES, sums[row], threadIdx.x | (channels - 1)) * Cell(sizeof(T) == 8 ? ALPHA_SCALE : 1);

@@ -49,10 +49,10 @@ DEVICE void resize(const Job<T>& job, Tiles tiles, u64 block) {
     row_starts[threadIdx.x] = (job.down.starts[top + threadIdx.x] - first) * BLOCK;
   }
 
+  const T* const corner = job.source.frame(block).column(0, channel) + first * job.source.row_stride;
   const T* from[TAPS];
 #pragma unroll
-  for (int k = 0; k < TAPS; ++k)
-    from[k] = job.source.frame(block).column(min(start + k, job.source.width - 1), channel) + first * job.source.row_stride;
+  for (int k = 0; k < TAPS; ++k) from[k] = corner + min(start + k, job.source.width - 1) * job.source.column_stride;
 #pragma unroll 1
   for (int done = 0; done < source_rows; done += BATCH) {
     T samples[BATCH][TAPS];

@@ -8,7 +8,7 @@ DEVICE void tabulate(const Scale& scale, const Table<Cell>& table, i64 index) {
   const Footprint footprint = Footprint::of(scale, min(index, scale.length - 1));
   table.starts[index] = footprint.start;
   const f64 part = index < scale.length ? scale.headroom / scale.parts : 0;
-  f64 total = 0, given = 0;
+  f64 total = 0, to_parts = 0, given = 0;
 #pragma unroll 1
   for (int is_writing = 0; is_writing < 2; ++is_writing) {
     f64 sum = 0;
@@ -16,10 +16,10 @@ DEVICE void tabulate(const Scale& scale, const Table<Cell>& table, i64 index) {
     for (u32 k = 0; k < scale.taps; ++k) {
       sum += footprint.start + k < footprint.end ? footprint.weight(scale, footprint.start + k) : 0;
       if (!is_writing) continue;
-      const f64 due = rint(sum / total * scale.parts);
+      const f64 due = sum == total ? scale.parts : rint(sum * to_parts);
       table.weights[k * table.pitch + index] = (due - given) * part, given = due;
     }
-    total = sum;
+    total = sum, to_parts = scale.parts / sum;
   }
 }
 

@@ -1,7 +1,7 @@
 // The sampler for one to three axes, every order and any channels. Bound by instructions, and for
 // splines by the L1 cache. A thread takes one sample of several rows. Threads are numbered straight
 // through the frames, so that small or thin ones leave no lane idle.
-#include "ops/image/sampler/job.cuh"
+#include "ops/image/sampler/taps.cuh"
 
 // `Strips` in src/ops/image/sampler/cuda.rs. Neighbouring threads take `span` samples of `phases` rows.
 // Each goes down by that many rows, `steps` times, which makes a band.
@@ -10,115 +10,21 @@ struct Strips {
   u32 phases, steps;
 };
 
-// The samples along one axis that a place lies among. `beyond` is what the border's constant adds, in
-// place of those that do not exist.
-template <int TAPS, class Value, class Index>
-struct Taps {
-  Index offsets[TAPS];
-  Value weights[TAPS], beyond;
-
-  // The B-spline of an order is that of the order before, smeared over one more sample.
-  DEVICE void weigh(u32 order, Value fraction) {
-    Value scale = 1;
-#pragma unroll
-    for (int k = 0; k < TAPS; ++k) weights[k] = k == 0;
-#pragma unroll
-    for (int degree = 1; degree < TAPS; ++degree) {
-      if (degree > 2 && order < degree) continue;
-      weights[degree] = fraction * weights[degree - 1];
-#pragma unroll
-      for (int k = degree - 1; k > 0; --k) weights[k] = (fraction + (degree - k)) * weights[k - 1] + (k + 1 - fraction) * weights[k];
-      weights[0] *= 1 - fraction;
-      scale *= Value(1) / degree;
-    }
-#pragma unroll
-    for (int k = 0; k < TAPS; ++k) weights[k] *= scale;
-    beyond = -0.0f;
-  }
-
-  // Sets the weights and gives the first sample, which means nothing for a place beyond 2^51.
-  DEVICE i64 locate(const Job<u8>& job, f64 place) {
-    // Adding this leaves a number's floor in the low bits, which is faster than converting it.
-    constexpr f64 ROUNDER = 0x1.8p52;
-    const u32 order = TAPS <= 2 ? TAPS - 1 : job.order;
-    if (order % 2 == 0) place += 0.5;
-    const f64 whole = __dadd_rd(place, ROUNDER);
-    weigh(order, place - (whole - ROUNDER));
-    return bit_cast<u64>(whole) - bit_cast<u64>(f64(ROUNDER)) + (TAPS > 2 ? job.pad - order / 2 : 0);
-  }
-
-  // False if the result is the constant alone.
-  DEVICE bool find(const Job<u8>& job, f64 place, Index length, Index stride) {
-    const f64 last = length - 1;
-    i64 first = locate(job, place);
-    if (inside(first, max(length - (TAPS - 1), Index(0))) && (TAPS > 1 || (place >= 0 && place <= last))) {
-#pragma unroll
-      for (int k = 0; k < TAPS; ++k) offsets[k] = (Index(first) + k) * stride;
-      return true;
-    }
-    if (!(place >= 0 && place <= last)) {
-      if (job.edge == Edge::FILLED || !isfinite(place)) return false;
-      if (job.edge == Edge::WRAPPED || fabs(place) > 0x1p50) {
-        if (job.edge == Edge::WRAPPED) place = last == 0 ? 0 : fma(trunc(place / last) - (place < 0), -last, place);
-        first = locate(job, fmin(fmax(place, -0x1p50), 0x1p50));
-      }
-    }
-    if (job.rule == Rule::CONSTANT && (first + TAPS <= 0 || first >= length)) return false;
-    if (job.rule == Rule::CONSTANT || job.rule == Rule::NEAREST || length == 1) {
-      const Index near = min(max(first, i64(-TAPS)), i64(length));
-      Value outside = 0;
-#pragma unroll
-      for (int k = 0; k < TAPS; ++k) {
-        offsets[k] = fold(Rule::NEAREST, true, near + k, length) * stride;
-        if (job.rule == Rule::CONSTANT && !inside(near + k, length)) outside += weights[k], weights[k] = 0;
-      }
-      if (outside != 0) beyond = outside * Value(job.constant);
-      return true;
-    }
-    const bool is_near = first > -length && first + TAPS < 2 * length;
-#pragma unroll 1
-    for (int k = 0; k < TAPS; ++k) {
-      // Shifting the offsets keeps them in registers, in a loop that is not unrolled.
-#pragma unroll
-      for (int later = 1; later < TAPS; ++later) offsets[later - 1] = offsets[later];
-      offsets[TAPS - 1] = fold(job.rule, is_near, first + k, length) * stride;
-    }
-    return true;
-  }
-
-  // For an axis that the source does not have.
-  DEVICE void hold() {
-#pragma unroll
-    for (int k = 0; k < TAPS; ++k) offsets[k] = 0, weights[k] = k == 0;
-    beyond = -0.0f;
-  }
-};
-
-// The weighted sum over the axes from AXIS on. `gain` is a factor on the constant. In a linear blend,
-// a sample without weight is left out, since even so it would let a NaN in.
+// The weighted sum over the axes from AXIS on, with `gain` as a factor on the constant.
 template <int AXIS, int AXES, int TAPS, class Value, class Index, class Read>
 DEVICE Value blend(const Taps<TAPS, Value, Index> (&taps)[AXES], Wrapping<Index> from, Value gain, Read read) {
   if constexpr (AXIS == AXES) {
     return read(Index(from));
   } else {
     constexpr int UNROLLED = TAPS == 6 && AXES - AXIS == 3 ? 1 : TAPS;
-    Value sum = taps[AXIS].beyond * gain;
-#pragma unroll UNROLLED
-    for (int k = 0; k < TAPS; ++k) {
-      if (UNROLLED == 1 && taps[AXIS].weights[k] == 0) continue;
-      const Value term = blend<AXIS + 1>(taps, from + taps[AXIS].offsets[k], gain, read);
-      if (TAPS > 2 || taps[AXIS].weights[k] != 0) sum = fma(taps[AXIS].weights[k], term, sum);
-    }
-    return sum;
+    return taps[AXIS].template sum<UNROLLED>(gain, [&](Index at) { return blend<AXIS + 1>(taps, from + at, gain, read); });
   }
 }
 
-// `first` is the first sample of this channel of this frame.
-template <int AXES, int TAPS, class Value, class Index>
-DEVICE Value value_at(const Job<u8>& job, const Taps<TAPS, Value, Index> (&taps)[AXES], const u8* first, Index channel) {
-  const auto of_type = [&](auto zero) {
-    using T = decltype(zero);
-    const T* from = (const T*)first;
+// The values of N rows. `first` is the first sample of this channel of this frame.
+template <int N, int AXES, int TAPS, class Value, class Index>
+DEVICE void find_values(const Job<u8>& job, const Taps<TAPS, Value, Index> (&rows)[N][AXES], const u8* first, Index channel, Value (&values)[N]) {
+  const auto value_at = [&](const auto& taps, auto* from) {
     if constexpr (TAPS == 2 && sizeof(Value) == 8) {
       if (job.weights_by_alpha && channel + 1 < job.source.channels) {
         const i64 to_alpha = (job.source.channels - 1 - channel) * job.source.channel_stride;
@@ -129,22 +35,17 @@ DEVICE Value value_at(const Job<u8>& job, const Taps<TAPS, Value, Index> (&taps)
     }
     return blend<0>(taps, 0, Value(1), [&](Index at) -> Value { return __ldg(from + at); });
   };
-  if constexpr (TAPS > 2) return of_type(Value());
-  else return with_type<sizeof(Value)>(job.source_type, of_type);
-}
-
-// As `next_index`, in the kernel's own type.
-template <class Index>
-DEVICE Index take(Index& index, Index length) {
-  if (length == 1) return 0;
-  const Index all = index;
-  index = all < length ? 0 : Wrapping<Index>(all) / Wrapping<Index>(length);
-  return all - index * length;
+  const auto of_type = [&](auto zero) {
+#pragma unroll
+    for (int k = 0; k < N; ++k) values[k] = value_at(rows[k], (const decltype(zero)*)first);
+  };
+  if constexpr (TAPS > 2) of_type(Value());
+  else with_type<sizeof(Value)>(job.source_type, of_type);
 }
 
 // The kernel's axes are the last AXES of the matrix's three. An `Index` holds the number of every
-// thread, each side, and each offset within a frame of the source.
-template <int AXES, int TAPS, class Value, class Index>
+// thread, each side, and each offset within a frame of the source. The loads of N rows are in flight together.
+template <int AXES, int TAPS, int N, class Value, class Index>
 DEVICE void sample(const Job<u8>& job, const Strips& strips, u64 block) {
   constexpr int FIRST = 3 - AXES;
   const Image<const u8>& source = job.source;
@@ -186,65 +87,79 @@ DEVICE void sample(const Job<u8>& job, const Strips& strips, u64 block) {
     }
   }
 
-  Taps<TAPS, Value, Index> taps[AXES];
   const auto is_absent = [&](int axis) { return axis == 0 ? !has_depth : axis == 1 && !has_depth && job.axes == 1; };
-#pragma unroll
-  for (int axis = 0; axis < AXES; ++axis) taps[axis].hold();
-  // A bit for each axis whose taps must be found, and for each that gives the constant.
-  u32 stale = 7, filled = 0, varying = is_divided ? 7 : 0;
+  // A bit for each axis whose taps must be found, and four for each row, of the axes that give the constant.
+  u32 stale = 7, varying = is_divided ? 7 : 0, filled = 0;
 #pragma unroll
   for (int axis = FIRST; axis < 3; ++axis) varying |= (slopes[axis] != 0) << axis, stale &= ~(is_absent(axis) << axis);
-  f64 row = y + job.half;
-  const f64 phases = strips.phases;
-  int rows = min(Index(target.height) - y, Index(strips.steps * strips.phases));
+  Taps<TAPS, Value, Index> taps[N][AXES];
+#pragma unroll
+  for (int k = 0; k < N * AXES; ++k) taps[k / AXES][k % AXES].hold();
+
+  const int phases = strips.phases;
+  int rows = min(Index(target.height) - y, Index(strips.steps * phases));
 #pragma unroll 1
-  for (; rows > 0; rows -= strips.phases, row += phases, to += strips.phases * target.row_stride, stale &= varying) {
-    f64 places[3];
+  for (f64 row = y + job.half; rows > 0; rows -= N * phases, row += N * phases, to += N * phases * target.row_stride, stale &= varying) {
+    f64 places[N][3];
     if (has_maps) {
 #pragma unroll
       for (int axis = FIRST; axis < 3; ++axis) {
         if (is_absent(axis)) continue;
         const u8* at = bit_cast<const u8*>(bases[axis]);
-        const i64 stride = strips.phases * job.operands[axis].row_stride;
-        places[axis] = job.operand_at(at), bases[axis] = bit_cast<f64>(at + stride);
-        prefetch(at + 2 * stride);
+        const i64 stride = phases * job.operands[axis].row_stride;
+#pragma unroll
+        for (int k = 0; k < N; ++k) places[k][axis] = job.operand_at(k * phases < rows ? at + k * stride : at), prefetch(at + (N + k) * stride);
+        bases[axis] = bit_cast<f64>(at + N * stride);
       }
     } else {
 #pragma unroll
-      for (int axis = 0; axis < 3; ++axis) places[axis] = bases[axis] + __dmul_rn(slopes[axis], row);
-      if (is_divided) places[1] /= places[0], places[2] /= places[0];
+      for (int k = 0; k < N; ++k) {
+#pragma unroll
+        for (int axis = 0; axis < 3; ++axis) places[k][axis] = bases[axis] + __dmul_rn(slopes[axis], k ? row + k * phases : row);
+        if (is_divided) places[k][1] /= places[k][0], places[k][2] /= places[k][0];
+      }
     }
 #pragma unroll
     for (int axis = FIRST; axis < 3; ++axis) {
       if (!(stale >> axis & 1)) continue;
-      filled &= ~(1 << axis);
-      if (!taps[axis - FIRST].find(job, places[axis], lengths[axis], strides[axis])) filled |= 1 << axis;
+      filled &= ~(0x11111111 << axis);
+#pragma unroll
+      for (int k = 0; k < N; ++k)
+        if (!taps[k][axis - FIRST].find(job, places[k][axis], lengths[axis], strides[axis])) filled |= 1 << 4 * k + axis;
     }
 
-    if constexpr (TAPS == 1) {
-      Index at = 0;
-#pragma unroll
-      for (int axis = 0; axis < AXES; ++axis) at += taps[axis].offsets[0];
-      with_type(job.target_type, [&](auto zero) {
-        using T = decltype(zero);
-        ((T*)target.start)[to] = filled ? bit_cast<T>(job.fill) : __ldg((const T*)from + at);
-      });
-    } else {
-      const Value value = filled ? Value(job.constant) : value_at(job, taps, from, channel);
-      with_type<sizeof(Value)>(job.target_type, [&](auto zero) { ((decltype(zero)*)target.start)[to] = clamped_sample<decltype(zero)>(value); });
+    Value values[N];
+    if constexpr (TAPS > 1) {
+      if (N > 1 || !filled) find_values(job, taps, from, channel, values);
     }
+    with_type<TAPS == 1 ? 8 : sizeof(Value)>(job.target_type, [&](auto zero) {
+      using T = decltype(zero);
+      T samples[N];
+#pragma unroll
+      for (int k = 0; k < N; ++k) {
+        const bool is_filled = filled >> 4 * k & 7;
+        Index at = 0;
+#pragma unroll
+        for (int axis = 0; axis < AXES; ++axis) at += taps[k][axis].offsets[0];
+        if constexpr (TAPS == 1) samples[k] = is_filled ? bit_cast<T>(job.fill) : __ldg((const T*)from + at);
+        else samples[k] = clamped_sample<T>(is_filled ? Value(job.constant) : values[k]);
+      }
+#pragma unroll
+      for (int k = 0; k < N; ++k)
+        if (k * phases < rows) ((T*)target.start)[to + k * phases * target.row_stride] = samples[k];
+    });
   }
 }
 
-#define SAMPLE(AXES, TAPS, Value, Index, BLOCKS)                                                                  \
+#define SAMPLE(AXES, TAPS, Value, Index, N, BLOCKS)                                                               \
   KERNEL(BLOCK, BLOCKS) sample_##AXES##_##TAPS##_##Value##_##Index(Job<u8> job, Strips strips, u64 first_block) { \
-    sample<AXES, TAPS, Value, Index>(job, strips, first_block + blockIdx.x);                                      \
+    sample<AXES, TAPS, N, Value, Index>(job, strips, first_block + blockIdx.x);                                   \
   }
 
-SAMPLE(2, 1, f32, i32, 5) SAMPLE(2, 2, f32, i32, 4) SAMPLE(2, 4, f32, i32, 4) SAMPLE(2, 6, f32, i32, 3)
-SAMPLE(3, 1, f32, i32, 5) SAMPLE(3, 2, f32, i32, 4) SAMPLE(3, 4, f32, i32, 3) SAMPLE(3, 6, f32, i32, 2)
-SAMPLE(2, 2, f64, i32, 3) SAMPLE(2, 4, f64, i32, 3) SAMPLE(2, 6, f64, i32, 2)
-SAMPLE(3, 2, f64, i32, 3) SAMPLE(3, 4, f64, i32, 2) SAMPLE(3, 6, f64, i32, 2)
+SAMPLE(2, 1, f32, i32, 4, 4) SAMPLE(2, 2, f32, i32, 2, 4) SAMPLE(2, 4, f32, i32, 1, 4) SAMPLE(2, 6, f32, i32, 1, 3)
+SAMPLE(3, 1, f32, i32, 4, 3) SAMPLE(3, 2, f32, i32, 2, 3) SAMPLE(3, 4, f32, i32, 1, 3) SAMPLE(3, 6, f32, i32, 1, 2)
+SAMPLE(2, 2, f64, i32, 1, 3) SAMPLE(2, 4, f64, i32, 1, 3) SAMPLE(2, 6, f64, i32, 1, 2)
+SAMPLE(3, 2, f64, i32, 1, 2) SAMPLE(3, 4, f64, i32, 1, 2) SAMPLE(3, 6, f64, i32, 1, 2)
 
 // These few serve every huge array.
-SAMPLE(3, 1, f32, i64, 2) SAMPLE(3, 2, f64, i64, 2) SAMPLE(3, 6, f32, i64, 2) SAMPLE(3, 6, f64, i64, 1)
+SAMPLE(3, 1, f32, i64, 1, 2) SAMPLE(3, 2, f64, i64, 1, 2) SAMPLE(3, 6, f32, i64, 1, 2) SAMPLE(3, 6, f64, i64, 1, 1)

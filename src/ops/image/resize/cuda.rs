@@ -30,7 +30,7 @@ const LONG_CHUNKS: usize = 3;
 const LONG_CHANNELS: usize = 32;
 
 /// From this step on, its tiles would be too few for a card.
-const STRONG_STEP: f64 = 32.0;
+const STRONG_STEP: f64 = 16.0;
 
 /// Of a multiprocessor, for a tap of one sample.
 const CYCLES_PER_TAP: usize = 8;

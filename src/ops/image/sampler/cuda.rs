@@ -2,9 +2,9 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::job::{Job, Mapping, Path};
+use super::job::{Edge, Job, Mapping, Path};
 use crate::Result;
-use crate::driver::embedded::{SAMPLE_ANY, SAMPLE_PIXELS, SAMPLE_TURNS};
+use crate::driver::embedded::{SAMPLE_ANY, SAMPLE_PIXELS, SAMPLE_SCALED, SAMPLE_TURNS};
 use crate::driver::{BLOCK, Stream, WARP};
 use crate::dtype::{DType, with_type};
 use crate::ops::image::Image;
@@ -29,6 +29,21 @@ const STEPS: usize = 16;
 
 /// It takes fewer where a card would otherwise have under this many threads.
 const ENOUGH_THREADS: usize = 1 << 18;
+
+/// The most threads, and rows, of a kernel that counts in `i32`.
+const MOST_THREADS: usize = 1 << 30;
+
+/// As in cuda/ops/image/sampler/sample_scaled.cu.
+const COLUMN_BYTES: usize = 128;
+const BAND_ROWS: usize = 64;
+
+/// `Bands` in the same file.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Bands {
+    across: u32,
+    height: u32,
+}
 
 /// `Plan` in cuda/ops/image/sampler/pixel.cuh.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -93,17 +108,58 @@ fn has_near_samples(job: &Job) -> bool {
     extents.sum::<f64>() < f64::from(i32::MAX)
 }
 
+/// The samples around a place along each axis, as kernels count them, and the float that they are summed in.
+fn blend_of(job: &Job) -> (usize, DType) {
+    let is_double = job.source_type == DType::F64 || job.weights_by_alpha != 0;
+    let taps = if job.order == 0 { 1 } else { (job.order as usize | 1) + 1 };
+    (taps, if is_double { DType::F64 } else { DType::F32 })
+}
+
+impl Bands {
+    /// If the job is a zoom or a shift that shrinks little, and each of its frames fills a block.
+    fn of(job: &Job) -> Option<Self> {
+        let ((taps, value), target) = (blend_of(job), &job.target);
+        let [_, [_, step, _, offset], _] = job.matrix;
+        let is_diagonal = matches!(job.mapping, Mapping::Affine | Mapping::Scaling)
+            && (0..9).all(|at| at % 4 == 0 || job.matrix[at / 3][at % 3] == 0.0);
+        let is_plain = job.is_per_frame | job.is_transposed | job.weights_by_alpha == 0
+            && job.edge != Edge::Wrapped
+            && taps <= 4;
+        let depth = if job.axes == 3 { target.frames[1] as usize } else { 1 };
+        let threads = target.frame_count() * target.samples_per_row();
+        let fits = has_near_samples(job) && threads.max(target.height as usize) < MOST_THREADS;
+        let fills = depth * target.samples_per_row() >= BLOCK / 2 && target.height >= 8;
+        let is_mild = step > 0.0 && step <= 3.0 && offset.abs() < MOST_THREADS as f64;
+        (is_diagonal && is_plain && fits && fills && is_mild).then(|| {
+            // One source row is spare, for the rounding of the places.
+            let steps = (COLUMN_BYTES / value.size() - 1 - taps) as f64 / step;
+            let height = (steps as usize).min(BAND_ROWS - 1) + 1;
+            Self { across: threads.div_ceil(BLOCK) as u32, height: height as u32 }
+        })
+    }
+}
+
 /// # Safety
 /// As for [`run`].
 unsafe fn run_any(stream: &Stream, job: &Job) -> Result<()> {
     let (height, samples) = (job.target.height as usize, job.target.samples_per_row());
-    let frames = job.target.frame_count();
+    let ((taps, value), frames) = (blend_of(job), job.target.frame_count());
+    let cycles_per_row = CYCLES_PER_PLACE * taps.pow(job.axes).div_ceil(4);
+    if let Some(bands) = Bands::of(job) {
+        let count = bands.across as usize * height.div_ceil(bands.height as usize);
+        let (blocks, name) =
+            (Blocks::new(count, 4 * cycles_per_row), format!("scale_{taps}_{value}"));
+        // SAFETY: the caller vouches for the job, and the bands and the blocks follow from it.
+        return unsafe { blocks.launch(stream, &SAMPLE_SCALED, &name, &[job, &bands]) };
+    }
+
     let steps = (frames * height * samples / ENOUGH_THREADS).clamp(1, STEPS);
     // Two short rows meet fewer cache lines than a long one does, where they are slanted in the source.
     let is_slanted = job.order > 0 && job.mapping != Mapping::Scaling && job.target.channels <= 4;
     let span = if is_slanted && samples >= 4 * WARP { WARP / 2 } else { samples };
     let phases = WARP.div_ceil(span).min(height.div_ceil(steps));
     let (spans, bands) = (samples.div_ceil(span), height.div_ceil(phases * steps));
+    let steps = height.div_ceil(phases * bands);
     let strips = Strips {
         span: span as u64,
         spans: spans as u64,
@@ -112,10 +168,8 @@ unsafe fn run_any(stream: &Stream, job: &Job) -> Result<()> {
         steps: steps as u32,
     };
 
-    let (threads, taps) = (span * phases * spans * bands * frames, (job.order as usize | 1) + 1);
-    let is_double = job.source_type == DType::F64 || job.weights_by_alpha != 0;
-    let value = if is_double && job.order > 0 { DType::F64 } else { DType::F32 };
-    let is_small = has_near_samples(job) && threads.max(height) < 1 << 30;
+    let threads = span * phases * spans * bands * frames;
+    let is_small = has_near_samples(job) && threads.max(height) < MOST_THREADS;
     let name = match (is_small, job.order) {
         (true, 0) => format!("sample_{}_1_f32_i32", job.axes.max(2)),
         (true, _) => format!("sample_{}_{taps}_{value}_i32", job.axes.max(2)),
@@ -123,10 +177,9 @@ unsafe fn run_any(stream: &Stream, job: &Job) -> Result<()> {
         (false, 1) => "sample_3_2_f64_i64".into(),
         (false, _) => format!("sample_3_6_{value}_i64"),
     };
-    let cycles = steps * CYCLES_PER_PLACE * taps.pow(job.axes).div_ceil(4);
     // SAFETY: the caller vouches for the job, and the strips and the blocks follow from it.
     unsafe {
-        let blocks = Blocks::new(threads.div_ceil(BLOCK), cycles);
+        let blocks = Blocks::new(threads.div_ceil(BLOCK), steps * cycles_per_row);
         blocks.launch(stream, &SAMPLE_ANY, &name, &[job, &strips])
     }
 }
@@ -137,5 +190,6 @@ crate::driver::mirrored! {
         TURN_SIDE as "SIDE", TURN_THREADS as "THREADS",
     }
     "ops/image/sampler/sample_pixels.cu" { TILE_WIDTH, TILE_HEIGHT }
+    "ops/image/sampler/sample_scaled.cu" { Bands { across, height }, COLUMN_BYTES, BAND_ROWS }
     "ops/image/sampler/sample_any.cu" { Strips { span, spans, bands, phases, steps } }
 }

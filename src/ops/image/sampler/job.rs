@@ -96,7 +96,7 @@ impl Job {
             && channels <= MOST_CHANNELS as i64;
         let share = |side: i64| side as f64 / (side as u64).next_multiple_of(TILE as u64) as f64;
         let is_turn = self.mapping == Mapping::Turn && self.rule == Rule::Constant;
-        if has_pixels && is_turn && share(height) * share(width) >= 0.5 {
+        if has_pixels && is_turn && share(height) * share(width) > 0.25 {
             return Path::Turns;
         }
         let turns = match height.min(width) < FEW_ROWS {
