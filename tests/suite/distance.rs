@@ -1,6 +1,6 @@
 use ndarray::{Array3, Axis, array, s};
 use proptest::prelude::*;
-use warpline::{Device, Distance, ErrorKind};
+use warpline::{Device, Distance, ErrorKind, Morphology, Regions};
 
 use crate::masks::*;
 use crate::support::*;
@@ -13,6 +13,7 @@ cases![
     a_mask_with_no_zero_is_infinitely_far,
     scratch_is_less_than_the_output,
     bad_arguments_are_errors,
+    huge_image_is_measured_to_its_last_pixel,
 ];
 
 /// From the distances along the axes.
@@ -167,5 +168,18 @@ fn bad_arguments_are_errors(device: &Device) -> Result<()> {
     let outcome = Distance::taxicab().run_with_indices_into(&mask, &mut out, &mut indices);
     assert_error(outcome, ErrorKind::ShapeMismatch, &["indices", "[2, 4, 5]"]);
     assert_eq!(Distance::taxicab().run(&mask.slice(s![0, ..])?)?.to_vec()?, [0.0; 5]);
+    Ok(())
+}
+
+fn huge_image_is_measured_to_its_last_pixel(device: &Device) -> Result<()> {
+    const SIDE: usize = 46_341;
+    let mut mask = device.full((SIDE, SIDE), 1_u8)?;
+    mask.slice_mut(s![-1, -1..])?.fill(0)?;
+    let mask = Morphology::erosion().border_value(true).run(&mask)?;
+    let distances = Distance::euclidean().run(&mask)?;
+    let (shapes, values) = Regions::new(2).first(0).run_with(&mask, &distances)?;
+    assert_eq!(shapes.areas().to_vec()?, [3, (SIDE * SIDE - 3) as u64]);
+    assert_eq!(values.maximum_positions().to_vec()?, [46_339, 46_340, 0, 0]);
+    assert_close(values.maxima().to_vec()?[1].into(), 46_339_f64.hypot(46_340.0), 1e-6);
     Ok(())
 }

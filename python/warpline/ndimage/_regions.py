@@ -74,8 +74,8 @@ class _Regions:
 
     def tuples(self, places: NDArray[Any]) -> Any:
         """One tuple of coordinates, or a list of them."""
-        rows = places.reshape(-1, places.shape[-1])[:, : len(self.shape)]
-        tuples = list(map(tuple, rows.tolist()))
+        rows = places.reshape(-1, places.shape[-1])
+        tuples = list(zip(*rows.T.tolist())) if self.shape else [()] * len(rows)
         return tuples[0] if self.is_single else tuples
 
     def expect_own_axes(self) -> None:

@@ -6,8 +6,8 @@
 // Marks a root's entry once it holds the region's number, or a flood has reached it.
 constexpr u32 NUMBERED = 1u << 31;
 
-// The number of an element among its 3×3×3 neighbours.
-constexpr u32 CENTRE = 13;
+// The number of an element among its 3×3×3 neighbours, and the count of those that play a part.
+constexpr int CENTRE = 13, NEIGHBOURS = 18;
 
 // The most runs in a word, where the structure joins the elements of a row. Else there are twice as many.
 constexpr u32 RUNS = WARP / 2;
@@ -17,16 +17,16 @@ constexpr int BATCH = 8;
 
 // `Contact` and `Forest` in src/ops/image/masks/label/forest.rs.
 struct Contact {
-  u32 neighbour, apart, bridges, parallels;
+  u32 apart, bridges, parallels;
 };
 
 struct Forest {
   const u32* words;
   u32* parents;
   Packing packing;
-  u32 slots, continuing, contact_count;
+  u32 slots, continuing, touching, needed;
   Contact contacts[CENTRE];
-  Step steps[2 * CENTRE + 1];
+  Step steps[NEIGHBOURS];
 
   DEVICE u32 run_starts(u32 word) const { return word & ~(word << 1 & continuing); }
   DEVICE u32 runs_of(u32 word) const { return __popc(run_starts(word)); }
@@ -78,12 +78,22 @@ DEVICE Place in_tile(Place place, const Tiles& tiles) {
   return place;
 }
 
-// Other threads change the parents meanwhile. Whichever value a read sees is an ancestor.
+// Other threads change the parents meanwhile. Whichever value a read sees is in the same region.
 struct DeviceTrees {
   u32* parents;
+  u32 last[2] = {NUMBERED, NUMBERED};
+
   DEVICE u32* at(u32 node) const { return parents + node; }
   DEVICE u32 parent(u32 node) const { return *(volatile u32*)at(node); }
-  DEVICE void shorten(u32 node, u32 ancestor) const { *(volatile u32*)at(node) = ancestor; }
+
+  // Takes two nodes to the roots of their tiles, and says whether those still need joining. Most contacts
+  // along an edge are between the same two.
+  DEVICE bool are_apart(u32& a, u32& b) {
+    a = *at(a), b = *at(b);
+    if (a == b || (a == last[0] && b == last[1])) return false;
+    last[0] = a, last[1] = b;
+    return true;
+  }
 };
 
 // A gap after each word's nodes spreads them over the banks. Every access is atomic, as racecheck demands.
@@ -91,54 +101,87 @@ struct TileTrees {
   u32* parents;
   DEVICE u32* at(u32 node) const { return parents + node + node / RUNS; }
   DEVICE u32 parent(u32 node) const { return atomicMin(at(node), node); }
-  DEVICE void shorten(u32 node, u32 ancestor) const { atomicMin(at(node), ancestor); }
+  DEVICE bool are_apart(u32, u32) const { return true; }
 };
 
-// It halves the path as it goes, which keeps a long snake from taking quadratic time.
+// Rem's algorithm. Of two nodes, the one with the later parent takes the other's parent and moves up, until
+// they have the same. It seldom reads a root, for which the threads in a large region would all queue.
 template <class Trees>
-DEVICE u32 root_of(const Trees& trees, u32 node) {
-  for (u32 parent = trees.parent(node); parent != node;) {
-    const u32 above = trees.parent(parent);
-    if (above != parent) trees.shorten(node, above);
-    node = parent, parent = above;
+struct Joining {
+  const Trees& trees;
+  u32 a = 0, b = 0, above_a = 0, above_b = 0;
+
+  DEVICE void start(u32 one, u32 other) { a = one, b = other, above_a = trees.parent(a), above_b = trees.parent(b); }
+  DEVICE bool is_done() const { return above_a == above_b; }
+  DEVICE void step() {
+    if (above_a < above_b) {
+      const u32 node = a;
+      a = b, b = node, above_b = above_a;
+    }
+    const u32 old = atomicMin(trees.at(a), above_b);
+    above_a = old == a || old == above_b ? above_b : trees.parent(old), a = old;
   }
-  return node;
+};
+
+// Whether two of the 3×3×3 neighbours are at most one element apart along each axis.
+DEVICE constexpr bool are_near(int a, int b) {
+  for (int weight = 1; weight <= 9; weight *= 3)
+    if (a / weight % 3 - b / weight % 3 == 2 || b / weight % 3 - a / weight % 3 == 2) return false;
+  return true;
 }
 
-template <class Trees>
-DEVICE void join(const Trees& trees, u32 a, u32 b) {
-  while (true) {
-    a = root_of(trees, a), b = root_of(trees, b);
-    const u32 first = min(a, b), later = max(a, b);
-    if (a == b || atomicCAS(trees.at(later), later, first) == later) return;
-  }
-}
-
-// Calls `meet` with a run of the word at `own`, the offset of an earlier word, and a run there that it
-// must be joined to. It asks `wanted` whether to look at a word, by a step and the columns along its line.
-template <class Wanted, class Meet>
-DEVICE void for_contacts(const Forest& forest, const u32* own, const Place& place, Wanted wanted, Meet meet) {
-  const auto touching = [&](u32 neighbour) {
-    const Step step = forest.steps[neighbour];
+// For each earlier neighbour, the bits of the word at `own` that must be joined to it.
+DEVICE Pack<u32, CENTRE> contacts_of(const Forest& forest, const u32* own, const Place& place) {
+  u32 near[NEIGHBOURS] = {};
+#pragma unroll
+  for (int neighbour = 0; neighbour < NEIGHBOURS; ++neighbour) {
+    if (neighbour == CENTRE || !(forest.needed >> neighbour & 1)) continue;
+    const Step& step = forest.steps[neighbour];
     const auto word = [&](i32 columns) { return place.reaches(step, columns) ? own[place.offset(step, columns)] : 0; };
-    return __funnelshift_r(word(step.bits >> 5), step.bits ? word((step.bits >> 5) + 1) : 0, step.bits) & step.valid;
-  };
+    near[neighbour] = __funnelshift_r(word(step.bits >> 5), step.bits ? word((step.bits >> 5) + 1) : 0, step.bits) & step.valid;
+  }
+  Pack<u32, CENTRE> contacts{};
+#pragma unroll
+  for (int neighbour = 0; neighbour < CENTRE; ++neighbour) {
+    if (!(forest.touching >> neighbour & 1)) continue;
+    const Contact& contact = forest.contacts[neighbour];
+    u32 bits = *own & contact.apart & near[neighbour];
+#pragma unroll
+    for (int via = 0; via < NEIGHBOURS; ++via) {
+      if (are_near(via, neighbour) && contact.bridges >> via & 1) bits &= ~near[via];
+      const int alongside = via + neighbour - CENTRE;
+      if ((via == CENTRE - 1 || via == CENTRE - 3) && alongside >= 0 && contact.parallels >> via & 1) bits &= ~(near[via] & near[alongside]);
+    }
+    contacts.part[neighbour] = bits;
+  }
+  return contacts;
+}
+
+// Joins the runs of the word at `own` to those of earlier words. It asks `wanted` whether to take a word, by
+// a step and the columns along its line. `node_of` gives the node of a word's offset and a run.
+template <class Trees, class Wanted, class NodeOf>
+DEVICE void join_to_earlier(const Forest& forest, Trees trees, const u32* own, const Place& place, Wanted wanted, NodeOf node_of) {
+  const auto contacts = contacts_of(forest, own, place);
   const u32 word = *own;
 #pragma unroll 1
-  for (u32 k = 0; k < forest.contact_count; ++k) {
-    const Contact contact = forest.contacts[k];
-    const Step step = forest.steps[contact.neighbour];
+  for (u32 left = forest.touching; left;) {
+    const int neighbour = 31 - __clz(left);
+    left ^= 1 << neighbour;
+    u32 bits = 0;
+#pragma unroll
+    for (int k = 0; k < CENTRE; ++k) bits = k == neighbour ? contacts.part[k] : bits;
+    const Step step = forest.steps[neighbour];
     const u32 in_low_word = ALL_LANES >> (step.bits & 31);
-    u32 bits = word & contact.apart & ((wanted(step, step.bits >> 5) ? in_low_word : 0) | (wanted(step, (step.bits >> 5) + 1) ? ~in_low_word : 0));
-    if (bits) bits &= touching(contact.neighbour);
-#pragma unroll 1
-    for (u32 others = contact.bridges | contact.parallels; others && bits; others &= others - 1) {
-      const u32 other = __ffs(others) - 1;
-      bits &= ~(touching(other) & (contact.bridges >> other & 1 ? ALL_LANES : touching(other + contact.neighbour - CENTRE)));
-    }
-    for (; bits; bits &= bits - 1) {
-      const i32 bit = __ffs(bits) - 1, to = bit + step.bits, offset = place.offset(step, to >> 5);
-      meet(forest.run_at(word, bit), offset, forest.run_at(own[offset], to & 31));
+    bits &= (wanted(step, step.bits >> 5) ? in_low_word : 0) | (wanted(step, (step.bits >> 5) + 1) ? ~in_low_word : 0);
+    // One loop starts joins and takes their steps, so that no lane waits for another's long join.
+    for (Joining<Trees> joining{trees}; bits || !joining.is_done();) {
+      if (joining.is_done()) {
+        const i32 bit = __ffs(bits) - 1, to = bit + step.bits, offset = place.offset(step, to >> 5);
+        u32 a = node_of(0, forest.run_at(word, bit)), b = node_of(offset, forest.run_at(own[offset], to & 31));
+        if (trees.are_apart(a, b)) joining.start(a, b);
+        bits &= bits - 1;
+      }
+      if (!joining.is_done()) joining.step();
     }
   }
 }
@@ -153,8 +196,8 @@ KERNEL(BLOCK) join_within_tiles(Forest forest, Tiles tiles, u64 first_block) {
   __syncthreads();
 
   if (word)
-    for_contacts(forest, words + threadIdx.x, in_tile(Place(forest.packing, tile.index), tiles), [](const Step&, i32) { return true; },
-                 [&](u32 run, i32 offset, u32 other_run) { join(trees, own + run, ((threadIdx.x + offset) << tiles.node_shift) + other_run); });
+    join_to_earlier(forest, trees, words + threadIdx.x, in_tile(Place(forest.packing, tile.index), tiles), [](const Step&, i32) { return true; },
+                    [&](i32 offset, u32 run) { return ((threadIdx.x + offset) << tiles.node_shift) + run; });
   __syncthreads();
 
 #pragma unroll 1
@@ -170,10 +213,8 @@ KERNEL(BLOCK) join_across_tiles(Forest forest, Tiles tiles, u64 first_block) {
   const Tile tile(tiles, first_block + blockIdx.x);
   if (!tile.exists || !forest.words[tile.index]) return;
   const Place place(forest.packing, tile.index), inner = in_tile(place, tiles);
-  for_contacts(forest, forest.words + tile.index, place, [&](const Step& step, i32 columns) { return !inner.reaches(step, columns); },
-               [&](u32 run, i32 offset, u32 other_run) {
-                 join(DeviceTrees{forest.parents}, tile.index * forest.slots + run, (tile.index + offset) * forest.slots + other_run);
-               });
+  join_to_earlier(forest, DeviceTrees{forest.parents}, forest.words + tile.index, place, [&](const Step& step, i32 columns) { return !inner.reaches(step, columns); },
+                  [&](i32 offset, u32 run) { return (tile.index + offset) * forest.slots + run; });
 }
 
 // A bit for each run of a word whose node and parent pass the test. The parents are loaded together.
@@ -193,21 +234,30 @@ DEVICE u32 runs_where(const Forest& forest, u32 index, Test test) {
   return found;
 }
 
-DEVICE u32 roots_of(const Forest& forest, u32 index) {
-  return runs_where(forest, index, [](u32 node, u32 parent) { return parent == node; });
-}
-
 DEVICE u32 block_count(const Packing& packing) { return (packing.count + BLOCK - 1) / BLOCK; }
+
+// It halves the path as it goes, which keeps a long snake from taking quadratic time. The roots are settled,
+// so a stale parent from L1 is an ancestor too, and the threads of a large region need not queue for L2.
+DEVICE u32 root_of(u32* parents, u32 node) {
+  for (u32 parent = parents[node]; parent != node;) {
+    const u32 above = parents[parent];
+    if (above != parent) parents[node] = above;
+    node = parent, parent = above;
+  }
+  return node;
+}
 
 // It also shortens the paths from the roots of tiles, which are the only long ones. `roots` gets each
 // block's count, and after those the count in the last volume that starts in each.
 KERNEL(BLOCK) count_roots(Forest forest, u32* roots, u64 first_block) {
   const u32 block = first_block + blockIdx.x, index = block * BLOCK + threadIdx.x, words = forest.packing.volume_words();
-  const DeviceTrees trees{forest.parents};
-  const u32 count = __popc(roots_of(forest, index));
-  for (u32 far = runs_where(forest, index, [&](u32, u32 parent) { return forest.parents[parent] != parent; }); far; far &= far - 1) {
+  u32 count = 0, far = runs_where(forest, index, [&](u32 node, u32 parent) {
+    count += parent == node;
+    return forest.parents[parent] != parent;
+  });
+  for (; far; far &= far - 1) {
     const u32 node = index * forest.slots + __ffs(far) - 1;
-    trees.shorten(node, root_of(trees, node));
+    forest.parents[node] = root_of(forest.parents, node);
   }
   const bool is_in_last = index >= (block * BLOCK + BLOCK - 1) / words * words;
   const u32 both = block_total<Plus>(group_total<Plus>(count | (is_in_last ? count << 16 : 0), WARP));
@@ -218,7 +268,7 @@ KERNEL(BLOCK) count_roots(Forest forest, u32* roots, u64 first_block) {
 KERNEL(BLOCK) number_roots(Forest forest, const u64* totals, const u32* roots, Image<u32> counts, u64 first_block) {
   __shared__ u32 of_warp[BLOCK / WARP], before[BLOCK];
   const u32 block = first_block + blockIdx.x, index = block * BLOCK + threadIdx.x, words = forest.packing.volume_words();
-  u32 own = roots_of(forest, index);
+  u32 own = runs_where(forest, index, [](u32 node, u32 parent) { return parent == node; });
   u32 number = before[threadIdx.x] = block_sum_before(__popc(own), of_warp);
   __syncthreads();
   if (index >= forest.packing.count) return;

@@ -6,7 +6,7 @@ use std::slice;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::forest::{CENTRE, Forest, NUMBERED};
+use super::forest::{CENTRE, Forest, NEIGHBOURS, NUMBERED};
 use crate::host;
 use crate::ops::image::Image;
 use crate::ops::image::masks::bits::{Elements, Packing, Place, Step, WORD};
@@ -48,6 +48,15 @@ impl Word {
             Some((node, self.bits & from_own & !from_first(*starts)))
         })
     }
+}
+
+#[inline(always)]
+fn set_bits(mut bits: u32) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (bits != 0).then_some(bits.trailing_zeros() as usize);
+        bits &= bits.wrapping_sub(1);
+        lowest
+    })
 }
 
 /// The roots in a part of the words.
@@ -198,8 +207,8 @@ impl<'a> Trees<'a> {
 
     /// The bits of a word whose neighbour of this number is set.
     #[inline(always)]
-    fn touching(&self, place: Place, neighbour: u32) -> u32 {
-        let step @ Step { bits, valid, .. } = &self.forest.steps[neighbour as usize];
+    fn touching(&self, place: Place, neighbour: usize) -> u32 {
+        let step @ Step { bits, valid, .. } = &self.forest.steps[neighbour];
         let [low, high] = [0, 1].map(
             #[inline(always)]
             |right| {
@@ -213,18 +222,17 @@ impl<'a> Trees<'a> {
     #[inline(always)]
     fn join_to_earlier(&self, place: Place) {
         let word @ Word { bits: 1.., .. } = self.word(place.index) else { return };
-        for contact in &self.forest.contacts[..self.forest.contact_count as usize] {
-            let mut bits = word.bits & contact.apart & self.touching(place, contact.neighbour);
-            let mut others = contact.bridges | contact.parallels;
-            while others != 0 && bits != 0 {
-                let other = others.trailing_zeros();
-                let mut is_needless = self.touching(place, other);
-                if contact.bridges >> other & 1 == 0 {
-                    is_needless &= self.touching(place, other + contact.neighbour - CENTRE as u32);
-                }
-                (bits, others) = (bits & !is_needless, others & (others - 1));
+        let mut near = [0; NEIGHBOURS];
+        for neighbour in set_bits(self.forest.needed) {
+            near[neighbour] = self.touching(place, neighbour);
+        }
+        for neighbour in set_bits(self.forest.touching) {
+            let (contact, step) = (&self.forest.contacts[neighbour], &self.forest.steps[neighbour]);
+            let mut bits = word.bits & contact.apart & near[neighbour];
+            set_bits(contact.bridges).for_each(|via| bits &= !near[via]);
+            for via in set_bits(contact.parallels) {
+                bits &= !(near[via] & near[via + neighbour - CENTRE]);
             }
-            let step = &self.forest.steps[contact.neighbour as usize];
             while bits != 0 {
                 let bit = bits.trailing_zeros();
                 let to = bit as i32 + step.bits;

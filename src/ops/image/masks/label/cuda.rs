@@ -1,7 +1,7 @@
 use bytemuck::{Pod, Zeroable};
 use ndarray::{Ix2, s};
 
-use super::forest::Forest;
+use super::forest::{CENTRE, Forest};
 use crate::driver::embedded::LABEL;
 use crate::driver::{BLOCK, Stream};
 use crate::ops::image::Image;
@@ -13,7 +13,7 @@ const RUNS: u32 = 16;
 
 /// The planes, lines and columns of a tile, as powers of two, where the mask is large enough. A word
 /// is long, so few runs meet the sides.
-const FLAT_TILE: [u32; 3] = [0, 6, 2];
+const FLAT_TILE: [u32; 3] = [0, 5, 3];
 const DEEP_TILE: [u32; 3] = [4, 4, 0];
 
 /// Of a multiprocessor, for a word of noise in the slowest kernel.
@@ -35,8 +35,8 @@ struct Tiles {
 impl Tiles {
     fn new(forest: &Forest) -> (Self, Blocks) {
         let ([_, lines, columns], count) = (forest.packing.lengths, forest.packing.count);
-        let contacts = &forest.contacts[..forest.contact_count as usize];
-        let is_deep = contacts.iter().any(|it| forest.steps[it.neighbour as usize].planes != 0);
+        let is_deep =
+            (0..CENTRE).any(|it| forest.touching >> it & 1 != 0 && forest.steps[it].planes != 0);
         let (lengths, wanted) = match is_deep {
             true => ([count / columns / lines, lines, columns], DEEP_TILE),
             false => ([1, count / columns, columns], FLAT_TILE),

@@ -19,16 +19,18 @@ pub(super) const NUMBERED: u32 = 1 << 31;
 /// The 3×3×3 neighbours are numbered in row-major order, so the earlier ones are below the centre.
 pub(super) const CENTRE: usize = 13;
 
+/// Those of the next plane play no part.
+pub(super) const NEIGHBOURS: usize = 18;
+
 /// The neighbour that is one column back.
 const LEFT: usize = CENTRE - 1;
 
-/// An earlier neighbour to join each element to, and when other joins make that needless; `Contact` in
-/// cuda/ops/image/masks/label.cu. Without this, an element of noise with 26 neighbours makes six joins.
+/// When to join an element to one earlier neighbour; `Contact` in cuda/ops/image/masks/label.cu. Most
+/// joins follow from others, and are left out.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Contact {
-    pub neighbour: u32,
-    /// The bits that are not in one run with that neighbour anyway.
+    /// The bits that touch that neighbour, and are not in one run with it anyway.
     pub apart: u32,
     /// A bit for each neighbour that touches both, by contacts that come before this one.
     pub bridges: u32,
@@ -47,10 +49,12 @@ pub(super) struct Forest {
     pub slots: u32,
     /// The bits that are in one run with the bit below, if both are set.
     pub continuing: u32,
-    pub contact_count: u32,
+    /// A bit for each earlier neighbour that touches, and for each that the contacts look at.
+    pub touching: u32,
+    pub needed: u32,
     pub contacts: [Contact; CENTRE],
     /// To each of the neighbours.
-    pub steps: [Step; 2 * CENTRE + 1],
+    pub steps: [Step; NEIGHBOURS],
 }
 
 impl Forest {
@@ -59,19 +63,27 @@ impl Forest {
     pub fn new(bits: &Bits, shape: [usize; 3], offsets: &[Offset]) -> Result<(Self, Lease)> {
         let packing = bits.packing;
         let steps = array::from_fn(|neighbour| packing.step(shape, offset_of(neighbour)));
-        let contacts = contacts(|it| steps[it].is_some() && offsets.contains(&offset_of(it)));
         let mut forest = Self {
             words: bits.address(),
             packing,
-            contact_count: contacts.len() as u32,
+            slots: packing.present[0].count_ones(),
             steps: steps.map(|step| step.unwrap_or(Step::zeroed())),
             ..Self::zeroed()
         };
-        forest.contacts[..contacts.len()].copy_from_slice(&contacts);
-        forest.slots = packing.present[0].count_ones();
-        if forest.contacts[0].neighbour == LEFT as u32 {
+        // Faces come first, and the nearer in memory the sooner.
+        let touches = |&it: &usize| steps[it].is_some() && offsets.contains(&offset_of(it));
+        let mut earlier = Vec::from_iter((0..CENTRE).rev().filter(touches));
+        earlier.sort_by_key(|&neighbour| axes_crossed(neighbour));
+        for (rank, &neighbour) in earlier.iter().enumerate() {
+            let contact = Contact::new(neighbour, &earlier[..rank]);
+            let alongside = contact.parallels >> (CENTRE - neighbour);
+            forest.contacts[neighbour] = contact;
+            forest.touching |= 1 << neighbour;
+            forest.needed |= 1 << neighbour | contact.bridges | alongside;
+        }
+        if earlier.contains(&LEFT) {
             forest.continuing = !packing.row_starts();
-            forest.contacts[0].apart = packing.row_starts();
+            forest.contacts[LEFT].apart = packing.row_starts();
             forest.slots = (packing.present[0] & 0x5555_5555).count_ones();
         }
         let nodes = packing.count as usize * forest.slots as usize;
@@ -89,37 +101,36 @@ fn offset_of(neighbour: usize) -> Offset {
     [9, 3, 1].map(|weight| (neighbour / weight % 3) as isize - 1)
 }
 
-/// Those of faces come first, and the nearer in memory the sooner. A contact relies only on those
-/// before it, or on itself at an earlier element, so no two rely on each other.
-fn contacts(touches: impl Fn(usize) -> bool) -> Vec<Contact> {
-    let mut earlier = Vec::from_iter((0..CENTRE).rev().filter(|&neighbour| touches(neighbour)));
-    let axes_crossed = |neighbour| offset_of(neighbour).iter().filter(|&&by| by != 0).count();
-    earlier.sort_by_key(|&neighbour| axes_crossed(neighbour));
-    let contact = |(rank, &neighbour): (usize, &usize)| {
-        let (before, to) = (&earlier[..rank], offset_of(neighbour));
+fn axes_crossed(neighbour: usize) -> usize {
+    offset_of(neighbour).iter().filter(|&&by| by != 0).count()
+}
+
+impl Contact {
+    /// It relies only on the contacts `before` it, or on itself at an earlier element. So no two rely on
+    /// each other.
+    fn new(neighbour: usize, before: &[usize]) -> Self {
+        let to = offset_of(neighbour);
         let is_before = |offset: Offset| {
-            before.iter().any(|&it| [offset, offset.map(|by| -by)].contains(&offset_of(it)))
+            before.iter().any(|&it| offset == offset_of(it) || offset == offset_of(2 * CENTRE - it))
         };
         let is_bridge =
             |via: Offset| is_before(via) && is_before([0, 1, 2].map(|at| to[at] - via[at]));
         let is_parallel = |&&via: &&usize| {
             axes_crossed(via) == 1 && (0..3).all(|axis| offset_of(via)[axis] * to[axis] == 0)
         };
-        let bridges = (0..=2 * CENTRE).filter(|&via| is_bridge(offset_of(via)));
-        Contact {
-            neighbour: neighbour as u32,
+        let bridges = (0..NEIGHBOURS).filter(|&via| is_bridge(offset_of(via)));
+        Self {
             apart: u32::MAX,
             bridges: bridges.map(|via| 1 << via).sum(),
             parallels: before.iter().filter(is_parallel).map(|via| 1 << via).sum(),
         }
-    };
-    earlier.iter().enumerate().map(contact).collect()
+    }
 }
 
 crate::driver::mirrored! {
     "ops/image/masks/label.cu" {
-        Contact { neighbour, apart, bridges, parallels },
-        Forest { words, parents, packing, slots, continuing, contact_count, contacts, steps },
-        NUMBERED, CENTRE,
+        Contact { apart, bridges, parallels },
+        Forest { words, parents, packing, slots, continuing, touching, needed, contacts, steps },
+        NUMBERED, CENTRE, NEIGHBOURS,
     }
 }
