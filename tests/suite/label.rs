@@ -16,6 +16,7 @@ cases![
     a_snake_is_one_region,
     whatever_is_not_zero_is_occupied,
     scratch_is_smaller_than_the_labels,
+    a_stack_takes_no_more_scratch_than_one_image,
     bad_arguments_are_errors,
     huge_image_counts_its_last_pixel,
 ];
@@ -183,6 +184,18 @@ fn scratch_is_smaller_than_the_labels(device: &Device) -> Result<()> {
         Label::new().run_into(&mask, &mut labels).map(drop)
     })?;
     assert!(device.memory_stats().peak() - before <= 4 * labels.len());
+    Ok(())
+}
+
+fn a_stack_takes_no_more_scratch_than_one_image(device: &Device) -> Result<()> {
+    let (mask, mut labels) = (device.full(128 * 128, 1_u8)?, device.zeros(128 * 128)?);
+    let mut peak_for = |shape: Shape, axes: [usize; 2]| -> Result<usize> {
+        let mut labels = labels.view_mut().into_shape(shape)?;
+        Label::new().axes(axes.map(Axis)).run_into(&mask.reshape(shape)?, &mut labels)?;
+        Ok(device.memory_stats().peak())
+    };
+    let of_image = peak_for((1, 128, 128), [1, 2])?;
+    assert_eq!([peak_for((256, 8, 8), [1, 2])?, peak_for((64, 64, 4), [0, 1])?], [of_image; 2]);
     Ok(())
 }
 

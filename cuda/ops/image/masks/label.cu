@@ -149,6 +149,7 @@ DEVICE Pack<u32, CENTRE> contacts_of(const Forest& forest, const u32* own, const
 #pragma unroll
     for (int via = 0; via < NEIGHBOURS; ++via) {
       if (are_near(via, neighbour) && contact.bridges >> via & 1) bits &= ~near[via];
+      // Only the neighbours to the left and above can be parallels.
       const int alongside = via + neighbour - CENTRE;
       if ((via == CENTRE - 1 || via == CENTRE - 3) && alongside >= 0 && contact.parallels >> via & 1) bits &= ~(near[via] & near[alongside]);
     }
