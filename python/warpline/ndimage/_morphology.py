@@ -1,7 +1,7 @@
 """Connected regions, binary morphology and distances."""
 
 import operator
-from functools import cache
+from functools import reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,12 +17,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 
 def generate_binary_structure(rank: int, connectivity: int, *, device: str | None = None) -> Mask:
     """`scipy.ndimage.generate_binary_structure`. It is a NumPy array, whatever the `device`."""
-    return _neighbours(rank, connectivity).copy()
-
-
-@cache
-def _neighbours(rank: int, connectivity: int) -> Mask:
-    steps = np.abs(np.indices((3,) * max(rank, 0)) - 1).sum(axis=0)
+    steps = reduce(np.add.outer, [(1, 0, 1)] * rank, np.zeros((), int))
     return np.asarray(steps <= max(connectivity, 1))
 
 
@@ -49,7 +44,11 @@ def _mask_call(input: SupportsDLPack, device: str | None) -> Call:
 
 
 def _entries(structure: Any, rank: int) -> Mask:
-    entries = _neighbours(rank, 1) if structure is None else np.asarray(fetched(structure) != 0)
+    entries = (
+        generate_binary_structure(rank, 1)
+        if structure is None
+        else np.asarray(fetched(structure) != 0)
+    )
     if entries.ndim != rank:
         raise ArgumentError(
             f"structure has shape {entries.shape}, but needs {rank} axes: "
@@ -88,7 +87,6 @@ def label(
     return count if labels is output else (labels, count)
 
 
-@cache
 def _greatest_whole(dtype: str) -> int:
     if dtype.startswith(("float", "complex")):
         return 1 << int(np.finfo(dtype).nmant + 1)
@@ -307,7 +305,10 @@ def distance_transform_cdt(
     call = _mask_call(input, device)
     expect_axes(call.first, 3)
     if not isinstance(metric, str):
-        entries, faces = _entries(metric, call.first.ndim).copy(), _neighbours(call.first.ndim, 1)
+        entries, faces = (
+            _entries(metric, call.first.ndim).copy(),
+            generate_binary_structure(call.first.ndim, 1),
+        )
         if entries.shape != faces.shape:
             raise ValueError(f"metric sizes must be equal to 3, not {entries.shape}")
         entries[(1,) * entries.ndim] = True
