@@ -54,6 +54,17 @@ DEVICE u32 values_to_boundary(const T* address, u32 bytes) {
 // Asks for the line at `address` in L2. The address need not be valid.
 DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
+// Keeps a value in a register, which the compiler would otherwise work out again at every use.
+DEVICE u32 held(u32 value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
+template <class T>
+DEVICE T* held(T* address) {
+  return (T*)(u64(held(u32(u64(address) >> 32))) << 32 | held(u32(u64(address))));
+}
+
 // Divides `index` by `length` and returns the remainder. 64-bit division is five times slower.
 DEVICE u64 split_index(u64& index, u64 length) {
   const u64 quotient = (index | length) >> 32 ? index / length : u32(index) / u32(length);

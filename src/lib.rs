@@ -83,7 +83,7 @@ pub use ops::linalg::fft::{Fft, FftNorm};
 pub use ops::linalg::matmul::{Matmul, Times};
 pub use ops::linalg::sparse::{MatrixDim, SparseIndex, SparseMatrix};
 pub use ops::mandelbrot::Mandelbrot;
-pub use ops::twist::{Twist, TwistAxis, TwistWeights};
+pub use ops::twist::{Poses, Twist, TwistAxis, TwistWeights};
 pub use ops::wfc;
 pub use pipeline::{Band, Banding, Pipeline, Progress};
 pub use plan::Explanation;

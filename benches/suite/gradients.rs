@@ -1,5 +1,5 @@
 use anyhow::{Result, ensure};
-use ndarray::{ArrayRef2, s};
+use ndarray::{ArrayRef2, Axis, s};
 use warpline::{Gradient, Real, Sample};
 
 use crate::support::{Bench, Clock, random};
@@ -10,6 +10,10 @@ pub fn run(bench: &mut Bench<'_>) -> Result<()> {
     for &shape in large.iter().chain(&[(2160, 3840)]) {
         measure(bench, "", shape, |random| random.u8(..))?;
         ranges(bench, shape)?;
+    }
+    if bench.is_gpu() {
+        stack(bench, (128, 1080, 1920))?;
+        stack(bench, (16_384, 128, 128))?;
     }
     measure(bench, "u16_", (8192, 8192), |random| random.u16(..))?;
     measure(bench, "f32_", (8192, 8192), fastrand::Rng::f32)
@@ -52,6 +56,26 @@ fn ranges(bench: &mut Bench<'_>, (height, width): (usize, usize)) -> Result<()> 
         let (ranges, edges) = (Gradient::new().ranges(&image)?, Gradient::new().run(&image)?);
         ensure!(ranges.dx()? == edges.dx().min_max()? && ranges.dy()? == edges.dy().min_max()?);
         Ok(Box::new(move || Ok(Gradient::new().ranges(&image).map(drop)?)))
+    })
+}
+
+/// Each frame's four extremes are left on the device.
+fn stack(bench: &mut Bench<'_>, (frames, height, width): (usize, usize, usize)) -> Result<()> {
+    let case = format!("gradients_{frames}x{height}x{width}");
+    bench.measure(("stack", &case), 5 * frames * height * width, Clock::Device, |device| {
+        let host = random((frames, height, width), |random| random.u8(..200));
+        let (stack, gradient) = (device.upload(&host)?, Gradient::new().axes([Axis(1), Axis(2)]));
+        let edges = gradient.run(&stack)?;
+        let greatest = edges.dx().max_axis(Axis(2))?.max_axis(Axis(1))?;
+        ensure!(edges.ranges().dx_of_each()?.1.to_vec()? == greatest.to_vec()?);
+        let (mut dx, mut dy) = edges.into_arrays();
+        let rows = s![-1, ..;CHECKED_STEP, ..];
+        let (last_dx, last_dy) = (dx.slice(rows)?.to_host()?, dy.slice(rows)?.to_host()?);
+        check(&host.slice(s![-1, .., ..]), &last_dx, &last_dy)?;
+        Ok(Box::new(move || {
+            let ranges = gradient.run_into(&stack, &mut dx, &mut dy)?;
+            Ok(ranges.dx_of_each().and(ranges.dy_of_each()).map(drop)?)
+        }))
     })
 }
 

@@ -23,7 +23,18 @@ pub fn run(bench: &mut Bench<'_>) -> Result<()> {
             },
         )?;
     }
-    Ok(())
+    if bench.is_gpu() { poses(bench, 2000, 30_000) } else { Ok(()) }
+}
+
+fn poses(bench: &mut Bench<'_>, poses: usize, count: usize) -> Result<()> {
+    bench.measure(("stack", "twist"), 12 * poses * count, Clock::InARow, |device| {
+        let (host, mut angles) = (points(count, 3), random(poses, fastrand::Rng::f32));
+        angles[poses - 1] = ANGLE as f32;
+        let (rest, angles) = (device.upload(&host)?, device.upload(&angles)?);
+        let mut posed = Twist::new(0.0).angles(&angles)?.run(&rest)?;
+        check(&host, &posed.slice(s![-1, .., ..])?.to_host()?)?;
+        Ok(Box::new(move || Ok(Twist::new(0.0).angles(&angles)?.run_into(&rest, &mut posed)?)))
+    })
 }
 
 pub fn points(count: usize, width: usize) -> Array2<f32> {

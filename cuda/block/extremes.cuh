@@ -4,7 +4,7 @@
 // packed word is the key of its last value as it stands. Floats use IEEE 754's total order, which
 // puts every NaN beyond an infinity; the host looks for that.
 #pragma once
-#include "common.cuh"
+#include "pack.cuh"
 
 template <class T> struct Ordering;
 
@@ -44,8 +44,25 @@ struct Extremes {
   // A key plus this is its rank: zero for the least key there is.
   static constexpr Rank BIAS = Key(-1) < Key(1) ? ~(~Rank(0) >> 1) : 0;
 
+  static constexpr int SPARE_BITS = 64 - 8 * sizeof(Rank);
+
   Key least = Key(~BIAS);
   Key greatest = Key(BIAS);
+
+  // From the pair of words that `publish` wrote.
+  static DEVICE Extremes published(const u64* range) {
+    return {Key(Rank(~range[0] >> SPARE_BITS) ^ BIAS), Key(Rank(range[1] >> SPARE_BITS) ^ BIAS)};
+  }
+
+  static DEVICE T value_of(Key key) { return bit_cast<T>(Rank(Ordering<T>::key(key)) >> 8 * (sizeof(Key) - sizeof(T))); }
+
+  // The inverted rank of the least, or the rank of the greatest. Both grow as values are added.
+  DEVICE Rank rank(bool of_greatest) const { return of_greatest ? greatest ^ BIAS : ~(least ^ BIAS); }
+
+  // Merges such a rank into a published word, which keeps it in its top bits.
+  static DEVICE void merge_into(u64* word, Rank rank) { atomicMax(word, u64(rank) << SPARE_BITS); }
+
+  DEVICE void merge(const Extremes& other) { least = min(least, other.least), greatest = max(greatest, other.greatest); }
 
   DEVICE void add(T value) { add_bits(Ordering<T>::bits(value)); }
 
@@ -87,25 +104,22 @@ DEVICE Rank warp_max(Rank value) {
   return value;
 }
 
-// Merges a block's extremes into `result`, which starts as zeros: for each of the N, the inverted
-// rank of the least, then the rank of the greatest, in the top bits of a u64. Every thread of a
-// block of at least 2N warps must call this, once. src/compute/extremes.rs reads the result.
-template <class T, int N>
-DEVICE void publish(const Extremes<T> (&found)[N], u64* result) {
+// Merges each of a block's N extremes into the two words at `range_of(n)`, unless that is null. They
+// start as zeros; `Ranges` in src/compute/ranges.rs. Every thread of a block of at least 2N warps must
+// call this, once.
+template <class T, int N, class RangeOf>
+DEVICE void publish(const Extremes<T> (&found)[N], RangeOf range_of) {
   using Rank = typename Extremes<T>::Rank;
   __shared__ Rank of_warp[2 * N][WARP];
   const u32 lane = thread_in_block() % WARP, warp = thread_in_block() / WARP;
 #pragma unroll
-  for (int n = 0; n < N; ++n) {
-    const Rank low = warp_max(~(found[n].least ^ Extremes<T>::BIAS));
-    const Rank high = warp_max(found[n].greatest ^ Extremes<T>::BIAS);
-    if (lane == 0) {
-      of_warp[2 * n][warp] = low;
-      of_warp[2 * n + 1][warp] = high;
-    }
+  for (int n = 0; n < 2 * N; ++n) {
+    const Rank rank = warp_max(found[n / 2].rank(n % 2));
+    if (lane == 0) of_warp[n][warp] = rank;
   }
   __syncthreads();
   if (warp >= 2 * N) return;
   const Rank rank = warp_max(lane < threads_in_block() / WARP ? of_warp[warp][lane] : 0);
-  if (lane == 0) atomicMax(result + warp, u64(rank) << (64 - 8 * sizeof(Rank)));
+  u64* const range = range_of(warp / 2);
+  if (lane == 0 && range) Extremes<T>::merge_into(range + warp % 2, rank);
 }

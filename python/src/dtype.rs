@@ -61,7 +61,7 @@ macro_rules! with_type {
         with_type!(["float32" f32, "float64" f64], $($rest)*)
     };
     (samples, $($rest:tt)*) => {
-        with_type!(["bool" u8, "uint8" u8, "uint16" u16, "float32" f32], $($rest)*)
+        with_type!(["bool" u8, "uint8" u8, "uint16" u16, "int16" i16, "float32" f32, "float64" f64], $($rest)*)
     };
     (filterable, $($rest:tt)*) => {
         with_type!(["bool" u8, "uint8" u8, "uint16" u16, "float32" f32, "float64" f64], $($rest)*)

@@ -1,8 +1,8 @@
 //! The image operations.
 
 use pyo3::prelude::*;
-use warpline::ndarray::{Array2, Ix2, IxDyn};
-use warpline::{Border, Convolve, Filter, Gradient, Median, Real};
+use warpline::ndarray::{Array2, IxDyn};
+use warpline::{Border, Convolve, Filter, Median};
 
 use crate::array::{Array, with_channels};
 use crate::dtype::with_type;
@@ -91,17 +91,4 @@ pub fn convolve(
     let weights = Array2::from_shape_vec(shape, weights).map_err(invalid)?;
     let convolve = Convolve::new(&weights).border(border(mode)?);
     run(py, &[image, out], || run_into!(filterable, convolve, image, out))
-}
-
-/// Gives the ranges of `dx` and `dy`.
-#[pyfunction]
-pub fn gradients(py: Python<'_>, image: &Array, dx: &Array, dy: &Array) -> Result<[(f64, f64); 2]> {
-    run(py, &[image, dx, dy], || {
-        with_type!(samples, image, |T| {
-            let (mut across, mut down) = (dx.output(&[image])?, dy.output(&[image, dx])?);
-            let ranges =
-                Gradient::new().run_into(&image.view::<T, Ix2>()?, &mut across, &mut down)?;
-            Ok([ranges.dx()?, ranges.dy()?].map(|(low, high)| (low.to_f64(), high.to_f64())))
-        })
-    })
 }

@@ -6,6 +6,7 @@ mod card;
 mod dtype;
 mod error;
 mod geometry;
+mod gradients;
 mod images;
 mod loans;
 mod masks;
@@ -24,7 +25,9 @@ mod _native {
     #[pymodule_export]
     use crate::geometry::{affine, remap, resize, rotate, rotated_size, shift, warp_each, zoom};
     #[pymodule_export]
-    use crate::images::{convolve, filter, gaussian, gradients, median};
+    use crate::gradients::{box_counts, gradients};
+    #[pymodule_export]
+    use crate::images::{convolve, filter, gaussian, median};
     #[pymodule_export]
     use crate::loans::trim;
     #[pymodule_export]

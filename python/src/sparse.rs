@@ -1,7 +1,7 @@
 //! Sparse × dense products.
 
 use pyo3::prelude::*;
-use warpline::ndarray::{Ix1, Ix2};
+use warpline::ndarray::IxDyn;
 use warpline::{Device, Float, SparseMatrix};
 
 use crate::array::Array;
@@ -56,9 +56,6 @@ trait Multiply: Send + Sync {
 
 impl<T: Float> Multiply for SparseMatrix<T> {
     fn multiply(&self, dense: &Array, out: &Array) -> Result<()> {
-        match dense.ndim() {
-            1 => Ok(self.matmul_into::<Ix1>(&dense.view()?, &mut out.output(&[dense])?)?),
-            _ => Ok(self.matmul_into::<Ix2>(&dense.view()?, &mut out.output(&[dense])?)?),
-        }
+        Ok(self.matmul_into::<IxDyn>(&dense.view()?, &mut out.output(&[dense])?)?)
     }
 }

@@ -29,6 +29,7 @@ def by_label(name: str) -> Callable[..., Any]:
 CALLS: dict[str, Callable[..., Any]] = {
     "argsort": wl.argsort,
     "bincount": lambda a, **on: wl.bincount(a.ravel(), **on),
+    "box_counts": wl.box_counts,
     "devices": lambda a, **on: wl.devices()[-1].id,
     "gradients": wl.gradients,
     "histogram": wl.histogram,

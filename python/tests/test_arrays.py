@@ -130,7 +130,7 @@ BAD: list[tuple[type[Exception], str, Callable[[Any], object]]] = [
         lambda a: ni.affine_transform(a, np.ones((3, 3)), order=1, mode="mirror"),
     ),
     (ValueError, "no zero", lambda a: wl.resize(a, (0, 3))),
-    (ValueError, "two axes", lambda a: wl.gradients(a[0])),
+    (ValueError, "neither H×W", lambda a: wl.gradients(a[0])),
     (ValueError, "columns", lambda a: wl.twist(a / 2, 1)),
     (ValueError, "finite", lambda a: wl.twist(POINTS, np.nan)),
     (ValueError, "axis 2", lambda a: wl.sort(a, 2)),

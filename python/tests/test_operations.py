@@ -31,6 +31,53 @@ def test_gradients(xp: Arrays, dtype: str, wide: str) -> None:
     assert (edges.dx_range, edges.dy_range) == ((dx.min(), dx.max()), (dy.min(), dy.max()))
 
 
+@pytest.mark.parametrize("axes", [(1, 2), (0, 1), (-1, 1), (0, 1, 2), (1, 2, 3)])
+@pytest.mark.parametrize(("dtype", "wide"), [("int16", "int32"), ("float64", "float64")])
+def test_gradients_of_stacks(xp: Arrays, dtype: str, wide: str, axes: Any) -> None:
+    stack = noise((3, 5, 9, 2), dtype)
+    edges = wl.gradients(xp.put(stack), axes=axes, device=xp.device)
+    for at, axis in enumerate(reversed(axes)):
+        padded = np.pad(np.moveaxis(stack.astype(wide), axis, 0), [(2, 2)] + [(0, 0)] * 3)
+        want = np.moveaxis(padded[:-2] - padded[2:], 0, axis)
+        assert_same(xp.get(edges[at]), want)
+        assert_same(xp.get(edges[len(axes) + at][0]), want.min(axes))
+        assert_same(xp.get(edges[len(axes) + at][1]), want.max(axes))
+
+
+def test_wrong_axes_are_named() -> None:
+    stack = np.zeros((2, 3, 4, 5), "u1")
+    for function in (wl.gradients, wl.box_counts):
+        for axes, words in [(None, "axes"), ((1, -3), "differ"), ((1, 4), "axis 4")]:
+            with pytest.raises(ValueError, match=words):
+                function(stack, axes=axes)
+
+
+def test_box_counts(xp: Arrays) -> None:
+    masks = noise((3, 16, 8), "uint8") > 240
+    blocks = [masks.reshape(3, 16 // side, side, 8 // side, side) for side in (1, 2, 4)]
+    want = np.stack([it.any((2, 4)).sum((1, 2)) for it in blocks], 1)
+    assert (
+        xp.get(wl.box_counts(xp.put(masks), axes=(1, 2), device=xp.device)).tolist()
+        == want.tolist()
+    )
+
+
+def test_poses_and_their_boxes(xp: Arrays) -> None:
+    points, angles = noise((50, 3), "float32"), np.array([0.5, -0.25, 0])
+    for given in (angles.tolist(), xp.put(angles)):
+        poses, boxes = map(xp.get, wl.twist(xp.put(points), given, bounds=True, device=xp.device))
+        assert_close(poses, np.stack([twisted(points, it) for it in angles]), "float32")
+        assert_same(boxes, np.stack([poses.min(1), poses.max(1)], 1))
+    pose, box = map(xp.get, wl.twist(xp.put(points), 0.5, bounds=True, device=xp.device))
+    assert_same(box, np.stack([pose.min(0), pose.max(0)]))
+
+
+def test_a_sparse_matrix_times_a_stack(xp: Arrays) -> None:
+    matrix, stack = sparse.random_array((7, 5), density=0.5, rng=1), noise((4, 5, 3), "float64")
+    product = wl.SparseMatrix(matrix, device=xp.device) @ xp.put(stack)
+    assert_close(xp.get(product), matrix.toarray() @ stack, "float64")
+
+
 def twisted(points: Any, turn_per_height: Any) -> Any:
     x, y, z = points.astype(np.float64).T
     turned = (x + 1j * z) * np.exp(1j * turn_per_height * y)

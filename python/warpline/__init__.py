@@ -11,15 +11,19 @@ import sys
 
 from . import _native, ndimage
 from ._counting import argsort, bincount, histogram, median, min_max, quantile, sort
-from ._operations import DeviceInfo, Gradients, devices, gradients, resize, trim, twist
+from ._gradients import Gradients, VolumeGradients, box_counts, gradients
+from ._operations import DeviceInfo, devices, resize, trim
 from ._sparse import SparseMatrix
+from ._twist import twist
 
 __all__ = [
     "DeviceInfo",
     "Gradients",
     "SparseMatrix",
+    "VolumeGradients",
     "argsort",
     "bincount",
+    "box_counts",
     "devices",
     "gradients",
     "histogram",

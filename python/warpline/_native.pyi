@@ -9,6 +9,7 @@ __all__ = [
     "affine",
     "argsort",
     "bincount",
+    "box_counts",
     "convert",
     "convolve",
     "copy",
@@ -101,9 +102,22 @@ def quantiles(array: Array, out: Array, qs: Sequence[float], axes: Sequence[int]
 def bincount(array: Array, out: Array) -> None: ...
 def histogram(array: Array, out: Array, edges: bytes) -> None: ...
 def twist(
-    points: Array, out: Array, weights: Array | None, angle: float, envelope: float, axis: str
+    points: Array,
+    outputs: tuple[Array, Array | None],
+    weights: Array | None,
+    angle: float | Array,
+    envelope: float,
+    axis: str,
 ) -> None: ...
-def gradients(image: Array, dx: Array, dy: Array) -> list[tuple[float, float]]: ...
+def gradients(
+    image: Array,
+    axes: Sequence[int],
+    ends: Array | None,
+    dx: Array,
+    dy: Array,
+    dz: Array | None = None,
+) -> list[tuple[float, float]]: ...
+def box_counts(masks: Array, axes: Sequence[int], out: Array) -> None: ...
 def gaussian(input: Array, out: Array, sigmas: Sequence[float], mode: _Mode) -> None: ...
 def filter(input: Array, out: Array, kind: str, sizes: Sequence[int], mode: _Mode) -> None: ...
 def median(image: Array, out: Array, size: int, mode: _Mode) -> None: ...

@@ -1,9 +1,9 @@
 """The operations that NumPy and SciPy have no name for."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from . import _native
-from ._call import SAMPLES, ArrayT, Call, SupportsDLPack, axis_index, lengths
+from ._call import SAMPLES, ArrayT, Call, axis_index, lengths
 
 
 class DeviceInfo(NamedTuple):
@@ -23,67 +23,6 @@ def devices() -> list[DeviceInfo]:
 def trim() -> None:
     """Waits for warpline's work, and frees the scratch memory that it keeps on every device."""
     _native.trim()
-
-
-class Gradients(NamedTuple):
-    """Dx and Dy, and the least and greatest value of each."""
-
-    dx: Any
-    dy: Any
-    dx_range: tuple[float, float]
-    dy_range: tuple[float, float]
-
-
-_DIFFERENCES = {"bool": "int16", "uint8": "int16", "uint16": "int32"}
-
-
-def gradients(image: SupportsDLPack, *, device: str | None = None) -> Gradients:
-    """The full convolutions of an H×W image with [-1, 0, 1], and their ranges, in one pass.
-
-    `dx` is H×(W+2), with `dx[y, x] = image[y, x-2] - image[y, x]`, and `dy` is (H+2)×W. uint8 gives
-    int16, uint16 gives int32, and float32 gives float32. It waits for the ranges.
-    """
-    call = Call(image, device)
-    if call.first.ndim != 2:
-        raise ValueError(f"the image has shape {call.first.shape}, but must have two axes")
-    (height, width), dtype = call.first.shape, _DIFFERENCES.get(call.first.dtype, "float32")
-    dx, dy = call.new((height, width + 2), dtype), call.new((height + 2, width), dtype)
-    across, down = _native.gradients(call.first, dx.array, dy.array)
-    if dtype != "float32":
-        across, down = (int(across[0]), int(across[1])), (int(down[0]), int(down[1]))
-    return Gradients(dx.finish(), dy.finish(), across, down)
-
-
-def twist(
-    points: ArrayT,
-    angle: float,
-    *,
-    envelope: float = 1.0,
-    axis: Literal["x", "y", "z"] = "y",
-    weights: SupportsDLPack | None = None,
-    out: ArrayT | None = None,
-    device: str | None = None,
-) -> ArrayT:
-    """Turns N×3 or N×4 points of float32 or float64 about an axis, by their height along it.
-
-    With `t = angle * envelope * weight * y`, a point becomes
-    `(x cos t - z sin t, y, x sin t + z cos t)`. So `angle` is in radians for each unit of height.
-    `weights` has one value for each point, and `out` may be `points`.
-    """
-    call = Call(points, device)
-    source = call.first
-    floats = source.dtype if source.dtype.startswith("float") else None
-    per_point = None if weights is None else call.read(weights, floats)
-    if out is None:
-        result = call.new(source.shape, source.dtype)
-    else:
-        inputs = [] if out is points else [source]
-        result = call.given(out, source.shape, *inputs, *([per_point] if per_point else []))
-        if result.array.dtype != source.dtype:
-            raise TypeError(f"out has dtype {result.array.dtype}, but needs {source.dtype}")
-    _native.twist(source, result.array, per_point, angle, envelope, axis)
-    twisted: ArrayT = result.finish()
-    return twisted
 
 
 def resize(

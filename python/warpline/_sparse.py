@@ -49,15 +49,16 @@ class SparseMatrix:
         return transpose
 
     def __matmul__(self, dense: SupportsDLPack) -> Any:
-        """Its product with a dense vector or matrix."""
+        """Its product with a dense vector or matrix, or with each matrix of a stack."""
         call = Call(dense, self._device)
-        if call.first.ndim not in (1, 2):
-            raise ValueError(f"the dense side has shape {call.first.shape}, not one or two axes")
+        if call.first.ndim not in (1, 2, 3):
+            raise ValueError(f"the dense side has shape {call.first.shape}, not 1 to 3 axes")
         if self._source.dtype.kind != "f" and not call.first.dtype.startswith("float"):
             self._expect_exact(call.first)
         is_single = call.first.dtype == "float32" and self._source.dtype == "float32"
         dtype = "float32" if is_single else "float64"
-        result = call.new(self.shape[:1] + call.first.shape[1:], dtype)
+        shape, axis = call.first.shape, max(call.first.ndim - 2, 0)
+        result = call.new((*shape[:axis], self.shape[0], *shape[axis + 1 :]), dtype)
         self._prepare(call, dtype).multiply(call.converted(call.first, dtype), result.array)
         return result.finish()
 

@@ -18,6 +18,7 @@ mod maths;
 mod moments;
 pub(crate) mod philox;
 pub(crate) mod random;
+pub(crate) mod ranges;
 mod reduce;
 mod reducers;
 mod reduction;

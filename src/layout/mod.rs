@@ -3,6 +3,7 @@
 mod axes;
 mod cpu;
 mod cuda;
+mod divisor;
 mod join;
 mod kernel_walk;
 mod plane;
@@ -16,6 +17,7 @@ use smallvec::SmallVec;
 
 pub(crate) use axes::{common_shape, dimension, merge_axes, put_in_memory_order};
 pub(crate) use cpu::{copy_elements, copy_rows};
+pub(crate) use divisor::Divisor;
 pub(crate) use join::join;
 pub(crate) use kernel_walk::KernelWalk;
 pub(crate) use plane::Plane;

@@ -35,15 +35,6 @@ impl Plane {
         self.start != 0
     }
 
-    pub fn transposed(self) -> Self {
-        Self { row_stride: self.column_stride, column_stride: self.row_stride, ..self }
-    }
-
-    /// Whether neighbours in a column are closer in memory than those in a row.
-    pub fn is_column_major(&self) -> bool {
-        (1..self.column_stride.abs()).contains(&self.row_stride.wrapping_abs())
-    }
-
     /// Where an element of a host array is.
     #[inline(always)]
     pub fn at<T>(&self, row: usize, column: usize) -> *mut T {

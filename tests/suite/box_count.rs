@@ -19,7 +19,7 @@ cases![
     huge_mask_counts_its_last_pixel,
 ];
 
-fn oracle<T: Number>(mask: &ArrayRef2<T>) -> (Vec<usize>, Vec<usize>) {
+pub fn oracle<T: Number>(mask: &ArrayRef2<T>) -> (Vec<usize>, Vec<usize>) {
     let occupied = Vec::from_iter(mask.indexed_iter().filter(|(_, value)| value.to_f64() != 0.0));
     let sides =
         (0..32).map(|level| 1 << level).filter(|side| 2 * side <= mask.nrows().min(mask.ncols()));

@@ -25,6 +25,7 @@ mod images;
 mod indexed;
 mod kernels;
 mod label;
+mod main_job_stacks;
 mod mandelbrot;
 mod many_parameters;
 mod masks;
@@ -95,6 +96,7 @@ fn main() {
         generate::CASES,
         gradient::CASES,
         label::CASES,
+        main_job_stacks::CASES,
         mandelbrot::CASES,
         matmul::CASES,
         means::CASES,

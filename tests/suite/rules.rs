@@ -4,8 +4,8 @@ use std::sync::Barrier;
 
 use ndarray::{Array2, Axis, Ix1, Ix2, s};
 use warpline::{
-    Border, ConjugateGradient, Device, DeviceArray, Distance, ErrorKind, Filter, Fused, Label,
-    Morphology, Random, Regions, Remap, Resize, Side, SparseMatrix, Warp, iterate,
+    Border, ConjugateGradient, Device, DeviceArray, Distance, ErrorKind, Filter, Fused, Gradient,
+    Label, Morphology, Random, Regions, Remap, Resize, Side, SparseMatrix, Twist, Warp, iterate,
 };
 
 use crate::emulated::is_emulator;
@@ -133,6 +133,17 @@ pub const JOBS: &[(&str, Job)] = &[
     ("regions", |it, out| {
         let (_, values) = Regions::new(UNKNOWNS).run_with(&it.indices, &it.line)?;
         values.variances().cast_into(&mut out.vector)
+    }),
+    ("gradients of a stack", |it, out| {
+        let frames = it.image.slice(s![.., ..-2])?.insert_axis(DOWN)?;
+        let edges = Gradient::new().axes([Axis(1), Axis(2)]).run(&frames)?;
+        let (dx, least) = (edges.dx().slice(s![0, .., ..])?, edges.ranges().dx_of_each()?.0);
+        dx.sub_into(&least.slice(s![0, .., ..])?, &mut out.image)
+    }),
+    ("poses", |it, out| {
+        let (mesh, angles) = (it.image.slice(s![..5, ..4])?, it.line.slice(s![..10])?);
+        let (posed, _) = Twist::new(0.0).angles(&angles)?.run_with_bounds(&mesh)?;
+        posed.into_shape(UNKNOWNS)?.neg_into(&mut out.vector)
     }),
     ("conjugate gradient", |it, out| {
         let (b, diagonal) = (it.line.slice(s![..UNKNOWNS])?, it.matrix.diagonal()?);

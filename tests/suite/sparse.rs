@@ -23,7 +23,7 @@ cases![
 ];
 
 /// A random matrix in compressed sparse rows.
-struct Csr<T> {
+pub struct Csr<T> {
     shape: (usize, usize),
     starts: Vec<usize>,
     indices: Vec<u32>,
@@ -31,14 +31,14 @@ struct Csr<T> {
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Lengths {
+pub enum Lengths {
     All(usize),
     Between(usize, usize),
     PowerLaw,
 }
 
 impl<T: Float + Number> Csr<T> {
-    fn random(shape: (usize, usize), lengths: Lengths) -> Self {
+    pub fn random(shape: (usize, usize), lengths: Lengths) -> Self {
         let mut random = fastrand::Rng::with_seed(1);
         let mut starts = vec![0];
         for row in 0..shape.0 {
@@ -55,13 +55,13 @@ impl<T: Float + Number> Csr<T> {
         Self { shape, indices, values: uniform(starts[shape.0], (-1.0, 1.0), 2).to_vec(), starts }
     }
 
-    fn on(&self, device: &Device) -> warpline::Result<SparseMatrix<T>> {
+    pub fn on(&self, device: &Device) -> warpline::Result<SparseMatrix<T>> {
         SparseMatrix::from_csr(device, self.shape, &self.starts, &self.indices, &self.values)
     }
 
-    /// Compares a product with a plain loop's, relative to the sum of the terms' magnitudes.
-    fn check(&self, matrix: &SparseMatrix<T>, width: usize, at: [Placement; 2]) -> Result<()> {
-        let host = uniform::<T, _>((self.shape.1, width), (-1.0, 1.0), 3);
+    /// A plain loop's product, and the sums of its terms' magnitudes.
+    pub fn times(&self, host: &ndarray::ArrayRef2<T>) -> [Array2<f64>; 2] {
+        let width = host.ncols();
         let mut want = Array2::zeros((self.shape.0, width));
         let mut scale = want.clone();
         let factors = Vec::from_iter(host.iter().map(|value| value.to_f64()));
@@ -76,6 +76,13 @@ impl<T: Float + Number> Csr<T> {
                 }
             }
         }
+        [want, scale]
+    }
+
+    /// Compares a product with a plain loop's.
+    fn check(&self, matrix: &SparseMatrix<T>, width: usize, at: [Placement; 2]) -> Result<()> {
+        let host = uniform::<T, _>((self.shape.1, width), (-1.0, 1.0), 3);
+        let [want, scale] = self.times(&host);
         let dense = Placed::new(matrix.device(), &host, at[0])?;
         let mut product = Placed::output(matrix.device(), want.dim(), at[1])?;
         matrix.matmul_into(&dense.view(), &mut product.view_mut())?;

@@ -1,7 +1,7 @@
 // One pass of box counting: the occupied boxes of sides 1, 2, 4 and 8, and a mask 16 times smaller
 // each way for the next pass. Bound by reading the mask once. A thread turns a 16x16 box into bits.
 #include "early_start.cuh"
-#include "pack.cuh"
+#include "ops/image/image.cuh"
 
 // `BOX` and `LEVELS` in src/ops/image/box_count/pass.rs.
 constexpr int BOX = 16, LEVELS = 4;
@@ -9,17 +9,19 @@ constexpr int BOX = 16, LEVELS = 4;
 // `Pass` in src/ops/image/box_count/pass.rs.
 template <class T>
 struct Pass {
-  Plane<const T> mask;
-  i64 height, width;
+  Image<const T> mask;
+  Image<u64> counts;
   u64 significant;  // the bits of which any makes a value occupied
   u8* coarse;
 };
 
 // `Plan` in src/ops/image/box_count/cuda.rs.
 struct Plan {
-  // Loads are aligned, so a box may take its last bits from the next lane. The last lane then has none.
-  u64 boxes_per_warp, warps_across;
-  u64* slot;     // zeros on the card: the counts, then a count of finished blocks
+  // Loads are aligned, so a box may take its last bits from the next lane. The last lane of a warp,
+  // and that of a row, then has none.
+  u64 boxes_per_warp, lanes_across, has_vectors;
+  // Null, unless one frame's counts go to the host.
+  u64* slot;           // zeros on the card: the counts, then a count of finished blocks
   u64* result_buffer;  // for the counts, in host memory
 };
 
@@ -53,6 +55,23 @@ DEVICE void deliver(const u32 (&of_block)[LEVELS], const Plan& plan) {
   plan.result_buffer[threadIdx.x] = *(const volatile u64*)(plan.slot + threadIdx.x);
 }
 
+// The first of a warp's lanes in each frame adds up those that follow it there.
+DEVICE void add_to_frame(const u32 (&found)[LEVELS], u64* counts, u32 frame) {
+  const u32 lane = threadIdx.x % WARP;
+  u32 pairs[2] = {found[0] | found[1] << 16, found[2] | found[3] << 16};
+#pragma unroll
+  for (int distance = 1; distance < WARP; distance *= 2) {
+    const bool is_same = __shfl_down_sync(ALL_LANES, frame, distance) == frame && lane + distance < WARP;
+    for (u32& pair : pairs) {
+      const u32 later = __shfl_down_sync(ALL_LANES, pair, distance);
+      pair += is_same ? later : 0;
+    }
+  }
+  if ((__shfl_up_sync(ALL_LANES, frame, 1) == frame && lane > 0) || !counts) return;
+#pragma unroll
+  for (int level = 0; level < LEVELS; ++level) atomicAdd(counts + level, u64(pairs[level / 2] >> level % 2 * 16 & 0xffff));
+}
+
 template <class T>
 DEVICE void count_boxes(const Pass<T>& pass, const Plan& plan) {
   constexpr int UNROLLED = sizeof(T) == 1 ? BOX / 2 : 1;
@@ -63,14 +82,16 @@ DEVICE void count_boxes(const Pass<T>& pass, const Plan& plan) {
 
   // The first and the last row of boxes have the slow corners, so both go first.
   const u32 lane = threadIdx.x % WARP;
-  u64 turn = thread_in_grid() / WARP;
-  const i64 box_x = split_index(turn, plan.warps_across) * plan.boxes_per_warp + lane;
-  const i64 last_y = (pass.height - 1) / BOX, box_y = turn == 0 ? last_y : turn - (turn <= last_y);
+  const i64 last_y = (pass.mask.height - 1) / BOX;
+  u64 frame = thread_in_grid() / WARP * plan.boxes_per_warp + lane;
+  const i64 box_x = split_index(frame, plan.lanes_across), turn = next_index(frame, last_y + 1);
+  const i64 box_y = turn == 0 ? last_y : turn - 1;
   const i64 x = box_x * BOX, y = box_y * BOX, stride = pass.mask.row_stride;
-  const int rows = max(i64(0), min(i64(BOX), pass.height - y)), columns = max(i64(-BOX), min(i64(BOX), pass.width - x));
-  const T* corner = pass.mask.row(y) + x * pass.mask.column_stride;
-  const bool has_vectors = pass.mask.column_stride == 1;
-  // How many values before the box a row's loads start. It is the same in every lane.
+  const bool has_frame = frame < pass.mask.frame_count();
+  const int rows = has_frame ? min(i64(BOX), pass.mask.height - y) : 0, columns = min(i64(BOX), pass.mask.width - x);
+  const T* corner = pass.mask.frame(frame).row(y) + x * pass.mask.column_stride;
+  const bool has_vectors = plan.has_vectors;
+  // How many values before the box a row's loads start. It is the same for the boxes beside it.
   const u32 offset = has_vectors ? u64(corner) / sizeof(T) : 0, step = has_vectors ? stride : 0;
   const auto early = [&](int row) { return (offset + row * step) % u32(VECTOR / sizeof(T)); };
 
@@ -94,7 +115,7 @@ DEVICE void count_boxes(const Pass<T>& pass, const Plan& plan) {
     }
   } else if (columns > -BOX) {
 #pragma unroll 1
-    for (int bit = 0; bit < BOX; ++bit) {
+    for (int bit = 0; bit < (has_vectors ? BOX : columns); ++bit) {
 #pragma unroll
       for (int row = 0; row < BOX; ++row) {
         const int column = bit - early(row);
@@ -129,7 +150,8 @@ DEVICE void count_boxes(const Pass<T>& pass, const Plan& plan) {
     }
   }
 
-  if (has_box) pass.coarse[box_y * ((pass.width + BOX - 1) / BOX) + box_x] = found[0] > 0;
+  if (has_box) pass.coarse[(frame * (last_y + 1) + box_y) * ((pass.mask.width + BOX - 1) / BOX) + box_x] = found[0] > 0;
+  if (!plan.slot) return add_to_frame(found, has_frame ? pass.counts.frame(frame).start : nullptr, frame);
 #pragma unroll
   for (int level = 0; level < LEVELS; level += 2) {
     u32 both = found[level] | found[level + 1] << 16;

@@ -36,6 +36,7 @@ struct Image {
     return it;
   }
 
+  DEVICE T* row(i64 y) const { return start + y * row_stride; }
   DEVICE T* column(i64 x, u32 channel) const { return start + x * column_stride + channel * channel_stride; }
 };
 

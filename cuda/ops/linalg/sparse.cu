@@ -4,6 +4,7 @@
 // up. So that side sits in shared memory where a tile of its columns fits. Neighbouring lanes take
 // neighbouring columns of one row, which makes each gather and each store contiguous. Long rows
 // get a group of such lanes, which splits their entries. Blocks are long-lived and stride over rows.
+// The matrices of a stack lie side by side, as the columns of one wide matrix would.
 #include "ops/linalg/sparse_job.cuh"
 
 // `THREADS` in src/ops/linalg/sparse/cuda.rs.
@@ -51,18 +52,34 @@ struct Columns {
   }
 };
 
+// Where one of the vectors of a row starts, and how many columns it has, which may be none.
+struct Place {
+  u64 frame, column;
+  u32 columns;
+};
+
 template <int V, class T, class Index>
-DEVICE void stage_tile(const Job<T, Index>& job, u64 first_column, u32 across) {
+DEVICE Place place_of(const Job<T, Index>& job, u64 vector) {
+  u64 frame = 0;
+  if (job.frames > 1) frame = vector, vector = split_index(frame, (job.width + V - 1) / V);
+  const u64 column = vector * V;
+  return {frame, column, frame < job.frames && column < job.width ? u32(min(u64(V), job.width - column)) : 0};
+}
+
+template <int V, class T, class Index>
+DEVICE void stage_tile(const Job<T, Index>& job, u64 first_vector, u32 across) {
   Pack<T, V>* tile = (Pack<T, V>*)shared_memory;
+  // Each thread keeps to one lane's columns.
+  const u32 rows_at_once = THREADS / across, lane = threadIdx.x % across;
+  const Place place = place_of<V>(job, first_vector + lane);
+  const T* const first = job.dense.start + place.frame * job.dense_stride + place.column;
 #pragma unroll 5
-  for (u32 at = threadIdx.x; at < (job.dense_rows + 1) * across; at += THREADS) {
-    const u32 row = at / across;
-    const u64 column = first_column + at % across * V;
+  for (u32 row = threadIdx.x / across; row <= job.dense_rows && threadIdx.x < rows_at_once * across; row += rows_at_once) {
     Pack<T, V> values;
 #pragma unroll
     for (int v = 0; v < V; ++v)
-      values.part[v] = row < job.dense_rows && column + v < job.width ? __ldg(job.dense.row(row) + column + v) : 0;
-    tile[at] = values;
+      values.part[v] = row < job.dense_rows && v < place.columns ? __ldg(first + row * job.dense.row_stride + v) : 0;
+    tile[row * across + lane] = values;
   }
   __syncthreads();
 }
@@ -108,21 +125,21 @@ DEVICE void prefetch_rows(const Job<T, Index>& job, const Tiling& tiling, u32 fi
 template <class T, class Index, int V, bool SHARED, bool SPLIT>
 DEVICE void multiply(const Job<T, Index>& job, const Tiling& tiling) {
   const u32 across = tiling.across, along = SPLIT ? tiling.along : 1;
-  const u64 first_column = u64(blockIdx.x % tiling.tiles) * across * V;
+  const u64 first_vector = u64(blockIdx.x % tiling.tiles) * across;
   const u32 first_row = blockIdx.x / tiling.tiles * tiling.rows_per_block;
   const u32 stride = gridDim.x / tiling.tiles * tiling.rows_per_block;
   for (int turn = 0; turn < AHEAD && !SPLIT; ++turn) prefetch_rows(job, tiling, first_row + turn * stride);
-  if (SHARED) stage_tile<V>(job, first_column, across);
+  if (SHARED) stage_tile<V>(job, first_vector, across);
 
   const u32 lane = threadIdx.x % across, member = threadIdx.x / across % along;
   const u32 row_in_block = threadIdx.x / (across * along);
-  const u64 column = first_column + lane * V;
-  const u32 columns_left = column < job.width ? min(u64(V), job.width - column) : 0;
+  const Place place = place_of<V>(job, first_vector + lane);
+  const u32 columns_left = place.columns;
   // A group's idle lanes stay for its shuffles.
   if (!SPLIT && (columns_left == 0 || row_in_block >= tiling.rows_per_block)) return;
-  const Columns<T, V, SHARED> columns{job.dense.start + column, job.dense.row_stride, job.dense_rows,
+  const Columns<T, V, SHARED> columns{job.dense.start + place.frame * job.dense_stride + place.column, job.dense.row_stride, job.dense_rows,
                                       (const char*)shared_memory + lane * V * sizeof(T), tiling.row_bytes};
-  T* const out = &job.out.at(0, column);
+  T* const out = &job.out.at(0, place.column) + place.frame * job.out_stride;
 
   for (u32 row = first_row + row_in_block; row - (SPLIT ? row_in_block : 0) < job.rows; row += stride) {
     const bool active = !SPLIT || (row < job.rows && columns_left > 0);

@@ -10,6 +10,7 @@ struct Job {
   const Pack<T, 2>* values;
   const Pack<Index, 2>* indices;
   const u32 *starts, *targets;
-  u64 width;
+  u64 width, frames;
+  i64 dense_stride, out_stride;
   u32 rows, pairs, dense_rows, has_long_rows;
 };

@@ -18,7 +18,7 @@ pub(super) fn reciprocal(channels: usize) -> u32 {
 
 /// Blocks that may run in any order.
 #[derive(Clone, Copy)]
-pub(super) struct Blocks {
+pub(in crate::ops) struct Blocks {
     pub count: usize,
     pub threads: usize,
     /// As [`Card::items_per_launch`](crate::driver::Card::items_per_launch) counts them.

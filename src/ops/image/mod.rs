@@ -3,7 +3,7 @@
 pub(crate) mod box_count;
 pub(crate) mod convolve;
 pub(super) mod cpu;
-mod cuda;
+pub(super) mod cuda;
 pub(crate) mod filter;
 pub(crate) mod gradient;
 pub(crate) mod masks;
@@ -12,7 +12,6 @@ pub(crate) mod remap;
 pub(crate) mod resize;
 pub(crate) mod rotate;
 pub(crate) mod sampler;
-#[allow(dead_code)]
 pub(crate) mod stack;
 pub(crate) mod warp;
 mod window;
@@ -122,7 +121,6 @@ impl Image {
     }
 
     /// One frame alone, of samples with this many bytes.
-    #[allow(dead_code)]
     #[inline]
     pub fn frame(self, index: usize, bytes: usize) -> Self {
         let (index, [outer, inner]) = (index as i64, self.frame_strides);
@@ -182,10 +180,15 @@ impl Image {
 
     /// Whether its rows are packed, and a GPU can move each pixel in the widest words that divide it.
     pub fn has_aligned_pixels<T>(&self) -> bool {
-        let strides = self.row_stride | self.frame_strides[0] | self.frame_strides[1];
-        let offsets = self.start | (strides as u64).wrapping_mul(size_of::<T>() as u64);
         let pixel_bytes = self.channels as usize * size_of::<T>();
-        self.has_packed_rows() && offsets.trailing_zeros() >= pixel_bytes.trailing_zeros()
+        self.has_packed_rows()
+            && self.row_alignment(size_of::<T>()) >= 1 << pixel_bytes.trailing_zeros()
+    }
+
+    /// The greatest power of two that divides the address of every row, of samples with these bytes.
+    pub fn row_alignment(&self, bytes: usize) -> usize {
+        let strides = self.row_stride | self.frame_strides[0] | self.frame_strides[1];
+        1 << (self.start | (strides as u64).wrapping_mul(bytes as u64) | 1 << 30).trailing_zeros()
     }
 
     /// Where a sample of a host image is.

@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
-use super::job::Job;
+use super::job::{Job, Poses};
 use super::sin_cos::sin_cos;
+use crate::compute::extremes::Extremes;
+use crate::compute::ranges::merge_into;
 use crate::layout::Plane;
 use crate::{Float, host};
 
@@ -13,26 +15,69 @@ const PART: usize = 1 << 13;
 const BATCH: usize = 128;
 
 /// # Safety
-/// The job's planes are `T`s of its shapes in host memory, and its outputs may be written.
-pub(super) unsafe fn run<T: Float>(job: &Job) {
+/// The job's planes are `T`s of its shapes in host memory, and so are each pose's angle and outputs.
+/// The outputs and the ranges may be written.
+pub(super) unsafe fn run<T: Float>(job: &Job, poses: &Poses) {
+    let count = job.count as usize;
+    let parts = count.div_ceil(PART);
+    host::for_parts(poses.count as usize * parts, PART.div_ceil(count.min(PART)), |indices| {
+        for (pose, first) in indices.map(|index| (index / parts, index % parts * PART)) {
+            let mut job = *job;
+            let advance = |plane: &mut Plane, stride: i64| {
+                let offset = pose as i64 * stride * size_of::<T>() as i64;
+                plane.start = plane.start.wrapping_add_signed(offset);
+            };
+            advance(&mut job.new_points, poses.point_stride);
+            advance(&mut job.new_normals, poses.normal_stride);
+            let rows = first..count.min(first + PART);
+            // SAFETY: the caller vouches for the pose, and no two parts share a point of it.
+            unsafe {
+                if poses.angles.is_present() {
+                    job.rate *= (*poses.angles.at::<T>(pose, 0)).to_f64();
+                }
+                run_part::<T>(&job, rows.clone());
+                if poses.ranges != 0 {
+                    let ranges = host::pointer_to::<u64>(poses.ranges).add(6 * pose);
+                    widen::<T>(ranges, job.new_points, rows);
+                }
+            }
+        }
+    });
+}
+
+/// # Safety
+/// As for [`run_batch`].
+unsafe fn run_part<T: Float>(job: &Job, part: Range<usize>) {
     let is_packed = |plane: Plane| (plane.row_stride, plane.column_stride) == (job.width.into(), 1);
     let is_plain = is_packed(job.points) && is_packed(job.new_points) && !job.normals.is_present();
     let run_packed = match job.width {
         3 => [run_packed::<T, 3, 0>, run_packed::<T, 3, 1>, run_packed::<T, 3, 2>],
         _ => [run_packed::<T, 4, 0>, run_packed::<T, 4, 1>, run_packed::<T, 4, 2>],
     }[job.axis as usize];
-    host::for_parts(job.count as usize, PART, |part| {
-        for first in part.clone().step_by(BATCH) {
-            let rows = first..part.end.min(first + BATCH);
-            // SAFETY: the caller vouches for the job, and no two batches share a point.
-            unsafe {
-                match is_plain && rows.len() == BATCH {
-                    true => run_packed(job, first),
-                    false => run_batch::<T>(*job, rows),
-                }
+    for first in part.clone().step_by(BATCH) {
+        let rows = first..part.end.min(first + BATCH);
+        // SAFETY: the caller vouches for the job, and for these rows among others.
+        unsafe {
+            match is_plain && rows.len() == BATCH {
+                true => run_packed(job, first),
+                false => run_batch::<T>(*job, rows),
             }
         }
-    });
+    }
+}
+
+/// Widens three ranges by the coordinates of these points, which are still in the cache.
+///
+/// # Safety
+/// The points are readable `T`s, and the ranges are as [`merge_into`] needs them.
+unsafe fn widen<T: Float>(ranges: *mut u64, points: Plane, rows: Range<usize>) {
+    let mut found = [Extremes::<T>::default(); 3];
+    for row in rows {
+        // SAFETY: each point has three coordinates.
+        found = std::array::from_fn(|at| found[at].with(unsafe { *points.at(row, at) }));
+    }
+    // SAFETY: the caller vouches for the ranges.
+    (0..3).for_each(|at| unsafe { merge_into(ranges.add(2 * at), found[at]) });
 }
 
 /// [`run_batch`] with the same results, in loops that vectorise.

@@ -2,7 +2,7 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::layout::Plane;
 
-/// One validated call, for either back end; `Job` in cuda/ops/twist.cu.
+/// One validated call, for either back end; `Job` in cuda/ops/twist/turn.cuh.
 ///
 /// Weights may be absent, and so may both normals. An output is its own input or overlaps nothing.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
@@ -23,8 +23,26 @@ pub(super) struct Job {
     pub rate: f64,
 }
 
+/// What makes a job one of many poses, or of their boxes; `Poses` in cuda/ops/twist/twist_poses.cu.
+/// Its outputs then overlap nothing.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Poses {
+    /// A column, which the job's rate multiplies. It may be absent.
+    pub angles: Plane,
+    pub count: u64,
+    /// From one pose to the next, in the two outputs.
+    pub point_stride: i64,
+    pub normal_stride: i64,
+    /// The address of three ranges for each pose, or zero.
+    pub ranges: u64,
+}
+
 crate::driver::mirrored! {
-    "ops/twist.cu" {
+    "ops/twist/twist_poses.cu" {
+        Poses as "Poses<f32>" { angles, count, point_stride, normal_stride, ranges },
+    }
+    "ops/twist/turn.cuh" {
         Job as "Job<f32>" {
             points, normals, weights, new_points, new_normals, count, width, normal_width, axis,
             rate,

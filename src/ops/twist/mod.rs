@@ -3,15 +3,17 @@
 mod cpu;
 mod cuda;
 mod job;
+mod poses;
 mod sin_cos;
 
 use ndarray::{Ix1, Ix2};
 
 use self::job::Job;
+pub use self::poses::Poses;
 use crate::device::Backend;
 use crate::dtype::{DType, with_type};
 use crate::error::{Result, during, ensure};
-use crate::layout::Layout;
+use crate::layout::{Layout, Plane};
 use crate::{Device, DeviceArray, Float, Storage, StorageMut, View};
 
 /// The axis that a [`Twist`] turns about.
@@ -120,11 +122,7 @@ impl Twist {
         weights: &DeviceArray<T, Ix1, impl Storage>,
     ) -> Result<Twist<View<'_, T, Ix1>>> {
         during("twist", || {
-            if !weights.is_empty() {
-                let (least, greatest) = weights.min_max()?;
-                expect_finite("a weight", least.to_f64())?;
-                expect_finite("a weight", greatest.to_f64())?;
-            }
+            finite_magnitude("a weight", &weights.view())?;
             let Self { angle, envelope, axis, .. } = self;
             Ok(Twist { angle, envelope, axis, weights: weights.view() })
         })
@@ -245,10 +243,24 @@ impl<W> Twist<W> {
     where
         W: TwistWeights<T>,
     {
+        let job = self.job(&points, normals.as_ref())?;
+        // SAFETY: every operand has been checked, and is borrowed as its use needs.
+        unsafe { run(points.device, &job, None, T::DTYPE) }
+    }
+
+    /// Checks that all the operands are on one device, with a row for each point.
+    fn job<T: Float>(
+        &self,
+        points: &Operand<'_, T>,
+        normals: Option<&Operand<'_, T>>,
+    ) -> Result<Job>
+    where
+        W: TwistWeights<T>,
+    {
         let (device, count) = (points.device, points.from.shape[0]);
         let mut job = Job {
             points: points.from.plane(),
-            new_points: points.to.plane(),
+            new_points: points.to,
             count: count as u64,
             width: checked_width("the points", &points.from.shape)?,
             axis: self.axis as u64,
@@ -259,14 +271,13 @@ impl<W> Twist<W> {
             job.normal_width = checked_width("the normals", &from.shape)?;
             device.expect_same("the array of normals", its_device)?;
             from.expect_shape("the array of normals", &[count, from.shape[1]])?;
-            (job.normals, job.new_normals) = (from.plane(), to.plane());
+            (job.normals, job.new_normals) = (from.plane(), *to);
         }
         if let Some(weights) = self.weights.per_point() {
             weights.expect("the array of weights", device, &[count])?;
             job.weights = weights.layout().plane();
         }
-        // SAFETY: every operand is on `device` with `count` rows, and is borrowed as its use needs.
-        unsafe { run(device, &job, T::DTYPE) }
+        Ok(job)
     }
 
     /// The angle times the envelope, if `T` can hold it.
@@ -290,7 +301,7 @@ impl<W> Twist<W> {
 struct Operand<'a, T> {
     device: &'a Device,
     from: &'a Layout,
-    to: &'a Layout,
+    to: Plane,
     element: std::marker::PhantomData<T>,
 }
 
@@ -306,21 +317,38 @@ impl<'a, T: Float> Operand<'a, T> {
 
     fn in_place(array: &'a mut DeviceArray<T, Ix2, impl StorageMut>) -> Self {
         let (device, layout) = (array.device(), array.layout());
-        Self { device, from: layout, to: layout, element: std::marker::PhantomData }
+        Self { device, from: layout, to: layout.plane(), element: std::marker::PhantomData }
     }
 }
 
 /// # Safety
 /// The job's planes have this type and its shapes on this device, and its outputs may be written.
-unsafe fn run(device: &Device, job: &Job, element: DType) -> Result<()> {
+/// The same holds for each of the poses, if there are any.
+unsafe fn run(device: &Device, job: &Job, poses: Option<job::Poses>, element: DType) -> Result<()> {
+    if job.count == 0 {
+        return Ok(());
+    }
+    let one = job::Poses { count: 1, ..Default::default() };
     // SAFETY: the caller's promise is the back end's.
     unsafe {
-        with_type!(element, |T: Float| match device.backend() {
-            Backend::Cpu(_) => cpu::run::<T>(job),
-            Backend::Cuda(stream) => cuda::run::<T>(stream, job)?,
+        with_type!(element, |T: Float| match (device.backend(), poses) {
+            (Backend::Cpu(_), _) => cpu::run::<T>(job, &poses.unwrap_or(one)),
+            (Backend::Cuda(stream), None) => cuda::run::<T>(stream, job)?,
+            (Backend::Cuda(stream), Some(poses)) => cuda::run_poses::<T>(stream, job, &poses)?,
         })
     }
     Ok(())
+}
+
+/// The greatest magnitude among values that must be finite. It waits for the queue.
+fn finite_magnitude<T: Float>(name: &str, values: &View<'_, T, Ix1>) -> Result<f64> {
+    if values.is_empty() {
+        return Ok(0.0);
+    }
+    let [least, greatest] = <[T; 2]>::from(values.min_max()?).map(T::to_f64);
+    expect_finite(name, least)?;
+    expect_finite(name, greatest)?;
+    Ok(greatest.max(-least))
 }
 
 fn expect_finite(name: &str, value: f64) -> Result<()> {

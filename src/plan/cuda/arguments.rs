@@ -5,6 +5,7 @@ use std::fmt::{Display, Write};
 use smallvec::SmallVec;
 
 use crate::dtype::{DType, Scalar};
+use crate::layout::Divisor;
 use crate::plan::program::Buffer;
 
 /// CUDA's limit on a kernel's parameters, on all but recent cards.
@@ -74,12 +75,8 @@ impl Arguments {
         self.push("u64", 8, &value.to_ne_bytes())
     }
 
-    /// `Divisor` in cuda/plan/indices.cuh.
     pub fn divisor(&mut self, value: i64) -> String {
-        let shift = (value as u64).next_power_of_two().ilog2();
-        let factor = (((1_u128 << shift) - value as u128) << 32) / value as u128 + 1;
-        let words = [value as u64, u64::from(factor as u32) | u64::from(shift) << 32];
-        self.push("Divisor", 8, bytemuck::bytes_of(&words))
+        self.push("Divisor", 8, bytemuck::bytes_of(&Divisor::new(value as usize)))
     }
 
     /// A pointer, or an `i64`.

@@ -12,16 +12,6 @@ constexpr int CACHE_LINE = 128;
 // Pixels at each end of a row that are left to single loads, so that no word reaches outside it.
 constexpr int MARGIN = 6;
 
-// Keeps a value in a register, which the compiler would otherwise work out again at every use.
-DEVICE u32 held(u32 value) {
-  asm volatile("" : "+r"(value));
-  return value;
-}
-
-DEVICE uint4* held(uint4* address) {
-  return (uint4*)(u64(held(u32(u64(address) >> 32))) << 32 | held(u32(u64(address))));
-}
-
 // `Plan` in src/ops/image/gradient/cuda.rs.
 struct Plan {
   u32 per_row, per_block;  // segments
@@ -57,7 +47,7 @@ struct Row {
     const u32 count = held(vectors());
     const u32 shifts[2] = {held(8 * u32(u64(behind + x - SHIFT))), ACROSS ? 0 : held(8 * u32(u64(here + x)))};
 
-    Window<T, PER_VECTOR + SHIFT> a[STEPS], b[STEPS];
+    Run<T, PER_VECTOR + SHIFT> a[STEPS], b[STEPS];
 #pragma unroll
     for (int step = 0; step < STEPS; ++step) {
       const bool inside = u32(first + step * WARP) < count;
@@ -100,14 +90,16 @@ struct Row {
   }
 };
 
-// For whole rows of at least 32 adjacent pixels, in fewer than 2^30 segments.
+// For whole rows of at least 32 adjacent pixels of one channel, in fewer than 2^30 segments a frame.
 template <bool CENTRED, class T>
-DEVICE void by_segment(const Job<T>& job, Plan plan, u64* result) {
+DEVICE void by_segment(const Job<T>& stack, const FrameBlocks& blocks, Plan plan) {
   wait_for_earlier_kernels();
+  const u32 block = blocks.block();
+  const Job<T> job = blocks.own(stack);
   Extremes<typename Job<T>::Out> ranges[2];
-  const u32 end = min(u32(job.y.count) * plan.per_row, (blockIdx.x + 1) * plan.per_block);
-  const bool stores = job.dy.start;
-  const u32 first = blockIdx.x * plan.per_block;
+  const u32 end = min(u32(job.y.count) * plan.per_row, (block + 1) * plan.per_block);
+  const bool stores = job.stores;
+  const u32 first = block * plan.per_block;
   // The pixels of the warps' later segments set out for L2 now, so that those need not wait for memory.
   for (u32 at = first + (WARP >> plan.halves) + threadIdx.y; at < end; at += WARP) {
     constexpr int PER_LANE = STEPS * VECTOR / sizeof(typename Job<T>::Out);
@@ -117,7 +109,8 @@ DEVICE void by_segment(const Job<T>& job, Plan plan, u64* result) {
   for (u32 part = threadIdx.y; first + (part >> plan.halves) < end; part += WARP) {
     const u32 at = first + (part >> plan.halves);
     // Dy is the larger half, so a warp takes each in turn.
-    const bool is_odd = (part ^ part / WARP) % 2, does_dx = !plan.halves || is_odd, does_dy = !plan.halves || !is_odd;
+    const bool is_odd = (part ^ part / WARP) % 2;
+    const bool does_dx = job.wants(0) && (!plan.halves || is_odd), does_dy = job.wants(1) && (!plan.halves || !is_odd);
     const int row = at / plan.per_row, y = int(job.y.first) + row, width = job.x.length;
     const u32 segment = at % plan.per_row;
     const bool in_image = y < int(job.y.length);
@@ -133,12 +126,12 @@ DEVICE void by_segment(const Job<T>& job, Plan plan, u64* result) {
       if (does_dy) dy.do_ends(ranges[1]);
     }
   }
-  publish(ranges, result);
+  blocks.publish(ranges, stack);
 }
 
-#define KERNELS(T)                                                                                           \
-  KERNEL(WARP * WARP, 1) full_##T(Job<T> job, Plan plan, u64* result) { by_segment<false>(job, plan, result); } \
-  KERNEL(WARP * WARP, 1) centred_##T(Job<T> job, Plan plan, u64* result) { by_segment<true>(job, plan, result); }
+#define KERNELS(T) \
+  KERNEL(WARP * WARP, 1) full_##T(Job<T> job, FrameBlocks blocks, Plan plan) { by_segment<false>(job, blocks, plan); } \
+  KERNEL(WARP * WARP, 1) centred_##T(Job<T> job, FrameBlocks blocks, Plan plan) { by_segment<true>(job, blocks, plan); }
 
 KERNELS(u8)
 KERNELS(u16)

@@ -1,8 +1,6 @@
 // The ranges of Dx and Dy alone. With nothing to store, instructions bound this before memory does,
 // so a thread walks down a strip one vector wide and widens each pixel once. Strips may overlap,
-// which changes no range. The grid's last blocks take the frame around them, pixel by pixel.
-//
-// Every difference is the earlier pixel less the later one; the host negates a centred form's.
+// which changes no range. A frame's last blocks take the rim around them, pixel by pixel.
 #include "ops/image/gradient/job.cuh"
 
 // `THREADS`, `DEPTH` and `Strips` in src/ops/image/gradient/cuda.rs.
@@ -11,7 +9,7 @@ constexpr int DEPTH = 6;  // rows or positions that a thread has in flight
 
 struct Strips {
   i64 left;         // the first strip's column; its row is the job's first
-  u64 frame;        // positions
+  u64 rim;          // positions
   u32 rows;         // of all strips together
   u32 across, down; // strips
   u32 rounds;       // a strip has LAG + DEPTH * rounds rows
@@ -49,8 +47,8 @@ struct Differences<u8> {
 
 // One row of a strip, and the two pixels after it.
 template <class T, bool ALIGNED>
-struct StripRow : Window<T, VECTOR / sizeof(T) + LAG> {
-  using Base = Window<T, VECTOR / sizeof(T) + LAG>;
+struct StripRow : Run<T, VECTOR / sizeof(T) + LAG> {
+  using Base = Run<T, VECTOR / sizeof(T) + LAG>;
   u32 shift;
 
   DEVICE void load(const T* pixels) {
@@ -94,32 +92,42 @@ struct Walker {
 
 // The positions that no strip is sure to cover: whole rows above and below, then the sides.
 template <class T, class Out>
-DEVICE void add_frame(const Job<T>& job, const Strips& strips, Extremes<Out> (&ranges)[2]) {
+DEVICE void add_rim(const Job<T>& job, const Strips& strips, u32 block, Extremes<Out> (&ranges)[2]) {
   const i64 inner_rows = strips.rows - 2 * LAG, inner_columns = i64(strips.across) * (VECTOR / sizeof(T)) - LAG;
   const u64 in_whole_rows = (job.y.count - inner_rows) * job.x.count;
   const int back = job.back();
 #pragma unroll 2
   for (int k = 0; k < DEPTH; ++k) {
-    const u64 index = min((u64(blockIdx.x - strips.blocks) * DEPTH + k) * THREADS + threadIdx.x, strips.frame - 1);
+    const u64 index = min((u64(block) * DEPTH + k) * THREADS + threadIdx.x, strips.rim - 1);
     const bool is_side = index >= in_whole_rows;
     u64 row = is_side ? index - in_whole_rows : index;
     i64 x = split_index(row, job.x.count - (is_side ? inner_columns : 0)), y = job.y.first + row;
     if (is_side && x >= strips.left + LAG) x += inner_columns;
     y += is_side ? LAG : row >= LAG ? inner_rows : 0;
-    const Out dx = Out(job.pixel(y, x - back)) - Out(job.pixel(y, x - back + LAG));
-    const Out dy = Out(job.pixel(y - back, x)) - Out(job.pixel(y - back + LAG, x));
+    const auto difference = [&](Out early, Out late) -> Out { return job.is_centred ? late - early : early - late; };
+    const Out dx = difference(job.pixel(y, x - back), job.pixel(y, x - back + LAG));
+    const Out dy = difference(job.pixel(y - back, x), job.pixel(y - back + LAG, x));
     if (y < job.y.length) ranges[0].add(dx);
     if (x < job.x.length) ranges[1].add(dy);
   }
 }
 
+template <class T>
+DEVICE Extremes<T> negated(const Extremes<T>& found) {
+  Extremes<T> turned;
+  turned.add(T(0) - found.value_of(found.least)), turned.add(T(0) - found.value_of(found.greatest));
+  return turned;
+}
+
 template <bool ALIGNED, class T>
-DEVICE void by_strip(const Job<T>& job, const Strips& strips, u64* result) {
+DEVICE void by_strip(const Job<T>& stack, const FrameBlocks& blocks, const Strips& strips) {
+  const u32 block = blocks.block();
+  const Job<T> job = blocks.own(stack);
   Extremes<typename Job<T>::Out> ranges[2];
-  if (blockIdx.x >= strips.blocks) {
-    add_frame(job, strips, ranges);
+  if (block >= strips.blocks) {
+    add_rim(job, strips, block - strips.blocks, ranges);
   } else {
-    const u32 strip = min(blockIdx.x * THREADS + threadIdx.x, strips.across * strips.down - 1);
+    const u32 strip = min(block * THREADS + threadIdx.x, strips.across * strips.down - 1);
     const u32 step = DEPTH * strips.rounds, top = min(strip / strips.across * step, strips.rows - step - LAG);
     const T* pixels = job.image.row(job.y.first + top) + strips.left + u64(strip % strips.across) * (VECTOR / sizeof(T));
     Walker<T, ALIGNED> walker;
@@ -127,13 +135,15 @@ DEVICE void by_strip(const Job<T>& job, const Strips& strips, u64* result) {
 #pragma unroll 1
     for (u32 round = 0; round < strips.rounds; ++round) walker.template walk<DEPTH, true>(pixels, job.image.row_stride);
     ranges[0] = walker.dx.extremes(), ranges[1] = walker.dy.extremes();
+    // A strip takes the earlier pixel less the later one.
+    if (job.is_centred) ranges[0] = negated(ranges[0]), ranges[1] = negated(ranges[1]);
   }
-  publish(ranges, result);
+  blocks.publish(ranges, stack);
 }
 
-#define KERNELS(T)                                                                                                \
-  KERNEL(THREADS) aligned_##T(Job<T> job, Strips strips, u64* result) { by_strip<true>(job, strips, result); } \
-  KERNEL(THREADS) unaligned_##T(Job<T> job, Strips strips, u64* result) { by_strip<false>(job, strips, result); }
+#define KERNELS(T) \
+  KERNEL(THREADS) aligned_##T(Job<T> job, FrameBlocks blocks, Strips strips) { by_strip<true>(job, blocks, strips); } \
+  KERNEL(THREADS) unaligned_##T(Job<T> job, FrameBlocks blocks, Strips strips) { by_strip<false>(job, blocks, strips); }
 
 KERNELS(u8)
 KERNELS(u16)

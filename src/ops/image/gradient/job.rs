@@ -3,28 +3,39 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 
 use crate::compute::Rule;
-use crate::layout::Plane;
+use crate::layout::Divisor;
+use crate::ops::image::Image;
 
 /// The two pixels of a difference are this far apart.
 pub(crate) const LAG: usize = 2;
 
+/// In place of a range's word, for a gradient that is neither stored nor measured.
+pub(super) const UNWANTED: u32 = u32::MAX;
+
 /// One validated call, for either back end; `Job` in cuda/ops/image/gradient/job.cuh.
 ///
 /// Dx has the positions whose y is within the image, and Dy those whose x is. Each output starts at
-/// the first position. They are both present or both absent.
+/// the first position.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Job {
-    pub image: Plane,
-    pub dx: Plane,
-    pub dy: Plane,
+    pub image: Image,
+    pub dx: Image,
+    pub dy: Image,
+    /// Words: for each frame and channel, the first of its ranges.
+    pub ranges: Image,
     pub y: Span,
     pub x: Span,
     /// The constant border's pixel, repeated.
-    pub fill: [u8; 4],
+    pub fill: [u8; 8],
+    /// How many words after that first one each range starts, or [`UNWANTED`].
+    pub dx_range: u32,
+    pub dy_range: u32,
     /// 1 for the pixel after a position less the one before it; 0 for the one [`LAG`] before it
     /// less its own.
     pub is_centred: u32,
+    /// 0 if only the ranges are wanted.
+    pub stores: u32,
 }
 
 impl Job {
@@ -33,18 +44,54 @@ impl Job {
         LAG as i64 - i64::from(self.is_centred)
     }
 
+    /// Whether it has all the positions along x.
+    pub fn has_whole_rows(&self) -> bool {
+        self.x.count == self.x.length + 2 * (self.back() - 1)
+    }
+
     /// The same work with its axes exchanged, and so Dx with Dy.
     pub fn transposed(&self) -> Self {
-        let [image, dy, dx] = [self.image, self.dx, self.dy].map(Plane::transposed);
-        Self { image, dx, dy, y: self.x, x: self.y, ..*self }
+        let [image, dy, dx] = [self.image, self.dx, self.dy].map(Image::transposed);
+        let (dx_range, dy_range) = (self.dy_range, self.dx_range);
+        Self { image, dx, dy, dx_range, dy_range, y: self.x, x: self.y, ..*self }
     }
 
     /// Whether memory is walked faster along y than along x. Stores matter more than loads.
     pub fn is_column_major(&self) -> bool {
-        let lead = if self.dy.is_present() { self.dy } else { self.image };
+        let lead = if self.stores == 1 { self.dy } else { self.image };
         // Dx of the full form has three columns where the image has one.
-        let is_one_column = self.x.length == 1 && (self.is_centred == 1 || !self.dy.is_present());
+        let is_one_column = self.x.length == 1 && (self.is_centred == 1 || self.stores == 0);
         self.y.count > 1 && (lead.is_column_major() || is_one_column)
+    }
+
+    /// Gives each output that is not stored the shape of a packed one, which is what kernels go by.
+    pub fn with_unstored_outputs(mut self) -> Self {
+        let channels = self.image.channels;
+        let packed = |height, width| {
+            Image::new(0, [(height, width * channels), (width, channels), (channels, 1)])
+        };
+        if self.stores == 0 || self.dx_range == UNWANTED {
+            self.dx = packed(self.y.within(), self.x.count);
+        }
+        if self.stores == 0 || self.dy_range == UNWANTED {
+            self.dy = packed(self.y.count, self.x.within());
+        }
+        self
+    }
+}
+
+/// For a kernel in which each frame has blocks of its own; `FrameBlocks` in job.cuh.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct FrameBlocks {
+    per_frame: Divisor,
+    inner_frames: Divisor,
+}
+
+impl FrameBlocks {
+    pub fn new(job: &Job, per_frame: usize) -> Self {
+        let inner_frames = Divisor::new(job.image.frames[1] as usize);
+        Self { per_frame: Divisor::new(per_frame), inner_frames }
     }
 }
 
@@ -68,17 +115,19 @@ impl Span {
         Self { first: positions.start as i64, count: positions.len() as i64, length, before, after }
     }
 
-    /// The pixel that stands for `at`, unless the fill does.
-    pub fn source(&self, at: i64) -> Option<usize> {
-        let beyond = if at < 0 { self.before } else { self.after };
-        usize::try_from(if (0..self.length).contains(&at) { at } else { beyond }).ok()
+    /// How many of the positions are within the image.
+    pub fn within(&self) -> i64 {
+        (self.length - self.first).clamp(0, self.count)
     }
 }
 
 crate::driver::mirrored! {
     "ops/image/gradient/job.cuh" {
-        Job as "Job<f32>" { image, dx, dy, y, x, fill, is_centred },
+        Job as "Job<f32>" {
+            image, dx, dy, ranges, y, x, fill, dx_range, dy_range, is_centred, stores,
+        },
+        FrameBlocks { per_frame, inner_frames },
         Span { first, count, length, before, after },
-        LAG,
+        LAG, UNWANTED,
     }
 }

@@ -1,24 +1,28 @@
-//! Dx and Dy of an image, with their ranges.
+//! The gradients of an image, a stack or a volume, with their ranges.
 
+mod columns;
 mod cpu;
 mod cuda;
 mod job;
+mod plan;
 mod results;
 
 use std::ops::{Bound, RangeBounds};
 
-use ndarray::Ix2;
+use ndarray::{Axis, Dimension};
 
-pub(crate) use self::job::LAG;
-use self::job::{Job, Span};
-use self::results::Found;
+use self::job::LAG;
+pub(crate) use self::plan::Plan;
 pub use self::results::{GradientRanges, Gradients};
+use super::stack::NamedAxes;
 use crate::compute::Rule;
-use crate::device::Backend;
-use crate::dtype::{DType, with_type};
-use crate::error::{Result, during, ensure, error};
-use crate::layout::Plane;
-use crate::{Border, Device, DeviceArray, Sample, Storage, StorageMut};
+use crate::dtype::{DType, Scalar};
+use crate::error::{Result, during, ensure};
+use crate::layout::{Axes, Layout, dimension};
+use crate::{Border, Device, DeviceArray, ImageDim, Sample, Storage, StorageMut};
+
+/// What [`Gradient::run`] gives.
+type OnDevice<T, D> = Gradients<T, DeviceArray<T, D>, D>;
 
 /// The horizontal and vertical gradients of an image and the range of each, in one pass.
 ///
@@ -28,10 +32,10 @@ use crate::{Border, Device, DeviceArray, Sample, Storage, StorageMut};
 /// - Dy is (H+2)×W, and `Dy[y, x] = M[y-2, x] - M[y, x]`.
 ///
 /// That is `scipy.signal.convolve2d(M, [[-1, 0, 1]])`, whose **sign is opposite to Sobel's**: it is
-/// negative where the image grows brighter. `u8` gives `i16`, `u16` gives `i32` and `f32` gives
-/// `f32`. Every device gives the same values. Of an H×W×C image, give it one channel at a time, with
-/// `slice(s![.., .., channel])`. For two H×W results with the usual sign, see
-/// [`same_size`](Self::same_size).
+/// negative where the image grows brighter. `u8` gives `i16`, `u16` and `i16` give `i32`, and a
+/// float gives its own type. Every device gives the same values. Each channel of an H×W×C image has
+/// its own gradients. For stacks and volumes see [`axes`](Self::axes), and for H×W results with the
+/// usual sign, [`same_size`](Self::same_size).
 ///
 /// ```
 /// use warpline::{Device, Gradient, ndarray::array};
@@ -48,6 +52,7 @@ pub struct Gradient {
     rows: (Bound<usize>, Bound<usize>),
     /// Of the same-size form.
     border: Option<Border>,
+    axes: NamedAxes,
 }
 
 impl Default for Gradient {
@@ -56,12 +61,30 @@ impl Default for Gradient {
     }
 }
 
-// For an image with three axes, rustc quotes the method's first line. So the cure stands in a comment
-// there, which rustfmt would move. A bound with a message would break callers' inference of `Ix2`.
 impl Gradient {
     /// The gradients of the whole image.
     pub fn new() -> Self {
-        Self { rows: (Bound::Unbounded, Bound::Unbounded), border: None }
+        Self {
+            rows: (Bound::Unbounded, Bound::Unbounded),
+            border: None,
+            axes: NamedAxes::default(),
+        }
+    }
+
+    /// Names the axes of y and x, or of z, y and x for a volume, which then has Dz too. Every frame
+    /// and channel along the other axes has its own gradients and [ranges](GradientRanges::dx_of_each).
+    ///
+    /// ```
+    /// use warpline::{Device, Gradient, ndarray::Axis};
+    ///
+    /// let scan = Device::best().full((40, 64, 48), -1000_i16)?;
+    /// let edges = Gradient::new().axes([Axis(0), Axis(1), Axis(2)]).run(&scan)?;
+    /// assert_eq!(edges.dz().map(|dz| dz.dim()), Some((42, 64, 48)));
+    /// assert_eq!(edges.ranges().dz()?, (-1000, 1000));
+    /// # Ok::<(), warpline::Error>(())
+    /// ```
+    pub fn axes(self, axes: impl IntoIterator<Item = Axis>) -> Self {
+        Self { axes: NamedAxes::new(axes), ..self }
     }
 
     /// Gives Dx and Dy the image's own shape and the usual sign: `Dx[y, x] = M[y, x+1] - M[y, x-1]`
@@ -85,7 +108,8 @@ impl Gradient {
     }
 
     /// Limits the outputs and ranges to these rows of the result, out of `0..H+2`. Dx has only
-    /// those below H. The [`same_size`](Self::same_size) form has the rows `0..H`.
+    /// those below H. The [`same_size`](Self::same_size) form has the rows `0..H`. Those of a
+    /// volume lie along z.
     ///
     /// Use it on a band of a larger image, so that the band's seams are not taken for borders:
     /// give the band the two rows above it, and ask for the rows from 2 to its height.
@@ -102,27 +126,16 @@ impl Gradient {
         self
     }
 
-    /// Computes Dx, Dy and their ranges, all of which stay on the device until they are read.
-    ///
-    /// The image has two axes. Of a colour image, pass one channel: `image.slice(s![.., .., 0])?`.
+    /// Computes the gradients and their ranges, all of which stay on the device until they are read.
     ///
     /// # Errors
-    /// If the image is empty, or the [`rows`](Self::rows) are empty or outside the result, or the
-    /// border is `Keep` or a constant that no pixel can hold.
-    #[rustfmt::skip]
-    pub fn run<T: Sample>( // Of a colour image, pass one channel: `image.slice(s![.., .., 0])?`
+    /// If the image is empty, or an axis is absent or named twice, or the [`rows`](Self::rows) are
+    /// empty or outside the result, or the border is `Keep` or a constant that no pixel can hold.
+    pub fn run<T: Sample, D: ImageDim>(
         &self,
-        image: &DeviceArray<T, Ix2, impl Storage>,
-    ) -> Result<Gradients<T::Difference>> {
-        during("gradient", || {
-            let (job, device) = (self.job(image)?, image.device());
-            let [dx, dy] = self.output_shapes(image.dim())?.map(|shape| device.unwritten(shape));
-            let (dx, dy) = (dx?, dy?);
-            let job = Job { dx: dx.layout().plane(), dy: dy.layout().plane(), ..job };
-            // SAFETY: the image is borrowed, and the outputs are new and of the job's shapes.
-            let ranges = unsafe { dispatch::<T>(device, &job) }?;
-            Ok(Gradients::new(dx, dy, ranges))
-        })
+        image: &DeviceArray<T, D, impl Storage>,
+    ) -> Result<OnDevice<T::Difference, D>> {
+        during("gradient", || run(self.plan::<T>(image.shape())?, image))
     }
 
     /// [`run`](Self::run), into arrays or views of yours. Once warm it allocates no device memory.
@@ -142,84 +155,90 @@ impl Gradient {
     ///
     /// # Errors
     /// As for `run`, or if an output has the wrong shape or device. Neither is then written.
-    #[rustfmt::skip]
-    pub fn run_into<T: Sample>( // Of a colour image, pass one channel: `image.slice(s![.., .., 0])?`
+    pub fn run_into<T: Sample, D: ImageDim>(
         &self,
-        image: &DeviceArray<T, Ix2, impl Storage>,
-        dx: &mut DeviceArray<T::Difference, Ix2, impl StorageMut>,
-        dy: &mut DeviceArray<T::Difference, Ix2, impl StorageMut>,
-    ) -> Result<GradientRanges<T::Difference>> {
-        during("gradient", || {
-            let (job, device) = (self.job(image)?, image.device());
-            let [dx_shape, dy_shape] = self.output_shapes(image.dim())?;
-            dx.expect("dx", device, &dx_shape)?;
-            dy.expect("dy", device, &dy_shape)?;
-            let job = Job { dx: dx.layout().plane(), dy: dy.layout().plane(), ..job };
-            // SAFETY: the image is borrowed, and the outputs exclusively, with the job's shapes.
-            unsafe { dispatch::<T>(device, &job) }
-        })
+        image: &DeviceArray<T, D, impl Storage>,
+        dx: &mut DeviceArray<T::Difference, D, impl StorageMut>,
+        dy: &mut DeviceArray<T::Difference, D, impl StorageMut>,
+    ) -> Result<GradientRanges<T::Difference, D>> {
+        // SAFETY: the outputs are differences, and are borrowed exclusively.
+        unsafe { self.write(image, &[dx.erased(), dy.erased()]) }
     }
 
-    /// The ranges alone, with no Dx or Dy written.
+    /// [`run_into`](Self::run_into), for three [`axes`](Self::axes).
+    pub fn run_volume_into<T: Sample, D: ImageDim>(
+        &self,
+        volume: &DeviceArray<T, D, impl Storage>,
+        dx: &mut DeviceArray<T::Difference, D, impl StorageMut>,
+        dy: &mut DeviceArray<T::Difference, D, impl StorageMut>,
+        dz: &mut DeviceArray<T::Difference, D, impl StorageMut>,
+    ) -> Result<GradientRanges<T::Difference, D>> {
+        // SAFETY: the outputs are differences, and are borrowed exclusively.
+        unsafe { self.write(volume, &[dx.erased(), dy.erased(), dz.erased()]) }
+    }
+
+    /// The ranges alone, with no gradient written.
     ///
     /// # Errors
     /// As for [`run`](Self::run).
-    #[rustfmt::skip]
-    pub fn ranges<T: Sample>( // Of a colour image, pass one channel: `image.slice(s![.., .., 0])?`
+    pub fn ranges<T: Sample, D: ImageDim>(
         &self,
-        image: &DeviceArray<T, Ix2, impl Storage>,
-    ) -> Result<GradientRanges<T::Difference>> {
-        // SAFETY: the image is borrowed, and the job has no outputs.
-        during("gradient", || unsafe { dispatch::<T>(image.device(), &self.job(image)?) })
+        image: &DeviceArray<T, D, impl Storage>,
+    ) -> Result<GradientRanges<T::Difference, D>> {
+        // SAFETY: there are no outputs.
+        unsafe { self.write(image, &[]) }
     }
 
-    fn job<T: Sample>(&self, image: &DeviceArray<T, Ix2, impl Storage>) -> Result<Job> {
-        let (height, width) = image.dim();
-        let rows = self.result_rows((height, width))?;
-        let border = self.checked_border::<T>()?;
-        let (rule, fill) = (Rule::of(border), border.checked_constant::<T>()?);
-        Ok(Job {
-            image: image.layout().plane(),
-            dx: Plane::default(),
-            dy: Plane::default(),
-            y: Span::new(rows, height, rule),
-            x: Span::new(0..width + self.growth(), width, rule),
-            fill: std::array::from_fn(|at| bytemuck::bytes_of(&fill)[at % size_of::<T>()]),
-            is_centred: self.border.is_some().into(),
+    /// # Safety
+    /// The outputs hold differences, and may be written.
+    unsafe fn write<T: Sample, D: ImageDim>(
+        &self,
+        image: &DeviceArray<T, D, impl Storage>,
+        outputs: &[(&Device, &Layout)],
+    ) -> Result<GradientRanges<T::Difference, D>> {
+        during("gradient", || {
+            let (plan, device) = (self.plan::<T>(image.shape())?, image.device());
+            let layouts = Axes::from_iter(outputs.iter().map(|output| output.1));
+            for (name, (its_device, _)) in OUTPUTS.into_iter().zip(outputs) {
+                device.expect_same(name, its_device)?;
+            }
+            expect_outputs(&plan, &layouts)?;
+            // SAFETY: the image is borrowed, and the outputs have just been checked against the plan.
+            let found = unsafe { plan.run(device, image.layout(), &layouts) }?;
+            Ok(GradientRanges::new(found, plan))
         })
     }
 
-    pub(crate) fn checked_border<T: Sample>(&self) -> Result<Border> {
+    /// Checks all its options against an array of this shape.
+    pub(crate) fn plan<T: Sample>(&self, shape: &[usize]) -> Result<Plan> {
         let border = self.border.unwrap_or(Border::Constant(0.0));
         ensure!(
             border != Border::Keep,
             InvalidArgument,
             "the border cannot be Keep, since a pixel is no gradient"
         );
-        border.checked_constant::<T>().and(Ok(border))
+        let fill = Scalar::new(border.checked_constant::<T>()?);
+        self.plan_with(shape, Rule::of(border), fill, DType::of::<T::Difference>())
     }
 
-    /// By how much a result is longer than the image, along its own axis.
-    fn growth(&self) -> usize {
-        if self.border.is_some() { 0 } else { LAG }
-    }
-
-    /// The rows of the image above and below a row of the result that it comes from.
-    pub(crate) fn halo(&self) -> (usize, usize) {
-        if self.border.is_some() { (1, 1) } else { (LAG, 0) }
-    }
-
-    /// The rows of Dy to compute, for an image of this size.
-    pub(crate) fn result_rows(
+    fn plan_with(
         &self,
-        (height, width): (usize, usize),
-    ) -> Result<std::ops::Range<usize>> {
-        ensure!(
-            height > 0 && width > 0,
-            Empty,
-            "the image is empty, with shape [{height}, {width}]"
-        );
-        let all = height + self.growth();
+        shape: &[usize],
+        rule: Rule,
+        fill: Scalar,
+        difference: DType,
+    ) -> Result<Plan> {
+        let mut axes = match self.axes.checked(shape, 2..=3)? {
+            Some(axes) => axes,
+            None => self.axes.of_image(shape)?[..].into(),
+        };
+        let has_pixels = axes.iter().all(|&axis| shape[axis] > 0);
+        ensure!(has_pixels, Empty, "the image is empty, with shape {shape:?}");
+        let is_centred = self.border.is_some();
+        let growth = |axis| if is_centred || !axes.contains(&axis) { 0 } else { LAG };
+        let mut positions = Axes::from_iter((0..shape.len()).map(|it| 0..shape[it] + growth(it)));
+
+        let all = positions[axes[0]].end;
         let start = match self.rows.0 {
             Bound::Included(row) => row,
             Bound::Excluded(row) => row.saturating_add(1),
@@ -230,45 +249,40 @@ impl Gradient {
             Bound::Excluded(row) => row,
             Bound::Unbounded => all,
         };
-        (start < end && end <= all).then_some(start..end).ok_or_else(|| {
-            error!(InvalidArgument, "rows {start}..{end} must be some of the result's 0..{all}")
-        })
-    }
-
-    /// The shapes of Dx and Dy, for an image of this size.
-    pub(crate) fn output_shapes(&self, (height, width): (usize, usize)) -> Result<[[usize; 2]; 2]> {
-        let rows = self.result_rows((height, width))?;
-        Ok([
-            [rows.end.min(height).saturating_sub(rows.start), width + self.growth()],
-            [rows.len(), width],
-        ])
+        ensure!(
+            start < end && end <= all,
+            InvalidArgument,
+            "rows {start}..{end} must be some of the result's 0..{all}"
+        );
+        positions[axes[0]] = start..end;
+        axes.reverse();
+        Ok(Plan { shape: shape.into(), axes, positions, rule, fill, difference, is_centred })
     }
 }
 
-/// # Safety
-/// The job's image is readable `T`s on `device`, and its outputs are absent or writable there.
-unsafe fn dispatch<T: Sample>(device: &Device, job: &Job) -> Result<GradientRanges<T::Difference>> {
-    // SAFETY: the caller's promise is the same.
-    let (found, is_transposed) = unsafe { run(device, job, T::DTYPE) }?;
-    Ok(GradientRanges::new(found, is_transposed))
+const OUTPUTS: [&str; 3] = ["dx", "dy", "dz"];
+
+/// Checks that there is no output, or one of each result's shape.
+pub(crate) fn expect_outputs(plan: &Plan, outputs: &[&Layout]) -> Result<()> {
+    let (count, given) = (plan.axes.len(), outputs.len());
+    ensure!(
+        given == 0 || given == count,
+        InvalidArgument,
+        "{count} axes give {count} gradients, but there are {given} outputs"
+    );
+    (0..given).try_for_each(|at| outputs[at].expect_shape(OUTPUTS[at], &plan.shape_of(at)))
 }
 
-/// Also says whether Dy's range comes first.
-///
-/// # Safety
-/// As for [`dispatch`], with pixels of this type.
-unsafe fn run(device: &Device, job: &Job, pixel: DType) -> Result<(Found, bool)> {
-    let is_transposed = match device.backend() {
-        Backend::Cpu(_) => cpu::goes_down_columns(job),
-        Backend::Cuda(_) => job.is_column_major(),
-    };
-    let job = &if is_transposed { job.transposed() } else { *job };
-    // SAFETY: the caller's promise is the back end's, whichever axis is called x.
-    let found = unsafe {
-        with_type!(pixel, |T: Sample| match device.backend() {
-            Backend::Cpu(_) => Found::on_host(cpu::run::<T>(job)),
-            Backend::Cuda(stream) => cuda::run::<T>(stream, job)?,
-        })
-    };
-    Ok((found, is_transposed))
+/// The results of a plan that was made for this image, as new arrays.
+pub(crate) fn run<T: Sample, D: Dimension>(
+    plan: Plan,
+    image: &DeviceArray<T, D, impl Storage>,
+) -> Result<OnDevice<T::Difference, D>> {
+    let new = |result| image.device().unwritten(dimension::<D>(&plan.shape_of(result)));
+    let arrays: Vec<DeviceArray<_, D>> = (0..plan.axes.len()).map(new).collect::<Result<_>>()?;
+    let outputs = Axes::from_iter(arrays.iter().map(DeviceArray::layout));
+    // SAFETY: the image is borrowed, and the outputs are new and of the plan's shapes.
+    let found = unsafe { plan.run(image.device(), image.layout(), &outputs) }?;
+    drop(outputs);
+    Ok(Gradients::new(arrays, GradientRanges::new(found, plan)))
 }

@@ -24,6 +24,19 @@ struct PaddedRow<T>([T; LANES]);
 /// # Safety
 /// The job is a pass of `T`s in host memory, with the planes that it was built for.
 pub(super) unsafe fn run<T: Float>(job: &Job, pairs: usize) {
+    let width = job.width as usize;
+    let work_per_frame = (2 * pairs + job.rows as usize) * width;
+    host::for_parts(job.frames as usize, PART.div_ceil(work_per_frame), |frames| {
+        for frame in frames {
+            // SAFETY: the caller vouches for all the frames, and each has an output of its own.
+            unsafe { run_frame::<T>(&job.part::<T>(frame..frame + 1, 0..width), pairs) };
+        }
+    });
+}
+
+/// # Safety
+/// As for [`run`], with one frame.
+unsafe fn run_frame<T: Float>(job: &Job, pairs: usize) {
     let (rows, width) = (job.rows as usize, job.width as usize);
     let work_per_row = (2 * pairs / rows + 1) * width;
     let mut run_rows =

@@ -4,7 +4,7 @@ use super::pass::Job;
 use crate::driver::embedded::{SPARSE, SPARSE_BANKS, SPARSE_VECTOR};
 use crate::driver::{BLOCK, Grid, Stream, WARP};
 use crate::layout::Plane;
-use crate::{Float, Result, host};
+use crate::{Float, Result};
 
 /// `THREADS` in cuda/ops/linalg/sparse.cu.
 const THREADS: usize = 1024;
@@ -42,17 +42,27 @@ struct Tiling {
 }
 
 /// The most values that every row of the plane divides into as aligned vectors.
-fn natural_vector<T>(plane: &Plane, width: usize) -> usize {
+fn natural_vector<T>(plane: &Plane, frame_stride: i64, width: usize) -> usize {
     if plane.column_stride != 1 {
         return 1;
     }
-    let sizes = (plane.start as usize / size_of::<T>()) | plane.row_stride as usize | width;
+    let sizes = (plane.start as usize / size_of::<T>())
+        | (plane.row_stride | frame_stride) as usize
+        | width;
     1 << (sizes | (16 / size_of::<T>())).trailing_zeros()
 }
 
+/// The vectors of a row in all frames, which lie side by side as if they were of one wide matrix.
+fn vectors_across(job: &Job, vector: usize) -> usize {
+    job.frames as usize * (job.width as usize).div_ceil(vector)
+}
+
 /// Lanes across a tile: at most `most`, and as even as can be between the tiles.
-fn lanes_across(job: &Job, vector: usize, most: usize) -> usize {
-    let vectors = (job.width as usize).div_ceil(vector);
+fn lanes_across<T>(job: &Job, vector: usize, most: usize) -> usize {
+    let (vectors, per_frame) = (vectors_across(job, vector), (job.width as usize).div_ceil(vector));
+    // A warp keeps enough rows of each frame to store whole sectors, unless a block then lacks rows.
+    let rows = NARROWEST_TILE_BYTES.div_ceil(job.width as usize * size_of::<T>());
+    let most = most.min((WARP / rows).max(per_frame).max(THREADS / job.rows as usize));
     match job.has_long_rows {
         0 => vectors.div_ceil(vectors.div_ceil(most)),
         // A row's lanes add up by shuffles, which need a power of two.
@@ -61,7 +71,8 @@ fn lanes_across(job: &Job, vector: usize, most: usize) -> usize {
 }
 
 fn reuses_dense_rows(stream: &Stream, job: &Job, pairs: usize) -> bool {
-    let gathers = REUSE * (job.dense_rows as usize + 1) * stream.gpu.card.multiprocessors;
+    let blocks = stream.gpu.card.multiprocessors.div_ceil(job.frames.max(1) as usize);
+    let gathers = REUSE * (job.dense_rows as usize + 1) * blocks;
     job.has_narrow_indices() && 2 * pairs >= gathers
 }
 
@@ -93,13 +104,13 @@ fn shared_tile<T>(stream: &Stream, job: &Job, pairs: usize) -> Option<(usize, us
         return None;
     }
     // A tile is padded with zeros, so even an odd width can be gathered as vectors.
-    let vector = match natural_vector::<T>(&job.out, width) {
+    let vector = match natural_vector::<T>(&job.out, job.out_stride, width) {
         1 => width.next_power_of_two().min(16 / size_of::<T>()),
         natural => natural,
     };
     let lane_bytes = vector * size_of::<T>();
     let most = (card.shared_memory_on_request / (dense_rows * lane_bytes)).min(WARP);
-    let across = (most > 0).then(|| lanes_across(job, vector, most))?;
+    let across = (most > 0).then(|| lanes_across::<T>(job, vector, most))?;
     let wide_enough = across * vector >= width || across * lane_bytes >= NARROWEST_TILE_BYTES;
     wide_enough.then_some((vector, across, dense_rows * across * lane_bytes))
 }
@@ -107,17 +118,12 @@ fn shared_tile<T>(stream: &Stream, job: &Job, pairs: usize) -> Option<(usize, us
 /// # Safety
 /// The job is a pass of `T`s on this queue, with the planes that it was built for.
 pub(super) unsafe fn run<T: Float>(stream: &Stream, job: &Job, pairs: usize) -> Result<()> {
-    let (shape, cycles) = ([1, job.width as usize], (pairs + job.rows as usize) * PAIR_CYCLES);
-    let tile = [1, NARROWEST_TILE_BYTES / size_of::<T>()];
-    stream.gpu.card.pieces(shape, tile, cycles).try_for_each(|[_, columns]| {
-        let from_first = |plane: Plane| Plane {
-            start: host::address_of(plane.at::<T>(0, columns.start)),
-            ..plane
-        };
-        let (dense, out, width) =
-            (from_first(job.dense), from_first(job.out), columns.len() as u64);
-        // SAFETY: the caller vouches for the job, and these are some of its columns.
-        unsafe { launch::<T>(stream, &Job { dense, out, width, ..*job }, pairs) }
+    let shape = [job.frames as usize, job.width as usize];
+    let (tile, cycles) =
+        ([1, NARROWEST_TILE_BYTES / size_of::<T>()], (pairs + job.rows as usize) * PAIR_CYCLES);
+    stream.gpu.card.pieces(shape, tile, cycles).try_for_each(|[frames, columns]| {
+        // SAFETY: the caller vouches for the job, and these are some of its frames and columns.
+        unsafe { launch::<T>(stream, &job.part::<T>(frames, columns), pairs) }
     })
 }
 
@@ -127,11 +133,11 @@ unsafe fn launch<T: Float>(stream: &Stream, job: &Job, pairs: usize) -> Result<(
     let (width, is_long) = (job.width as usize, job.has_long_rows != 0);
     let (vector, across, shared_memory) =
         shared_tile::<T>(stream, job, pairs).unwrap_or_else(|| {
-            let vector = natural_vector::<T>(&job.dense, width);
-            (vector, lanes_across(job, vector, WARP), 0)
+            let vector = natural_vector::<T>(&job.dense, job.dense_stride, width);
+            (vector, lanes_across::<T>(job, vector, WARP), 0)
         });
     let index = if job.has_narrow_indices() { "u16" } else { "u32" };
-    if width == 1 && job.starts == 0 && shared_memory == 0 {
+    if width == 1 && job.frames == 1 && job.starts == 0 && shared_memory == 0 {
         let name = format!("times_vector_{}_{index}", T::NAME);
         let grid = Grid::of((job.rows as usize).div_ceil(BLOCK));
         // SAFETY: the caller vouches for the job, whose rows have a fixed width. The kernel waits.
@@ -139,14 +145,14 @@ unsafe fn launch<T: Float>(stream: &Stream, job: &Job, pairs: usize) -> Result<(
     }
     let along = if is_long { LANES_PER_ROW.min(WARP / across) } else { 1 };
     let rows_per_block = THREADS / (across * along) / ROW_GROUP * ROW_GROUP;
-    let tiles = width.div_ceil(across * vector);
+    let tiles = vectors_across(job, vector).div_ceil(across);
     let tiling = Tiling {
         tiles: tiles as u32,
         across: across as u32,
         along: along as u32,
         row_bytes: (across * vector * size_of::<T>()) as u32,
         rows_per_block: rows_per_block as u32,
-        stores_vectors: (natural_vector::<T>(&job.out, width) >= vector).into(),
+        stores_vectors: (natural_vector::<T>(&job.out, job.out_stride, width) >= vector).into(),
     };
     let name = format!(
         "{}_{}_{}x{vector}_{index}",

@@ -20,6 +20,7 @@ pub use self::input::SparseIndex;
 use self::pack::Source;
 use self::plan::Plan;
 use crate::error::{Result, during, ensure};
+use crate::layout::{Layout, Scratch};
 use crate::{Device, DeviceArray, Float, Storage, StorageMut};
 
 /// The dimension of a vector or of a matrix: `Ix1` or `Ix2`. Sealed.
@@ -91,11 +92,11 @@ impl<T: Float> SparseMatrix<T> {
         self.entries
     }
 
-    /// This N×Q matrix times a dense Q×L matrix or a vector of Q.
+    /// This N×Q matrix times a vector of Q, a dense Q×L matrix, or each of a B×Q×L stack of them.
     ///
     /// # Errors
-    /// If `dense` is on another device, or its first axis is not Q.
-    pub fn matmul<D: MatrixDim>(
+    /// If `dense` is on another device, or has none of those shapes.
+    pub fn matmul<D: Dimension>(
         &self,
         dense: &DeviceArray<T, D, impl Storage>,
     ) -> Result<DeviceArray<T, D>> {
@@ -109,7 +110,7 @@ impl<T: Float> SparseMatrix<T> {
     ///
     /// # Errors
     /// As for `matmul`, or if `product` has the wrong shape or device. It is then not written.
-    pub fn matmul_into<D: MatrixDim>(
+    pub fn matmul_into<D: Dimension>(
         &self,
         dense: &DeviceArray<T, D, impl Storage>,
         product: &mut DeviceArray<T, D, impl StorageMut>,
@@ -119,30 +120,44 @@ impl<T: Float> SparseMatrix<T> {
             if product.is_empty() {
                 return Ok(());
             }
+            let [dense, product] = [dense.layout(), product.layout()].map(as_stack);
             // Each row is gathered many times, so scattered rows are worth packing first.
-            let scattered = dense.layout().plane().column_stride != 1;
-            let packed = scattered.then(|| dense.try_clone()).transpose()?;
-            let dense = packed.as_ref().map_or(dense.layout(), DeviceArray::layout);
-            let width = product.len() / self.dim.0;
+            let is_packed = dense.shape[2] == 1 || dense.strides[2] == 1;
             // SAFETY: shapes and devices are checked, and the product is borrowed exclusively.
             unsafe {
-                self.plan.multiply(&self.device, dense.plane(), product.layout().plane(), width)
+                let dense = Scratch::for_input(&self.device, &dense, is_packed)?;
+                self.plan.multiply(&self.device, &dense.layout, &product)
             }
         })
     }
 
-    fn product_dim<D: MatrixDim>(&self, dense: &DeviceArray<T, D, impl Storage>) -> Result<D> {
+    fn product_dim<D: Dimension>(&self, dense: &DeviceArray<T, D, impl Storage>) -> Result<D> {
         self.device.expect_same("the dense side", dense.device())?;
         let ((rows, columns), shape) = (self.dim, dense.shape());
         ensure!(
-            shape[0] == columns,
+            (1..=3).contains(&shape.len()),
+            ShapeMismatch,
+            "the dense side has shape {shape:?}, but needs one to three axes"
+        );
+        let axis = shape.len().saturating_sub(2);
+        ensure!(
+            shape[axis] == columns,
             ShapeMismatch,
             "the sparse matrix has shape [{rows}, {columns}], so the dense side needs {columns} \
              rows, not shape {shape:?}"
         );
         let mut dim = dense.raw_dim();
-        dim[0] = rows;
+        dim[axis] = rows;
         Ok(dim)
+    }
+}
+
+/// A vector is one matrix of one column.
+fn as_stack(array: &Layout) -> Layout {
+    match array.shape.len() {
+        1 => array.clone().with_axis(0, 1, 0).with_axis(2, 1, 1),
+        2 => array.clone().with_axis(0, 1, 0),
+        _ => array.clone(),
     }
 }
 

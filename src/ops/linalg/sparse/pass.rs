@@ -7,6 +7,8 @@
 //!   `k * rows + r`, so that neighbouring rows are neighbours in memory.
 //! - Ragged: the pairs of row `r` are `starts[r]..starts[r + 1]`.
 
+use std::ops::Range;
+
 use bytemuck::{Pod, Zeroable};
 use ndarray::Ix1;
 use rayon::prelude::*;
@@ -15,7 +17,7 @@ use super::pack::{Places, Rows, Source, pack};
 use super::{cuda, entries};
 use crate::device::Backend;
 use crate::dtype::{DType, with_type};
-use crate::layout::Plane;
+use crate::layout::{Layout, Plane};
 use crate::{Device, DeviceArray, Result, host};
 
 /// Rows for one thread at a time.
@@ -35,6 +37,10 @@ pub(super) struct Job {
     pub targets: u64,
     /// Columns of `dense` and of `out`.
     pub width: u64,
+    /// The dense matrices in a stack, and the strides from one to the next in `dense` and in `out`.
+    pub frames: u64,
+    pub dense_stride: i64,
+    pub out_stride: i64,
     pub rows: u32,
     /// In each row, if there are no `starts`.
     pub pairs: u32,
@@ -44,6 +50,36 @@ pub(super) struct Job {
 }
 
 impl Job {
+    /// For these stacks of matrices, which have three axes each.
+    pub fn between(self, dense: &Layout, out: &Layout) -> Self {
+        let stride = |stack: &Layout| if out.shape[0] > 1 { stack.strides[0] as i64 } else { 0 };
+        Self {
+            dense: dense.without_axis(0).plane(),
+            out: out.without_axis(0).plane(),
+            width: out.shape[2] as u64,
+            frames: out.shape[0] as u64,
+            dense_stride: stride(dense),
+            out_stride: stride(out),
+            ..self
+        }
+    }
+
+    /// Only these frames and columns of `T`s.
+    pub fn part<T>(self, frames: Range<usize>, columns: Range<usize>) -> Self {
+        let from_first = |plane: Plane, stride: i64| {
+            let first = plane.at::<T>(0, columns.start);
+            let first = first.wrapping_offset(frames.start as isize * stride as isize);
+            Plane { start: host::address_of(first), ..plane }
+        };
+        Self {
+            dense: from_first(self.dense, self.dense_stride),
+            out: from_first(self.out, self.out_stride),
+            width: columns.len() as u64,
+            frames: frames.len() as u64,
+            ..self
+        }
+    }
+
     pub fn has_narrow_indices(&self) -> bool {
         is_narrow(self.dense_rows as usize)
     }
@@ -67,14 +103,14 @@ pub(super) struct Pass {
 impl Pass {
     pub fn of_short_rows(device: &Device, rows: Rows<'_>) -> Result<Self> {
         let merge = |a: (usize, usize), b: (usize, usize)| (a.0 + b.0, a.1.max(b.1));
-        let of_part = |part: std::ops::Range<usize>| {
+        let of_part = |part: Range<usize>| {
             part.map(|row| pairs_of(&rows, row)).map(|pairs| (pairs, pairs)).fold((0, 0), merge)
         };
         let (all, longest) = host::map_parts(rows.count, PART, of_part, merge);
         let padded = longest.saturating_mul(rows.count);
         let pass = Self::new(device, rows, (padded <= all + all / 4).then_some(longest))?;
         if let Backend::Cuda(stream) = device.backend() {
-            let job = pass.job(Plane::default(), Plane::default(), 0);
+            let job = pass.job();
             // SAFETY: the pass is new, on this queue, and has short rows.
             unsafe {
                 with_type!(pass.element, |T: Float| cuda::spread_over_banks::<T>(
@@ -122,7 +158,7 @@ impl Pass {
         if let (Backend::Cuda(stream), Source::Card(columns, values)) =
             (device.backend(), rows.entries)
         {
-            let job = pass.job(Plane::default(), Plane::default(), 0);
+            let job = pass.job();
             // SAFETY: the pass is new, on this queue, and has room for these rows.
             unsafe { entries::pack_on_card(device, stream, &job, rows, [columns, values]) }?;
         }
@@ -137,22 +173,21 @@ impl Pass {
         self.values.len() / (2 * self.element.size())
     }
 
-    pub fn job(&self, dense: Plane, out: Plane, width: usize) -> Job {
+    /// With no dense side yet.
+    pub fn job(&self) -> Job {
         let address = |array: &Option<DeviceArray<u32, Ix1>>| {
             array.as_ref().map_or(0, |array| array.layout().start)
         };
         Job {
-            dense,
-            out,
             values: self.values.layout().start,
             indices: self.indices.layout().start,
             starts: address(&self.starts),
             targets: address(&self.targets),
-            width: width as u64,
             rows: self.rows as u32,
             pairs: (self.pairs() / self.rows.max(1)) as u32,
             dense_rows: self.columns as u32,
             has_long_rows: self.has_long_rows.into(),
+            ..Job::zeroed()
         }
     }
 }
@@ -164,7 +199,7 @@ fn pairs_of(rows: &Rows<'_>, row: usize) -> usize {
 crate::driver::mirrored! {
     "ops/linalg/sparse_job.cuh" {
         Job as "Job<f32, u32>" {
-            dense, out, values, indices, starts, targets, width, rows, pairs, dense_rows,
+            dense, out, values, indices, starts, targets, width, frames, dense_stride, out_stride, rows, pairs, dense_rows,
             has_long_rows,
         },
     }

@@ -15,7 +15,7 @@ use super::pass::{Job, Pass};
 use super::{cpu, cuda};
 use crate::device::Backend;
 use crate::dtype::{DType, with_type};
-use crate::layout::{Plane, Scratch};
+use crate::layout::{Layout, Scratch};
 use crate::{Device, DeviceArray, Result, host};
 
 /// The most entries that one thread sums alone.
@@ -106,7 +106,7 @@ impl Plan {
 
     /// The passes that hold the matrix's own entries, each with its rows as targets, and their pairs.
     pub fn own_passes(&self) -> Vec<(Job, usize)> {
-        let own = |pass: &Pass| (pass.job(Plane::default(), Plane::default(), 0), pass.pairs());
+        let own = |pass: &Pass| (pass.job(), pass.pairs());
         let mut passes = Vec::from_iter(self.short.iter().map(own));
         if let Some(Level { whole, pieces, owners }) = self.levels.first() {
             passes.extend(whole.iter().map(own));
@@ -118,17 +118,12 @@ impl Plan {
     }
 
     /// # Safety
-    /// `dense` has the matrix's columns as rows and `out` its rows, both with `width` columns of
-    /// its type on `device`, the plan's own. Those of `dense` are adjacent, and `out` may be written.
-    pub unsafe fn multiply(
-        &self,
-        device: &Device,
-        mut dense: Plane,
-        out: Plane,
-        width: usize,
-    ) -> Result<()> {
+    /// Both are stacks of as many matrices, of the plan's type and on its `device`. Those of `dense`
+    /// have the matrix's columns as rows, and adjacent columns. Those of `out` have its rows and as many
+    /// columns, and may be written.
+    pub unsafe fn multiply(&self, device: &Device, dense: &Layout, out: &Layout) -> Result<()> {
         let run = |pass: &Pass, dense, out| {
-            let job = pass.job(dense, out, width);
+            let job = pass.job().between(dense, out);
             // SAFETY: each pass gets the planes that it was built for, and its indices are valid.
             unsafe {
                 with_type!(self.element, |T: Float| match device.backend() {
@@ -138,17 +133,20 @@ impl Plan {
             }
             Ok(())
         };
+        let (mut dense, frames, width) = (dense, out.shape[0], out.shape[2]);
         // All scratch is taken first, so that running out leaves the output untouched.
         let all_pieces = self.levels.iter().filter_map(|level| level.pieces.as_ref());
         let scratch: Vec<Scratch> = all_pieces
-            .map(|pieces| Scratch::new(device, self.element.size(), &[pieces.rows(), width]))
+            .map(|pieces| {
+                Scratch::new(device, self.element.size(), &[frames, pieces.rows(), width])
+            })
             .collect::<Result<_>>()?;
 
         self.short.iter().try_for_each(|short| run(short, dense, out))?;
         for (depth, level) in self.levels.iter().enumerate() {
             level.whole.iter().try_for_each(|whole| run(whole, dense, out))?;
             if let Some(pieces) = &level.pieces {
-                let results = scratch[depth].layout.plane();
+                let results = &scratch[depth].layout;
                 run(pieces, dense, results)?;
                 dense = results;
             }
