@@ -120,9 +120,6 @@ macro_rules! with_type {
     ($dtype:expr, |$T:ident: Sample| $body:expr) => {
         with_type!(@ $dtype, $T, $body, U8 u8, U16 u16, I16 i16, F32 f32, F64 f64)
     };
-    ($dtype:expr, |$T:ident: Convolvable| $body:expr) => {
-        with_type!(@ $dtype, $T, $body, U8 u8, U16 u16, F32 f32, F64 f64)
-    };
     ($dtype:expr, |$T:ident: SparseIndex| $body:expr) => {
         with_type!(@ $dtype, $T, $body, U32 u32, U64 u64, I32 i32, I64 i64)
     };

@@ -71,7 +71,7 @@ pub use ops::image::gradient::{Gradient, GradientRanges, Gradients};
 pub use ops::image::masks::{
     Connectivity, Distance, Label, Morphology, RegionShapes, RegionValues, Regions, Structure,
 };
-pub use ops::image::median::Median;
+pub use ops::image::rank::{Median, Rank};
 pub use ops::image::remap::Remap;
 pub use ops::image::resize::{Resampling, Resize};
 pub use ops::image::rotate::Rotate;

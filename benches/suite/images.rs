@@ -1,7 +1,7 @@
 //! Median, rotation, convolution, box counting and Mandelbrot.
 
 use anyhow::{Result, ensure};
-use ndarray::{Array3, Ix3, s};
+use ndarray::{Array3, Axis, Ix3, s};
 use warpline::{BoxCount, Convolve, DeviceArray, Mandelbrot, Median, Real, Rotate, Sample};
 
 use crate::support::{Bench, Clock, random};
@@ -30,6 +30,7 @@ pub fn run(bench: &mut Bench<'_>) -> Result<()> {
         convolve(bench, &format!("f32_5{suffix}"), shape, 5)?;
     }
     convolve(bench, "f32_31", grey, 31)?;
+    stack(bench)?;
     box_count(bench, (2 * side, 2 * side))?;
     box_count(bench, (2 * side - 3, 2 * side - 1))?;
     mandelbrot(bench, side)
@@ -113,6 +114,39 @@ fn convolve(bench: &mut Bench<'_>, case: &str, shape: Shape, size: usize) -> Res
             ensure!((got - want).abs() < 1e-5 * want, "wrong convolution at {at:?}");
         }
         Ok(Box::new(move || Ok(convolve.run_into(&image, &mut sums)?)))
+    })
+}
+
+/// 1,000 images of 256², each on its own.
+fn stack(bench: &mut Bench<'_>) -> Result<()> {
+    let (shape, axes) = ((1000, 256, 256), [Axis(1), Axis(2)]);
+    let (host, filter) = (|| random(shape, fastrand::Rng::f32), random((5, 5), fastrand::Rng::f32));
+    // The windows along the top of the last frame, with no sample of its neighbour.
+    let check = |result: &DeviceArray<f32, Ix3>, size: usize, want: &dyn Fn(Vec<f32>) -> f32| {
+        let (host, top) = (host(), result.slice(s![-1, 0, size / 2..])?.to_vec()?);
+        let windows = host.slice(s![-1, ..=size / 2, ..]);
+        for (got, window) in top.into_iter().zip(windows.windows((size / 2 + 1, size))) {
+            ensure!(
+                (got - want(window.iter().copied().collect())).abs() < 1e-4,
+                "wrong edge of a frame"
+            );
+        }
+        Ok(())
+    };
+    bench.measure(("stack", "median"), bytes_moved::<f32>(shape), Clock::Device, |device| {
+        let (frames, median) = (device.upload(&host())?, Median::new(3).axes(axes));
+        let mut smooth = median.run(&frames)?;
+        check(&smooth, 3, &|mut window| {
+            window.extend_from_within(..3);
+            *window.select_nth_unstable_by(4, f32::total_cmp).1
+        })?;
+        Ok(Box::new(move || Ok(median.run_into(&frames, &mut smooth)?)))
+    })?;
+    bench.measure(("stack", "convolve"), bytes_moved::<f32>(shape), Clock::Device, |device| {
+        let (frames, convolve) = (device.upload(&host())?, Convolve::new(&filter).axes(axes));
+        let mut sums = convolve.run(&frames)?;
+        check(&sums, 5, &|window| window.iter().rev().zip(&filter).map(|(a, b)| a * b).sum())?;
+        Ok(Box::new(move || Ok(convolve.run_into(&frames, &mut sums)?)))
     })
 }
 

@@ -11,8 +11,8 @@ use dlpark::{DlpackFlags, Managed};
 use pyo3::exceptions::PyBufferError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
-use warpline::ndarray::{Axis, Dimension, Ix1, Ix3, IxDyn};
-use warpline::{Device, DeviceArray, Element, Storage, View, ViewMut};
+use warpline::ndarray::{Dimension, Ix1, IxDyn};
+use warpline::{Device, DeviceArray, Element, View, ViewMut};
 
 use crate::card::{self, CallersContext};
 use crate::dtype::Dtype;
@@ -262,12 +262,4 @@ impl Array {
     fn dl_device(&self) -> DLDevice {
         self.ordinal().map_or(DLDevice::CPU, |ordinal| DLDevice::cuda(ordinal as i32))
     }
-}
-
-/// An image as H×W×C, so that each operation is compiled for one dimension only.
-pub fn with_channels<T: Element, S: Storage>(
-    image: DeviceArray<T, IxDyn, S>,
-) -> Result<DeviceArray<T, Ix3, S>> {
-    let image = if image.ndim() == 2 { image.insert_axis(Axis(2))? } else { image };
-    Ok(image.into_dimensionality()?)
 }

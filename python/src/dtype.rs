@@ -63,9 +63,6 @@ macro_rules! with_type {
     (samples, $($rest:tt)*) => {
         with_type!(["bool" u8, "uint8" u8, "uint16" u16, "int16" i16, "float32" f32, "float64" f64], $($rest)*)
     };
-    (filterable, $($rest:tt)*) => {
-        with_type!(["bool" u8, "uint8" u8, "uint16" u16, "float32" f32, "float64" f64], $($rest)*)
-    };
     (integers, $($rest:tt)*) => {
         with_type!([
             "bool" u8, "uint8" u8, "uint16" u16, "uint32" u32, "uint64" u64,

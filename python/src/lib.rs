@@ -5,6 +5,7 @@ mod array;
 mod card;
 mod dtype;
 mod error;
+mod filters;
 mod geometry;
 mod gradients;
 mod images;
@@ -23,11 +24,11 @@ mod _native {
     #[pymodule_export]
     use crate::card::{add_python_folders, devices, stream};
     #[pymodule_export]
+    use crate::filters::{box_filter, combine, correlate, gaussian, rank, separable};
+    #[pymodule_export]
     use crate::geometry::{affine, remap, resize, rotate, rotated_size, shift, warp_each, zoom};
     #[pymodule_export]
     use crate::gradients::{box_counts, gradients};
-    #[pymodule_export]
-    use crate::images::{convolve, filter, gaussian, median};
     #[pymodule_export]
     use crate::loans::trim;
     #[pymodule_export]

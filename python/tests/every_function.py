@@ -62,3 +62,23 @@ CALLS: dict[str, Callable[..., Any]] = {
     "zoom": lambda a, **on: ni.zoom(a, 1.5, **LINEAR, **on),
     "uniform_filter": ni.uniform_filter,
 }
+
+
+def _with(function: Callable[..., Any], *arguments: Any) -> Callable[..., Any]:
+    return lambda a, **on: function(a, *arguments, **on)
+
+
+# The arguments that follow the image.
+FILTERS: dict[str, tuple[Any, ...]] = {
+    "correlate": (np.eye(3) / 3,),
+    "percentile_filter": (20, (3, 4)),
+    "rank_filter": (2, None, np.eye(4)),
+    **dict.fromkeys(["convolve1d", "correlate1d"], ([0.5, -0.25, 0.125, 0.25],)),
+    **dict.fromkeys(["gaussian_filter1d", "gaussian_gradient_magnitude", "gaussian_laplace"], (1,)),
+    **dict.fromkeys(["laplace", "prewitt", "sobel"], ()),
+    **dict.fromkeys(["maximum_filter1d", "minimum_filter1d", "uniform_filter1d"], (4,)),
+    **dict.fromkeys(["grey_closing", "grey_dilation", "grey_erosion", "grey_opening"], ((2, 3),)),
+    **dict.fromkeys(["black_tophat", "white_tophat"], (None, np.tri(3))),
+    **dict.fromkeys(["morphological_gradient", "morphological_laplace"], (3,)),
+}
+CALLS |= {name: _with(getattr(ni, name), *arguments) for name, arguments in FILTERS.items()}

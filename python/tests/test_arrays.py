@@ -76,29 +76,16 @@ def test_a_call_releases_the_gil() -> None:
 
 
 LACKING: list[tuple[str, Callable[[Any], object]]] = [
-    ("order=1", lambda a: ni.gaussian_filter(a, 1, order=1)),
-    ("truncate", lambda a: ni.gaussian_filter(a, 1, truncate=2)),
-    ("origin", lambda a: ni.uniform_filter(a, origin=(0, 1))),
-    ("mode", lambda a: ni.uniform_filter(a, mode=["wrap", "mirror"])),
-    ("footprint", lambda a: ni.minimum_filter(a, footprint=np.eye(3))),
-    ("size", lambda a: ni.median_filter(a, 4)),
-    ("size", lambda a: ni.median_filter(a, (3, 5))),
-    ("float64", lambda a: ni.median_filter(a / 2, 3)),
-    ("bool", lambda a: ni.gaussian_filter(a > 9, 1)),
-    ("output", lambda a: ni.uniform_filter(a, output=np.int16)),
-    ("weights", lambda a: ni.convolve(a, np.ones((65, 1)))),
     ("method", lambda a: wl.quantile(a, 0.5, method="nearest")),
     ("weights", lambda a: wl.bincount(a[0], a[0])),
     ("density", lambda a: wl.histogram(a, density=True)),
     ("bins", lambda a: wl.histogram(a, a[0])),
     ("complex", lambda a: wl.sort(a * 1j)),
-    ("complex", lambda a: ni.convolve(a, [[1j]])),
     ("complex", lambda a: wl.SparseMatrix(sparse.csr_array(a * 1j))),
-    ("cval=1j", lambda a: ni.uniform_filter(a / 2, mode="constant", cval=1j)),  # type: ignore[arg-type]
-    ("cval=300", lambda a: ni.uniform_filter(a, mode="constant", cval=300)),
+    ("3 of its sides", lambda a: ni.median_filter(a[None, None], 3)),
+    ("footprint", lambda a: ni.median_filter(a, 2**20)),
+    ("complex", lambda a: ni.gaussian_gradient_magnitude(a * 1j, 1)),
     ("finite", lambda a: ni.convolve(a, [[np.nan]])),
-    ("4 axes", lambda a: ni.gaussian_filter(a[None, None, None], 1)),
-    ("4 axes", lambda a: ni.minimum_filter(a[0, 0], 3)),
     ("3 axes", lambda a: ni.label(a[None, None])),
     ("4 axes", lambda a: ni.zoom(a[None, None], 2, order=1)),
     ("masked", lambda a: wl.sort(np.ma.MaskedArray(a, a > 9))),
@@ -116,6 +103,13 @@ BAD: list[tuple[type[Exception], str, Callable[[Any], object]]] = [
     (ValueError, "size", lambda a: ni.uniform_filter(a, -1)),
     (ValueError, "size", lambda a: ni.median_filter(a, 0)),
     (ValueError, "one value or 2", lambda a: ni.uniform_filter(a, (1, 2, 3))),
+    (RuntimeError, "one value or 2", lambda a: ni.grey_erosion(a, (1, 2, 3))),
+    (RuntimeError, "9 of 9", lambda a: ni.rank_filter(a, 9, 3)),
+    (RuntimeError, "101", lambda a: ni.percentile_filter(a, 101, 3)),
+    (RuntimeError, "structure", lambda a: ni.grey_dilation(a, None, np.eye(3), np.eye(2))),
+    (ValueError, "origin: 2", lambda a: ni.correlate1d(a, [1, 2, 3], origin=2)),
+    (ValueError, "cval=1j", lambda a: ni.uniform_filter(a, mode="constant", cval=1j)),
+    (TypeError, "complex128", lambda a: ni.maximum_filter(a * 1j, 3)),
     (ValueError, "sideways", lambda a: ni.uniform_filter(a, mode="sideways")),
     (ValueError, "one value or 3", lambda a: ni.uniform_filter(a[None], mode=["wrap"] * 5)),
     (ValueError, "one value or 1", lambda a: ni.gaussian_filter(a, 1, mode=["wrap"] * 2, axes=0)),
@@ -168,9 +162,8 @@ def test_a_gpu_array_is_never_brought_to_the_host() -> None:
 
 
 def test_a_dtype_that_is_lacking_is_named(xp: Arrays) -> None:
-    for dtype in ("complex64", "float16"):
-        with pytest.raises(NotImplementedError, match=dtype):
-            ni.uniform_filter(xp.put(IMAGE.astype(dtype)), device=xp.device)
+    with pytest.raises(NotImplementedError, match="float16"):
+        ni.uniform_filter(xp.put(IMAGE.astype("float16")), device=xp.device)
 
 
 def test_a_footprint_overrides_a_size() -> None:

@@ -193,17 +193,6 @@ def axis_index(axis: int, ndim: int) -> int:
     return axis % ndim
 
 
-def expect_image(array: Array) -> None:
-    if array.ndim != 2 and not (array.ndim == 3 and 1 <= array.shape[2] <= 4):
-        lacking(f"shape {array.shape}", "pass H×W, or H×W×C with 1 to 4 channels")
-
-
 def expect_axes(array: Array, most: int) -> None:
     if not 1 <= array.ndim <= most:
         lacking(f"shape {array.shape}", f"pass 1 to {most} axes")
-
-
-def expect_numbers(array: Array) -> None:
-    """For an operation that blends values, whose result a bool could not hold."""
-    if array.dtype == "bool":
-        lacking("a blend of dtype bool", "convert the array to uint8 or float32")

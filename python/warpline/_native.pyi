@@ -10,24 +10,26 @@ __all__ = [
     "argsort",
     "bincount",
     "box_counts",
+    "box_filter",
+    "combine",
     "convert",
-    "convolve",
     "copy",
+    "correlate",
     "devices",
     "distance",
-    "filter",
     "gaussian",
     "gradients",
     "histogram",
     "label",
     "measure",
-    "median",
     "min_max",
     "quantiles",
+    "rank",
     "remap",
     "resize",
     "rotate",
     "rotated_size",
+    "separable",
     "shift",
     "sort",
     "stream",
@@ -37,6 +39,7 @@ __all__ = [
     "zoom",
 ]
 
+_Place: TypeAlias = tuple[Sequence[int], Sequence[int], Sequence[str], float]
 _Mode: TypeAlias = tuple[str, float]
 _Sampling: TypeAlias = tuple[Sequence[int] | None, int, str, float]
 
@@ -118,12 +121,6 @@ def gradients(
     dz: Array | None = None,
 ) -> list[tuple[float, float]]: ...
 def box_counts(masks: Array, axes: Sequence[int], out: Array) -> None: ...
-def gaussian(input: Array, out: Array, sigmas: Sequence[float], mode: _Mode) -> None: ...
-def filter(input: Array, out: Array, kind: str, sizes: Sequence[int], mode: _Mode) -> None: ...
-def median(image: Array, out: Array, size: int, mode: _Mode) -> None: ...
-def convolve(
-    image: Array, out: Array, weights: Sequence[float], width: int, mode: _Mode
-) -> None: ...
 def resize(
     image: Array, out: Array, size: tuple[int, ...], axes: Sequence[int], resampling: str
 ) -> None: ...
@@ -152,3 +149,24 @@ def measure(
     wanted: Sequence[str],
     edges: Sequence[float],
 ) -> list[bytes]: ...
+def gaussian(
+    input: Array,
+    out: Array,
+    bells: tuple[Sequence[float], Sequence[int], Sequence[int]],
+    place: _Place,
+) -> None: ...
+def box_filter(
+    input: Array, out: Array, kind: str, sizes: Sequence[int], place: _Place
+) -> None: ...
+def separable(
+    input: Array, out: Array, weights: Sequence[Sequence[float]], place: _Place
+) -> None: ...
+def correlate(input: Array, out: Array, weights: Array, turned: bool, place: _Place) -> None: ...
+def rank(
+    input: Array,
+    out: Array,
+    window: tuple[Sequence[int], bytes, Sequence[float] | None],
+    rank: int | None,
+    place: _Place,
+) -> None: ...
+def combine(name: str, a: Array, b: Array, out: Array) -> None: ...

@@ -65,7 +65,7 @@ fn a_filter_that_does_not_suit_is_named() {
     for (filter, word) in [
         (npy_of("<f4", "(2,)", &[1.0, 2.0]), "two axes"),
         (npy_of("<f4", "(0, 3)", &[]), "filter"),
-        (npy_of_array("<f4", &Array2::<f32>::ones((64, 1))), "63"),
+        (npy_of_array("<f4", &Array2::<f32>::ones((513, 512))), "262144"),
         (npy_of("<f8", "(1, 2)", &[1.0, f64::NAN]), "(0, 1) is NaN"),
         (npy_of("<f8", "(1, 2)", &[1.0, 1e39]), "(0, 1) is 1e39"),
         (complex_npy("<c8", "(1, 1)", &[1.0, 2.0]), "complex"),

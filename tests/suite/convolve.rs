@@ -218,9 +218,9 @@ fn streams_through_a_pipeline(device: &Device) -> Result<()> {
 fn bad_arguments_are_errors(device: &Device) -> Result<()> {
     let (image, mut output) = (device.zeros::<u8, _>((3, 4))?, device.full((3, 4), 9.0)?);
     let mut run = |convolve: Convolve| convolve.run_into(&image, &mut output);
-    for shape in [(0, 3), (64, 1), (1, 1 << 40)] {
+    for shape in [(0, 3), (513, 512), (1, 1 << 40)] {
         let outcome = run(Convolve::new(&array![[1_u8]].broadcast(shape).unwrap()));
-        assert_error(outcome, ErrorKind::InvalidArgument, &["convolve", "1 to 63"]);
+        assert_error(outcome, ErrorKind::InvalidArgument, &["convolve", "1 to 262144"]);
     }
     for weight in [f64::NAN, f64::INFINITY, 1e300] {
         let outcome = run(Convolve::new(&array![[1.0, 2.0], [weight, 3.0]]));

@@ -124,6 +124,8 @@ fn worked_examples(device: &Device) -> Result<()> {
         &array![1.7206280, 3.3285710, 5.6373702, 8.3982927, 11.9151381],
         1e-7,
     );
+    let slope = run(Filter::gaussian([1.0]).derivatives([1]).radii([2]))?;
+    assert_samples(&slope, &array![0.8980656, 2.0363415, 2.1230632, 3.4792939, 2.4945066], 1e-7);
     assert_eq!(run(Filter::gaussian([0.0]))?, line.to_host()?);
     assert_eq!(Filter::uniform([3, 3]).run(&device.zeros::<u8, _>((0, 5))?)?.dim(), (0, 5));
     Ok(())
@@ -303,6 +305,15 @@ fn bad_arguments_are_errors(device: &Device) -> Result<()> {
         (Filter::uniform([3, 0]), invalid, "[3, 0]"),
         (Filter::minimum([usize::MAX, 1]), invalid, "18446744073709551615"),
         (Filter::maximum([3, 3, 3]), mismatch, "[3, 3, 3]"),
+        (Filter::gaussian([1.0; 2]).derivatives([0, 99]), invalid, "[0, 99]"),
+        (Filter::gaussian([1.0; 2]).radii([3]), mismatch, "[3]"),
+        (Filter::uniform([3, 3]).radii([1, 1]), invalid, "Gaussian"),
+        (Filter::uniform([3, 4]).origins([0, 2]), invalid, "[0, 2]"),
+        (Filter::uniform([3, 3]).axes([Axis(1); 2]), invalid, "twice"),
+        (Filter::uniform([3]).axes([Axis(2)]), invalid, "axis 2"),
+        (Filter::uniform([3, 3]).borders([Border::Wrap; 3]), mismatch, "Wrap"),
+        (Filter::separable([[1.0], [1e300]]), invalid, "1e300"),
+        (Filter::separable([&[1.0][..], &[]]), invalid, "[1, 0]"),
         (Filter::uniform([3, 3]).border(Border::Keep), invalid, "Keep"),
         (Filter::uniform([3, 3]).border(Border::Constant(-1.0)), invalid, "-1.0"),
     ] {
@@ -311,12 +322,6 @@ fn bad_arguments_are_errors(device: &Device) -> Result<()> {
     let wrong = Filter::uniform([3, 3]).run_into(&image, &mut output.slice_mut(s![1.., ..])?);
     assert_error(wrong, mismatch, &["[3, 5]", "[4, 5]"]);
     assert_eq!(output.min_max()?, (7, 7));
-    assert_error(Filter::uniform([]).run(&device.zeros::<u8, _>(())?), mismatch, &["0 axes"]);
-    assert_error(
-        Filter::uniform([1; 5]).run(&device.zeros::<u8, _>([1; 5])?),
-        mismatch,
-        &["5 axes"],
-    );
     Ok(())
 }
 

@@ -64,6 +64,7 @@ mod transfers;
 mod twist;
 mod warp;
 mod wfc;
+mod windows;
 
 use libtest_mimic::{Arguments, Trial};
 use warpline::Device;
@@ -127,6 +128,7 @@ fn main() {
         twist::CASES,
         warp::CASES,
         wfc::CASES,
+        windows::CASES,
     ]
     .concat();
     let gpu = Device::cuda(0);

@@ -193,10 +193,8 @@ fn bad_arguments_are_errors(device: &Device) -> Result<()> {
     let elsewhere = device.new_stream()?.zeros((3, 4))?;
     assert_error(median.run_into(&elsewhere, &mut output), ErrorKind::DeviceMismatch, &[]);
     assert_eq!(output.to_vec()?, [9; 12]);
-    for channels in [0, 5] {
-        let outcome = median.run(&device.zeros::<u8, _>((3, 4, channels))?);
-        assert_error(outcome, ErrorKind::ShapeMismatch, &["1 to 4 channels"]);
-    }
+    let outcome = median.run(&device.zeros::<u8, _>((3, 4, 5, 6))?);
+    assert_error(outcome, ErrorKind::ShapeMismatch, &["[3, 4, 5, 6]", "`axes`"]);
     Ok(())
 }
 

@@ -5,7 +5,8 @@ use std::sync::Barrier;
 use ndarray::{Array2, Axis, Ix1, Ix2, s};
 use warpline::{
     Border, ConjugateGradient, Device, DeviceArray, Distance, ErrorKind, Filter, Fused, Gradient,
-    Label, Morphology, Random, Regions, Remap, Resize, Side, SparseMatrix, Twist, Warp, iterate,
+    Label, Morphology, Random, Rank, Regions, Remap, Resize, Side, SparseMatrix, Twist, Warp,
+    iterate,
 };
 
 use crate::emulated::is_emulator;
@@ -119,6 +120,9 @@ pub const JOBS: &[(&str, Job)] = &[
     }),
     ("gaussian", |it, out| Filter::gaussian([1.0; 2]).run_into(&it.image, &mut out.image)),
     ("wide maximum", |it, out| Filter::maximum([3, 70]).run_into(&it.image, &mut out.image)),
+    ("percentile", |it, out| {
+        Rank::percentile(20.0, &Array2::from_elem((2, 3), true)).run_into(&it.image, &mut out.image)
+    }),
     ("resize", |it, out| Resize::new(SHAPE).run_into(&it.image.t(), &mut out.image)),
     ("warp", |it, out| {
         Warp::affine([[0.9, 0.1, 0.5], [0.0, 1.0, 2.5]]).run_into(&it.image, &mut out.image)

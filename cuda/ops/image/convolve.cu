@@ -9,6 +9,7 @@ constexpr int PIECE = 9;
 // The rows of a block hold this many bytes of each column; `COLUMN_BYTES` in the same file.
 constexpr int COLUMN_BYTES = 96;
 
+// The weights of a piece. For a filter on the device, they are instead its weights' numbers there.
 template <class T>
 struct Taps {
   T column[PIECE][PIECE];
@@ -17,7 +18,8 @@ struct Taps {
 // `Piece` in src/ops/image/convolve/cuda.rs.
 struct Piece {
   int height, width;
-  u32 is_added;
+  u32 is_added, is_transposed;
+  const f64* filter;
 };
 
 // Even a weight of zero would let a NaN or an infinity in. Only the kernels for a piece that HAS_ZEROS
@@ -56,20 +58,25 @@ DEVICE void sum_each_window(const Out* cells, int down, int right, Outputs outpu
 }
 
 template <bool HAS_ZEROS, class T, class Out>
-DEVICE void convolve(const Window<T, Out>& window, const Tiling& tiling, const Taps<Out>& taps, Piece piece) {
+DEVICE void convolve(const Window<T, Out>& window, const Tiling& tiling, const Taps<Out>& given, Piece piece, u64 block) {
   constexpr int ROWS = COLUMN_BYTES / sizeof(Out);
   __shared__ Out samples[ROWS + PIECE - 1][TILE_PITCH];
-  const Tile<ROWS> tile(window.target, tiling);
-  tile.load(samples, window, tiling.segment_rows, [](T sample) { return Out(sample); });
+  __shared__ Taps<Out> taps;
+  const Tile<ROWS> tile(window.target, tiling, block);
+  tile.load(samples, window, ROWS + window.sizes[DOWN] - 1, [](T sample) { return Out(sample); });
+  if (threadIdx.x < piece.width * PIECE) {
+    const Out tap = (&given.column[0][0])[threadIdx.x];
+    (&taps.column[0][0])[threadIdx.x] = piece.filter ? Out(piece.filter[u32(tap)]) : tap;
+  }
   __syncthreads();
   if (tile.rows == 0) return;
-  if (tiling.is_flat | window.is_transposed) {
+  Out* out = tile.first_output(window.target);
+  if (tiling.is_flat | piece.is_transposed) {
     const int along = window.source.channels;
-    const int down = window.is_transposed ? along : TILE_PITCH, right = window.is_transposed ? TILE_PITCH : along;
-    return sum_each_window<HAS_ZEROS>(&samples[0][threadIdx.x], down, right, tile.outputs(window.target), taps, piece);
+    const int down = piece.is_transposed ? along : TILE_PITCH, right = piece.is_transposed ? TILE_PITCH : along;
+    return sum_each_window<HAS_ZEROS>(&samples[0][threadIdx.x], down, right, tile.outputs(window.target, out), taps, piece);
   }
 
-  Out* out = tile.first_output(window.target);
   const i64 stride = window.target.row_stride;
 #pragma unroll 4
   for (int y = 0; piece.is_added && y < tile.rows; ++y) prefetch(out + y * stride);
@@ -102,13 +109,14 @@ DEVICE void convolve(const Window<T, Out>& window, const Tiling& tiling, const T
     if (y < tile.rows) *out = sums[y];
 }
 
-#define CONVOLVE(name, HAS_ZEROS, T, Out)                                                          \
-  KERNEL(BLOCK, 3) name##_##T(Window<T, Out> window, Tiling tiling, Taps<Out> taps, Piece piece) { \
-    convolve<HAS_ZEROS>(window, tiling, taps, piece);                                              \
+#define CONVOLVE(name, HAS_ZEROS, T, Out)                                                                           \
+  KERNEL(BLOCK, 3) name##_##T(Window<T, Out> window, Tiling tiling, Taps<Out> taps, Piece piece, u64 first_block) { \
+    convolve<HAS_ZEROS>(window, tiling, taps, piece, first_block + blockIdx.x);                                     \
   }
 
 CONVOLVE(convolve, false, u8, f32)
 CONVOLVE(convolve, false, u16, f32)
+CONVOLVE(convolve, false, i16, f32)
 CONVOLVE(convolve, false, f32, f32)
 CONVOLVE(convolve, false, f64, f64)
 CONVOLVE(convolve_with_zeros, true, f32, f32)

@@ -1,4 +1,4 @@
-// Stacks of images, and windows on them.
+// Stacks of images.
 #pragma once
 #include "compute/border.cuh"
 #include "pack.cuh"
@@ -53,39 +53,6 @@ DEVICE void with_sample(int bytes, Work work) {
   else work(f64());
 }
 
-// The nearest sample to a value that lies within the samples' range.
-template <class T, class Value>
-DEVICE T nearest_sample(Value value) {
-  if constexpr (sizeof(T) >= 4) return value;
-  else if constexpr (sizeof(Value) == 4) return __float2uint_rn(value);
-  else return __double2uint_rn(value);
-}
-
 // A product that is rounded towards zero. It stops at the greatest number instead of overflowing.
 DEVICE f32 saturating_product(f32 a, f32 b) { return __fmul_rz(a, b); }
 DEVICE f64 saturating_product(f64 a, f64 b) { return __dmul_rz(a, b); }
-
-// `Window` in src/ops/image/window.rs. The window of target pixel (y, x) starts at source pixel
-// (y + top, x + left).
-template <class T, class Out>
-struct Window {
-  Image<const T> source;
-  Image<Out> target;
-  i64 top, left;
-  Rule rule;
-  u32 is_transposed;
-  u64 constant_bits;
-
-  DEVICE T constant() const { return bit_cast<T>(constant_bits); }
-
-  // The top of a source column, or null where it is all the constant.
-  DEVICE const T* column(i64 x, u32 channel) const {
-    x = resolve(rule, x + left, source.width);
-    return x < 0 ? nullptr : source.column(x, channel);
-  }
-
-  DEVICE T sample(const T* column, i64 y) const {
-    y = resolve(rule, y + top, source.height);
-    return column && y >= 0 ? __ldg(column + y * source.row_stride) : constant();
-  }
-};

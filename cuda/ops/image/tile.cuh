@@ -1,53 +1,52 @@
-// The tiles in which a block reads the windows of an image of any shape and layout.
+// The tiles in which a block reads the windows of a stack of any shape and layout.
+//
+// Each frame is cut across into strips of ROWS rows. All strips lie side by side, each with its halo,
+// and a block takes the next `span` columns of that one long row. So frames of any width fill it.
 //
 // Each thread loads one column of samples into shared memory. The first `span` threads compute that
 // column of the target, and the others only bring the halo. A sample's neighbours along the row lie
-// `channels` apart. A thin image would leave most of such a tile empty, so it is folded:
-//
-// - A narrow image is cut across into strips of ROWS rows, which lie side by side in the tile.
-// - A flat image is cut along into segments of `span` samples, which lie one below the other.
+// `channels` apart. A flat image would leave most rows of a tile empty, so it is cut along into
+// segments of `span` samples, which lie one below the other.
 #pragma once
 #include "block/shuffle.cuh"
-#include "ops/image/image.cuh"
+#include "ops/image/window.cuh"
 
 // Cells in a row of a tile. An odd number spreads a column over all banks.
 constexpr int TILE_PITCH = BLOCK + 1;
 
 // `Tiling` in src/ops/image/cuda.rs.
 struct Tiling {
-  u32 across, span;
-  u32 strips, strip_width;
-  u32 segments, segment_rows, segment_pixels;
+  u64 strip_width;
+  u32 span, segments, segment_rows, segment_pixels;
   u32 is_flat, loads_by_columns;
 };
 
 template <int ROWS>
 struct Tile {
   const Tiling& tiling;
-  // The thread's first output, and the tile's first column.
+  // Where the thread's first output is, and its number among the samples of that row.
+  u64 frame, sample;
   i64 y, x;
   u32 channel;
-  u64 first_sample;
-  // Of the target, for this thread to compute in its first segment.
+  // The rows of the target that this thread computes in its first segment.
   int rows;
 
   template <class Out>
-  DEVICE Tile(const Image<Out>& target, const Tiling& tiling) : tiling(tiling) {
-    u32 strip = 0, within = threadIdx.x;
-    if (tiling.strips > 1) strip = within / tiling.strip_width, within %= tiling.strip_width;
-    first_sample = u64(blockIdx.x % tiling.across) * (tiling.span * tiling.segments);
-    u64 pixel = first_sample + within;
-    channel = split_index(pixel, target.channels);
-    x = pixel, y = (i64(blockIdx.x / tiling.across) * tiling.strips + strip) * ROWS;
-    const bool computes = strip < tiling.strips && within < tiling.span && x < target.width && y < target.height;
-    rows = computes ? min(i64(ROWS), target.height - y) : 0;
+  DEVICE Tile(const Image<Out>& target, const Tiling& tiling, u64 block) : tiling(tiling) {
+    u64 strip = block * (tiling.span * tiling.segments) + threadIdx.x;
+    u64 pixel = sample = split_index(strip, tiling.strip_width);
+    frame = next_index(strip, target.frame_count());
+    channel = next_index(pixel, target.channels);
+    x = pixel, y = strip * ROWS;
+    rows = threadIdx.x < tiling.span && x < target.width && y < target.height ? min(i64(ROWS), target.height - y) : 0;
   }
 
-  // Loads the samples from where the thread's first window starts.
+  // Loads the samples from where the thread's first window starts. Whole strips need `count` rows.
   template <int MOST, class Cell, class T, class Out, class Convert>
   DEVICE void load(Cell (&cells)[MOST][TILE_PITCH], const Window<T, Out>& window, int count, Convert convert) const {
-    const T* column = window.column(x, channel);
-    const i64 first = y + window.top;
+    const T* column = column_at(window, x);
+    const i64 first = y + window.offsets[DOWN];
+    const bool is_level = __all_sync(ALL_LANES, u32(y) == of_lane(u32(y), 0));
     if (!(tiling.is_flat | tiling.loads_by_columns) && first >= 0 && first + count <= window.source.height) {
       if (!column) {
 #pragma unroll 1
@@ -62,21 +61,26 @@ struct Tile {
 #pragma unroll
       for (int row = 0; row < MOST; ++row)
         if (row < ROWS || row < count) cells[row][threadIdx.x] = convert(samples[row]);
-    } else if (tiling.strips == 1 && (tiling.segments == 1 || lies_within_rows(window))) {
-      load_by_offsets(cells, window, column, convert);
-    } else {
+      return;
+    }
+    // Below a short frame, kernels compute results that they drop.
+    const int loaded = tiling.segments * tiling.segment_rows;
+#pragma unroll
+    for (int row = 1; row < MOST; ++row)
+      if (row >= loaded) cells[row][threadIdx.x] = 0;
+    if (is_level && (tiling.segments == 1 || lies_within_rows(window))) return load_by_offsets(cells, window, column, convert);
 #pragma unroll 1
-      for (u32 row = 0; row < tiling.segments * tiling.segment_rows; ++row) {
-        const u32 segment = row / tiling.segment_rows, down = row % tiling.segment_rows;
-        if (down == 0) column = window.column(x + segment * tiling.segment_pixels, channel);
-        cells[row][threadIdx.x] = convert(window.sample(column, y + down));
-      }
+    for (u32 row = 0; row < loaded; ++row) {
+      const u32 segment = row / tiling.segment_rows, down = row % tiling.segment_rows;
+      if (down == 0) column = column_at(window, x + segment * tiling.segment_pixels);
+      const i64 at = resolve(window.rule, first + down, window.source.height);
+      cells[row][threadIdx.x] = convert(column && at >= 0 ? __ldg(column + at * window.source.row_stride) : window.constant());
     }
   }
 
   template <class Out>
   DEVICE Out* first_output(const Image<Out>& target) const {
-    return target.column(x, channel) + y * target.row_stride;
+    return target.column(x, channel) + y * target.row_stride + target.frame_offset(frame);
   }
 
   // The thread's outputs one by one, for kernels that do not walk down a column.
@@ -97,17 +101,24 @@ struct Tile {
   };
 
   template <class Out>
-  DEVICE Outputs<Out> outputs(const Image<Out>& target) const {
+  DEVICE Outputs<Out> outputs(const Image<Out>& target, Out* first) const {
     const u32 pixels = min(target.width - x, i64(tiling.segments * tiling.segment_pixels));
     const int segments = (pixels + tiling.segment_pixels - 1) / tiling.segment_pixels;
-    return {tiling, target, segments * rows, rows, 0, 0, first_output(target)};
+    return {tiling, target, segments * rows, rows, 0, 0, first};
   }
 
  private:
+  // The top of the source column where this target column's windows start, or null for the constant.
+  template <class T, class Out>
+  DEVICE const T* column_at(const Window<T, Out>& window, i64 x) const {
+    x = resolve(window.rule, x + window.offsets[ACROSS], window.source.width);
+    return x < 0 ? nullptr : window.source.column(x, channel) + window.source.frame_offset(frame);
+  }
+
   // Whether no segment meets the left or right edge. It is the same for the whole block.
   template <class T, class Out>
   DEVICE bool lies_within_rows(const Window<T, Out>& window) const {
-    const i64 first = first_sample + window.left * window.source.channels;
+    const i64 first = sample - threadIdx.x + window.offsets[ACROSS] * window.source.channels;
     return first >= 0 && first + (tiling.segments - 1) * tiling.span + BLOCK <= window.source.width * window.source.channels;
   }
 
@@ -118,7 +129,7 @@ struct Tile {
     static_assert(MOST <= WARP);
     constexpr int BATCH = 8;
     const u32 lane = threadIdx.x % WARP, count = tiling.segments * tiling.segment_rows;
-    const i64 row = resolve(window.rule, y + window.top + lane % tiling.segment_rows, window.source.height);
+    const i64 row = resolve(window.rule, y + window.offsets[DOWN] + lane % tiling.segment_rows, window.source.height);
     const i64 right = lane / tiling.segment_rows * tiling.segment_pixels;
     const u64 offset = (row * window.source.row_stride + right * window.source.column_stride) * sizeof(T);
     const bool has_row = row >= 0 && lane < count, by_columns = tiling.loads_by_columns;

@@ -56,3 +56,48 @@ def checked_mode(mode: object) -> str:
     if mode not in _MODES and mode not in _MODES_OF_GRIDS:
         raise ArgumentError(f"mode is {mode!r}, but must be one of {_MODES + _MODES_OF_GRIDS}")
     return mode
+
+
+def checked_modes(mode: Modes, count: int) -> list[str]:
+    """One name for all of that many axes, or one for each."""
+    if isinstance(mode, str):
+        return [checked_mode(mode)]
+    return [checked_mode(name) for name in per_axis("mode", mode, count)] or ["reflect"]
+
+
+def constant(mode: Modes, cval: complex) -> complex:
+    """The constant, or zero where no mode uses it."""
+    names = [mode] if isinstance(mode, str) else mode
+    return cval if any(name.endswith("constant") for name in names) else 0.0
+
+
+def checked_origins(origin: Any, sizes: Sequence[int]) -> list[int]:
+    origins = [operator.index(it) for it in per_axis("origin", origin, len(sizes))]
+    for shift, size in zip(origins, sizes):
+        if not 0 <= size // 2 + shift < size:
+            raise ValueError(f"invalid origin: {shift} lies outside a window of {size}")
+    return origins
+
+
+def mirrored(origin: Any, sizes: Sequence[int]) -> list[int]:
+    """The origins of a window that has been turned by half a turn."""
+    return [size % 2 - 1 - it for it, size in zip(per_axis("origin", origin, len(sizes)), sizes)]
+
+
+def laid_over(
+    name: str, shape: Sequence[int], origin: Any, axes: list[int], ndim: int
+) -> tuple[list[int], list[int]]:
+    """The axes and the origins of a window that is not separable.
+
+    As in SciPy, it lies over the axes in rising order. Origins follow the order that is given, but
+    only if that leaves an axis out.
+    """
+    if len(shape) != len(axes) or 0 in shape:
+        raise ArgumentError(
+            f"{name}.ndim ({len(shape)}) must match len(axes) ({len(axes)}), "
+            f"with no side of size 0, but the shape is {tuple(shape)}"
+        )
+    origins = per_axis("origin", origin, len(axes))
+    if len(axes) < ndim:
+        origins = [shift for _, shift in sorted(zip(axes, origins))]
+    return sorted(axes), origins

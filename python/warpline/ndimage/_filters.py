@@ -1,58 +1,151 @@
-"""Filters over a window."""
+"""Filters that go along one axis after another."""
 
-import warnings
+import math
+import numbers
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from .. import _native
-from .._call import (
-    Call,
-    SupportsDLPack,
-    axis_index,
-    expect_axes,
-    expect_image,
-    lacking,
-    lengths,
-    on_host,
-    refuse,
+from .._call import ArgumentError, Call, SupportsDLPack, axis_index, lacking, lengths
+from .._native import Array
+from ._arguments import (
+    Ints,
+    Modes,
+    checked_axes,
+    checked_mode,
+    checked_modes,
+    checked_origins,
+    constant,
+    per_axis,
 )
-from ._border import border
-from ._output import source_and_result
+from ._convolution import correlation, on_the_host, separable
+from ._output import Work, float_for, transformed
 
-T = TypeVar("T")
-Ints = int | Sequence[int]
-Modes = str | Sequence[str]
-
-_MOST_AXES = 4
+Sigmas = float | Sequence[float]
+Radii = int | Sequence[int | None] | None
 
 
 def gaussian_filter(
     input: SupportsDLPack,
-    sigma: float | Sequence[float],
+    sigma: Sigmas,
     order: Ints = 0,
     output: Any = None,
     mode: Modes = "reflect",
-    cval: float = 0.0,
+    cval: complex = 0.0,
     truncate: float = 4.0,
     *,
-    radius: None = None,
+    radius: Radii = None,
     axes: Ints | None = None,
     device: str | None = None,
 ) -> Any:
-    """`scipy.ndimage.gaussian_filter`, for one to four axes of uint8, uint16 or floats."""
-    refuse(radius=radius)
-    if truncate != 4.0:
-        lacking(f"truncate={truncate}", "the weights reach 4 sigmas")
+    """`scipy.ndimage.gaussian_filter`."""
     call = Call(input, device)
-    expect_axes(call.first, _MOST_AXES)
-    _expect_zero("order", order, axes, call.first.ndim)
-    sigmas = _per_axis("sigma", sigma, 0.0, axes, call.first.ndim)
-    name = _one_mode(mode, axes, call.first.ndim)
-    source, result = source_and_result(call, output, call.first.shape, blends=True)
-    _native.gaussian(source, result.array, sigmas, border(source, name, cval))
-    return result.finish()
+    work = _gaussian(checked_axes(axes, call.first.ndim), sigma, order, mode, truncate, radius)
+    return transformed(call, output, work, cval=constant(mode, cval), widens=True)
+
+
+def gaussian_filter1d(
+    input: SupportsDLPack,
+    sigma: float,
+    axis: int = -1,
+    order: int = 0,
+    output: Any = None,
+    mode: str = "reflect",
+    cval: complex = 0.0,
+    truncate: float = 4.0,
+    *,
+    radius: int | None = None,
+    device: str | None = None,
+) -> Any:
+    """`scipy.ndimage.gaussian_filter1d`."""
+    options: dict[str, Any] = {"radius": radius, "axes": [axis], "device": device}
+    return gaussian_filter(
+        input, sigma, order, output, checked_mode(mode), cval, truncate, **options
+    )
+
+
+def gaussian_laplace(
+    input: SupportsDLPack,
+    sigma: Sigmas,
+    output: Any = None,
+    mode: Modes = "reflect",
+    cval: complex = 0.0,
+    *,
+    axes: Ints | None = None,
+    device: str | None = None,
+    **kwargs: Any,
+) -> Any:
+    """`scipy.ndimage.gaussian_laplace`."""
+    call = Call(input, device)
+    work = _joined(call, "add", _derivatives(call, 2, sigma, mode, axes, **kwargs))
+    return transformed(call, output, work, cval=constant(mode, cval), widens=True)
+
+
+def gaussian_gradient_magnitude(
+    input: SupportsDLPack,
+    sigma: Sigmas,
+    output: Any = None,
+    mode: Modes = "reflect",
+    cval: complex = 0.0,
+    *,
+    axes: Ints | None = None,
+    device: str | None = None,
+    **kwargs: Any,
+) -> Any:
+    """`scipy.ndimage.gaussian_gradient_magnitude`. The input is real."""
+    call = Call(input, device)
+    if call.first.dtype.startswith("complex"):
+        lacking(f"the magnitude for dtype {call.first.dtype}", "pass each part")
+    work = _joined(call, "hypot", _derivatives(call, 1, sigma, mode, axes, **kwargs))
+    return transformed(call, output, work, cval=constant(mode, cval), widens=True)
+
+
+def laplace(
+    input: SupportsDLPack,
+    output: Any = None,
+    mode: Modes = "reflect",
+    cval: complex = 0.0,
+    *,
+    axes: Ints | None = None,
+    device: str | None = None,
+) -> Any:
+    """`scipy.ndimage.laplace`."""
+    call = Call(input, device)
+    chosen = checked_axes(axes, call.first.ndim)
+    names = per_axis("mode", mode, len(chosen))
+    terms = [separable([axis], [[1, -2, 1]], name) for axis, name in zip(chosen, names)]
+    work = _joined(call, "add", terms)
+    if len(chosen) in (2, 3) and len(set(names)) == 1:
+        work = correlation(call, _star(len(chosen)), False, chosen, [0] * len(chosen), names[0])
+    return transformed(call, output, work, cval=constant(mode, cval), widens=True)
+
+
+def prewitt(
+    input: SupportsDLPack,
+    axis: int = -1,
+    output: Any = None,
+    mode: Modes = "reflect",
+    cval: complex = 0.0,
+    *,
+    device: str | None = None,
+) -> Any:
+    """`scipy.ndimage.prewitt`."""
+    return _slope(Call(input, device), axis, [1, 1, 1], output, mode, cval)
+
+
+def sobel(
+    input: SupportsDLPack,
+    axis: int = -1,
+    output: Any = None,
+    mode: Modes = "reflect",
+    cval: complex = 0.0,
+    *,
+    device: str | None = None,
+) -> Any:
+    """`scipy.ndimage.sobel`."""
+    return _slope(Call(input, device), axis, [1, 2, 1], output, mode, cval)
 
 
 def uniform_filter(
@@ -60,201 +153,127 @@ def uniform_filter(
     size: Ints = 3,
     output: Any = None,
     mode: Modes = "reflect",
-    cval: float = 0.0,
+    cval: complex = 0.0,
     origin: Ints = 0,
     *,
     axes: Ints | None = None,
     device: str | None = None,
 ) -> Any:
     """`scipy.ndimage.uniform_filter`. A NaN affects only the windows that hold it."""
-    return _box("uniform", Call(input, device), size, None, output, mode, cval, origin, axes)
+    call = Call(input, device)
+    work = box("uniform", checked_axes(axes, call.first.ndim), size, mode, origin)
+    return transformed(call, output, work, cval=constant(mode, cval), widens=True)
 
 
-def minimum_filter(
+def uniform_filter1d(
     input: SupportsDLPack,
-    size: Ints | None = None,
-    footprint: Any = None,
-    output: Any = None,
-    mode: Modes = "reflect",
-    cval: float = 0.0,
-    origin: Ints = 0,
-    *,
-    axes: Ints | None = None,
-    device: str | None = None,
-) -> Any:
-    """`scipy.ndimage.minimum_filter` over a rectangle. A NaN wins."""
-    return _box("minimum", Call(input, device), size, footprint, output, mode, cval, origin, axes)
-
-
-def maximum_filter(
-    input: SupportsDLPack,
-    size: Ints | None = None,
-    footprint: Any = None,
-    output: Any = None,
-    mode: Modes = "reflect",
-    cval: float = 0.0,
-    origin: Ints = 0,
-    *,
-    axes: Ints | None = None,
-    device: str | None = None,
-) -> Any:
-    """`scipy.ndimage.maximum_filter` over a rectangle. A NaN wins."""
-    return _box("maximum", Call(input, device), size, footprint, output, mode, cval, origin, axes)
-
-
-def median_filter(
-    input: SupportsDLPack,
-    size: Ints | None = None,
-    footprint: Any = None,
+    size: int,
+    axis: int = -1,
     output: Any = None,
     mode: str = "reflect",
-    cval: float = 0.0,
-    origin: Ints = 0,
+    cval: complex = 0.0,
+    origin: int = 0,
     *,
-    axes: Ints | None = None,
     device: str | None = None,
 ) -> Any:
-    """`scipy.ndimage.median_filter` over an odd square of up to 31, for uint8, uint16 or float32.
-
-    Of an H×W×C image, ask for `size=(n, n, 1)` or `axes=(0, 1)`. NaN sorts last.
-    """
-    call = Call(input, device)
-    _expect_zero("origin", origin, axes, call.first.ndim)
-    expect_image(call.first)
-    # SciPy lays a window that it cannot separate over the axes in rising order, however they came.
-    rising = None if axes is None else sorted(_axes(axes, call.first.ndim))
-    sizes = _window(size, footprint, rising, call.first.ndim)
-    side = sizes[0]
-    if side and (sizes != (side, side, 1)[: len(sizes)] or side % 2 == 0 or side > 31):
-        lacking(f"size={sizes}", "use an odd square of up to 31 on the first two axes")
-    source, result = source_and_result(call, output, call.first.shape, blends=False)
-    _native.median(source, result.array, side, border(source, mode, cval))
-    return result.finish()
+    """`scipy.ndimage.uniform_filter1d`."""
+    options: dict[str, Any] = {"axes": [axis], "device": device}
+    return uniform_filter(
+        input, line_size(size, origin), output, checked_mode(mode), cval, origin, **options
+    )
 
 
-def convolve(
-    input: SupportsDLPack,
-    weights: Any,
-    output: Any = None,
-    mode: str = "reflect",
-    cval: float = 0.0,
-    origin: Ints = 0,
-    *,
-    axes: Ints | None = None,
-    device: str | None = None,
-) -> Any:
-    """`scipy.ndimage.convolve` of an image, with weights of up to 63×63 on its first two axes."""
-    call = Call(input, device)
-    expect_image(call.first)
-    ndim = call.first.ndim
-    taps = _centred(on_host(weights), origin, _axes(axes, ndim), ndim)
-    source, result = source_and_result(call, output, call.first.shape, blends=True)
-    if not source.dtype.startswith("float"):
-        result.work_in("float32")
-    weights, width = taps.ravel().tolist(), taps.shape[1]
-    _native.convolve(source, result.array, weights, width, border(source, mode, cval))
-    return result.finish()
+def line_size(size: int, origin: int) -> int:
+    if size < 1:
+        raise ArgumentError(f"incorrect filter size: {size} is less than 1")
+    checked_origins(origin, [size])
+    return size
 
 
-def _centred(weights: Any, origin: Ints, axes: list[int], ndim: int) -> Any:
-    """The weights as a matrix, padded with zeros so that their origin is its middle.
-
-    A weight of zero takes no part in a sum, so the padding lets no NaN in.
-    """
-    if weights.ndim != len(axes) or weights.size == 0:
-        raise ValueError(f"the weights have shape {weights.shape}, but need {len(axes)} axes")
-    if not np.isfinite(weights).all():
-        lacking("a weight that is not finite", "use finite weights")
-    # As in SciPy, the weights lie over the axes in rising order. Origins follow the order that is
-    # given, but only if that leaves an axis out.
-    shape = _per_axis("weights", weights.shape, 1, sorted(axes), ndim)
-    origins = _per_axis("origin", origin, 0, axes if len(axes) < ndim else None, ndim)
-    padding = []
-    for side, shift in zip(shape, origins):
-        before = side // 2 + shift
-        after = side - 1 - before
-        if min(before, after) < 0:
-            raise ValueError(f"origin is {origin}, which lies outside the weights")
-        padding.append((max(after - before, 0), max(before - after, 0)))
-    weights = weights.reshape(shape)
-    if any(map(any, padding)):
-        weights = np.pad(weights, padding)
-    if weights.shape[2:] > (1,) or max(weights.shape) > 63:
-        lacking(f"weights of shape {weights.shape}", "use up to 63×63 on the first two axes")
-    return weights.reshape(weights.shape[:2])
+def box(kind: str, axes: list[int], size: Any, mode: Modes, origin: Any) -> Work:
+    # As in SciPy, a size of 0 or 1 leaves an axis alone, whatever its origin.
+    sizes = [side or 1 for side in lengths("size", map(int, per_axis("size", size, len(axes))))]
+    given = per_axis("origin", origin, len(axes))
+    origins = checked_origins([it if side > 1 else 0 for it, side in zip(given, sizes)], sizes)
+    modes = checked_modes(mode, len(axes))
+    return lambda source, out, cval: _native.box_filter(
+        source, out, kind, sizes, (axes, origins, modes, cval)
+    )
 
 
-def _box(
-    kind: str,
-    call: Call,
-    size: Ints | None,
-    footprint: Any,
-    output: Any,
+def _gaussian(
+    axes: list[int],
+    sigma: Sigmas,
+    order: Ints,
     mode: Modes,
-    cval: float,
-    origin: Ints,
-    axes: Ints | None,
+    truncate: float = 4.0,
+    radius: Radii = None,
+) -> Work:
+    count, modes = len(axes), checked_modes(mode, len(axes))
+    sigmas = [float(it) for it in per_axis("sigma", sigma, count)]
+    if not all(0 <= it < math.inf for it in sigmas) or not math.isfinite(truncate):
+        raise ValueError(
+            f"the sigmas are {sigmas} with truncate={truncate}, but must be finite and not negative"
+        )
+    radii = [
+        int(truncate * width + 0.5) if it is None else it
+        for width, it in zip(sigmas, per_axis("radius", radius, count))
+    ]
+    if not all(isinstance(it, (int, numbers.Integral)) for it in radii):
+        raise ValueError(f"radius is {radius}, but must be an integer")
+    bells = sigmas, lengths("order", per_axis("order", order, count)), lengths("radius", radii)
+    return lambda source, out, cval: _native.gaussian(
+        source, out, bells, (axes, [0] * count, modes, cval)
+    )
+
+
+def _derivatives(
+    call: Call, order: int, sigma: Sigmas, mode: Modes, axes: Ints | None, **options: Any
+) -> list[Work]:
+    """That of a Gaussian along each axis. As in SciPy, each takes its own axis's mode for all."""
+    chosen = checked_axes(axes, call.first.ndim)
+    # SciPy's gradient smooths along every axis, whichever are named.
+    smoothed = list(range(call.first.ndim)) if order == 1 else chosen
+    return [
+        _gaussian(smoothed, sigma, [order * (it == axis) for it in smoothed], name, **options)
+        for axis, name in zip(chosen, per_axis("mode", mode, len(chosen)))
+    ]
+
+
+def _joined(call: Call, function: str, terms: list[Work]) -> Work:
+    """Folds the terms' results in floats, by that function of NumPy's. No terms give a copy."""
+
+    def work(source: Array, out: Array, cval: float) -> None:
+        dtype = float_for(out.dtype)
+        parts = [call.scratch(out.shape, dtype) for _ in range(2)]
+        for number, term in enumerate(terms):
+            # A single term is joined with the zeros of new scratch.
+            term(source, parts[number > 0], cval)
+            if number > 0 or len(terms) == 1:
+                is_last = number == len(terms) - 1 and out.dtype == dtype
+                total = out if is_last else call.scratch(out.shape, dtype)
+                _native.combine(function, parts[0], parts[1], total)
+                parts[0] = total
+        if parts[0] is not out:
+            _native.convert(parts[0] if terms else source, out)
+
+    return work
+
+
+def _star(count: int) -> Array:
+    """The weights of the Laplacian in that many axes."""
+    weights = np.zeros((3,) * count)
+    for axis in range(count):
+        weights[(1,) * axis + (slice(None),) + (1,) * (count - 1 - axis)] += (1, -2, 1)
+    return on_the_host(weights)
+
+
+def _slope(
+    call: Call, axis: int, smoothing: list[float], output: Any, mode: Modes, cval: complex
 ) -> Any:
-    _expect_zero("origin", origin, axes, call.first.ndim)
-    expect_axes(call.first, _MOST_AXES)
-    # As in SciPy, a size of 0 leaves an axis alone.
-    sizes = [side or 1 for side in _window(size, footprint, axes, call.first.ndim)]
-    name = _one_mode(mode, axes, call.first.ndim)
-    source, result = source_and_result(call, output, call.first.shape, blends=kind == "uniform")
-    _native.filter(source, result.array, kind, sizes, border(source, name, cval))
-    return result.finish()
-
-
-def _window(size: Ints | None, footprint: Any, axes: Ints | None, ndim: int) -> tuple[int, ...]:
-    if footprint is not None:
-        if size is not None:
-            warnings.warn("ignoring size because footprint is set", UserWarning, stacklevel=3)
-        footprint = on_host(footprint)
-        if not footprint.any():
-            raise ValueError("the footprint has no element that is set")
-        if not footprint.all():
-            lacking("a footprint with holes", "use a rectangle")
-        size = footprint.shape
-    if size is None:
-        raise ValueError("give either a size or a footprint")
-    return lengths("size", map(int, _per_axis("size", size, 1, axes, ndim)))
-
-
-def _axes(axes: Any, ndim: int) -> list[int]:
-    if axes is None:
-        return list(range(ndim))
-    chosen = [axis_index(axis, ndim) for axis in (axes if _is_sequence(axes) else [axes])]
-    if len(set(chosen)) != len(chosen):
-        raise ValueError(f"axes is {axes}, which repeats an axis")
-    return chosen
-
-
-def _per_axis(name: str, values: Any, neutral: T, axes: Ints | None, ndim: int) -> list[T]:
-    """One value for each axis: those given for `axes`, and `neutral` for the others."""
-    if axes is None and not _is_sequence(values):
-        return [values] * ndim
-    chosen = _axes(axes, ndim)
-    given = list(values) if _is_sequence(values) else [values] * len(chosen)
-    if len(given) != len(chosen):
-        raise ValueError(f"{name} is {values}, but needs one value or {len(chosen)}")
-    by_axis = dict(zip(chosen, given))
-    return [by_axis.get(axis, neutral) for axis in range(ndim)]
-
-
-def _one_mode(mode: Modes, axes: Ints | None, ndim: int) -> str:
-    if isinstance(mode, str):
-        return mode
-    names: set[str] = set(filter(None, _per_axis("mode", mode, None, axes, ndim)))
-    if len(names) > 1:
-        lacking(f"mode={mode!r}", "use one mode for every axis")
-    return next(iter(names), "reflect")
-
-
-def _expect_zero(name: str, values: Ints, axes: Ints | None, ndim: int) -> None:
-    if any(_per_axis(name, values, 0, axes, ndim)):
-        lacking(f"{name}={values}", "use 0")
-
-
-def _is_sequence(value: object) -> bool:
-    # np.iterable finds out about a number by catching an exception, which is slow.
-    return not isinstance(value, (int, float)) and np.iterable(value)
+    ndim = call.first.ndim
+    axis, names = axis_index(axis, ndim), per_axis("mode", mode, ndim)
+    axes = [axis, *(it for it in range(ndim) if it != axis)]
+    weights = [[-1.0, 0.0, 1.0], *[smoothing] * (ndim - 1)]
+    work = separable(axes, weights, mode if isinstance(mode, str) else [names[it] for it in axes])
+    return transformed(call, output, work, cval=constant(mode, cval), widens=True)

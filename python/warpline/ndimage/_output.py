@@ -2,17 +2,18 @@
 
 import warnings
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import numpy as np
 
 from .. import _native
-from .._call import SAMPLES, ArgumentError, Call, Result, expect_numbers, lacking
+from .._call import SAMPLES, ArgumentError, Call, Result
 from .._native import Array
 
 # Writes its second array from its first, with this constant beyond the edges.
 Work = Callable[[Array, Array, float], None]
+
+_WITHIN_FLOAT32 = {"bool", "uint8", "int8", "uint16", "int16", "float32"}
 
 
 def is_array(output: object) -> bool:
@@ -50,6 +51,7 @@ def transformed(
     shape: tuple[int, ...] | None = None,
     cval: complex = 0.0,
     blends: bool = True,
+    widens: bool = False,
 ) -> Any:
     """The result of `work` on the call's first array, for any dtype in and out.
 
@@ -62,7 +64,7 @@ def transformed(
     )
     outs = result.array.parts()
     for (part, constant), out in zip(parts_with_constants(source, cval), outs):
-        run_converted(call, work, part, out, constant, blends=blends)
+        run_converted(call, work, part, out, constant, blends=blends, widens=widens)
     if len(outs) == 2 and not source.dtype.startswith("complex"):
         _native.copy(call.scratch(outs[1].shape, outs[1].dtype), outs[1])
     return result.finish()
@@ -76,11 +78,19 @@ def parts_with_constants(source: Array, cval: complex) -> list[tuple[Array, floa
 
 
 def run_converted(
-    call: Call, work: Work, source: Array, out: Array, cval: float, *, blends: bool
+    call: Call,
+    work: Work,
+    source: Array,
+    out: Array,
+    cval: float,
+    *,
+    blends: bool,
+    widens: bool = False,
 ) -> None:
     """Gives `work` real arrays of one dtype that holds `cval`, and rounds only its result.
 
     If it `blends` values, that dtype is one of an image's samples. Otherwise it may be any.
+    If it `widens`, it can also write float32 from the narrower samples.
     """
     dtype = source.dtype
     if not _holds(dtype, cval):
@@ -88,15 +98,18 @@ def run_converted(
     elif blends and (dtype != out.dtype or dtype not in SAMPLES):
         dtype = float_for(dtype, out.dtype)
     target = out if out.dtype == dtype else call.scratch(out.shape, dtype)
-    work(call.converted(source, dtype), target, cval)
+    if not (
+        widens and dtype == "float32" and source.dtype in SAMPLES and _holds(source.dtype, cval)
+    ):
+        source = call.converted(source, dtype)
+    work(source, target, cval)
     if target is not out:
         _native.convert(target, out)
 
 
-@cache
 def float_for(*dtypes: str) -> str:
     """The narrower float, if it holds every value of these real types."""
-    return np.result_type(np.float32, *dtypes).name
+    return "float32" if _WITHIN_FLOAT32.issuperset(dtypes) else "float64"
 
 
 def _holds(dtype: str, value: float) -> bool:
@@ -106,22 +119,3 @@ def _holds(dtype: str, value: float) -> bool:
         return not float(np.finfo(dtype).max) < abs(value) < np.inf
     least, most = (0, 1) if dtype == "bool" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     return least <= value <= most and value == int(value)
-
-
-def source_and_result(
-    call: Call, output: Any, shape: tuple[int, ...], *inputs: Array, blends: bool
-) -> tuple[Array, Result]:
-    """The input and the result of an operation that keeps its type, both in one type.
-
-    That is the output's, unless the operation `blends` values which that would round. One that only
-    picks values gives the same whether they are rounded before or after.
-    """
-    result = result_for(call, output, shape, call.first.dtype, *inputs)
-    dtype = result.array.dtype
-    if dtype not in (call.first.dtype, "float32", "float64"):
-        lacking(f"output of dtype {dtype}", f"use {call.first.dtype}, float32 or float64")
-    if blends:
-        expect_numbers(result.array)
-        if dtype != call.first.dtype and not np.can_cast(call.first.dtype, dtype):
-            result.work_in("float64")
-    return call.converted(call.first, result.array.dtype), result

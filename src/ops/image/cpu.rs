@@ -5,12 +5,10 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{array, iter, slice};
 
+use super::window::{ACROSS, DOWN};
 use super::{Image, Window};
 use crate::layout::Plane;
 use crate::{Float, Real, Result, host};
-
-/// Rows of fewer pixels leave most lanes of a tile's vectors idle; see [`Window::along_rows`].
-pub(super) const NARROWEST: usize = 48;
 
 /// Columns of fewer rows are not worth a loop each.
 const SHORTEST_COLUMN: usize = 8;
@@ -80,7 +78,8 @@ impl Window {
         convert: impl Fn(T) -> Cell,
     ) {
         let (source, constant) = (&self.source, convert(self.constant()));
-        let (top, first) = (y as i64 + self.top, sample as i64 + self.left * source.channels);
+        let top = y as i64 + self.offsets[DOWN];
+        let first = sample as i64 + self.offsets[ACROSS] * source.channels;
         let within = |start: i64, end: i64, count: usize| {
             let [from, to] = [0, end].map(|at| (at - start).clamp(0, count as i64) as usize);
             from..to

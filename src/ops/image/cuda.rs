@@ -4,6 +4,7 @@ use bytemuck::{Pod, Zeroable};
 use smallvec::SmallVec;
 
 use super::Window;
+use super::window::{ACROSS, DOWN};
 use crate::Result;
 use crate::driver::embedded::Embedded;
 use crate::driver::{Argument, BLOCK, Grid, Stream, WARP};
@@ -62,10 +63,9 @@ impl Blocks {
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(in crate::ops) struct Tiling {
-    across: u32,
+    /// The columns of samples from one strip to the next.
+    strip_width: u64,
     span: u32,
-    strips: u32,
-    strip_width: u32,
     segments: u32,
     /// The rows that are loaded for a segment. An image that is not flat has one segment.
     segment_rows: u32,
@@ -75,49 +75,45 @@ pub(in crate::ops) struct Tiling {
 }
 
 impl Tiling {
-    /// Below this width, windows that many pixels wide are better served transposed, since strips
-    /// would be mostly halo.
-    pub fn narrowest(window_width: usize) -> usize {
-        window_width.max(4)
-    }
-
-    /// Tiles that compute `rows` rows and have room for `room`, for windows of this many pixels.
+    /// Tiles that compute `rows` rows and have room for `room`, and their count. The windows are at
+    /// most 9×9, with at most 8 channels.
     pub fn new(
-        Window { source, target, .. }: &Window,
-        (rows, room): (usize, usize),
-        (window_height, window_width): (usize, usize),
-    ) -> (Self, Grid) {
+        Window { source, target, sizes, .. }: &Window,
+        rows: usize,
+        room: usize,
+    ) -> (Self, usize) {
         let (height, channels) = (target.height as usize, target.channels as usize);
-        let (samples, halo) = (target.samples_per_row(), (window_width - 1) * channels);
-        let is_flat = height <= rows / 4;
-        let segment_rows = if is_flat { height } else { rows } + window_height - 1;
+        let (samples, halo) = (target.samples_per_row(), (sizes[ACROSS] as usize - 1) * channels);
+        let is_flat = height <= rows / 4 && samples >= 2 * BLOCK;
+        let segment_rows = height.min(rows) + sizes[DOWN] as usize - 1;
         let segments = if is_flat { room / segment_rows } else { 1 };
-        let strips = if height <= rows { 1 } else { (BLOCK / (samples + halo)).max(1) };
         // Every segment starts with a pixel's first channel.
         let step = SPAN_STEP * if is_flat { channels } else { 1 };
-        let span = if strips > 1 { samples } else { (BLOCK - halo) / step * step };
-        let across = samples.div_ceil(span * segments);
+        let span = (BLOCK - halo) / step * step;
+        let strip_width = (samples + halo).next_multiple_of(match samples {
+            _ if is_flat => span * segments,
+            ..64 => 1,
+            _ => SPAN_STEP,
+        });
+        let side_by_side = strip_width * target.frame_count();
         let tiling = Self {
-            // A count that does not fit is refused with the grid.
-            across: across as u32,
+            strip_width: strip_width as u64,
             span: span as u32,
-            strips: strips as u32,
-            strip_width: (span + halo) as u32,
             segments: segments as u32,
             segment_rows: segment_rows as u32,
             segment_pixels: (span / channels) as u32,
             is_flat: is_flat.into(),
-            loads_by_columns: (!is_flat && strips == 1 && source.is_column_major()).into(),
+            loads_by_columns: (!is_flat && side_by_side >= BLOCK && source.is_column_major())
+                .into(),
         };
-        (tiling, Grid::of(across * height.div_ceil(rows * strips)))
+        (tiling, (side_by_side * height.div_ceil(rows)).div_ceil(span * segments))
     }
 }
 
 crate::driver::mirrored! {
     "ops/image/tile.cuh" {
         Tiling {
-            across, span, strips, strip_width, segments, segment_rows, segment_pixels, is_flat,
-            loads_by_columns,
+            strip_width, span, segments, segment_rows, segment_pixels, is_flat, loads_by_columns,
         },
     }
 }

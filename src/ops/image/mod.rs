@@ -1,18 +1,22 @@
 //! The image operations, and what they share: stacks, windows, tiles and a sampler.
 
 pub(crate) mod box_count;
+mod brick;
 pub(crate) mod convolve;
 pub(super) mod cpu;
 pub(super) mod cuda;
 pub(crate) mod filter;
 pub(crate) mod gradient;
 pub(crate) mod masks;
-pub(crate) mod median;
+mod order;
+pub(crate) mod rank;
 pub(crate) mod remap;
 pub(crate) mod resize;
 pub(crate) mod rotate;
 pub(crate) mod sampler;
+mod spans;
 pub(crate) mod stack;
+mod terms;
 pub(crate) mod warp;
 mod window;
 pub(crate) mod windowed;
@@ -22,7 +26,6 @@ use ndarray::{Dimension, Ix2, Ix3, Ix4, Ix5, Ix6, IxDyn};
 
 pub(super) use self::window::Window;
 use crate::error::{Result, ensure};
-use crate::layout::Layout;
 use crate::{Border, Real, host};
 
 pub(super) const MOST_CHANNELS: usize = 4;
@@ -40,22 +43,6 @@ impl ImageDim for Ix4 {}
 impl ImageDim for Ix5 {}
 impl ImageDim for Ix6 {}
 impl ImageDim for IxDyn {}
-
-/// The rows and columns of an image of this shape, whose channels are checked.
-pub(crate) fn size_of_image(shape: &[usize]) -> Result<(usize, usize)> {
-    ensure!(
-        shape.get(2).is_none_or(|channels| (1..=MOST_CHANNELS).contains(channels)),
-        ShapeMismatch,
-        "shape {shape:?} is no image: the last of three axes holds 1 to {MOST_CHANNELS} channels"
-    );
-    Ok((shape[0], shape[1]))
-}
-
-/// The same channels, with other rows and columns.
-pub(crate) fn resized<D: ImageDim>(mut dim: D, size: (usize, usize)) -> D {
-    (dim[0], dim[1]) = size;
-    dim
-}
 
 /// The constant of a border that extends an image, as a sample, or zero if it has none.
 fn checked_constant<T: Real>(border: Border) -> Result<T> {
@@ -85,14 +72,6 @@ pub(super) struct Image {
 }
 
 impl Image {
-    pub fn of(layout: &Layout) -> Self {
-        let axis = |axis: usize| match layout.shape.get(axis) {
-            Some(&length) => (length as i64, layout.strides[axis] as i64),
-            None => (1, 1),
-        };
-        Self::new(layout.start, [0, 1, 2].map(axis))
-    }
-
     /// From the length and stride of its rows, columns and channels.
     pub fn new(start: u64, [rows, columns, channels]: [(i64, i64); 3]) -> Self {
         // An axis of one element may have any stride, and gets that of adjacent samples.

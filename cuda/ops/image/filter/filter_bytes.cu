@@ -17,15 +17,16 @@ DEVICE u32 least_halves(u32 a, u32 b, u32 c) {
 #endif
 }
 
-// The rows of the pass are packed, aligned and whole vectors long. `inversion` is all ones for the greatest.
-KERNEL(BLOCK, 2) least_3x3(Pass pass, u32 constant, u32 inversion, u64 first_block) {
-  const Extent &across = pass.axes[ACROSS], &down = pass.axes[DOWN], &outer = pass.axes[OUTER], &outermost = pass.axes[OUTER + 1];
+// The rows of the pass are packed, aligned and whole vectors long.
+KERNEL(BLOCK, 2) least_3x3(Pass pass, u64 first_block) {
+  const Extent across = pass.axis(ACROSS), down = pass.axis(DOWN), deep = pass.axis(DEEP), outer = pass.axis(OUTER);
+  const u32 constant = pass.constant(), inversion = u32(pass.order.flip) * 0x01010101;
   u64 index = first_block * BLOCK + thread_in_grid();
   const i64 x = next_index(index, across.length / VECTOR) * VECTOR, top = next_index(index, (down.length + ROWS - 1) / ROWS) * ROWS;
-  const i64 plane = next_index(index, outer.length);
-  if (index >= outermost.length) return;
-  const u8* source = pass.source + plane * outer.source_stride + index * outermost.source_stride;
-  u8* to = pass.target + plane * outer.target_stride + index * outermost.target_stride + top * down.target_stride + x;
+  const i64 plane = next_index(index, deep.length);
+  if (index >= outer.length) return;
+  const u8* source = pass.source.start + plane * deep.source_stride + index * outer.source_stride;
+  u8* to = pass.target.start + plane * deep.target_stride + index * outer.target_stride + top * down.target_stride + x;
   const int height = min(i64(ROWS), down.length - top);
   const i64 left = resolve(pass.rule, x - 1, across.length), right = resolve(pass.rule, x + VECTOR, across.length);
   const i64 above = resolve(pass.rule, -1, down.source_length), below = resolve(pass.rule, down.source_length, down.source_length);

@@ -5,9 +5,6 @@
 // stores are adjacent.
 #include "ops/image/filter/pass.cuh"
 
-// The largest window; `LARGEST_FUSED` in src/ops/image/filter/pass.rs.
-constexpr int LARGEST = 65;
-
 // `Tiles` in src/ops/image/filter/cuda.rs. A row of a tile keeps its channels apart, `plane` cells each.
 struct Tiles {
   u64 channel_groups, across, down;
@@ -16,11 +13,6 @@ struct Tiles {
 
   DEVICE u32 pixel_of(u32 sample) const { return sample * reciprocal >> 16; }
   DEVICE u32 channel_of(u32 sample) const { return sample - pixel_of(sample) * channels; }
-};
-
-template <class Cell>
-struct Taps {
-  Cell down[LARGEST], across[LARGEST];
 };
 
 // What a block works out once.
@@ -47,13 +39,13 @@ struct Column {
   template <int N>
   DEVICE void read(Cell* into, int first) const {
 #pragma unroll
-    for (int k = 0; k < N; ++k) into[k] = Op::read(__ldg((const T*)(top + tile.rows[first + k])), numbers);
+    for (int k = 0; k < N; ++k) into[k] = Op::read(__ldg((const T*)(top + tile.rows[first + k])), pass, numbers);
     if (pass.rule != Rule::CONSTANT) return;
     const int start = tile.start - first, end = tile.end - first;
     if (start <= 0 && end >= N) return;
 #pragma unroll
     for (int k = 0; k < N; ++k)
-      if (k < start || k >= end) into[k] = Op::read(T(numbers.constant), numbers);
+      if (k < start || k >= end) into[k] = Op::read(pass.constant<T>(), pass, numbers);
   }
 };
 
@@ -87,21 +79,22 @@ DEVICE u32 fresh_thread() {
   return thread;
 }
 
-// The source holds `T`s. So does the target, unless they are the floats that an earlier pass left.
+// The source holds `T`s. So does the target, except that a sum may go between short integers and `f32`.
 template <class Op, class T, class Cell>
 DEVICE void filter_tile(const Pass& pass, const Numbers<Cell>& numbers, const Tiles& tiles, const Taps<Cell>& taps, u64 block) {
   // The outputs in a run, and so the rows of a tile; `rows` in src/ops/image/filter/cuda.rs.
-  constexpr int RUN = sizeof(Cell) == 4 ? 24 : 16, REACH = LARGEST + CHUNK - 1, NARROWEST = sizeof(T) == 4 ? 1 : sizeof(T);
+  constexpr int RUN = sizeof(Cell) == 4 ? 24 : 16, REACH = LARGEST_FUSED + CHUNK - 1;
+  constexpr int NARROWEST = Op::IS_SUM ? NARROWEST_FOR<Cell> : sizeof(T), WIDEST = Op::IS_SUM ? sizeof(Cell) : sizeof(T);
   // An odd number of vectors in a row spreads a column of them over all banks.
   constexpr int PER_VECTOR = VECTOR / sizeof(Cell), PITCH = BLOCK + PER_VECTOR;
   // The last run of a row reads beyond it, for results that are dropped.
   __shared__ __align__(VECTOR) Cell cells[RUN * PITCH + REACH];
   __shared__ Tile<RUN + REACH> tile;
-  const Extent &channels = pass.axes[CHANNELS], &across = pass.axes[ACROSS], &down = pass.axes[DOWN];
+  const Extent channels = pass.axis(CHANNELS), across = pass.axis(ACROSS), down = pass.axis(DOWN), deep = pass.axis(DEEP), outer = pass.axis(OUTER);
   const auto column_of = [&](u32 thread) { return cells + tiles.channel_of(thread) * tiles.plane + tiles.pixel_of(thread); };
 
   const i64 group = next_index(block, tiles.channel_groups), left = next_index(block, tiles.across) * tiles.span;
-  const i64 top = next_index(block, tiles.down) * RUN, outer = next_index(block, pass.axes[OUTER].length);
+  const i64 top = next_index(block, tiles.down) * RUN, plane = next_index(block, deep.length);
   const int width = min(i64(tiles.span), across.length - left);
   const i64 first_row = top + down.offset;
   if (threadIdx.x < RUN + REACH) {
@@ -111,17 +104,17 @@ DEVICE void filter_tile(const Pass& pass, const Numbers<Cell>& numbers, const Ti
     tile.start = max(-first_row, i64(0)), tile.end = min(down.source_length - first_row, i64(RUN + REACH));
     tile.width = width, tile.height = min(i64(RUN), down.length - top);
     tile.target_offset = group * channels.target_stride + left * across.target_stride + top * down.target_stride +
-                         outer * pass.axes[OUTER].target_stride + block * pass.axes[OUTER + 1].target_stride;
+                         plane * deep.target_stride + block * outer.target_stride;
   }
   const bool has_column = tiles.pixel_of(threadIdx.x) < width + across.size - 1;
   const i64 x = has_column ? resolve(pass.rule, left + across.offset + tiles.pixel_of(threadIdx.x), across.source_length) : 0;
-  const u8* source = pass.source + (group + tiles.channel_of(threadIdx.x)) * channels.source_stride + x * across.source_stride +
-                     outer * pass.axes[OUTER].source_stride + block * pass.axes[OUTER + 1].source_stride;
+  const u8* source = pass.source.start + (group + tiles.channel_of(threadIdx.x)) * channels.source_stride + x * across.source_stride +
+                     plane * deep.source_stride + block * outer.source_stride;
   __syncthreads();
 
   Cell results[RUN];
   if (x < 0) {
-    const Cell result = Op::repeated(Op::read(T(numbers.constant), numbers), numbers);
+    const Cell result = Op::repeated(Op::read(pass.constant<T>(), pass, numbers), numbers);
 #pragma unroll 1
     for (int k = 0; k < RUN; ++k) column_of(threadIdx.x)[k * PITCH] = result;
   } else if (has_column) {
@@ -160,8 +153,8 @@ DEVICE void filter_tile(const Pass& pass, const Numbers<Cell>& numbers, const Ti
     for (int k = 0; k < RUN; ++k) results[k] = run_at(at)[k * PITCH];
     stride = down.target_stride, count = tile.height;
   }
-  u8* to = pass.target + tile.target_offset + at.channel * channels.target_stride + at.row * down.target_stride + at.pixel * across.target_stride;
-  write_run<Op, NARROWEST, sizeof(T)>(pass, results, numbers, count, to, stride);
+  u8* to = pass.target.start + tile.target_offset + at.channel * channels.target_stride + at.row * down.target_stride + at.pixel * across.target_stride;
+  write_run<Op, NARROWEST, WIDEST>(pass, results, numbers, count, to, stride);
 }
 
 #define TILES(name, Op, T, Cell)                                                                \

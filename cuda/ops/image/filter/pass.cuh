@@ -1,31 +1,20 @@
 // One pass of a separable filter, and the two ways in which a thread computes a run of neighbouring
 // outputs along an axis. Both keep the run in registers, so that a sample is read about once.
 #pragma once
-#include "ops/image/image.cuh"
+#include "ops/image/window.cuh"
 
-// `Extent` in src/ops/image/filter/pass.rs. The window of output i starts at source sample i + offset.
-struct Extent {
-  i64 source_stride, target_stride;
-  i64 source_length, length;
-  i64 offset, size;
-};
+// The largest window of a pass along two axes; `LARGEST_FUSED` in src/ops/image/filter/pass.rs.
+constexpr int LARGEST_FUSED = 65;
 
-// The places of the axes in a pass, the densest first.
-constexpr int CHANNELS = 0, ACROSS = 1, DOWN = 2, OUTER = 3, AXES = 5;
-
-// `Pass` in the same file. Strides count bytes.
-struct Pass {
-  const u8* source;
-  u8* target;
-  Extent axes[AXES];
-  Rule rule;
-  u32 source_bytes, target_bytes, padding;
+template <class Cell>
+struct Taps {
+  Cell down[LARGEST_FUSED], across[LARGEST_FUSED];
 };
 
 // `Numbers` in src/ops/image/filter/cuda.rs, which explains how sums of floats use them.
 template <class Cell>
 struct Numbers {
-  Cell constant, headroom, column_total, scale, rest_of_scale;
+  Cell headroom, column_total, scale, rest_of_scale;
 };
 
 // Samples are read this many at a time, beyond the first of each window.
@@ -34,28 +23,28 @@ constexpr int CHUNK = 8;
 // The operations. `read` makes a cell of a sample, `written` a sample of a cell, and `repeated` gives
 // the result for a column of a window that holds one cell throughout.
 struct Weighted {
-  static constexpr bool IS_WEIGHTED = true;
-  template <class T, class Cell> static DEVICE Cell read(T sample, const Numbers<Cell>&) { return sample; }
+  static constexpr bool IS_WEIGHTED = true, IS_SUM = true;
+  template <class T, class Cell> static DEVICE Cell read(T sample, const Pass& pass, const Numbers<Cell>&) { return pass.order.number<Cell>(sample); }
 
   template <class T, class Cell>
-  static DEVICE T written(Cell cell, const Numbers<Cell>& numbers) {
-    return nearest_sample<T>(sizeof(T) < 4 ? cell : saturating_product(cell, numbers.scale));
+  static DEVICE T written(Cell cell, const Pass& pass, const Numbers<Cell>& numbers) {
+    return pass.nearest<T>(sizeof(T) < 4 ? cell : saturating_product(cell, numbers.scale));
   }
 
   template <class Cell> static DEVICE Cell repeated(Cell cell, const Numbers<Cell>& numbers) { return cell * numbers.column_total; }
 };
 
 struct Mean {
-  static constexpr bool IS_WEIGHTED = false;
+  static constexpr bool IS_WEIGHTED = false, IS_SUM = true;
 
   template <class T, class Cell>
-  static DEVICE Cell read(T sample, const Numbers<Cell>& numbers) {
-    return sizeof(T) < 4 ? Cell(sample) : sample * numbers.headroom;
+  static DEVICE Cell read(T sample, const Pass& pass, const Numbers<Cell>& numbers) {
+    return sizeof(T) < 4 ? pass.order.number<Cell>(sample) : sample * numbers.headroom;
   }
 
   template <class T, class Cell>
-  static DEVICE T written(Cell cell, const Numbers<Cell>& numbers) {
-    return nearest_sample<T>(sizeof(T) < 4 ? cell * numbers.scale : fma(cell, numbers.scale, cell * numbers.rest_of_scale));
+  static DEVICE T written(Cell cell, const Pass& pass, const Numbers<Cell>& numbers) {
+    return pass.nearest<T>(sizeof(T) < 4 ? cell * numbers.scale : fma(cell, numbers.scale, cell * numbers.rest_of_scale));
   }
 
   template <class Cell> static DEVICE Cell repeated(Cell cell, const Numbers<Cell>& numbers) { return cell * numbers.column_total; }
@@ -63,36 +52,20 @@ struct Mean {
   template <class Cell> static DEVICE Cell merge(Cell a, Cell b) { return a + b; }
 };
 
-// A cell holds the bits of an integer that sorts as its sample does, with NaN first. A negative scale
-// reverses the order of the numbers, and so finds the greatest.
+// A cell holds the bits of a key. The pass's order puts NaN first, and is reversed for the greatest.
 struct Least {
-  static constexpr bool IS_WEIGHTED = false;
-  static DEVICE i32 bits(f32 cell) { return __float_as_int(cell); }
-  static DEVICE i64 bits(f64 cell) { return __double_as_longlong(cell); }
-  template <class Key> static DEVICE Key sign(Key key) { return key >> (8 * sizeof(Key) - 1); }
-  template <class Key> static DEVICE Key first(Key) { return Key(u64(1) << (8 * sizeof(Key) - 1)); }
-  // Inverting the magnitude of negative floats makes them sort; doing so again undoes it. CUDA 11.8
-  // miscompiles the plainer `sign(key) & ~first(key)` to a `bfe` of one bit.
-  template <class Key> static DEVICE Key sorting(Key key) { return key ^ sign(key) ^ (key & first(key)); }
-
-  template <class T, class Cell>
-  static DEVICE Cell read(T sample, const Numbers<Cell>& numbers) {
-    const auto reversal = sign(bits(numbers.scale));
-    if constexpr (sizeof(T) < 4) return bit_cast<Cell>(sample ^ reversal);
-    else return bit_cast<Cell>(isnan(sample) ? first(reversal) : sorting(bits(Cell(sample))) ^ reversal);
-  }
-
-  template <class T, class Cell>
-  static DEVICE T written(Cell cell, const Numbers<Cell>& numbers) {
-    const auto key = bits(cell) ^ sign(bits(numbers.scale));
-    if constexpr (sizeof(T) < 4) return key;
-    else return bit_cast<Cell>(sorting(key));
-  }
-
+  static constexpr bool IS_WEIGHTED = false, IS_SUM = false;
+  template <class Cell> static DEVICE Order::Key<Cell> key(Cell cell) { return bit_cast<Order::Key<Cell>>(cell); }
+  template <class T, class Cell> static DEVICE Cell read(T sample, const Pass& pass, const Numbers<Cell>&) { return bit_cast<Cell>(pass.order.key(sample)); }
+  template <class T, class Cell> static DEVICE T written(Cell cell, const Pass& pass, const Numbers<Cell>&) { return pass.order.sample<T>(key(cell)); }
   template <class Cell> static DEVICE Cell repeated(Cell cell, const Numbers<Cell>&) { return cell; }
-  template <class Cell> static DEVICE Cell identity() { return bit_cast<Cell>(~first(bits(Cell()))); }
-  template <class Cell> static DEVICE Cell merge(Cell a, Cell b) { return bit_cast<Cell>(min(bits(a), bits(b))); }
+  template <class Cell> static DEVICE Cell identity() { return bit_cast<Cell>(~u64(0)); }
+  template <class Cell> static DEVICE Cell merge(Cell a, Cell b) { return bit_cast<Cell>(min(key(a), key(b))); }
 };
+
+// The bytes of the narrowest samples that go with these cells, unless a kernel says otherwise.
+template <class Cell>
+constexpr int NARROWEST_FOR = sizeof(Cell) == 8 ? 8 : 1;
 
 // Applies each tap to the whole run, over samples that slide through registers. The window has at
 // most LARGEST samples. `sum_of_constant` in src/ops/image/filter/cuda.rs rounds in the same order.
@@ -182,6 +155,6 @@ DEVICE void write_run(const Pass& pass, const Cell (&results)[RUN], const Number
     using T = decltype(zero);
 #pragma unroll
     for (int k = 0; k < RUN; ++k, to += stride)
-      if (k < count) *(T*)to = Op::template written<T>(results[k], numbers);
+      if (k < count) *(T*)to = Op::template written<T>(results[k], pass, numbers);
   });
 }

@@ -19,7 +19,7 @@ pub struct Arguments {
     #[command(flatten)]
     files: Files,
 
-    /// The weights: a matrix of up to 63x63 real numbers
+    /// The weights: a matrix of up to 262,144 real numbers
     #[arg(value_name = "FILTER.npy")]
     filter: PathBuf,
 

@@ -2,13 +2,18 @@
 //! launch, and lets the taps travel as arguments.
 
 use bytemuck::{Pod, Zeroable};
+use ndarray::Slice;
 
-use super::{Convolvable, Taps};
-use crate::Result;
+use super::Taps;
 use crate::driver::Stream;
 use crate::driver::embedded::CONVOLVE;
+use crate::dtype::DType;
 use crate::ops::image::Window;
-use crate::ops::image::cuda::Tiling;
+use crate::ops::image::cuda::{Blocks, Tiling};
+use crate::ops::image::terms::cuda::MOST_TERMS;
+use crate::ops::image::terms::{self, Fold};
+use crate::ops::image::window::DEEP;
+use crate::{Float, Result};
 
 /// `PIECE` and `COLUMN_BYTES` in cuda/ops/image/convolve.cu.
 const PIECE: usize = 9;
@@ -24,50 +29,87 @@ struct Piece {
     height: u32,
     width: u32,
     is_added: u32,
+    is_transposed: u32,
+    filter: u64,
 }
 
 /// # Safety
-/// As for [`super::cpu::run`], on this queue.
-pub(super) unsafe fn run<T: Convolvable>(
+/// As for [`terms::cuda::run`] with the taps' terms, from samples of this type.
+pub(super) unsafe fn run(
     stream: &Stream,
     window: &Window,
-    taps: &Taps<T::Convolved>,
+    sample: DType,
+    mut taps: Taps<'_>,
 ) -> Result<()> {
-    let rows = COLUMN_BYTES / size_of::<T::Convolved>();
-    let columns = taps.values.chunks(PIECE * taps.height);
-    let mut window = window.along_rows(Tiling::narrowest(taps.width.min(PIECE)));
-    let (top, left) = (window.top, window.left);
-    for (right, columns) in (0..).step_by(PIECE).zip(columns) {
-        for down in (0..taps.height).step_by(PIECE) {
-            let (height, width) = (PIECE.min(taps.height - down), columns.len() / taps.height);
-            let mut values = [[T::Convolved::zeroed(); PIECE]; PIECE];
-            for (part, column) in values.iter_mut().zip(columns.chunks(taps.height)) {
-                part[..height].copy_from_slice(&column[down..][..height]);
+    // A single row is no transposed column.
+    if taps.values.dim().1 == 1 && taps.places[0] == 0 {
+        taps.values.swap_axes(0, 1);
+        taps.places.swap(0, 1);
+    }
+    let (rows, columns, planes) = taps.values.dim();
+    let sides = [PIECE, PIECE, MOST_TERMS / (rows.min(PIECE) * columns.min(PIECE))];
+    let counts = (planes.div_ceil(sides[2]), columns.div_ceil(PIECE), rows.div_ceil(PIECE));
+    for (number, (plane, column, row)) in ndarray::indices(counts).into_iter().enumerate() {
+        let (corner, mut piece) = ([row * PIECE, column * PIECE, plane * sides[2]], taps);
+        piece.values.slice_each_axis_inplace(|it| {
+            let (first, side) = (corner[it.axis.0], sides[it.axis.0]);
+            Slice::from(first..it.len.min(first + side))
+        });
+        let part = window.part(taps.turned(corner), taps.turned(piece.values.dim().into()));
+        let (fold, is_added) = (Fold::Sum { filter: taps.filter }, number > 0);
+        // SAFETY: the caller vouches for the window, and the first piece writes the target.
+        unsafe {
+            match sample {
+                _ if window.sizes[DEEP] > 1 => {
+                    terms::cuda::run(stream, &part, fold, &mut piece.terms()?, is_added)
+                }
+                DType::F64 => by_tiles::<f64>(stream, &part, sample, piece, is_added),
+                _ => by_tiles::<f32>(stream, &part, sample, piece, is_added),
             }
-            // Integer samples have no NaN for a zero to keep out.
-            let has_zeros = size_of::<T>() >= 4
-                && values[..width].iter().any(|it| it[..height].contains(&Zeroable::zeroed()));
-            let name =
-                format!("convolve_{}{}", if has_zeros { "with_zeros_" } else { "" }, T::NAME);
-            let is_added = u32::from(down > 0 || right > 0);
-            let piece = Piece { height: height as u32, width: width as u32, is_added };
-            let (size, offset) =
-                (window.turned((height, width)), window.turned((down as i64, right)));
-            (window.top, window.left) = (top + offset.0, left + offset.1);
-            let bytes = size_of::<T::Convolved>();
-            let cycles = (height * width + OVERHEAD) * if bytes == 8 { 16 } else { 2 };
-            for part in window.pieces(&stream.gpu.card, bytes, cycles) {
-                let (tiling, grid) = Tiling::new(&part, (rows, rows + PIECE - 1), size);
-                // SAFETY: the caller vouches for the window, and the tiling suits this piece.
-                unsafe {
-                    stream.launch(&CONVOLVE, &name, grid, [&part, &tiling, &values, &piece])
-                }?;
-            }
-        }
+        }?;
     }
     Ok(())
 }
 
+/// # Safety
+/// As for [`run`] to `Out`s, with one piece whose rows and columns lie down and across, in either order.
+unsafe fn by_tiles<Out: Float>(
+    stream: &Stream,
+    window: &Window,
+    sample: DType,
+    Taps { values, places, filter }: Taps<'_>,
+    is_added: bool,
+) -> Result<()> {
+    let mut columns = [[Out::zeroed(); PIECE]; PIECE];
+    let mut has_zeros = filter != 0;
+    for ((row, column, _), &value) in values.indexed_iter() {
+        columns[column][row] = Out::nearest(value);
+        has_zeros |= columns[column][row] == Out::zeroed();
+    }
+    // Integer samples have no NaN for a zero to keep out.
+    let name = format!(
+        "convolve_{}{sample}",
+        if has_zeros && sample.is_float() { "with_zeros_" } else { "" }
+    );
+    let (height, width) = (values.dim().0 as u32, values.dim().1 as u32);
+    let is_transposed = u32::from(places[0] == 0);
+    let piece = Piece { height, width, is_added: is_added.into(), is_transposed, filter };
+    let rows = COLUMN_BYTES / size_of::<Out>();
+    let (tiling, count) = Tiling::new(window, rows, rows + PIECE - 1);
+    let cycles = rows * (values.len() + OVERHEAD) * if size_of::<Out>() == 8 { 16 } else { 2 };
+    // SAFETY: the caller vouches for the window, and the tiling suits this piece.
+    unsafe {
+        Blocks::new(count, cycles).launch(
+            stream,
+            &CONVOLVE,
+            &name,
+            &[window, &tiling, &columns, &piece],
+        )
+    }
+}
+
 crate::driver::mirrored! {
-    "ops/image/convolve.cu" { Piece { height, width, is_added }, PIECE, COLUMN_BYTES }
+    "ops/image/convolve.cu" {
+        Piece { height, width, is_added, is_transposed, filter }, PIECE, COLUMN_BYTES,
+    }
 }

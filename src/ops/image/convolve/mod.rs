@@ -1,31 +1,33 @@
 //! Convolution with any filter.
 
-mod cpu;
 mod cuda;
 
 use std::sync::Arc;
 
-use ndarray::ArrayRef2;
+use ndarray::{ArrayRef, ArrayView3, ArrayViewD, Axis, Dimension, IxDyn};
 
 use crate::device::Backend;
-use crate::dtype::{DType, with_type};
 use crate::error::{Result, during, ensure};
+use crate::layout::{Axes, Layout};
 use crate::number::sealed::Number as _;
+use crate::ops::image::checked_constant;
+use crate::ops::image::spans::{self, Placement, Span};
+use crate::ops::image::stack::NamedAxes;
+use crate::ops::image::terms::{self, Fold, Term};
+use crate::ops::image::window::{Arrangement, Preference, Typed, in_three_axes};
 use crate::ops::image::windowed::{self, InBands, Needs};
-use crate::ops::image::{Window, checked_constant, resized, size_of_image};
 use crate::{
-    Border, Device, DeviceArray, Float, ImageDim, Real, Storage, StorageMut, View, ViewMut,
-    Windowed,
+    Border, Device, DeviceArray, Float, Real, Storage, StorageMut, View, ViewMut, Windowed, host,
 };
 
-/// The longest side of a filter. Beyond it, a Fourier transform is the better way.
-const LARGEST: usize = 63;
+/// The most weights in a filter. Long before it, a Fourier transform is the faster way.
+const MOST_WEIGHTS: usize = 1 << 18;
 
 const ZEROS: Border = Border::Constant(0.0);
 
-/// A sample that can be convolved or [filtered](crate::Filter): `u8`, `u16`, `f32` or `f64`. Sealed.
+/// A sample that can be convolved: `u8`, `u16`, `i16`, `f32` or `f64`. Sealed.
 #[diagnostic::on_unimplemented(
-    message = "filters take `u8`, `u16`, `f32` or `f64`, not `{Self}`",
+    message = "a convolution takes `u8`, `u16`, `i16`, `f32` or `f64`, not `{Self}`",
     note = "convert the array with `cast`"
 )]
 pub trait Convolvable: Real {
@@ -41,7 +43,7 @@ macro_rules! convolvable {
     )*};
 }
 
-convolvable!(u8 gives f32, u16 gives f32, f32 gives f32, f64 gives f64);
+convolvable!(u8 gives f32, u16 gives f32, i16 gives f32, f32 gives f32, f64 gives f64);
 
 /// Which part of a convolution is kept, for an H×W image and an h×w filter.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -56,9 +58,9 @@ pub enum ConvolveMode {
     Valid,
 }
 
-/// The convolution of an image with a filter of up to 63×63, each channel on its own.
+/// The convolution of a signal, an image or a volume with a filter, each channel and frame on its own.
 ///
-/// It is `scipy.signal.convolve2d`, with zeros outside the image, but the default mode is
+/// It is `scipy.signal.convolve`, with zeros outside the image, but the default mode is
 /// [`Same`](ConvolveMode::Same). The filter is turned by half a turn, which OpenCV's `filter2D` and
 /// PyTorch's `conv2d` do not do. As in `scipy.ndimage`, a weight of zero keeps a NaN or an infinity out.
 ///
@@ -73,27 +75,90 @@ pub enum ConvolveMode {
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Convolve {
-    size: (usize, usize),
-    /// Row-major, and empty if the size is not allowed.
-    weights: Arc<[f64]>,
+    shape: Axes<usize>,
+    weights: Weights,
+    is_correlation: bool,
     mode: ConvolveMode,
+    placement: Placement,
     border: Border,
 }
 
-/// A filter turned by half a turn, column after column.
-struct Taps<T> {
-    values: Vec<T>,
-    height: usize,
-    width: usize,
+/// In row-major order. There are none if the shape is not allowed.
+#[derive(Clone, Debug)]
+enum Weights {
+    Host(Arc<[f64]>),
+    Card(Arc<DeviceArray<f64, IxDyn>>),
 }
 
 impl Convolve {
-    /// A convolution with this filter, of any real type and layout. Its sides may be even.
-    pub fn new<W: Real>(filter: &ArrayRef2<W>) -> Self {
-        let size = filter.dim();
-        let kept = if size.0.max(size.1) <= LARGEST { filter.len() } else { 0 };
+    /// A convolution with this filter, of any real type and layout. Its sides may be even, and up to
+    /// three may be longer than 1.
+    pub fn new<W: Real, E: Dimension>(filter: &ArrayRef<W, E>) -> Self {
+        let kept = if filter.len() <= MOST_WEIGHTS { filter.len() } else { 0 };
         let weights = filter.iter().take(kept).map(|weight| weight.to_f64()).collect();
-        Self { size, weights, mode: ConvolveMode::default(), border: ZEROS }
+        Self::of(filter.shape(), Weights::Host(weights))
+    }
+
+    /// The same with a copy of a filter that is on a device. Nothing waits for a card, so its weights
+    /// are not checked to be finite.
+    ///
+    /// ```
+    /// use warpline::{Convolve, Device};
+    ///
+    /// let device = Device::best();
+    /// let (signal, filter) = (device.full(4, 8_u8)?, device.upload_slice(&[0.25_f32, 0.5, 0.25])?);
+    /// assert_eq!(Convolve::on_device(&filter)?.run(&signal)?.to_vec()?, [6.0, 8.0, 8.0, 6.0]);
+    /// # Ok::<(), warpline::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the filter's shape is not allowed, or there is no room for the copy.
+    pub fn on_device<W: Real, E: Dimension>(
+        filter: &DeviceArray<W, E, impl Storage>,
+    ) -> Result<Self> {
+        during("convolve", || {
+            spans::expect_window("the filter", filter.shape(), MOST_WEIGHTS)?;
+            let mut copy = filter.device().unwritten(IxDyn(filter.shape()))?;
+            filter.view().into_dyn().cast_into(&mut copy)?;
+            let weights = match filter.device().backend() {
+                Backend::Cpu(_) => Weights::Host(copy.to_vec()?.into()),
+                Backend::Cuda(_) => Weights::Card(Arc::new(copy)),
+            };
+            Ok(Self::of(filter.shape(), weights))
+        })
+    }
+
+    fn of(shape: &[usize], weights: Weights) -> Self {
+        let (mode, placement) = Default::default();
+        Self { shape: shape.into(), weights, is_correlation: false, mode, placement, border: ZEROS }
+    }
+
+    /// The axis of the array that each axis of the filter lies along. Every other is carried along, as
+    /// frames or channels. The default is the first ones, and one more may follow for channels.
+    ///
+    /// ```
+    /// use warpline::{Convolve, Device, ndarray::{Array2, Axis}};
+    ///
+    /// let frames = Device::best().full((100, 8, 8), 1_i16)?;
+    /// let sums = Convolve::new(&Array2::<f32>::ones((3, 3))).axes([Axis(1), Axis(2)]).run(&frames)?;
+    /// assert_eq!(sums.min_max()?, (4.0, 9.0));
+    /// # Ok::<(), warpline::Error>(())
+    /// ```
+    pub fn axes(mut self, axes: impl IntoIterator<Item = Axis>) -> Self {
+        self.placement.axes = NamedAxes::new(axes);
+        self
+    }
+
+    /// Whether the filter is left unturned, as by `scipy.ndimage.correlate`, OpenCV and PyTorch.
+    pub fn correlation(self, is_correlation: bool) -> Self {
+        Self { is_correlation, ..self }
+    }
+
+    /// In mode `Same`, how much earlier the window starts along each axis of the filter, as in
+    /// `scipy.ndimage.correlate`. It must still hold its own sample.
+    pub fn origins(mut self, origins: impl AsRef<[isize]>) -> Self {
+        self.placement.origins = Some(origins.as_ref().into());
+        self
     }
 
     /// Which part of the result is kept.
@@ -119,20 +184,25 @@ impl Convolve {
     /// The rows and columns of the result, for an image of that many. An empty side stays empty.
     ///
     /// # Errors
-    /// If the filter is empty or above 63×63, or in mode `Valid` is larger than the image.
-    pub fn output_size(&self, image_size: (usize, usize)) -> Result<(usize, usize)> {
-        during("convolve", || self.size_for(image_size))
+    /// If the filter is empty, has over 2¹⁸ weights or has not two axes, or in mode `Valid` is larger
+    /// than the image.
+    pub fn output_size(&self, (rows, columns): (usize, usize)) -> Result<(usize, usize)> {
+        during("convolve", || {
+            let sides = self.sides_for(&[rows, columns])?;
+            Ok((sides[0], sides[1]))
+        })
     }
 
-    /// The convolved image.
+    /// The convolved array.
     ///
     /// # Errors
-    /// As for [`output_size`](Self::output_size), or if a weight is not finite in the result's
-    /// type, the border does not suit, or the image does not have 1 to 4 channels.
-    pub fn run<T: Convolvable, D: ImageDim>(
+    /// If the filter's shape is not allowed, a weight is not finite in the result's type, or the
+    /// axes, origins, mode or border do not suit the array.
+    pub fn run<T: Convolvable, D: Dimension>(
         &self,
         image: &DeviceArray<T, D, impl Storage>,
     ) -> Result<DeviceArray<T::Convolved, D>> {
+        self.expect_filter_on(image.device())?;
         windowed::run(self, &image.view())
     }
 
@@ -140,95 +210,162 @@ impl Convolve {
     ///
     /// # Errors
     /// As for `run`, or if the output has the wrong shape or device. It is then not written.
-    pub fn run_into<T: Convolvable, D: ImageDim>(
+    pub fn run_into<T: Convolvable, D: Dimension>(
         &self,
         image: &DeviceArray<T, D, impl Storage>,
         output: &mut DeviceArray<T::Convolved, D, impl StorageMut>,
     ) -> Result<()> {
+        self.expect_filter_on(image.device())?;
         windowed::run_into(self, &image.view(), &mut output.view_mut())
     }
 
-    /// How far before an output its window starts, along a side of the filter.
-    fn lead(&self, side: usize) -> usize {
-        match self.mode {
-            ConvolveMode::Full => side - 1,
-            ConvolveMode::Same => side / 2,
-            ConvolveMode::Valid => 0,
-        }
+    fn expect_filter_on(&self, device: &Device) -> Result<()> {
+        let Weights::Card(weights) = &self.weights else { return Ok(()) };
+        during("convolve", || device.expect_same("the filter", weights.device()))
     }
 
-    fn size_for(&self, (height, width): (usize, usize)) -> Result<(usize, usize)> {
-        let (rows, columns) = self.size;
+    /// The lengths of the result along the filter's axes, from those of the input.
+    fn sides_for(&self, image: &[usize]) -> Result<Axes<usize>> {
+        let filter = &self.shape[..];
+        spans::expect_window("the filter", filter, MOST_WEIGHTS)?;
         ensure!(
-            !self.weights.is_empty(),
-            InvalidArgument,
-            "the filter has shape [{rows}, {columns}], but its sides must be from 1 to {LARGEST}"
-        );
-        let fits = (rows <= height && columns <= width) || height == 0 || width == 0;
-        ensure!(
-            fits || self.mode != ConvolveMode::Valid,
+            filter.len() == image.len(),
             ShapeMismatch,
-            "in mode valid the filter, [{rows}, {columns}], must fit in the image, [{height}, {width}]"
+            "the filter, {filter:?}, has not two axes"
         );
-        let side = |image: usize, filter: usize| match self.mode {
+        let fits = filter.iter().zip(image).all(|(filter, image)| filter <= image);
+        ensure!(
+            fits || image.contains(&0) || self.mode != ConvolveMode::Valid,
+            ShapeMismatch,
+            "in mode valid the filter, {filter:?}, must fit in the image, {image:?}"
+        );
+        let side = |(&image, &filter): (&usize, &usize)| match self.mode {
             ConvolveMode::Full if image > 0 => image.saturating_add(filter - 1),
             ConvolveMode::Valid => image.saturating_sub(filter - 1),
             _ => image,
         };
-        Ok((side(height, rows), side(width, columns)))
+        Ok(image.iter().zip(filter).map(side).collect())
+    }
+
+    fn spans(&self, shape: &[usize]) -> Result<Axes<Span>> {
+        spans::expect_window("the filter", &self.shape, MOST_WEIGHTS)?;
+        let (mut spans, mode) = (self.placement.spans(shape, &self.shape)?, self.mode);
+        if mode != ConvolveMode::Same {
+            let border = self.border;
+            ensure!(
+                border == ZEROS,
+                InvalidArgument,
+                "the border is {border:?}, which needs the mode Same, not {mode:?}"
+            );
+            let origins = &self.placement.origins;
+            ensure!(origins.is_none(), InvalidArgument, "origins need the mode Same, not {mode:?}");
+            for span in &mut spans {
+                span.offset = if mode == ConvolveMode::Full { 1 - span.size as i64 } else { 0 };
+            }
+        }
+        Ok(spans)
     }
 
     /// # Safety
-    /// On this device the window's source is readable samples of this type, and its target is writable
-    /// outputs that overlap nothing.
-    unsafe fn apply(&self, device: &Device, window: &Window, sample: DType) -> Result<()> {
-        // SAFETY: the caller's promise is the back end's.
-        unsafe {
-            with_type!(sample, |T: Convolvable| match device.backend() {
-                _ if window.target.is_empty() => {}
-                Backend::Cpu(_) => cpu::run::<T>(window, &self.taps()),
-                Backend::Cuda(stream) => cuda::run::<T>(stream, window, &self.taps())?,
-            })
+    /// As for [`InBands::run_rows`], on this device.
+    unsafe fn apply(
+        &self,
+        device: &Device,
+        source: Typed<'_>,
+        first: usize,
+        target: Typed<'_>,
+    ) -> Result<()> {
+        if target.0.len() == 0 {
+            return Ok(());
         }
-        Ok(())
-    }
+        let mut spans = self.spans(&source.0.shape)?;
+        spans.retain(|span| span.size > 1);
+        let rows: Layout = spans::from_row(first, [source.0, target.0], &mut spans);
+        let arrays = [(&rows, source.1), target];
+        let arrangement = Arrangement::new(arrays, &spans, self.border, Preference::of(device));
 
-    fn taps<T: Float>(&self) -> Taps<T> {
-        let (height, width) = self.size;
-        let tap = |at: usize| self.weights[at % height * width + at / height].converted();
-        Taps { values: (0..height * width).rev().map(tap).collect(), height, width }
+        let (values, filter): (Arc<[f64]>, _) = match &self.weights {
+            Weights::Host(weights) => (weights.clone(), 0),
+            Weights::Card(weights) if weights.device() == device => {
+                ((0..weights.len()).map(|at| at as f64).collect(), weights.raw_address())
+            }
+            // A pipeline works on queues of its own.
+            Weights::Card(weights) => (weights.to_vec()?.into(), 0),
+        };
+        let values =
+            ArrayViewD::from_shape(&self.shape[..], &values).expect("there is one for each");
+        let mut values = in_three_axes(values);
+        if !self.is_correlation {
+            (0..3).for_each(|axis| values.invert_axis(Axis(axis)));
+        }
+        let taps = Taps { values, places: arrangement.places, filter };
+        // SAFETY: the caller vouches for the arrays, and the taps fill the windows.
+        arrangement.windows().try_for_each(|window| unsafe {
+            match device.backend() {
+                Backend::Cpu(_) => terms::cpu::run(&window, Fold::Sum { filter }, &taps.terms()?),
+                Backend::Cuda(stream) => cuda::run(stream, &window, source.1, taps),
+            }
+        })
     }
 }
 
-impl<T: Convolvable, D: ImageDim> Windowed<T, D> for Convolve {
+/// The weights by which a window's samples are multiplied.
+#[derive(Clone, Copy)]
+struct Taps<'a> {
+    /// Along the filter's own long axes.
+    values: ArrayView3<'a, f64>,
+    /// Which axis of the window each of those is: 0 across, 1 down or 2 deep.
+    places: [usize; 3],
+    /// As in [`Fold::Sum`].
+    filter: u64,
+}
+
+impl Taps<'_> {
+    /// Numbers for the filter's axes, for the window's.
+    fn turned(&self, numbers: [usize; 3]) -> [usize; 3] {
+        let mut turned = [0; 3];
+        self.places.into_iter().zip(numbers).for_each(|(place, number)| turned[place] = number);
+        turned
+    }
+
+    /// They go column by column through the filter, so that a sum rounds alike in every layout.
+    fn terms(&self) -> Result<Vec<Term>> {
+        let term = |((plane, column, row), &value)| Term {
+            place: self.turned([row, column, plane]),
+            level: 0,
+            value,
+        };
+        host::collected(self.values.len(), self.values.t().indexed_iter().map(term))
+    }
+}
+
+impl<T: Convolvable, D: Dimension> Windowed<T, D> for Convolve {
     type Output = T::Convolved;
 }
 
-impl<T: Convolvable, D: ImageDim> InBands<T, D, T::Convolved> for Convolve {
+impl<T: Convolvable, D: Dimension> InBands<T, D, T::Convolved> for Convolve {
     const NAME: &'static str = "convolve";
 
-    fn needs(&self, image: D) -> Result<Needs<D>> {
-        let size = self.size_for(size_of_image(image.slice())?)?;
-        for (index, &weight) in self.weights.iter().enumerate() {
-            let (row, column) = (index / self.size.1, index % self.size.1);
+    fn needs(&self, mut shape: D) -> Result<Needs<D>> {
+        checked_constant::<T>(self.border)?;
+        let spans = self.spans(shape.slice())?;
+        let sides = self.sides_for(&Axes::from_iter(spans.iter().map(|span| shape[span.axis])))?;
+        spans.iter().zip(sides).for_each(|(span, side)| shape[span.axis] = side);
+        let weights = if let Weights::Host(weights) = &self.weights { &weights[..] } else { &[] };
+        for (index, &weight) in weights.iter().enumerate() {
             ensure!(
                 weight.converted::<T::Convolved>().to_f64().is_finite(),
                 InvalidArgument,
-                "the weight at [{row}, {column}] is {weight:?}, but must be a finite {}",
+                "the weight at {:?} is {weight:?}, but must be a finite {}",
+                ndarray::indices(&self.shape[..])
+                    .into_iter()
+                    .nth(index)
+                    .unwrap_or_default()
+                    .slice(),
                 T::Convolved::NAME
             );
         }
-        let (border, mode, above) = (self.border, self.mode, self.lead(self.size.0));
-        checked_constant::<T>(border)?;
-        ensure!(
-            border == ZEROS || mode == ConvolveMode::Same,
-            InvalidArgument,
-            "the border is {border:?}, which needs the mode Same, not {mode:?}"
-        );
-        // A border may mirror as many rows below as the window has above.
-        let below = if border == ZEROS { self.size.0 - 1 - above } else { above };
-        let wraps = border == Border::Wrap;
-        Ok(Needs { output: resized(image, size), halo: (above, below), wraps, scratch_bytes: 0 })
+        Ok(spans::needs(shape, spans.into_iter().map(|span| (span, self.border)), 0))
     }
 
     unsafe fn run_rows(
@@ -237,11 +374,8 @@ impl<T: Convolvable, D: ImageDim> InBands<T, D, T::Convolved> for Convolve {
         first: usize,
         output: &mut ViewMut<'_, T::Convolved, D>,
     ) -> Result<()> {
-        let [above, before] = [self.size.0, self.size.1].map(|side| self.lead(side) as i64);
-        let corner = (first as i64 - above, -before);
-        let window = Window::new::<T>(image.layout(), output.layout(), corner, self.border)?;
-        // SAFETY: the image is borrowed, and the output exclusively. The caller vouches that they
-        // agree in device and channels.
-        unsafe { self.apply(image.device(), &window, T::DTYPE) }
+        let (source, target) = ((image.layout(), T::DTYPE), (output.layout(), T::Convolved::DTYPE));
+        // SAFETY: the image is borrowed, and the output exclusively. The caller vouches for its shape.
+        unsafe { self.apply(image.device(), source, first, target) }
     }
 }

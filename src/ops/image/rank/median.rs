@@ -1,21 +1,21 @@
 //! The median filter.
 
-mod cpu;
-mod cuda;
-mod network;
+use ndarray::{Axis, IxDyn, aview0};
 
-use crate::device::Backend;
+use super::{Job, Wanted};
 use crate::error::{Result, ensure};
-use crate::layout::{self, Layout};
+use crate::layout::{self, Axes, Layout};
+use crate::ops::image::spans::{self, Span};
+use crate::ops::image::stack::NamedAxes;
 use crate::ops::image::windowed::{self, InBands, Needs};
-use crate::ops::image::{Window, size_of_image};
 use crate::{
-    Border, Device, DeviceArray, ImageDim, Sample, Storage, StorageMut, View, ViewMut, Windowed,
+    Border, Device, DeviceArray, ImageDim, Real, Storage, StorageMut, View, ViewMut, Windowed,
 };
 
 const LARGEST: usize = 31;
 
-/// Replaces each sample by the median of a square window around it, each channel on its own.
+/// Replaces each sample by the median of a square window around it, each channel and frame on
+/// its own. [`Rank`](crate::Rank) takes any other window.
 ///
 /// It is `scipy.ndimage.median_filter`, but the default [`Border`] is `Nearest`, as in OpenCV. NaN
 /// sorts last. The window may be larger than the image. Every device gives the same values.
@@ -32,13 +32,29 @@ const LARGEST: usize = 31;
 #[must_use]
 pub struct Median {
     size: usize,
+    axes: NamedAxes,
     border: Border,
 }
 
 impl Median {
     /// A window of `size`×`size` pixels, where `size` is odd and at most 31.
     pub fn new(size: usize) -> Self {
-        Self { size, border: Border::default() }
+        Self { size, axes: NamedAxes::default(), border: Border::default() }
+    }
+
+    /// The axes of the rows and of the columns. Every other is carried along, as frames or channels.
+    /// The default is H×W or H×W×C.
+    ///
+    /// ```
+    /// use warpline::{Device, Median, ndarray::Axis};
+    ///
+    /// let video = Device::best().full((25, 48, 64, 3), 80_u8)?;
+    /// let smooth = Median::new(3).axes([Axis(1), Axis(2)]).run(&video)?;
+    /// assert_eq!(smooth.min_max()?, (80, 80));
+    /// # Ok::<(), warpline::Error>(())
+    /// ```
+    pub fn axes(self, axes: impl IntoIterator<Item = Axis>) -> Self {
+        Self { axes: NamedAxes::new(axes), ..self }
     }
 
     /// What the window finds beyond the edges.
@@ -58,9 +74,9 @@ impl Median {
     /// The filtered image, of the same shape.
     ///
     /// # Errors
-    /// If the size is even or above 31, the image does not have 1 to 4 channels, or its samples
+    /// If the size is even or above 31, the axes do not suit the array, or its samples
     /// cannot hold the border's constant.
-    pub fn run<T: Sample, D: ImageDim>(
+    pub fn run<T: Real, D: ImageDim>(
         &self,
         image: &DeviceArray<T, D, impl Storage>,
     ) -> Result<DeviceArray<T, D>> {
@@ -71,33 +87,36 @@ impl Median {
     ///
     /// # Errors
     /// As for `run`, or if the output has the wrong shape or device. It is then not written.
-    pub fn run_into<T: Sample, D: ImageDim>(
+    pub fn run_into<T: Real, D: ImageDim>(
         &self,
         image: &DeviceArray<T, D, impl Storage>,
         output: &mut DeviceArray<T, D, impl StorageMut>,
     ) -> Result<()> {
         windowed::run_into(self, &image.view(), &mut output.view_mut())
     }
-}
 
-impl<T: Sample, D: ImageDim> Windowed<T, D> for Median {
-    type Output = T;
-}
-
-impl<T: Sample, D: ImageDim> InBands<T, D, T> for Median {
-    const NAME: &'static str = "median";
-
-    fn needs(&self, image: D) -> Result<Needs<D>> {
+    fn spans(&self, shape: &[usize]) -> Result<[Span; 2]> {
         let size = self.size;
         ensure!(
             size % 2 == 1 && size <= LARGEST,
             InvalidArgument,
             "the size is {size}, but must be odd and at most {LARGEST}"
         );
-        size_of_image(image.slice())?;
+        Ok(self.axes.of_image(shape)?.map(|axis| Span { axis, offset: -(size as i64 / 2), size }))
+    }
+}
+
+impl<T: Real, D: ImageDim> Windowed<T, D> for Median {
+    type Output = T;
+}
+
+impl<T: Real, D: ImageDim> InBands<T, D, T> for Median {
+    const NAME: &'static str = "median";
+
+    fn needs(&self, image: D) -> Result<Needs<D>> {
+        let spans = self.spans(image.slice())?.map(|span| (span, self.border));
         self.border.checked_constant::<T>()?;
-        let wraps = self.border == Border::Wrap;
-        Ok(Needs { output: image, halo: (size / 2, size / 2), wraps, scratch_bytes: 0 })
+        Ok(spans::needs(image, spans, 0))
     }
 
     unsafe fn run_rows(
@@ -107,43 +126,43 @@ impl<T: Sample, D: ImageDim> InBands<T, D, T> for Median {
         output: &mut ViewMut<'_, T, D>,
     ) -> Result<()> {
         let ((device, source), target) = (image.erased(), output.layout());
-        let radius = self.size as i64 / 2;
-        let window =
-            Window::new::<T>(source, target, (first as i64 - radius, -radius), self.border)?;
-        // SAFETY: the image is borrowed, and the output exclusively. The caller vouches that they
-        // agree in device, width and channels, and that the output's rows are some of the image's.
+        let (spans, count, set) =
+            (self.spans(image.shape())?, self.size * self.size, aview0(&true));
+        let job = Job {
+            mask: set.broadcast(IxDyn(&[self.size; 2])).expect("one element fills any shape"),
+            count,
+            wanted: Wanted::Nth(count / 2),
+            heights: None,
+            spans: Axes::from_slice(&spans),
+            border: self.border,
+        };
+        // SAFETY: the image is borrowed, and the output exclusively. The caller vouches that the
+        // output has the shape of some of the image's rows.
         unsafe {
-            match device.backend() {
-                _ if output.is_empty() => return Ok(()),
-                _ if radius == 0 => {
-                    let rows = source.narrowed(0, first, target.shape[0]);
-                    return layout::copy(device, target, &rows);
-                }
-                Backend::Cpu(_) => cpu::run(&window, self.size, size_of::<T>()),
-                Backend::Cuda(stream) => cuda::run(stream, &window, self.size, size_of::<T>())?,
-            }
+            job.run(device, (source, T::DTYPE), first, target)?;
             if self.border == Border::Keep {
-                copy_frame(device, source, first, target, radius as usize)?;
+                copy_edges(device, source, first, target, spans)?;
             }
         }
         Ok(())
     }
 }
 
-/// Copies the pixels that are within `radius` of an edge of `source` to `target`, which stands for
+/// Copies the pixels whose windows do not fit in `source` to `target`, which stands for
 /// its rows from `first` on.
 ///
 /// # Safety
 /// As for [`layout::copy`] of those rows.
-unsafe fn copy_frame(
+unsafe fn copy_edges(
     device: &Device,
     source: &Layout,
     first: usize,
     target: &Layout,
-    radius: usize,
+    spans: [Span; 2],
 ) -> Result<()> {
     let rows = source.narrowed(0, first, target.shape[0]);
-    for (axis, offset) in [(0, first), (1, 0)] {
+    for Span { axis, size, .. } in spans {
+        let (radius, offset) = (size / 2, if axis == 0 { first } else { 0 });
         let (whole, length) = (source.shape[axis], target.shape[axis]);
         for edge in [[0, radius], [whole.saturating_sub(radius), whole]] {
             let [start, end] = edge.map(|at| at.saturating_sub(offset).min(length));

@@ -1,17 +1,26 @@
-//! Builds the comparisons that find the medians of a column of windows.
+//! Builds the comparisons that find one rank in each of a column of windows.
 //!
 //! After Adams, "Fast median filters using separable sorting networks" (2021). Each row of samples
 //! is sorted once. The rows that several windows share are merged once, and whatever can no longer
-//! be their median is dropped. Then the windows are halved, down to single ones.
+//! have that rank is dropped. Then the windows are halved, down to single ones.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::rc::Rc;
 
-use super::LARGEST;
+/// The networks that a thread keeps, since building a large one takes longer than a small image does.
+const KEPT: usize = 16;
 
-/// The most windows in a column, each a row below the last.
-const MOST_WINDOWS: usize = 16;
+/// Windows of `height` rows, each a row below the last. A row has `width` samples, wherever they lie.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) struct Column {
+    pub height: usize,
+    pub width: usize,
+    pub rank: usize,
+    /// A power of two.
+    pub windows: usize,
+}
 
 /// Where a value is kept.
 #[derive(Clone, Copy)]
@@ -28,20 +37,23 @@ pub(super) struct Exchange<P> {
 
 pub(super) struct Network {
     pub exchanges: Vec<Exchange<Place>>,
-    pub medians: Vec<Place>,
+    pub results: Vec<Place>,
     pub slots: usize,
 }
 
 impl Network {
-    /// One that suits an image of that many rows.
-    pub fn of(size: usize, rows: usize) -> &'static Self {
-        type OfSize = [OnceLock<Network>; MOST_WINDOWS.ilog2() as usize + 1];
-        static BUILT: [OfSize; LARGEST / 2 + 1] = [const { [const { OnceLock::new() }; _] }; _];
-        let windows = rows.min(MOST_WINDOWS).next_power_of_two();
-        BUILT[size / 2][windows.ilog2() as usize].get_or_init(|| {
-            let mut builder = Builder { size, windows, ..Builder::default() };
-            builder.select(0..windows, &Candidates::default());
-            builder.finish()
+    pub fn of(column: Column) -> Rc<Self> {
+        thread_local!(static BUILT: RefCell<Vec<(Column, Rc<Network>)>> = RefCell::default());
+        BUILT.with_borrow_mut(|built| {
+            if let Some((_, known)) = built.iter().find(|it| it.0 == column) {
+                return known.clone();
+            }
+            let mut builder = Builder { column, ..Builder::default() };
+            builder.select(0..column.windows, &Candidates::default());
+            let network = Rc::new(builder.finish());
+            built.truncate(KEPT - 1);
+            built.insert(0, (column, network.clone()));
+            network
         })
     }
 }
@@ -49,7 +61,7 @@ impl Network {
 /// Samples are numbered first, row by row. Then each comparison makes two more values.
 type Value = usize;
 
-/// The values of some rows that may yet be the median, in rising order.
+/// The values of some rows that may yet be the result, in rising order.
 #[derive(Default)]
 struct Candidates {
     rows: Range<usize>,
@@ -59,16 +71,15 @@ struct Candidates {
 
 #[derive(Default)]
 struct Builder {
-    size: usize,
-    windows: usize,
+    column: Column,
     comparisons: Vec<[Value; 2]>,
     sorted: HashMap<Range<usize>, Vec<Value>>,
-    medians: Vec<Value>,
+    results: Vec<Value>,
 }
 
 impl Builder {
     fn samples(&self) -> usize {
-        (self.windows + self.size - 1) * self.size
+        (self.column.windows + self.column.height - 1) * self.column.width
     }
 
     fn compare(&mut self, a: Value, b: Value) -> Vec<Value> {
@@ -118,15 +129,16 @@ impl Builder {
                 let (a, b) = (self.sorted_rows(rows.start..cut), self.sorted_rows(cut..rows.end));
                 self.merge(&a, &b)
             }
-            None => self.sort(rows.start * self.size..rows.end * self.size),
+            None => self.sort(rows.start * self.column.width..rows.end * self.column.width),
         };
         self.sorted.insert(rows, run.clone());
         run
     }
 
-    /// Finds the medians of these windows, all of which hold the rows that are `known`.
+    /// Finds the results of these windows, all of which hold the rows that are `known`.
     fn select(&mut self, windows: Range<usize>, known: &Candidates) {
-        let rows = windows.end - 1..windows.start + self.size;
+        let Column { height, width, rank, .. } = self.column;
+        let rows = windows.end - 1..windows.start + height;
         let mut shared = Candidates::default();
         // Sharing a few rows of many windows saves nothing.
         if rows.len() >= windows.len() {
@@ -137,34 +149,35 @@ impl Builder {
             };
             let added = self.sorted_rows(added);
             let values = self.merge(&known.values, &added);
-            let rank = self.size * self.size / 2 - known.dropped_below;
-            let first = rank.saturating_sub((self.size - rows.len()) * self.size);
+            let rank = rank - known.dropped_below;
+            let first = rank.saturating_sub((height - rows.len()) * width);
             let values = values[first..values.len().min(rank + 1)].to_vec();
             shared = Candidates { rows, values, dropped_below: known.dropped_below + first };
         }
         if windows.len() == 1 {
-            return self.medians.push(shared.values[0]);
+            return self.results.push(shared.values[0]);
         }
         let middle = windows.start.midpoint(windows.end);
         self.select(windows.start..middle, &shared);
         self.select(middle..windows.end, &shared);
     }
 
-    /// Drops the comparisons that lead to no median, and reuses each slot once its value is spent.
+    /// Drops the comparisons that lead to no result, and reuses each slot once its value is spent.
     fn finish(self) -> Network {
         let samples = self.samples();
-        let results = |index: usize| [0, 1].map(|greater| samples + 2 * index + greater);
+        let outputs = |index: usize| [0, 1].map(|greater| samples + 2 * index + greater);
         let mut last_use = vec![None; samples + 2 * self.comparisons.len()];
-        self.medians.iter().for_each(|&median| last_use[median] = Some(usize::MAX));
+        self.results.iter().for_each(|&result| last_use[result] = Some(usize::MAX));
         let mut needed = Vec::new();
         for (index, operands) in self.comparisons.iter().enumerate().rev() {
-            if results(index).iter().any(|&value| last_use[value].is_some()) {
+            if outputs(index).iter().any(|&value| last_use[value].is_some()) {
                 operands.iter().for_each(|&value| _ = last_use[value].get_or_insert(index));
                 needed.push(index);
             }
         }
 
-        let sample = |value| Place::Sample { row: value / self.size, column: value % self.size };
+        let width = self.column.width;
+        let sample = |value| Place::Sample { row: value / width, column: value % width };
         let mut places = Vec::from_iter((0..last_use.len()).map(sample));
         // Slot 0 takes the results that nothing reads.
         let (mut free, mut slots, mut exchanges) = (Vec::new(), 1, Vec::new());
@@ -172,7 +185,7 @@ impl Builder {
             let operands = self.comparisons[index];
             let spent = |&value: &Value| value >= samples && last_use[value] == Some(index);
             free.extend(operands.into_iter().filter(spent).map(|value| places[value]));
-            let to = results(index).map(|value| {
+            let to = outputs(index).map(|value| {
                 places[value] = match last_use[value] {
                     None => Place::Slot(0),
                     Some(_) => free.pop().unwrap_or_else(|| {
@@ -184,6 +197,6 @@ impl Builder {
             });
             exchanges.push(Exchange { from: operands.map(|value| places[value]), to });
         }
-        Network { exchanges, medians: self.medians.iter().map(|&it| places[it]).collect(), slots }
+        Network { exchanges, results: self.results.iter().map(|&it| places[it]).collect(), slots }
     }
 }

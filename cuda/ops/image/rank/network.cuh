@@ -1,7 +1,7 @@
 // Batcher's odd-even merge sort, unrolled into registers. The compiler drops whatever comparisons
 // lead to no result that is used.
 #pragma once
-#include "common.cuh"
+#include "numbers.cuh"
 
 #if __CUDA_ARCH__ >= 900
 // Two keys of 16 bits, which go through a network side by side.
@@ -52,18 +52,19 @@ DEVICE Run<Key, A + B> merge(const Run<Key, A>& a, const Run<Key, B>& b) {
   }
 }
 
-// N keys that lie `step` apart.
-template <class Key, int N>
-DEVICE Run<Key, N> sort(const u32* keys, int step) {
+// The N keys that `get` gives, from number FIRST on.
+template <class Key, int N, int FIRST = 0, class Get>
+DEVICE Run<Key, N> sort(Get get) {
   if constexpr (N == 1) {
-    return {Key{keys[0]}};
+    return {Key{get(FIRST)}};
   } else if constexpr (N == 3) {
     // Newer cards take three operands at once.
-    const Key a{keys[0]}, b{keys[step]}, c{keys[2 * step]};
+    using Bits = If<sizeof(Key) == 8, u64, u32>;
+    const Key a{get(FIRST)}, b{get(FIRST + 1)}, c{get(FIRST + 2)};
     const Key least = min(min(a, b), c), greatest = max(max(a, b), c);
-    return {least, Key{u32(a) + u32(b) + u32(c) - u32(least) - u32(greatest)}, greatest};
+    return {least, Key{Bits(a) + Bits(b) + Bits(c) - Bits(least) - Bits(greatest)}, greatest};
   } else {
-    return merge(sort<Key, N / 2>(keys, step), sort<Key, N - N / 2>(keys + N / 2 * step, step));
+    return merge(sort<Key, N / 2, FIRST>(get), sort<Key, N - N / 2, FIRST + N / 2>(get));
   }
 }
 
