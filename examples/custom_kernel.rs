@@ -2,6 +2,8 @@
 //!
 //! `cargo run --release --example custom_kernel -- [KERNEL_FILE]`
 
+use std::path::Path;
+
 use anyhow::{Result, ensure};
 use warpline::Device;
 use warpline::kernel::{Launch, Module, Out, Source};
@@ -13,10 +15,15 @@ warpline::c_struct! {
 }
 
 fn main() -> Result<()> {
-    let file = std::env::args_os().nth(1).unwrap_or("examples/kernels/fall.cu".into());
+    // The example runs from any folder, and from a copy on a machine with no checkout.
+    let ours =
+        [env!("CARGO_MANIFEST_DIR"), "."].map(|it| Path::new(it).join("examples/kernels/fall.cu"));
+    let ours = ours.iter().find(|it| it.exists()).unwrap_or(&ours[1]);
+    let file = std::env::args_os().nth(1).unwrap_or(ours.into());
     let device = Device::best();
     if let Some(reason) = device.fallback_reason() {
         println!("CUDA C needs a GPU, and there is none: {reason}");
+        println!("To run it with no GPU, see docs/emulator.md.");
         return Ok(());
     }
     let start = [0.0, 10.0, 20.0].map(|height| Particle { height, speed: 0.0, bounces: 0 });

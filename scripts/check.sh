@@ -37,7 +37,7 @@ start() {
 sanitizer=(compute-sanitizer --report-api-errors no --error-exitcode 1)
 
 # These two tools misreport launches from several threads, even in plain CUDA C++. So each module gets a
-# process of one thread, and the cases that start threads are left to the emulator's `sanitize`.
+# process of one thread, and the cases that start threads are left to the emulator.
 one_thread_at_a_time() {
   tests/default --list cuda:: | grep -oE '^cuda::[a-z_]+::' | sort -u | grep -v ::pipeline:: |
     xargs -P 8 -n 1 "${sanitizer[@]}" --tool "$1" tests/default --test-threads 1 \

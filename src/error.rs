@@ -53,6 +53,7 @@ pub enum ErrorKind {
     /// A file could not be read.
     Io,
     /// A kernel has faulted. No GPU work of this process can go on, and its arrays are gone.
+    /// On the emulator, later calls still work.
     ContextLost,
     /// The driver refused a call.
     Driver,

@@ -16,7 +16,7 @@ pub(crate) const ALIGNMENT: usize = 256;
 const SPARE_BYTES: usize = 256 << 20;
 
 /// What fills each new array and scratch block in tests, so that a read before any write shows in the
-/// result. It is a NaN as an `f32` and as an `f64`, and no byte of it is zero. The emulator knows it.
+/// result. It is a NaN as an `f32` and as an `f64`, and no byte of it is zero.
 pub(crate) const POISON: u32 = 0x7ffd_a5a5;
 
 /// Whether new memory is filled with [`POISON`].
@@ -39,6 +39,9 @@ pub(crate) trait Source: Send + Sync {
     /// # Safety
     /// The block came from `allocate(bytes)`, and nothing will be enqueued on it again.
     unsafe fn release(&self, address: u64, bytes: usize);
+
+    /// Is told that a block's lease has ended, before the block is used again.
+    fn end_lease(&self, _address: u64) {}
 
     /// Waits for the work that has been enqueued on its blocks.
     fn wait(&self) -> Result<()> {
@@ -248,6 +251,7 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
+        self.pool.source.end_lease(self.address);
         let mut state = lock(&self.pool.state);
         state.stats.in_use -= self.bytes;
         state.wanted -= self.wanted;

@@ -51,6 +51,8 @@ impl Device {
     }
 
     /// The first usable GPU, else the CPU with a [`fallback_reason`](Self::fallback_reason).
+    ///
+    /// Under `warpline-emulate` there is no fallback: the process ends with that reason.
     pub fn best() -> Self {
         let first_gpu = driver::card_count().and_then(|count| {
             (1..count).fold(Self::cuda(0), |found, next| {
@@ -58,6 +60,9 @@ impl Device {
             })
         });
         first_gpu.unwrap_or_else(|reason| {
+            if let Some(emulator) = driver::emulator() {
+                emulator.refuse_fallback(&reason);
+            }
             log::info!("using the CPU: {reason}");
             Self { fallback_reason: Some(Arc::new(reason)), ..Self::cpu() }
         })

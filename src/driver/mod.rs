@@ -9,7 +9,7 @@ mod maths;
 mod queue;
 
 pub use card::LaunchLimits;
-pub(crate) use card::{Card, card_count, driver_version};
+pub(crate) use card::{Bounds, Card, Described, card_count, driver_version, emulator};
 #[cfg(test)]
 pub(crate) use code::Claims;
 pub use code::KernelSource;

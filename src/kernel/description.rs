@@ -169,6 +169,16 @@ impl Description {
 }
 
 /// The type in Rust.
+impl Description {
+    pub(super) fn has_opaque_part(&self) -> bool {
+        match &self.form {
+            Form::Array(element, _) => element.has_opaque_part(),
+            Form::Struct { fields, .. } => fields.iter().any(|it| it.description.has_opaque_part()),
+            form => matches!(form, Form::Opaque(_)),
+        }
+    }
+}
+
 impl fmt::Display for Description {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.form {

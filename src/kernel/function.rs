@@ -1,17 +1,18 @@
 //! A checked kernel.
 
-use std::ffi::c_void;
+use std::ffi::{CString, c_void};
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::{Arc, Mutex};
 
 use smallvec::SmallVec;
 
+use super::description::{Access, Description, Form};
 use super::host::with_device_copies;
 use super::signature::{INLINE_PARAMETERS, Operands, Passed};
 use super::{Args, Launch, Signature, stream_on};
 use crate::Device;
-use crate::driver::{self, Function, Geometry, Resources};
+use crate::driver::{self, Bounds, Described, Function, Geometry, Resources};
 use crate::error::{Result, ensure};
 use crate::layout::Layout;
 use crate::pool::lock;
@@ -60,7 +61,9 @@ impl<P: Signature> Kernel<P> {
                 let arguments = plain_arguments(operands, on)?;
                 // SAFETY: the arguments fit the signature, and the caller vouches for the rest.
                 let enqueue = || unsafe { stream.enqueue(*function, name, &geometry, &arguments) };
-                module.order.launch(stream.gpu, stream.raw(), enqueue)
+                described(P::parameters, operands, || {
+                    module.order.launch(stream.gpu, stream.raw(), enqueue)
+                })
             })
         };
         launch().map_err(|error| error.during(format_args!("launch `{name}`")))
@@ -157,6 +160,35 @@ pub(super) fn plain_arguments<'a>(
         });
     }
     Ok(arguments)
+}
+
+/// Runs a launch of a kernel whose last parameters are these. The emulator is told what they are.
+pub(super) fn described<R>(
+    parameters: fn() -> Vec<Description>,
+    operands: &Operands<'_>,
+    launch: impl FnOnce() -> R,
+) -> R {
+    let Some(emulator) = driver::emulator() else { return launch() };
+    emulator.with_arguments(&descriptions(&parameters(), operands), launch)
+}
+
+fn descriptions(parameters: &[Description], operands: &Operands<'_>) -> Vec<Described> {
+    let describe = |(parameter, operand): (&Description, &Passed<'_>)| {
+        let Form::Pointer(access, element) = &parameter.form else { return Described::default() };
+        let (address, length) = match operand {
+            Passed::Array(layout, _) => (layout.start, layout.len()),
+            _ => (0, 0),
+        };
+        let bounds = Bounds {
+            address,
+            length,
+            element_size: element.size,
+            is_writable: *access == Access::Out,
+            may_have_padding: element.has_opaque_part(),
+        };
+        Described { label: CString::new(parameter.to_string()).unwrap_or_default(), bounds }
+    };
+    parameters.iter().zip(operands).map(describe).collect()
 }
 
 /// Fails unless the array can be passed as a bare pointer to work on the queue `on`.

@@ -7,7 +7,7 @@
 //! - Arguments are device arrays, values, [`Texture`]s, or host arrays by [`host_in`] and its like.
 //! - [`c_struct!`](crate::c_struct) lets your structs cross between the two languages.
 //!
-//! All of it needs a GPU, except [`Source::check`]. On the CPU it is an
+//! All of it needs a GPU or `warpline-emulate`, except [`Source::check`]. On the CPU it is an
 //! [`Unsupported`](crate::ErrorKind::Unsupported) error.
 //!
 //! ```no_run

@@ -69,7 +69,7 @@ fn all_devices_agree_with_the_cpu_in_bands() {
 }
 
 #[test]
-#[ignore = "needs two cards, which tests/emulator/run can play"]
+#[ignore = "needs two cards, which `warpline-emulate --cards 2` can play"]
 fn two_cards_agree_with_the_cpu() {
     let sandbox = Sandbox::new();
     let work = "gradients --random 1021x2067 --memory-limit 1MiB";

@@ -3,7 +3,7 @@ use ruzstd::encoding::{CompressionLevel, compress_to_vec};
 use warpline::kernel::{In, Kernel, Launch, Module, Out, Source};
 use warpline::{Device, ErrorKind};
 
-use crate::process::{is_child, rerun};
+use crate::process::{emulator_with, is_child, rerun};
 use crate::support::*;
 
 cases![
@@ -333,7 +333,9 @@ fn attributes_are_read_by_name(device: &Device) -> Result<()> {
 fn a_fault_names_its_kernel_and_loses_the_context(device: &Device) -> Result<()> {
     if !is_child() {
         for waits in ["0", "1"] {
-            let errors = String::from_utf8(rerun(&[("WARPLINE_SYNC_LAUNCHES", waits)])?.stderr)?;
+            let late = emulator_with("late-faults");
+            let variables = [("WARPLINE_SYNC_LAUNCHES", waits), ("WARPLINE_EMULATOR", &late)];
+            let errors = String::from_utf8(rerun(&variables)?.stderr)?;
             assert_eq!(errors.lines().count(), 1, "the drops were not quiet: {errors}");
         }
         return Ok(());

@@ -138,7 +138,7 @@ fn main() {
     }
 
     let (lacks_gpu, is_emulated) = (
-        gpu.is_err() && !is_set("WARPLINE_REQUIRE_GPU"),
+        gpu.is_err() && !is_set("WARPLINE_REQUIRE_GPU") && !is_set("WARPLINE_EMULATOR"),
         gpu.as_ref().is_ok_and(emulated::is_emulator),
     );
     // Users' CUDA C runs only on a GPU.
@@ -148,9 +148,11 @@ fn main() {
         [&on_gpu, arguments::CASES, capture::CASES, indexed::CASES, textures::CASES].concat();
     let on_gpu = [&on_gpu, many_parameters::CASES].concat();
     let on_emulator = [
+        emulated::bugs::CASES,
         emulated::cards::CASES,
         emulated::checks::CASES,
         emulated::failures::CASES,
+        emulated::language::CASES,
         emulated::launches::CASES,
     ];
     let groups = [

@@ -2,7 +2,7 @@ use ndarray::Array2;
 use warpline::num_complex::Complex32;
 use warpline::{Device, DeviceKind, ErrorKind, Fft, Gradient, Pipeline};
 
-use crate::process::{heap_bytes, isolated};
+use crate::process::{emulator_with, heap_bytes, isolated};
 use crate::support::*;
 
 cases![
@@ -34,18 +34,25 @@ fn freed_memory_is_reused_and_zeroed(device: &Device) -> Result<()> {
 
 /// The pool rounds a block up, and nothing writes the rest of it.
 fn new_and_reused_blocks_start_poisoned(device: &Device) -> Result<()> {
-    isolated(&[("WARPLINE_TEST_POISON", "1"), ("WARPLINE_EMULATOR", "")], || {
-        for _ in 0..2 {
-            let array = device.zeros::<f32, _>(1)?;
-            // SAFETY: the array outlives the view, and its block has at least 256 bytes.
-            let block = unsafe { device.view_raw::<f32, _>(array.raw_address(), 64) }?.to_vec()?;
-            assert!(block[0] == 0.0 && block[1..].iter().all(|value| value.is_nan()), "{block:?}");
-            drop(array);
-            drop(device.full(64, 77_f32)?);
-        }
-        assert_eq!(device.memory_stats().allocations(), 1);
-        Ok(())
-    })
+    isolated(
+        &[("WARPLINE_TEST_POISON", "1"), ("WARPLINE_EMULATOR", &emulator_with("unchecked"))],
+        || {
+            for _ in 0..2 {
+                let array = device.zeros::<f32, _>(1)?;
+                // SAFETY: the array outlives the view, and its block has at least 256 bytes.
+                let block =
+                    unsafe { device.view_raw::<f32, _>(array.raw_address(), 64) }?.to_vec()?;
+                assert!(
+                    block[0] == 0.0 && block[1..].iter().all(|value| value.is_nan()),
+                    "{block:?}"
+                );
+                drop(array);
+                drop(device.full(64, 77_f32)?);
+            }
+            assert_eq!(device.memory_stats().allocations(), 1);
+            Ok(())
+        },
+    )
 }
 
 fn impossible_sizes_are_errors(device: &Device) -> Result<()> {
@@ -145,7 +152,9 @@ fn dropped_streams_give_their_memory_back(device: &Device) -> Result<()> {
     let bytes = if device.info().ordinal().is_some() { device.info().memory() / 64 } else { MIB };
     leaks_nothing(device, || {
         for round in 0..80_u8 {
-            let array = device.new_stream()?.full(bytes, round)?;
+            // The emulator then needs no memory for the rest.
+            let mut array = device.new_stream()?.zeros(bytes)?;
+            array.slice_mut(ndarray::s![-1..])?.fill(round)?;
             assert_eq!(array.slice(ndarray::s![-1..])?.to_vec()?, [round]);
         }
         Ok(())

@@ -34,6 +34,12 @@ pub fn isolated(variables: &[(&str, &str)], body: impl FnOnce() -> Result<()>) -
     if is_child() { body() } else { rerun(variables).map(drop) }
 }
 
+/// A value for `WARPLINE_EMULATOR` with the present card and these settings. Only the emulator heeds it.
+pub fn emulator_with(settings: &str) -> String {
+    let present = std::env::var("WARPLINE_EMULATOR").unwrap_or_default();
+    format!("{} {settings}", present.split(' ').next().unwrap_or_default())
+}
+
 static HEAP_BYTES: AtomicUsize = AtomicUsize::new(0);
 
 /// What the process has allocated and not freed, whatever warpline's own statistics say.

@@ -46,22 +46,22 @@ fn large_arrays_make_the_round_trip(device: &Device) -> Result<()> {
 
 fn large_host_arrays_keep_their_order(device: &Device) -> Result<()> {
     start_staging(device)?;
-    // Three-byte elements straddle the ends of chunks.
-    let host = random_bits::<[u8; 3], _>((1501, 2003), 1);
+    // Elements of an odd size straddle the ends of chunks.
+    let host = random_bits::<[u8; 27], _>((501, 667), 1);
     let row = host.row(7);
     let views = [
         host.t(),
         host.slice(s![..;-1, ..;-1]),
         host.slice(s![.., ..;2]),
         host.slice(s![3.., 5..]),
-        row.broadcast((900, 2003)).unwrap(),
+        row.broadcast((300, 667)).unwrap(),
     ];
     for view in views {
         let array = device.upload(&view)?;
         assert!(array.to_host()? == view);
 
         let (rows, columns) = view.dim();
-        let mut got = Array2::from_elem((columns + 1, 2 * rows), [9; 3]);
+        let mut got = Array2::from_elem((columns + 1, 2 * rows), [9; 27]);
         let mut want = got.clone();
         array.copy_to_host(&mut got.slice_mut(s![1.., ..;-2]).reversed_axes())?;
         want.slice_mut(s![1.., ..;-2]).reversed_axes().assign(&view);

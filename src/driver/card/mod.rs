@@ -3,6 +3,7 @@
 mod attributes;
 pub(super) mod capture;
 mod context;
+mod emulator;
 pub(super) mod exit;
 mod properties;
 mod start_up;
@@ -11,6 +12,7 @@ mod watchdog;
 
 pub(crate) use context::Context;
 pub(super) use context::Handle;
+pub(crate) use emulator::{Bounds, Described, emulator};
 pub(crate) use properties::Card;
 pub use properties::LaunchLimits;
 pub(super) use properties::RESIDENT_THREADS;

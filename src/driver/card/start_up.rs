@@ -10,8 +10,8 @@ use std::sync::{LazyLock, Once};
 use cudarc::driver::sys;
 use libloading::Library;
 
-use super::capture;
 use super::exit::{self, unless_exiting};
+use super::{capture, emulator};
 use crate::Version;
 use crate::error::{Error, Result, ensure, error};
 
@@ -96,6 +96,9 @@ fn check_code(status: u32, action: &dyn Display) -> Result<()> {
              watchdog ended a launch that took too long; restart the process, and launch less \
              work at a time or use a card with no display"
         ),
+        _ if FAULTS.contains(&status) && emulator().is_some_and(|it| !it.has_late_faults) => {
+            error!(ContextLost, "the emulator found a fault: {}", describe(status))
+        }
         _ if FAULTS.contains(&status) => error!(
             ContextLost,
             "cannot {action}: the context is lost, after a kernel's fault: {}; restart the \

@@ -14,7 +14,7 @@ use super::gpu::Gpu;
 use super::module::{Function, Module};
 use super::nvrtc::{Nvrtc, Unit};
 use super::route::{Allowed, Compiler, Cubin, Facts, KernelSource, Route, Target};
-use crate::driver::card::{Card, RESIDENT_THREADS, driver_version};
+use crate::driver::card::{Card, RESIDENT_THREADS, driver_version, emulator};
 use crate::error::{Result, error};
 use crate::pool::lock;
 use crate::{ErrorKind, Version};
@@ -22,6 +22,7 @@ use crate::{ErrorKind, Version};
 fn facts(card: Version) -> Result<Facts> {
     let setting = std::env::var_os("WARPLINE_KERNELS").unwrap_or_default();
     let allowed = match setting.to_str() {
+        _ if emulator().is_some() => Allowed::Emulated,
         Some("") => Allowed::Any,
         Some("embedded") => Allowed::Embedded,
         Some("nvrtc") => Allowed::Nvrtc,

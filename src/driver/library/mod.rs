@@ -12,9 +12,9 @@ use libloading::Library;
 pub use self::folders::add_python_folders;
 pub(super) use self::folders::roots_near;
 pub(super) use self::toolkit::{Machine, Package};
-use super::card::{Card, driver_version};
+use super::card::{Card, driver_version, emulator};
 use crate::Version;
-use crate::error::{Error, Result, error};
+use crate::error::{Error, Result, ensure, error};
 
 /// It serves the most cards and drivers: all from Maxwell on, with driver 525 or newer.
 const WIDEST_TOOLKIT: Version = Version::new(12, 9);
@@ -204,6 +204,7 @@ impl Versioned {
     /// The first copy whose toolkit serves this card and driver.
     pub fn first_serving(&'static self, machine: Machine) -> Result<Opened> {
         let (package, needed, mut refusal) = (&self.wanted.package, machine.toolkit_needed(), None);
+        ensure!(emulator().is_none(), MissingLibrary, "the emulator cannot run {}", package.title);
         for (opened, version @ [major, minor, _]) in self.copies() {
             let Err(reason) = machine.expect_library_of(self.toolkit_of(version)) else {
                 return Ok(opened);

@@ -13,7 +13,7 @@ use super::pinned::PinnedBlock;
 use super::result_buffer::ResultBuffer;
 use super::slot::Slab;
 use super::staging::Rings;
-use crate::driver::card::{Handle, card_count, wait};
+use crate::driver::card::{Handle, card_count, emulator, wait};
 use crate::driver::code::Gpu;
 use crate::error::Bytes;
 use crate::pool::{Lease, POISON, Pool, Source, lock, poisons};
@@ -98,6 +98,13 @@ impl Source for StreamMemory {
         let _ = self.0.gpu.in_context(|| unsafe { sys::cuMemFree_v2(address) });
     }
 
+    fn end_lease(&self, address: u64) {
+        if let Some(emulator) = emulator() {
+            // SAFETY: the stream is alive.
+            unsafe { (emulator.end_lease)(self.0.handle(), address) }
+        }
+    }
+
     fn wait(&self) -> Result<()> {
         self.0.wait()
     }
@@ -180,7 +187,10 @@ impl Stream {
             let (bytes, card) = (Bytes(bytes), self.gpu.card.ordinal);
             log::warn!("cuda:{card} had no room for {bytes}, so its driver uses slower memory");
         }
-        if poisons() {
+        if let Some(emulator) = emulator() {
+            // SAFETY: the stream is alive, and the block is its own.
+            unsafe { (emulator.lease)(self.raw.handle(), block.address(), bytes) }
+        } else if poisons() {
             // SAFETY: the block is this queue's, and is a whole number of aligned words.
             self.call("fill", |stream| unsafe {
                 sys::cuMemsetD32Async(block.address(), POISON, block.bytes() / 4, stream)

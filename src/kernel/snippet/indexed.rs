@@ -11,7 +11,7 @@ use crate::Device;
 use crate::compute::{Arrays, Functor, map, to_host};
 use crate::error::{Result, during, ensure, error};
 use crate::kernel::description::Description;
-use crate::kernel::function::plain_arguments;
+use crate::kernel::function::{described, plain_arguments};
 use crate::kernel::host::with_device_copies;
 use crate::kernel::signature::{Operands, Passed};
 use crate::kernel::supplements::words;
@@ -151,7 +151,7 @@ pub(super) fn reduction(
 fn with_arguments<R>(
     on: &Device,
     range: Option<Range<usize>>,
-    operands: &Operands<'_>,
+    (parameters, operands): (fn() -> Vec<Description>, &Operands<'_>),
     work: impl FnOnce(Arrays, &[&[u8]]) -> Result<R>,
 ) -> Result<R> {
     with_device_copies(operands, on, |operands| {
@@ -169,7 +169,8 @@ fn with_arguments<R>(
         let bounds = [range.start as u64, range.end as u64];
         let mut values: SmallVec<[_; 20]> = bounds.iter().map(bytemuck::bytes_of).collect();
         values.extend_from_slice(&plain_arguments(operands, on)?);
-        work(smallvec::smallvec![Layout::of_indices(&[range.len()], None)], &values)
+        let indices = smallvec::smallvec![Layout::of_indices(&[range.len()], None)];
+        described(parameters, operands, || work(indices, &values))
     })
 }
 
@@ -232,7 +233,7 @@ impl<P: Signature> IndexedElementwise<P> {
         operands: &Operands<'_>,
     ) -> Result<()> {
         let stream = self.kernels.stream(on)?;
-        with_arguments(on, range, operands, |mut indices, values| {
+        with_arguments(on, range, (P::parameters, operands), |mut indices, values| {
             // SAFETY: the kernel was checked for these arguments, and the caller vouches for it.
             unsafe { map(Functor::Cuda(stream, &self.kernels.functor(0, 1, values)), &mut indices) }
         })
@@ -304,7 +305,7 @@ impl<P: Signature, R: CType> IndexedReduction<P, R> {
         operands: &Operands<'_>,
     ) -> Result<R> {
         self.kernels.stream(on)?;
-        with_arguments(on, range, operands, |indices, values| {
+        with_arguments(on, range, (P::parameters, operands), |indices, values| {
             // SAFETY: the kernel was checked for these arguments, and the caller vouches for it.
             to_host(on, |result| unsafe { self.kernels.reduce(on, indices, values, result) })
         })

@@ -124,7 +124,7 @@ fn long_work_is_split_under_a_watchdog(device: &Device) -> Result<()> {
             matrix.matmul(&dense)?.to_host()
         },
     ];
-    with_settings("watchdog", || {
+    with_settings("watchdog unchecked", || {
         for job in jobs {
             let before = launches();
             assert_eq!(job(device)?, job(&Device::cpu())?);

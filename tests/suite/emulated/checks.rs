@@ -1,120 +1,70 @@
-//! The emulator catches faults that are planted in front of it.
+//! The emulator catches faults in the use of the driver, and plays its settings.
 
-use warpline::kernel::{Launch, Module, Out};
+use warpline::kernel::Module;
 use warpline::{Device, ErrorKind};
 
-use super::with_settings;
+use super::{each, run, with_settings};
+use crate::process::{is_child, rerun};
 use crate::support::*;
 
 cases![
-    a_store_past_the_end_faults,
-    a_load_past_shared_memory_faults,
-    a_misaligned_load_faults,
     a_long_kernel_meets_the_watchdog,
-    a_missing_barrier_gives_a_wrong_result,
-    a_race_between_warps_faults,
-    a_race_between_lanes_faults,
-    ordered_accesses_are_no_race,
-    a_load_of_unwritten_memory_faults,
-    a_copy_of_unwritten_memory_faults,
+    unchecked_faults_only_where_a_card_would,
+    a_fault_in_queued_work_goes_to_the_thread_that_queued_it,
+    a_fault_that_nothing_waits_for_fails_the_process,
     the_order_of_threads_can_be_reversed,
     a_missing_wait_gives_old_data,
     newer_ptx_is_refused,
 ];
 
-/// Runs statements in two blocks of 64 threads, on 64 zeros at `x`. `t` is the thread's number.
-fn run(device: &Device, statements: &str) -> warpline::Result<Vec<i32>> {
-    let code = format!("__global__ void planted(int* x) {{ int t = threadIdx.x; {statements}; }}");
-    let (kernel, mut x) =
-        (Module::compile(device, code)?.kernel::<(Out<i32>,)>("planted")?, device.zeros(64)?);
-    // SAFETY: the emulator checks every access, and runs one warp at a time.
-    unsafe { kernel.launch(device, &Launch::new(2, 64), (&mut x,)) }?;
-    x.to_vec()
-}
-
-fn faults(device: &Device, settings: &str, statements: &str, words: &[&str]) -> Result<()> {
-    with_settings(settings, || {
-        assert_error(run(device, statements), ErrorKind::ContextLost, words);
-        Ok(())
-    })
-}
-
-fn a_store_past_the_end_faults(device: &Device) -> Result<()> {
-    faults(device, "", "x[t + 1] = 1", &["planted", "out of bounds", "at 256 in a block of 256"])
-}
-
-fn a_load_past_shared_memory_faults(device: &Device) -> Result<()> {
-    faults(device, "", "__shared__ int s[64]; s[t] = t; x[t] = s[t + 1]", &["Shared"])
-}
-
-fn a_misaligned_load_faults(device: &Device) -> Result<()> {
-    faults(device, "", "x[t] = *(long long*)(x + 1) / 3", &["misaligned", "716"])
-}
-
 fn a_long_kernel_meets_the_watchdog(device: &Device) -> Result<()> {
-    faults(device, "watchdog", "while (*(volatile int*)x == 0) {}", &["display", "watchdog"])
+    with_settings("watchdog", || {
+        let outcome = run(device, "while (*(volatile int*)y == 0) {}");
+        assert_error(outcome, ErrorKind::ContextLost, &["display", "watchdog"]);
+        Ok(())
+    })
 }
 
-fn a_missing_barrier_gives_a_wrong_result(device: &Device) -> Result<()> {
-    let mirror = |barrier| format!("__shared__ int s[64]; s[t] = t; {barrier}; x[t] = s[63 - t]");
-    let want = Vec::from_iter((0..64).rev());
-    // Under `sanitize` it would fault.
+fn unchecked_faults_only_where_a_card_would(device: &Device) -> Result<()> {
+    with_settings("unchecked", || {
+        let racy = run(device, "__shared__ int s[64]; s[t] = t; y[i] = s[63 - t] + x[i] % 1")?;
+        assert_ne!(racy, each(|i| 63 - i % 64));
+        assert_error(run(device, "y[i + 1] = 1"), ErrorKind::ContextLost, &["byte 512"]);
+        Ok(())
+    })
+}
+
+/// Enqueues a kernel of warpline's own that reads past an array.
+fn enqueue_overrun(device: &Device) -> Result<()> {
+    let x = device.zeros::<u8, _>(1)?;
+    // SAFETY: the array outlives the view, and the emulator checks every access.
+    let view = unsafe { device.view_raw::<u8, _>(x.raw_address(), 2) }?;
+    Ok((&view + 1).map(drop)?)
+}
+
+fn a_fault_in_queued_work_goes_to_the_thread_that_queued_it(device: &Device) -> Result<()> {
     with_settings("", || {
-        assert_eq!(run(device, &mirror("__syncthreads()"))?, want);
-        assert_ne!(run(device, &mirror(""))?, want);
-        Ok(())
+        enqueue_overrun(device)?;
+        std::thread::scope(|scope| scope.spawn(|| device.synchronize()).join().unwrap())?;
+        assert_error(device.synchronize(), ErrorKind::ContextLost, &["byte 1", "it has 1 bytes"]);
+        Ok(device.synchronize()?)
     })
 }
 
-fn a_race_between_warps_faults(device: &Device) -> Result<()> {
-    let code =
-        "__shared__ volatile int s[64]; s[t] = t; __syncthreads(); x[t] = s[t ^ 32]; s[t] = 0";
-    faults(device, "sanitize", code, &["planted", "race", "another warp"])
-}
-
-fn a_race_between_lanes_faults(device: &Device) -> Result<()> {
-    let code = "__shared__ volatile int s[64]; s[t] = t; x[t] = s[t ^ 1]";
-    faults(device, "sanitize", code, &["race", "Load after another lane's Store"])
-}
-
-fn ordered_accesses_are_no_race(device: &Device) -> Result<()> {
-    let code = "__shared__ int s[64]; s[t] = t; __syncwarp(); int next = s[t ^ 1]; __syncthreads();
-        atomicAdd(s, 1); __syncthreads(); x[t] = s[0] + next";
-    with_settings("sanitize", || {
-        assert_eq!(run(device, code)?, Vec::from_iter((0..64).map(|t| 64 + (t ^ 1))));
-        Ok(())
-    })
-}
-
-fn a_load_of_unwritten_memory_faults(device: &Device) -> Result<()> {
-    // The pool rounds a block up, and nothing has written the rest.
-    let code = "__global__ void planted(char* x) { x[0] = x[1]; }";
-    with_settings("sanitize", || {
-        let kernel = Module::compile(device, code)?.kernel::<(Out<u8>,)>("planted")?;
-        let mut x = device.zeros(1)?;
-        // SAFETY: the emulator checks every access.
-        let launch = unsafe { kernel.launch(device, &Launch::new(1, 1), (&mut x,)) };
-        let words = ["planted", "unwritten", "1..2"];
-        assert_error(launch.and_then(|()| x.to_vec()), ErrorKind::ContextLost, &words);
-        Ok(())
-    })
-}
-
-fn a_copy_of_unwritten_memory_faults(device: &Device) -> Result<()> {
-    with_settings("sanitize", || {
-        // What a block's last user wrote does not count.
-        drop(device.full(256, 1_u8)?);
-        let x = device.zeros::<u8, _>(1)?;
-        // SAFETY: the array outlives the view, and the pool rounds its block up.
-        let view = unsafe { device.view_raw::<u8, _>(x.raw_address(), 2) }?;
-        assert_error(view.to_vec(), ErrorKind::ContextLost, &["a copy", "unwritten", "0..2"]);
-        Ok(())
-    })
+fn a_fault_that_nothing_waits_for_fails_the_process(device: &Device) -> Result<()> {
+    if is_child() {
+        std::thread::scope(|scope| scope.spawn(|| enqueue_overrun(device)).join().unwrap())?;
+        return Ok(device.synchronize()?);
+    }
+    let report = rerun(&[]).unwrap_err().to_string();
+    let words = ["exit status: 1", "1 passed", "out of bounds", "never waited"];
+    assert!(words.iter().all(|it| report.contains(it)), "{report}");
+    Ok(())
 }
 
 fn the_order_of_threads_can_be_reversed(device: &Device) -> Result<()> {
     with_settings("reverse", || {
-        assert_eq!(run(device, "atomicCAS(x, 0, 100 * blockIdx.x + t + 1)")?[0], 164);
+        assert_eq!(run(device, "atomicCAS(y, 0, 100 * blockIdx.x + t + 1)")?[0], 164);
         Ok(())
     })
 }
@@ -133,6 +83,14 @@ fn a_missing_wait_gives_old_data(device: &Device) -> Result<()> {
 }
 
 fn newer_ptx_is_refused(device: &Device) -> Result<()> {
+    if device.info().compute_capability().is_some_and(|it| it.major() > 3) {
+        assert_error(
+            Module::load(device, ".version 8.7\n.target sm_100"),
+            ErrorKind::Driver,
+            &["another"],
+        );
+        return Ok(());
+    }
     let load =
         |version, target| Module::load(device, format!(".version {version}\n.target {target}"));
     load("7.4", "sm_37")?;

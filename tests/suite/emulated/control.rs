@@ -1,4 +1,4 @@
-//! The functions of tests/emulator/src/control.rs.
+//! The functions of emulator/driver/src/control.rs.
 
 use std::sync::LazyLock;
 

@@ -239,10 +239,11 @@ DEVICE u32 block_count(const Packing& packing) { return (packing.count + BLOCK -
 
 // It halves the path as it goes, which keeps a long snake from taking quadratic time. The roots are settled,
 // so a stale parent from L1 is an ancestor too, and the threads of a large region need not queue for L2.
+// Only the stores are volatile, to mark the race as meant.
 DEVICE u32 root_of(u32* parents, u32 node) {
   for (u32 parent = parents[node]; parent != node;) {
     const u32 above = parents[parent];
-    if (above != parent) parents[node] = above;
+    if (above != parent) *(volatile u32*)(parents + node) = above;
     node = parent, parent = above;
   }
   return node;
@@ -258,7 +259,7 @@ KERNEL(BLOCK) count_roots(Forest forest, u32* roots, u64 first_block) {
   });
   for (; far; far &= far - 1) {
     const u32 node = index * forest.slots + __ffs(far) - 1;
-    forest.parents[node] = root_of(forest.parents, node);
+    *(volatile u32*)(forest.parents + node) = root_of(forest.parents, node);
   }
   const bool is_in_last = index >= (block * BLOCK + BLOCK - 1) / words * words;
   const u32 both = block_total<Plus>(group_total<Plus>(count | (is_in_last ? count << 16 : 0), WARP));

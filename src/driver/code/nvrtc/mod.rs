@@ -16,6 +16,7 @@ use self::program::Program;
 use super::cache::{Cache, Key};
 use super::route::{Compiler, Target};
 use crate::Version;
+use crate::driver::card::emulator;
 use crate::driver::library::{LibraryInfo, NVRTC, Opened};
 use crate::error::{Error, Result, ensure, error};
 
@@ -121,7 +122,10 @@ impl Nvrtc {
 
     /// A cubin or PTX, or the source's errors, from the cache if they are there.
     pub fn compile(&self, unit: &Unit<'_>, target: Target, cache: &Cache) -> Result<Compiled> {
-        let options = Options::new(unit, target)?;
+        let mut options = Options::new(unit, target)?;
+        if emulator().is_some() {
+            options = options.for_emulator(unit);
+        }
         let toolkit = match unit.system_headers {
             [] => Vec::new(),
             _ => toolkit::folders(&self.opened.path, self.version),
@@ -151,7 +155,7 @@ impl Nvrtc {
 
     /// Compiles, and gives what the cache is to keep.
     fn entry(&self, unit: &Unit<'_>, options: Options, toolkit: &[PathBuf]) -> Result<Vec<u8>> {
-        let Options { mut list, product } = options;
+        let Options { mut list, product, postscript } = options;
         // NVRTC's own cache can answer with code that was compiled with other options of precision.
         list.extend((self.version >= Version::new(12, 9)).then(|| "--no-cache".into()));
         let ours =
@@ -168,7 +172,9 @@ impl Nvrtc {
         let log = String::from_utf8_lossy(&log);
         let log = log.trim_end_matches(['\0', '\n']);
         match status {
-            0 if log.is_empty() => {}
+            0 if log.lines().all(|line| {
+                line.is_empty() || postscript.is_some() && line.starts_with("ptxas")
+            }) => {}
             0 => log::warn!("{log}"),
             // Any other failure may pass, and so is not kept.
             WRONG_SOURCE if log.contains("detected in") && !log.contains("out of memory") => {
@@ -181,6 +187,10 @@ impl Nvrtc {
             entry.extend(program.symbol_of(expression)?.as_bytes_with_nul());
         }
         entry.extend(program.read(product)?);
+        if let Some(postscript) = postscript {
+            entry.pop_if(|byte| *byte == 0);
+            entry.extend(format!("\n{postscript}{}\n\0", log.replace('\n', " ")).bytes());
+        }
         Ok(entry)
     }
 

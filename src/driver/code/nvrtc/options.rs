@@ -10,6 +10,8 @@ pub(super) struct Options {
     pub list: Vec<String>,
     /// What they make: `CUBIN` or `PTX`.
     pub product: &'static str,
+    /// For the emulator, a comment to follow the PTX; see its `POSTSCRIPT`.
+    pub postscript: Option<&'static str>,
 }
 
 impl Options {
@@ -38,7 +40,26 @@ impl Options {
             list.push(format!("--include-path={text}"));
         }
         list.extend(flags);
-        Ok(Self { list, product })
+        Ok(Self { list, product, postscript: None })
+    }
+
+    /// The emulator runs PTX, and reports the source's lines. A user's source is assembled too, for
+    /// the assembler's errors and its count of registers. Ours needs neither, which saves a quarter.
+    pub fn for_emulator(mut self, unit: &Unit<'_>) -> Self {
+        self.list.retain(|flag| !["-lineinfo", "--generate-line-info"].contains(&flag.as_str()));
+        self.list.push("-lineinfo".into());
+        let is_users = unit.prelude.is_some();
+        match is_users {
+            true if self.product == "CUBIN" => self.list.push("--ptxas-options=-v".into()),
+            true => {}
+            false => self.list[0] = self.list[0].replace("=sm_", "=compute_"),
+        }
+        let postscript = Some(match unit.expressions {
+            _ if is_users => "// warpline: ",
+            [] => "// warpline: generated",
+            _ => "// warpline: built in",
+        });
+        Self { product: "PTX", postscript, ..self }
     }
 }
 

@@ -5,6 +5,7 @@ mod tests;
 
 use std::fmt;
 
+use crate::driver::card::emulator;
 use crate::driver::library::{Machine, Package};
 use crate::error::{Result, ensure, error};
 use crate::{ErrorKind, Version};
@@ -50,6 +51,8 @@ pub(super) enum Allowed {
     Any,
     Embedded,
     Nvrtc,
+    /// The emulator needs the source's lines, whatever the variable says.
+    Emulated,
 }
 
 #[derive(Clone, Copy)]
@@ -79,9 +82,12 @@ pub(super) enum Target {
 
 impl Target {
     /// Runs `load` on this target, and then on `ptx` if this is a cubin that the driver refuses.
+    /// The emulator is given PTX the first time.
     pub fn or_ptx<T>(self, ptx: Option<Version>, load: impl Fn(Self) -> Result<T>) -> Result<T> {
         load(self).or_else(|error| match (self, ptx) {
-            (Self::Cubin(_), Some(arch)) if error.kind() == ErrorKind::Driver => {
+            (Self::Cubin(_), Some(arch))
+                if error.kind() == ErrorKind::Driver && emulator().is_none() =>
+            {
                 log::warn!("{error}; trying PTX");
                 load(Self::Ptx(arch)).map_err(|next| next.during(error))
             }
@@ -153,6 +159,7 @@ impl Facts {
         );
         let embedded = match (self.allowed, self.build) {
             (Allowed::Nvrtc, _) => Err("WARPLINE_KERNELS is nvrtc".to_owned()),
+            (Allowed::Emulated, _) => Err("the emulator compiles them as it runs".to_owned()),
             (_, Err(reason)) => Err(reason.to_owned()),
             (_, Ok(build)) => {
                 self.target("nvcc", build.toolkit, build.cubins.iter().copied(), &[build.ptx])
@@ -176,7 +183,7 @@ impl Facts {
         let cure = match self.allowed {
             Allowed::Any => format!("{by_nvrtc}, or {by_nvcc}"),
             Allowed::Embedded => by_nvcc,
-            Allowed::Nvrtc => by_nvrtc,
+            Allowed::Nvrtc | Allowed::Emulated => by_nvrtc,
         };
         Err(error!(
             NoKernels,
