@@ -14,6 +14,9 @@ pub const ROOT: &str = "cuda";
 /// The folder of what only users' code is compiled with.
 const FOR_USERS: &str = "user";
 
+/// The folder of what only the feature `linalg` launches.
+const FOR_LINALG: &str = "ops/linalg/dense";
+
 pub struct Sources {
     pub modules: Vec<Module>,
     pub headers: Vec<String>,
@@ -28,10 +31,12 @@ pub struct Module {
 
 impl Sources {
     pub fn find() -> Result<Self> {
+        let has_linalg = std::env::var_os("CARGO_FEATURE_LINALG").is_some();
         let is_ours = |entry: &DirEntry| {
             // Editors and macOS leave hidden companions beside source files.
             let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
-            !is_hidden && entry.path() != Path::new(ROOT).join(FOR_USERS)
+            let is = |folder| entry.path() == Path::new(ROOT).join(folder);
+            !is_hidden && !is(FOR_USERS) && (has_linalg || !is(FOR_LINALG))
         };
         let (mut modules, mut headers) = (Vec::<Module>::new(), Vec::new());
         for entry in WalkDir::new(ROOT).sort_by_file_name().into_iter().filter_entry(is_ours) {

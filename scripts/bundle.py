@@ -43,15 +43,15 @@ def main(folder: Path, compilers: list[Path]) -> None:
         suites[f"nvcc{number}"] = {"WARPLINE_KERNELS": "embedded", "WARPLINE_NVCC": str(nvcc)}
     suites["default"] = {}
     for name, settings in suites.items():
-        built = dict(build(["test", "--no-run", "--features=cli", "--test=suite"], settings))
+        built = dict(build(["test", "--no-run", "--features=cli,linalg", "--test=suite"], settings))
         install(built["test"], folder / "tests" / name)
 
-    built = dict(build(["test", "--no-run", "--features=cli", "--test=compat"], {}))
+    built = dict(build(["test", "--no-run", "--features=cli,linalg", "--test=compat"], {}))
     install(built["test"], folder / "compat")
 
     peer = ["--manifest-path=benches/peers/wfc/Cargo.toml", "--target-dir=target/wfc-peer"]
     install(dict(build(["build", "--release", *peer], {}))["bin"], folder / "wfc-peer")
-    targets = ["--features=cli", "--bins", "--examples", "--bench=suite"]
+    targets = ["--features=cli,linalg", "--bins", "--examples", "--bench=suite"]
     for kind, path in build(["build", "--release", *targets], {}):
         names = {"bin": path.stem, "example": f"examples/{path.stem}", "bench": "bench"}
         install(path, folder / names[kind])

@@ -3,7 +3,7 @@
 #
 #   check.sh all              all that follows, in turn
 #   check.sh tests            every build of the suite, also with a K80's 48 KiB of shared memory
-#                             and without cuBLAS and cuFFT; also the examples
+#                             and without the maths libraries; also the examples
 #   check.sh sanitize [TOOL...]
 #                             the suite under these of compute-sanitizer's tools
 #                             (default: memcheck initcheck synccheck racecheck)
@@ -63,7 +63,7 @@ case ${1:-} in
     start cpu tests/default cpu::
     start huge-cpu env WARPLINE_HUGE=1 tests/default --test-threads 1 ::huge_ --skip cuda::
     start huge-cuda env WARPLINE_HUGE=1 tests/default --test-threads 1 ::huge_ --skip cpu::
-    start no-libraries env WARPLINE_CUBLAS=absent WARPLINE_CUFFT=absent tests/default cuda::
+    start no-libraries env WARPLINE_CUBLAS=absent WARPLINE_CUFFT=absent WARPLINE_CUSOLVER=absent tests/default cuda::
     # The fills between kernels keep one from starting early, so one run goes without them.
     start unpoisoned env WARPLINE_TEST_POISON=0 tests/default cuda::
     start examples run_examples
@@ -75,7 +75,7 @@ case ${1:-} in
     ;;
   sanitize)
     # The sanitizer takes many minutes to load NVIDIA's own libraries, so they stay out.
-    export WARPLINE_CUBLAS=absent WARPLINE_CUFFT=absent
+    export WARPLINE_CUBLAS=absent WARPLINE_CUFFT=absent WARPLINE_CUSOLVER=absent
     # initcheck would count the poison as written.
     export WARPLINE_TEST_POISON=0
     tools=${*:2}

@@ -81,6 +81,25 @@ impl DType {
         }
     }
 
+    /// For a complex type, that of its parts.
+    pub const fn part(self) -> Self {
+        match self {
+            Self::C32 => Self::F32,
+            Self::C64 => Self::F64,
+            other => other,
+        }
+    }
+
+    /// `f64`, or its complex type for a complex one.
+    pub const fn as_double(self) -> Self {
+        if self.is_complex() { Self::C64 } else { Self::F64 }
+    }
+
+    /// The gap above 1 in a float or a complex type.
+    pub const fn epsilon(self) -> f64 {
+        if matches!(self.part(), Self::F32) { f32::EPSILON as f64 } else { f64::EPSILON }
+    }
+
     /// The least and the greatest integer that it holds, as far as an `i64` does too.
     pub const fn limits(self) -> [i64; 2] {
         let unused = 64 - 8 * self.size() as u32;
@@ -122,6 +141,9 @@ macro_rules! with_type {
     };
     ($dtype:expr, |$T:ident: SparseIndex| $body:expr) => {
         with_type!(@ $dtype, $T, $body, U32 u32, U64 u64, I32 i32, I64 i64)
+    };
+    ($dtype:expr, |$T:ident: Wide| $body:expr) => {
+        with_type!(@ $dtype, $T, $body, U64 u64, I64 i64, F64 f64, C64 num_complex::Complex<f64>)
     };
     ($dtype:expr, |$T:ident: Complex| $body:expr) => {
         with_type!(@ $dtype, $T, $body, C32 num_complex::Complex<f32>, C64 num_complex::Complex<f64>)

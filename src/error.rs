@@ -42,7 +42,7 @@ pub enum ErrorKind {
     Unsupported,
     /// The card is supported, but neither the embedded kernels nor an NVRTC serves it.
     NoKernels,
-    /// NVRTC, cuBLAS or cuFFT was not found.
+    /// NVRTC, cuBLAS, cuFFT or cuSOLVER was not found.
     MissingLibrary,
     /// CUDA C did not compile.
     Compile,
@@ -57,6 +57,8 @@ pub enum ErrorKind {
     ContextLost,
     /// The driver refused a call.
     Driver,
+    /// A matrix is singular or not positive definite, or its decomposition did not converge.
+    Singular,
 }
 
 impl Error {

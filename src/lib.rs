@@ -80,8 +80,8 @@ pub use ops::image::warp::Warp;
 pub use ops::image::windowed::Windowed;
 pub use ops::linalg::conjugate_gradient::{ConjugateGradient, SolveOutcome, SolveReport};
 pub use ops::linalg::fft::{Fft, FftNorm};
-pub use ops::linalg::matmul::{Matmul, Times};
-pub use ops::linalg::sparse::{MatrixDim, SparseIndex, SparseMatrix};
+pub use ops::linalg::matmul::{Matmul, MatmulDim, Times};
+pub use ops::linalg::sparse::{SparseIndex, SparseMatrix};
 pub use ops::mandelbrot::Mandelbrot;
 pub use ops::twist::{Poses, Twist, TwistAxis, TwistWeights};
 pub use ops::wfc;
@@ -103,4 +103,5 @@ pub use {bytemuck, ndarray, num_complex};
 #[doc = include_str!("../docs/kernels.md")]
 #[doc = include_str!("../docs/from-pycuda.md")]
 #[doc = include_str!("../docs/wfc.md")]
+#[cfg_attr(feature = "linalg", doc = include_str!("../docs/algebra.md"))]
 struct ManualExamples;

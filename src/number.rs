@@ -53,6 +53,7 @@ pub(crate) mod sealed {
     /// Integers wrap, and their division by zero gives 0.
     pub(crate) trait Number: Copy {
         const DTYPE: DType;
+        const ONE: Self;
         /// The type's name in kernels' names.
         const NAME: &'static str = Self::DTYPE.name();
         const IS_COMPLEX: bool = Self::DTYPE.is_complex();
@@ -128,6 +129,7 @@ macro_rules! integers {
 
         impl sealed::Number for $type {
             const DTYPE: DType = DType::$dtype;
+            const ONE: Self = 1;
             type Wide = $wide;
 
             binary! {
@@ -189,6 +191,7 @@ macro_rules! floats {
 
         impl sealed::Number for $type {
             const DTYPE: DType = DType::$dtype;
+            const ONE: Self = 1.0;
             type Wide = f64;
 
             binary! {
@@ -238,6 +241,7 @@ impl<T: Float> Number for Complex<T> {
 
 impl<T: Float> sealed::Number for Complex<T> {
     const DTYPE: DType = if size_of::<T>() == 4 { DType::C32 } else { DType::C64 };
+    const ONE: Self = Self::new(T::ONE, bytemuck::zeroed());
     type Wide = Complex<f64>;
 
     binary! {

@@ -282,6 +282,34 @@ def small_algebra() -> None:
     timed("tridiagonal 8192 of 8192", "XLA", lambda: lines(*bands, b))
 
 
+def large_algebra() -> None:
+    """Factorisations of a positive definite matrix. The solve has 16 right-hand sides."""
+    works: dict[str, Function] = {
+        "solve_4096": lambda a: cp.linalg.solve(a, a[:, :16]),
+        "cholesky_4096": cp.linalg.cholesky,
+        "qr_4096": cp.linalg.qr,
+        "eigh_2048": cp.linalg.eigh,
+        "svd_1024": lambda a: cp.linalg.svd(a, full_matrices=False),
+    }
+    for work, factorise in works.items():
+        side = int(work[-4:])
+        a = cp.asarray(noise(side, side) - 0.5)
+        a = a @ a.T + cp.eye(side, dtype="f4")
+        timed(f"large {work}", "CuPy", lambda: factorise(a))
+
+
+def ranking() -> None:
+    """The greatest of each row; distinct values with their counts; rows in their sorted order."""
+    values = torch.as_tensor(noise(1 << 26), device="cuda")
+    rows, labels = values.view(-1, 1024), (values * 100_000).int()
+    order = rows.argsort(1)
+    timed("top 10 of 65536x1024", "PyTorch", lambda: rows.topk(10))
+    timed("top 100 of 64x1048576", "PyTorch", lambda: values.view(64, -1).topk(100))
+    timed("unique 2^26 int32", "PyTorch", lambda: labels.unique(return_counts=True))
+    timed("unique 2^26 float32", "PyTorch", lambda: values.unique(return_counts=True))
+    timed("take_along_axis 65536x1024", "PyTorch", lambda: rows.gather(1, order))
+
+
 def principal_components() -> None:
     """Centre 1,000,000×128, and project it on the eight leading eigenvectors of its covariance."""
 
@@ -295,4 +323,5 @@ def principal_components() -> None:
 if __name__ == "__main__":
     steps = [heat, optical_flow, denoise, lattice_boltzmann, n_body, deconvolve]
     others = [back_projection, normalise_rows, cells, principal_components, small_algebra]
+    others += [large_algebra, ranking]
     main(__doc__, [*steps, *others, stack_gradients, stack_twist, stack_images], free_memory)

@@ -48,6 +48,8 @@ PEERS = {
         **{job: job for job in "deconvolve back_projection normalise_rows cells".split()},
         "principal_components": r"principal_components",
         "small_algebra": r"(solve|eigh|matmul) 2\^20|tridiagonal",
+        "large_algebra": r"large ",
+        "ranking": r"top \d|unique|take_along_axis",
         "stack_gradients": r"stack gradients",
         "stack_twist": r"stack twist",
         "stack_images": r"stack (median|convolve|resize|rotate|quantile|label)",

@@ -1,6 +1,7 @@
 //! Every benchmark, on the CPU and on the first GPU if there is one. docs/performance.md has the
 //! method, and benches/peers times the same work in other libraries.
 
+mod algebra;
 mod arrays;
 mod counting;
 mod fields;
@@ -53,6 +54,7 @@ fn main() -> Result<()> {
         sparse::run(&mut bench)?;
         arrays::run(&mut bench)?;
         counting::run(&mut bench)?;
+        algebra::run(&mut bench)?;
         solving::run(&mut bench)?;
         jobs::run(&mut bench)?;
         programs::run(&mut bench)?;

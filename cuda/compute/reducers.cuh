@@ -111,6 +111,12 @@ struct dot : Summing<T, P> {
   static DEVICE P term(T a, T b, const Goal&) { return P(a) * P(b); }
 };
 
+template <class W>
+struct product : Adding<W, W> {
+  static DEVICE W neutral() { return 1; }
+  static DEVICE W merge(W a, W b) { return a * b; }
+};
+
 template <class T>
 struct count : Adding<u32, u64> {
   template <class S> static DEVICE u32 term(T a, S, const Goal&) { return a != T(0); }

@@ -15,7 +15,7 @@ use crate::run::run;
 pub fn copy(py: Python<'_>, source: &Array, out: &Array) -> Result<()> {
     run(py, &[source, out], || {
         with_type!(numbers, source, |T| {
-            let (from, mut to) = (source.view::<T, IxDyn>()?, out.output(&[source])?);
+            let (from, mut to) = (source.view::<T, IxDyn>()?, out.output::<T, IxDyn>(&[source])?);
             match source.device == out.device {
                 true => Ok(to.copy_from(&from)?),
                 false => Ok(to.copy_from(&from.to_device(&out.device)?)?),
@@ -120,7 +120,7 @@ pub fn histogram(py: Python<'_>, array: &Array, out: &Array, edges: &[u8]) -> Re
     run(py, &[array, out], || {
         with_type!(reals, array, |T| {
             let counts = array.view::<T, IxDyn>()?.histogram_by_edges(&edges)?;
-            Ok(out.output(&[array])?.copy_from(&counts)?)
+            Ok(out.output::<_, IxDyn>(&[array])?.copy_from(&counts)?)
         })
     })
 }

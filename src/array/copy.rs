@@ -67,15 +67,17 @@ impl<T: Element, D: Dimension, S: Storage> DeviceArray<T, D, S> {
         })
     }
 
-    /// Copies from an array of the same shape on the same device.
-    pub fn copy_from(&mut self, source: &DeviceArray<T, D, impl Storage>) -> Result<()>
+    /// Copies from an array on the same device, which broadcasts: NumPy's `a[...] = source`.
+    #[doc(alias = "assign", alias = "copyto")]
+    pub fn copy_from(&mut self, source: &DeviceArray<T, impl Dimension, impl Storage>) -> Result<()>
     where
         S: StorageMut,
     {
         during("copy", || {
-            source.expect("the source", &self.device, self.shape())?;
+            self.device.expect_same("the source", &source.device)?;
+            let source = source.layout.broadcast(self.shape())?;
             // SAFETY: they agree in shape and device, and an exclusive borrow overlaps no other.
-            unsafe { layout::copy(&self.device, &self.layout, &source.layout) }
+            unsafe { layout::copy(&self.device, &self.layout, &source) }
         })
     }
 

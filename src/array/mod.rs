@@ -135,3 +135,14 @@ impl<T, D, S> fmt::Debug for DeviceArray<T, D, S> {
             .finish()
     }
 }
+
+/// Shows the elements as ndarray does, which leaves out the middle of a long axis. It downloads them
+/// all, and so waits for the queue. If that fails, it shows the error.
+impl<T: Element + fmt::Display, D: Dimension, S: Storage> fmt::Display for DeviceArray<T, D, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.to_host() {
+            Ok(values) => fmt::Display::fmt(&values, f),
+            Err(error) => write!(f, "<{error}>"),
+        }
+    }
+}

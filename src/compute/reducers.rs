@@ -10,7 +10,7 @@ use super::cpu::{Folds, HostFunctor, Source, Terms, Total, Work};
 use super::extremes::Extremes;
 use super::guarded::Guarding;
 use super::{Form, Kernel};
-use crate::driver::embedded::{ARG, COUNT, DOT, Embedded, RANGE, SUM, VARIANCE};
+use crate::driver::embedded::{ARG, COUNT, DOT, Embedded, PRODUCT, RANGE, SUM, VARIANCE};
 use crate::driver::{Grid, Stream};
 use crate::dtype::{DType, vector_of};
 use crate::number::sealed::Number as _;
@@ -84,12 +84,13 @@ pub(crate) enum Merge {
     Range,
     Arg,
     Variance,
+    Product,
 }
 
 impl Merge {
     /// That of its template in cuda/compute/reducers.cuh, and the start of its kernels' names.
     pub fn name(self) -> &'static str {
-        ["sum", "mean", "dot", "count", "range", "arg", "variance"][self as usize]
+        ["sum", "mean", "dot", "count", "range", "arg", "variance", "product"][self as usize]
     }
 }
 
@@ -122,6 +123,7 @@ impl Reducer {
             Merge::Range => &RANGE,
             Merge::Arg => &ARG,
             Merge::Variance => &VARIANCE,
+            Merge::Product => &PRODUCT,
         };
         Self {
             merge,
@@ -194,6 +196,10 @@ pub(super) fn dot<T: Number>() -> &'static Reducer {
     &const { summing::<T, Multiplying<T>>(Merge::Dot) }
 }
 
+pub(super) fn product<W: Number>() -> &'static Reducer {
+    &const { Reducer::new::<Product<W>>(Merge::Product, W::DTYPE.without_sign()) }
+}
+
 pub(super) fn count<T: Number>() -> &'static Reducer {
     &const { Reducer::new::<Counting<T>>(Merge::Count, T::DTYPE.without_sign()) }
 }
@@ -228,6 +234,10 @@ struct Multiplying<T>(PhantomData<T>);
 struct Counting<T>(PhantomData<T>);
 struct Ranging<T>(PhantomData<T>);
 struct Seeking<T>(PhantomData<T>);
+
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+struct Product<W>(W);
 
 /// The inverted rank of the least value, and the rank of the greatest.
 #[derive(Clone, Copy)]
@@ -293,6 +303,7 @@ terms! {
             best
         }
     impl[T: Real] Ranks<T>: |total: Self, _: (), _| -> Self { total }
+    impl[W: Number] Product<W>: |factor: W, _: (), _| -> Self { Self(factor) }
     impl[] Candidate: |total: Self, _: (), _| -> Self { total }
 }
 
@@ -327,6 +338,24 @@ impl<W: Number> Total for W {
                 () => *host::pointer_to::<f32>(to) = divided().converted(),
             }
         }
+    }
+}
+
+impl<W: Number> Total for Product<W> {
+    const NEUTRAL: Self = Self(W::ONE);
+
+    #[inline(always)]
+    fn merge(self, other: Self) -> Self {
+        Self(self.0.times(other.0))
+    }
+
+    fn reducer() -> &'static Reducer {
+        product::<W>()
+    }
+
+    unsafe fn finish(self, to: u64, _: &Goal) {
+        // SAFETY: the caller vouches for `to`, and a product is its own result.
+        unsafe { *host::pointer_to(to) = self };
     }
 }
 

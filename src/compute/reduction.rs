@@ -7,13 +7,13 @@ use ndarray::Axis;
 use super::cpu::reduce_short;
 use super::moments::variance;
 use super::reduce::Unfinished;
-use super::reducers::{Finish, Reducer, arg, count, dot, mean, range, sum};
+use super::reducers::{Finish, Reducer, arg, count, dot, mean, product, range, sum};
 use super::{Functor, Goal, Output, Scope, Second, reduce_once};
 use crate::device::Backend;
 use crate::dtype::{DType, Scalar, with_type};
 use crate::error::{Result, ensure};
 use crate::layout::{Axes, Layout};
-use crate::{Device, Float, Number, Real};
+use crate::{Device, Float, Number, Number as Wide, Real};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Statistic {
@@ -30,6 +30,7 @@ pub(crate) enum Statistic {
     Argmax,
     Var,
     Std,
+    Product,
 }
 
 #[derive(Clone, Copy)]
@@ -98,6 +99,7 @@ reductions! {
     min_max<Real>() -> T: MinMax, range, Finish::Range;
     argmin<Real>() -> u64: Argmin, arg, Finish::Index;
     argmax<Real>() -> u64: Argmax, arg, Finish::Index;
+    product<Wide>() -> T: Product, product, Finish::Total;
     var<Float>(ddof) -> T: Var, variance, Finish::Divided;
     std<Float>(ddof) -> T: Std, variance, Finish::Deviation;
 }
@@ -126,7 +128,7 @@ impl Reduction {
     pub fn expect_length(&self, shape: &[usize], length: usize, axis: Option<usize>) -> Result<()> {
         use Statistic::*;
         ensure!(
-            length > 0 || matches!(self.statistic, Sum | Dot | Any | All | CountNonzero),
+            length > 0 || matches!(self.statistic, Sum | Dot | Any | All | CountNonzero | Product),
             Empty,
             "shape {shape:?} has no elements{}",
             axis.map(|axis| format!(" along axis {axis}")).unwrap_or_default()
@@ -158,7 +160,10 @@ impl Reduction {
 
     /// Its result for no elements, if it [takes](Self::expect_length) none.
     pub fn of_nothing(&self) -> Scalar {
-        Scalar::of_f64(self.output, f64::from(self.statistic == Statistic::All))
+        Scalar::of_f64(
+            self.output,
+            f64::from(matches!(self.statistic, Statistic::All | Statistic::Product)),
+        )
     }
 
     /// Reduces an array, or for a dot product two, along an axis or else altogether.

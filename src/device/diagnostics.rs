@@ -34,3 +34,8 @@ pub fn cublas() -> Result<LibraryInfo> {
 pub fn cufft() -> Result<LibraryInfo> {
     driver::find_cufft()
 }
+
+/// The first cuSOLVER that loads. `WARPLINE_CUSOLVER` can name its file or folder.
+pub fn cusolver() -> Result<LibraryInfo> {
+    driver::find_cusolver()
+}

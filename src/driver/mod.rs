@@ -18,7 +18,9 @@ pub(crate) use code::{
     demangled, embedded, entries, fatbin, find_nvrtc, kernel_source, mirrored, variables_in_use,
 };
 pub use library::{LibraryInfo, add_python_folders};
-pub(crate) use library::{find_cublas, find_cufft};
+pub(crate) use library::{find_cublas, find_cufft, find_cusolver};
+#[cfg(feature = "linalg")]
+pub(crate) use maths::Lapack;
 pub(crate) use maths::{BlasMatrix, Direction, KEPT_PLANS, Transforms};
 pub use queue::AddressMode;
 pub(crate) use queue::{

@@ -50,7 +50,7 @@ impl<'a, T: Number, D: Dimension> Expr<'a, T, D> {
         D: RemoveAxis,
     {
         let index = SliceInfoElem::Index(index.try_into().unwrap_or(isize::MAX));
-        self.viewed("index_axis", |it| it.slice(&along(&it, it.expect_axis(axis)?, index)))
+        self.viewed("index_axis", |it| it.slice_axis(axis, index))
     }
 
     /// With its axes in reverse order.
@@ -205,11 +205,6 @@ fn constant_of<T: Number>(border: Border) -> Result<Argument> {
     let Border::Constant(value) = border else { return Ok(Argument::None) };
     let constant: T = level::<T::Part>("the border's constant", value)?.converted();
     Ok(Argument::Scalar(Scalar::new(constant)))
-}
-
-/// That part of one axis, and all of the others.
-fn along(array: &Layout, axis: usize, part: SliceInfoElem) -> Vec<SliceInfoElem> {
-    (0..array.shape.len()).map(|at| if at == axis { part } else { (..).into() }).collect()
 }
 
 fn concatenated(axis: Axis, parts: Vec<Rc<Node>>, zero: Scalar) -> Result<Rc<Node>> {

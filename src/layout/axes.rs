@@ -83,6 +83,28 @@ impl Layout {
         Self { shape, strides, ..*self }
     }
 
+    /// The rows and the columns of the matrices in its last two axes.
+    pub fn sides(&self) -> [usize; 2] {
+        [2, 1].map(|back| self.shape[self.shape.len() - back])
+    }
+
+    /// With those two axes exchanged.
+    pub fn transposed(&self) -> Self {
+        self.with_axis_last(self.shape.len() - 2)
+    }
+
+    /// With the diagonal of those two axes in their place.
+    pub fn diagonal(&self) -> Self {
+        let (axis, [rows, columns]) = (self.shape.len() - 2, self.sides());
+        let stride = self.strides[axis].wrapping_add(self.strides[axis + 1]);
+        self.first_axes(axis).with_axis(axis, rows.min(columns), stride)
+    }
+
+    /// The first element of each part that the later axes make.
+    pub fn first_axes(&self, count: usize) -> Self {
+        Self { shape: self.shape[..count].into(), strides: self.strides[..count].into(), ..*self }
+    }
+
     pub fn with_axis_last(&self, axis: usize) -> Self {
         let last = self.shape.len() - 1;
         self.without_axis(axis).with_axis(last, self.shape[axis], self.strides[axis])

@@ -22,6 +22,7 @@ pub(crate) use join::join;
 pub(crate) use kernel_walk::KernelWalk;
 pub(crate) use plane::Plane;
 pub(crate) use scratch::Scratch;
+pub(crate) use slice::are_apart;
 pub(crate) use transfer::{copy_across, download, read_packed, upload, write_packed};
 pub(crate) use walk::{Run, Walk};
 

@@ -1,6 +1,6 @@
 //! Arrays that last for one call.
 
-use super::{Layout, copy};
+use super::{Layout, copy, copy_across};
 use crate::pool::Lease;
 use crate::{Device, Result};
 
@@ -9,6 +9,9 @@ pub(crate) struct Scratch {
     pub layout: Layout,
     _lease: Option<Lease>,
 }
+
+/// Takes the CPU, the inputs and the outputs.
+type OnHost<'a, R> = dyn Fn(&Device, &[Layout], &[Layout]) -> Result<R> + 'a;
 
 impl Scratch {
     /// Row-major, and holding whatever its memory last did.
@@ -37,6 +40,35 @@ impl Scratch {
             unsafe { copy(device, &scratch.layout, array) }?;
         }
         Ok(scratch)
+    }
+
+    /// Has `work` turn row-major copies of the inputs, on the CPU, into the outputs.
+    ///
+    /// # Safety
+    /// The arrays are on `device`, and the outputs may be written.
+    pub unsafe fn through_host<R>(
+        device: &Device,
+        inputs: &[&Layout],
+        outs: &[Layout],
+        work: &OnHost<'_, R>,
+    ) -> Result<R> {
+        let host = Device::cpu();
+        let room = inputs.iter().copied().chain(outs).map(|it| Self::for_output(&host, it, false));
+        let room = room.collect::<Result<Vec<_>>>()?;
+        let copies = Vec::from_iter(room.iter().map(|it| it.layout.clone()));
+        let (copies, results) = copies.split_at(inputs.len());
+        // SAFETY: the caller vouches for the arrays, and the copies are new and have their shapes.
+        unsafe {
+            copies
+                .iter()
+                .zip(inputs)
+                .try_for_each(|(to, from)| copy_across((&host, to), (device, from)))?;
+            let outcome = work(&host, copies, results)?;
+            outs.iter()
+                .zip(results)
+                .try_for_each(|(to, from)| copy_across((device, to), (&host, from)))?;
+            Ok(outcome)
+        }
     }
 
     /// Copies it to `array`, unless it is that array.

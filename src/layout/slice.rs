@@ -1,6 +1,6 @@
 //! ndarray's slicing rules, with errors where it panics.
 
-use ndarray::SliceInfoElem;
+use ndarray::{Axis, SliceInfoElem};
 
 use super::{Axes, Layout};
 use crate::error::{Result, ensure, error};
@@ -38,6 +38,14 @@ impl Layout {
         }
         Ok(Self { shape, strides, ..source })
     }
+
+    /// That part of one axis, and all of the others.
+    pub fn slice_axis(&self, axis: Axis, part: SliceInfoElem) -> Result<Self> {
+        let axis = self.expect_axis(axis)?;
+        self.slice(&Vec::from_iter(
+            (0..self.shape.len()).map(|at| if at == axis { part } else { (..).into() }),
+        ))
+    }
 }
 
 /// The first index, the count and the step that `part` takes from an axis.
@@ -60,4 +68,27 @@ fn resolve(part: SliceInfoElem, length: usize) -> Option<(usize, usize, isize)> 
         }
         _ => None,
     }
+}
+
+/// Whether two slices of this shape share no element, as they have no index in common along some axis.
+pub(crate) fn are_apart(shape: &[usize], parts: [&[SliceInfoElem]; 2]) -> bool {
+    let [first, second] = parts.map(|it| it.iter().filter(|part| !part.is_new_axis()));
+    shape.iter().zip(first.zip(second)).any(|(&length, (&first, &second))| {
+        let (Some(first), Some(second)) = (resolve(first, length), resolve(second, length)) else {
+            return false;
+        };
+        let rising = |(start, count, step): (usize, usize, isize)| {
+            let span = count.saturating_sub(1) * step.unsigned_abs();
+            (if step < 0 { start - span } else { start }, span, step.unsigned_abs())
+        };
+        let ((start, span, step), (other_start, other_span, other_step)) =
+            (rising(first), rising(second));
+        let (low, high) = (start.max(other_start), (start + span).min(other_start + other_span));
+        // Their pattern repeats after as many of the one's indices as the other's step.
+        let mut own =
+            (start + (low - start).div_ceil(step) * step..=high).step_by(step).take(other_step);
+        first.1 == 0
+            || second.1 == 0
+            || !own.any(|index| (index - other_start).is_multiple_of(other_step))
+    })
 }

@@ -27,6 +27,7 @@ pub(super) fn reduce(builder: &mut Builder, reduction: &Reduction, mut terms: Ve
     match reduction.statistic {
         Statistic::Min => tree(builder, formulas::least(element), &terms),
         Statistic::Max => tree(builder, formulas::greatest(element), &terms),
+        Statistic::Product => tree(builder, formulas::mul(element), &terms),
         Statistic::Argmin | Statistic::Argmax => place_of_extreme(builder, reduction, &terms),
         Statistic::Any | Statistic::All | Statistic::CountNonzero => {
             convert(formulas::not_equal(element), Some(Scalar::of_f64(element, 0.0)));

@@ -15,7 +15,7 @@ fn without_gpus(sandbox: &Sandbox, arguments: &str) -> std::process::Command {
 fn the_report_covers_every_part_without_a_gpu() {
     let run = Run::of(&mut without_gpus(&Sandbox::new(), "devices --device auto"));
     assert_eq!((run.status, run.stderr.as_str()), (Some(0), ""));
-    let parts = ["cpu", "memory", "Driver", "NVRTC", "cuBLAS", "cuFFT"];
+    let parts = ["cpu", "memory", "Driver", "NVRTC", "cuBLAS", "cuFFT", "cuSOLVER"];
     assert_mentions(&run.stdout, &parts);
 }
 
@@ -27,7 +27,7 @@ fn json_lists_the_cpu_last_and_has_a_version_or_a_cure_for_each_library() {
     assert_eq!(cpu["kind"], "cpu");
     assert_ne!(cpu["name"].as_str().unwrap(), "");
     assert!(cpu["compute_units"].as_u64().unwrap() > 0);
-    for library in ["nvrtc", "cublas", "cufft"] {
+    for library in ["nvrtc", "cublas", "cufft", "cusolver"] {
         let library = &report[library];
         assert_ne!(library["version"].is_string(), library["error"].is_string());
     }

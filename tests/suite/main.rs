@@ -5,6 +5,7 @@
 //! card, and run under `WARPLINE_ALONE=1`. Those under `emulator::` run only on the emulator.
 //! New arrays and scratch start poisoned, unless `WARPLINE_TEST_POISON=0`.
 
+mod algebra;
 mod arguments;
 mod arithmetic;
 mod arrays;
@@ -15,6 +16,7 @@ mod counting;
 mod devices;
 mod distance;
 mod emulated;
+mod everyday;
 mod expressions;
 mod fft;
 mod filters;
@@ -79,6 +81,8 @@ fn main() {
         unsafe { std::env::set_var("WARPLINE_TEST_POISON", "1") };
     }
     let cases = [
+        algebra::CASES,
+        algebra::dense::CASES,
         arithmetic::CASES,
         arrays::CASES,
         box_count::CASES,
@@ -86,6 +90,7 @@ fn main() {
         counting::CASES,
         devices::CASES,
         distance::CASES,
+        everyday::CASES,
         expressions::CASES,
         expressions::formulas::CASES,
         expressions::graphs::CASES,

@@ -163,7 +163,7 @@ fn quantiles_of_lines<T: Number<Mean: Real>>(device: &Device) -> Result<()> {
         let mut out = Placed::output(device, (qs.len(), host.len_of(Axis(1 - axis))), placement)?;
         values.view().quantiles_axes_into(qs, [Axis(axis)], &mut out.view_mut())?;
         let (all, numbers) =
-            (out.read()?, values.view().nan_quantiles_axes(qs, [Axis(axis)])?.to_host()?);
+            (out.read()?, values.view().nanquantiles_axes(qs, [Axis(axis)])?.to_host()?);
         for (at, line) in host.lanes(Axis(axis)).into_iter().enumerate() {
             let (mut line, error) = (floats(line), tolerance::<T::Mean>());
             check_quantiles(&floats(all.column(at)), line.clone(), qs, error);

@@ -105,6 +105,19 @@ pub const JOBS: &[(&str, Job)] = &[
         limits.searchsorted_into(&it.line, Side::Left, &mut out.counts)
     }),
     ("quantile", |it, out| it.image.sub_into(it.image.quantile(0.3)?, &mut out.image)),
+    ("median of each row", |it, out| {
+        it.image.sub_into(it.image.t().median_axis(Axis(1))?, &mut out.image)
+    }),
+    ("top_k", |it, out| it.line.top_k(UNKNOWNS, DOWN)?.0.neg_into(&mut out.vector)),
+    ("tridiagonal", |it, out| {
+        let (side, middle) = (it.line.slice(s![0])?, it.line.device().full((), 5.0)?);
+        it.image.solve_tridiagonal(DOWN, &side, &middle, &side)?.neg_into(&mut out.image)
+    }),
+    #[cfg(feature = "linalg")]
+    ("solve", |it, out| {
+        let (a, b) = (it.image.slice(s![..10, ..10])?, it.image.slice(s![..10, ..20])?);
+        a.solve(&b)?.into_shape(UNKNOWNS)?.neg_into(&mut out.vector)
+    }),
     ("variance", |it, out| it.image.div_into(it.image.std_on_device(1)?, &mut out.image)),
     ("pad", |it, out| {
         it.image.slice(s![..5, ..])?.pad_into(&[(30, 10), (0, 0)], Border::Mirror, &mut out.image)

@@ -2,6 +2,8 @@
 //
 // Bound by memory. A block counts in shared memory and adds that to the result at its end. It keeps
 // up to a copy of the counts for each bank, so lanes do not collide, even if all values are equal.
+// Where the bins are too many for that, it keeps those that it meets first or often.
+#include "block/hot_bins.cuh"
 #include "ops/array/keys.cuh"
 
 // `THREADS` in src/ops/array/counting/cuda.rs.
@@ -15,18 +17,23 @@ struct Tally {
   u32 copies_log2, is_shared;
 };
 
-// Straight into the result. A run of one bin takes one addition.
+// A run of one bin takes one addition, which goes straight into the result unless the bin has a place.
 template <class T, class Binner>
-DEVICE void count_singly(const Tally& tally, u32 first, u32 end, const Binner& bin_of) {
+DEVICE void count_singly(const Tally& tally, u32 first, u32 end, u32* hot_bins, const Binner& bin_of) {
   u32 last = 0, run = 0;
+  const auto end_run = [&] {
+    const u32 place = hot_bins ? place_of_bin(hot_bins, last, run > 1) : PLACES;
+    if (place < PLACES) atomicAdd(hot_bins + PLACES + place, run);
+    else atomicAdd(tally.counts + last, u64(run));
+  };
 #pragma unroll 1
   for (u32 at = first + thread_in_grid(); at < end; at += threads_in_grid()) {
     const u32 bin = bin_of(((const T*)tally.values)[at]);
     if (bin >= tally.bins) continue;
-    if (bin != last && run) atomicAdd(tally.counts + last, u64(run)), run = 0;
+    if (bin != last && run) end_run(), run = 0;
     last = bin, ++run;
   }
-  if (run) atomicAdd(tally.counts + last, u64(run));
+  if (run) end_run();
 }
 
 // The bin of most values takes no branch to find.
@@ -45,8 +52,19 @@ DEVICE void count_by_bin(const Tally& tally, const Guesser& guess_of, const Binn
   const u32 head = tally.is_shared ? min(values_to_boundary((const T*)tally.values, VECTOR), tally.length) : tally.length;
   // A warp reads LOADS vectors a lane in each step. What is left at either end goes singly.
   const u32 vectors = (tally.length - head) / (V * LOADS * WARP) * LOADS * WARP;
+  // The bin of each place, and then its count.
+  u32* const hot_bins = IS_BYTES || tally.is_shared ? nullptr : shared;
+  if (hot_bins) {
+    for (u32 at = threadIdx.x; at < PLACES; at += THREADS) hot_bins[at] = NO_BIN, hot_bins[PLACES + at] = 0;
+    __syncthreads();
+  }
 #pragma unroll 1
-  for (int end = 0; end < 2; ++end) count_singly<T>(tally, end ? head + vectors * V : 0, end ? tally.length : head, bin_of);
+  for (int end = 0; end < 2; ++end) count_singly<T>(tally, end ? head + vectors * V : 0, end ? tally.length : head, hot_bins, bin_of);
+  if (hot_bins) {
+    __syncthreads();
+    for (u32 at = threadIdx.x; at < PLACES; at += THREADS)
+      if (hot_bins[at] != NO_BIN) atomicAdd(tally.counts + hot_bins[at], u64(hot_bins[PLACES + at]));
+  }
   if (vectors == 0) return;
 
   const u32 slots = IS_BYTES ? 256 : tally.bins, copies = IS_BYTES ? WARP : 1 << tally.copies_log2;

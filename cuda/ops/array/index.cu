@@ -1,16 +1,15 @@
-// Moves elements to or from the positions that an array of indices gives. Bound by memory; a thread
-// for each unit moved.
+// Moves elements to or from the positions that an array of indices gives. Bound by memory.
 #include "layout/walk.cuh"
 
-// `SKIP` in src/ops/array/index/mod.rs.
-constexpr u64 SKIP = ~0ull;
-
-// `Indices` in src/ops/array/index/cuda.rs. None is negative, so their width is all that matters.
+// `Indices` in src/ops/array/index/cuda.rs. A negative one counts as a great one.
 struct Indices {
   u64 start, size;
   // Where indices may repeat, a hash table with one more than the last position of each; else null.
   u32* table;
   u64 slots_log2;
+  // An index that is not below the length moves nothing, and is noted.
+  u64 length;
+  u32* has_bad_index;
 
   DEVICE u64 read(u64 address) const {
     if (size == 4) return *(const u32*)address;
@@ -39,7 +38,7 @@ struct Indices {
   }
 };
 
-// Indices that a thread of `find_last` has in flight; `DEPTH` in src/ops/array/index/cuda.rs.
+// Indices that a thread has in flight; `DEPTH` in src/ops/array/index/cuda.rs.
 constexpr int DEPTH = 4;
 
 // Fills a table of zeros. Threads past the end enter the last index again, which changes nothing.
@@ -67,15 +66,28 @@ KERNEL(BLOCK) find_last(Indices indices, u32 count) {
 // The walk's arrays are the plain one, the start of the indexed one's line, and the indices.
 template <class Unit>
 DEVICE void move(const Walk<3>& walk, const Indices& indices, i64 byte_stride, bool puts) {
-  if (thread_in_grid() >= walk.count) return;
-  u64 address[3];
-  walk.locate(thread_in_grid(), address);
-  // A unit to put then arrives together with its index.
-  if (puts) prefetch((const void*)address[0]);
-  const u64 index = indices.read(address[2]), indexed = address[1] + index * byte_stride;
-  if (index == SKIP) return;
-  const Unit unit = *(const Unit*)(puts ? address[0] : indexed);
-  if (!indices.table || indices.is_last(index, address[2])) *(Unit*)(puts ? indexed : address[0]) = unit;
+  const u64 first = u64(blockIdx.x) * DEPTH * BLOCK + threadIdx.x;
+  u64 addresses[DEPTH][3], index[DEPTH];
+  Unit units[DEPTH];
+#pragma unroll
+  for (int k = 0; k < DEPTH; ++k) {
+    const u64 position = min(first + k * BLOCK, walk.count - 1);
+    if (walk.count >> 32) walk.locate(position, addresses[k]);
+    else walk.locate(u32(position), addresses[k]);
+    if (puts) units[k] = *(const Unit*)addresses[k][0];
+    index[k] = indices.read(addresses[k][2]);
+  }
+#pragma unroll
+  for (int k = 0; k < DEPTH; ++k) {
+    addresses[k][1] += index[k] * byte_stride;
+    if (index[k] >= indices.length) *indices.has_bad_index = 1;
+    else if (!puts) units[k] = *(const Unit*)addresses[k][1];
+  }
+#pragma unroll
+  for (int k = 0; k < DEPTH; ++k) {
+    if (first + k * BLOCK >= walk.count || index[k] >= indices.length) continue;
+    if (!indices.table || indices.is_last(index[k], addresses[k][2])) *(Unit*)(puts ? addresses[k][1] : addresses[k][0]) = units[k];
+  }
 }
 
 #define MOVE(width, Unit)                                                                  \

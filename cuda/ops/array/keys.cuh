@@ -25,6 +25,13 @@ DEVICE Key<T> key_of(T value, u64 flip) {
   }
 }
 
+// The inverse, for any key but that of NaN.
+template <class T>
+DEVICE T element_of(u64 key, u64 flip) {
+  if constexpr (Kind<T>::IS_INTEGER) return key ^ flip;
+  else return bit_cast<T>(Ordering<T>::key(Key<T>(key) ^ Extremes<T>::BIAS));
+}
+
 // Integers have been flipped.
 template <class T>
 DEVICE bool precedes(T a, T b) {

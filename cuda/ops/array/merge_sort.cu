@@ -16,7 +16,8 @@ struct Lines {
   i64 byte_stride, out_byte_stride;  // along a line
   u32 length, group_log2;
   Quantiles quantiles;  // written in place of the elements, unless they are null
-  u64 writes_indices, out_length;
+  u32 writes_indices, skipped;
+  u64 out_length;
 };
 
 // The walk has the start of each line in the input and in the output, which may be the same.
@@ -107,7 +108,7 @@ DEVICE void sort_lines(const Walk<2>& walk, const Lines& lines) {
     return;
   }
 #pragma unroll 2
-  for (u32 at = lines.length - lines.out_length + member; at < length; at += group, to += group * lines.out_byte_stride) {
+  for (u32 at = lines.skipped + member, end = min(length, lines.skipped + u32(lines.out_length)); at < end; at += group, to += group * lines.out_byte_stride) {
     if (lines.writes_indices) *(u64*)to = indices[line_first + at];
     else *(T*)to = flipped(keys[line_first + at], lines.flip);
   }

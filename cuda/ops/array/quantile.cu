@@ -20,11 +20,12 @@ struct Search {
 
 // `Selection` in src/ops/array/quantile/cuda.rs. The walk has each search's line, result and q.
 struct Selection {
-  Quantiles quantiles;
+  Quantiles quantiles;  // without any, the result is the key of `rank`
+  u64 rank;
   Search* searches;  // null where a block takes whole lines
   u64* counts;
   u64 length, part_length, groups, first_block;
-  u64 flip, greatest_key;  // of any number, so that NaN lies above every range
+  u64 flip, greatest_key;  // for quantiles that of any number, so that NaN lies above every range
   i64 byte_stride;
   u32 group_log2, bins_log2;
 
@@ -64,7 +65,9 @@ DEVICE void narrow(const Walk<3>& walk, const Selection& job, u64 index, Search&
   const u64 total = of_lane(group_total<Plus>(own, WARP), 0);
   u64 address[3];
   walk.locate(index, address);
-  if (!search.has_started) {
+  if (!search.has_started && !job.quantiles.qs) {
+    search.rank = job.rank;
+  } else if (!search.has_started) {
     search.place = job.quantiles.place(*(const f64*)address[2], total, job.length);
     search.rank = search.place == search.place ? u64(search.place) : 0;
   }
@@ -87,6 +90,7 @@ DEVICE void narrow(const Walk<3>& walk, const Selection& job, u64 index, Search&
   if (lane > 0) return;
   stored = search;
   if (!search.has_ended) return;
+  if (!job.quantiles.qs) return void(*(u64*)address[1] = keys[0]);
   store_between<T>(address[1], value_of<T>(keys[0], job.flip), value_of<T>(keys[1], job.flip), search.place);
 }
 

@@ -17,7 +17,7 @@ struct Quantiles {
 template <class T>
 DEVICE f64 value_of(u64 key, u64 flip) {
   if constexpr (Kind<T>::IS_INTEGER) return flip ? f64(i64(key - flip)) : f64(key);
-  else return bit_cast<T>(Ordering<T>::key(Key<T>(key) ^ Extremes<T>::BIAS));
+  else return element_of<T>(key, flip);
 }
 
 // Stores the value at `place`, which lies between two elements. An infinity is not turned into NaN.

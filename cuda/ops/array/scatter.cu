@@ -1,29 +1,6 @@
 // Adds values to the elements that their indices name, in an order that repeats.
-//
-// Each kernel's walk goes over the "columns", which are all the axes but the indexed one. Its arrays
-// are the start of the target's line, and of the values'.
 #include "block/shuffle.cuh"
-#include "layout/walk.cuh"
-#include "ops/array/keys.cuh"
-
-// `Source` in src/ops/array/scatter/cuda.rs.
-struct Source {
-  u64 indices, length, index_size;
-  i64 index_stride, value_stride;  // in bytes
-
-  // A negative index comes out as one above the greatest of its type.
-  template <class Position>
-  DEVICE u64 index(Position at) const {
-    const u64 address = indices + at * index_stride;
-    if (index_size >= 4) return index_size == 4 ? *(const u32*)address : *(const u64*)address;
-    return index_size == 1 ? *(const u8*)address : *(const u16*)address;
-  }
-
-  template <class T, class Position>
-  DEVICE T value(u64 line, Position at) const {
-    return *(const T*)(line + at * value_stride);
-  }
-};
+#include "ops/array/scatter.cuh"
 
 // Adding -0 changes no float, not even -0.
 template <class T>
@@ -136,9 +113,10 @@ struct Runs {
   void* open_sums;    // for each of those, by column
   i64 target_stride;
   u64 first_block;
+  Merge merge;
 };
 
-// For any target: a thread sums each run of equal indices in one piece of one column. The first and
+// For any target: a thread merges each run of equal indices in one piece of one column. The first and
 // the last run may go on in other pieces, so they are left open, as the values of a shorter pass.
 template <class T>
 DEVICE void add_runs(const Walk<2>& walk, const Source& source, const Runs& runs) {
@@ -150,7 +128,10 @@ DEVICE void add_runs(const Walk<2>& walk, const Source& source, const Runs& runs
     if (column == 0) runs.open_indices[slot] = index;
     ((T*)runs.open_sums)[slot * walk.count + column] = sum;
   };
-  const auto add = [&](u64 index, T sum) { *(T*)(line[0] + index * runs.target_stride) += sum; };
+  const auto add = [&](u64 index, T sum) {
+    T& target = *(T*)(line[0] + index * runs.target_stride);
+    target = runs.merge.of(target, sum);
+  };
 
   u64 index = 0;
   T sum = nothing<T>();
@@ -162,11 +143,11 @@ DEVICE void add_runs(const Walk<2>& walk, const Source& source, const Runs& runs
     if (at > first && next != index) {
       if (is_open) leave_open(2 * piece, index, sum);
       else add(index, sum);
-      is_open = false, sum = nothing<T>();
+      is_open = false;
     }
-    index = next, sum += value;
+    sum = at == first || next != index ? value : runs.merge.of(sum, value), index = next;
   }
-  if (is_open) leave_open(2 * piece, index, nothing<T>());
+  if (is_open) leave_open(2 * piece, index, runs.merge.how == ADD ? nothing<T>() : sum);
   if (runs.open_indices) leave_open(2 * piece + 1, index, sum);
   else add(index, sum);
 }

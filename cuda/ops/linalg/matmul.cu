@@ -1,9 +1,10 @@
-// The dense matrix product, for machines without cuBLAS.
+// The dense matrix product, for machines without cuBLAS, and for stacks of narrow matrices.
 //
 // Bound by arithmetic. A block computes one square tile of the product, and each of its 16x16
 // threads keeps a few squares of that in registers. Both operands pass through shared memory in
 // slices of DEPTH terms, and the next slice is loaded while one is multiplied.
 #include "complex.cuh"
+#include "layout/walk.cuh"
 #include "pack.cuh"
 
 constexpr int DEPTH = 8, SIDE = 16;
@@ -120,3 +121,49 @@ DEVICE void multiply(const Job<T>& job) {
 
 #define MULTIPLY(T, blocks) KERNEL(BLOCK, blocks) multiply_##T(Job<T> job) { multiply(job); }
 MULTIPLY(f32, 2) MULTIPLY(f64, 2) MULTIPLY(c32, 2) MULTIPLY(c64, 1)
+
+// `Rows` in src/ops/linalg/matmul/stack.rs. Strides count bytes.
+struct Rows {
+  i64 left_term_stride, right_strides[2], out_column_stride;
+  u64 first_block;
+  u32 terms, columns;
+  u64 has_vectors;  // the rows on the right and of the product are whole, aligned vectors
+};
+
+// For stacks of small matrices, which are bound by memory. A thread computes a vector of one row. The
+// walk has the start of each row on the left, of its matrix on the right, and of its product.
+template <class T>
+DEVICE void multiply_rows(const Walk<3>& walk, const Rows& job) {
+  constexpr int V = Shape<T>::V;
+  u64 row = job.first_block * BLOCK + thread_in_grid(), at[3];
+  const u32 first = job.columns <= V ? 0 : V * split_index(row, (job.columns + V - 1) / V);
+  if (row >= walk.count) return;
+  if (walk.count >> 32) walk.locate(row, at);
+  else walk.locate(u32(row), at);
+  at[1] += first * job.right_strides[1], at[2] += first * job.out_column_stride;
+  Pack<T, V> sums{};
+  const auto add_terms = [&](const auto& read_right) {
+#pragma unroll 4
+    for (u32 term = 0; term < job.terms; ++term, at[0] += job.left_term_stride, at[1] += job.right_strides[0]) {
+      const Pack<T, V> right = read_right();
+#pragma unroll
+      for (int v = 0; v < V; ++v) sums.part[v] += *(const T*)at[0] * right.part[v];
+    }
+  };
+  if (job.has_vectors) {
+    add_terms([&] { return load((const Pack<T, V>*)at[1]); });
+    return store((Pack<T, V>*)at[2], sums);
+  }
+  add_terms([&] {
+    Pack<T, V> right;
+#pragma unroll
+    for (int v = 0; v < V; ++v) right.part[v] = first + v < job.columns ? *(const T*)(at[1] + v * job.right_strides[1]) : T(0);
+    return right;
+  });
+#pragma unroll
+  for (int v = 0; v < V; ++v)
+    if (first + v < job.columns) *(T*)(at[2] + v * job.out_column_stride) = sums.part[v];
+}
+
+#define MULTIPLY_ROWS(T) KERNEL(BLOCK) multiply_rows_##T(Walk<3> walk, Rows job) { multiply_rows<T>(walk, job); }
+MULTIPLY_ROWS(f32) MULTIPLY_ROWS(f64) MULTIPLY_ROWS(c32) MULTIPLY_ROWS(c64)

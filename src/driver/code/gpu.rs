@@ -21,6 +21,8 @@ pub(crate) struct Gpu {
     compiler: OnceLock<Result<UserCompiler>>,
     cublas: OnceLock<Result<Opened>>,
     cufft: OnceLock<Result<Opened>>,
+    #[cfg_attr(not(feature = "linalg"), expect(dead_code))]
+    cusolver: OnceLock<Result<Opened>>,
 }
 
 impl Deref for Gpu {
@@ -36,9 +38,17 @@ impl Gpu {
     pub(in crate::driver) fn open(ordinal: usize) -> Result<&'static Self> {
         let card = Card::read(ordinal)?;
         let built_in = BuiltIn::new(&card).map_err(|error| error.during(&card.name))?;
-        let (context, (generated, compiler, cublas, cufft)) =
+        let (context, (generated, compiler, cublas, cufft, cusolver)) =
             (Context::open(card)?, Default::default());
-        Ok(Box::leak(Box::new(Self { context, built_in, generated, compiler, cublas, cufft })))
+        Ok(Box::leak(Box::new(Self {
+            context,
+            built_in,
+            generated,
+            compiler,
+            cublas,
+            cufft,
+            cusolver,
+        })))
     }
 
     /// A built-in kernel, which is loaded if this is the first use.
@@ -74,5 +84,21 @@ impl Gpu {
     /// Fails unless there is a cuFFT that serves this card.
     pub fn expect_cufft(&self) -> Result<()> {
         self.cufft().map(drop)
+    }
+}
+
+#[cfg(feature = "linalg")]
+impl Gpu {
+    /// It needs cuBLAS, which the system's loader may find only once that is open.
+    pub(in crate::driver) fn cusolver(&self) -> Result<&Opened> {
+        let machine = self.built_in.facts.machine();
+        let search =
+            || self.cublas().and_then(|_| crate::driver::library::CUSOLVER.first_serving(machine));
+        self.cusolver.get_or_init(search).as_ref().map_err(Clone::clone)
+    }
+
+    /// Fails unless there is a cuSOLVER that serves this card.
+    pub fn expect_cusolver(&self) -> Result<()> {
+        self.cusolver().map(drop)
     }
 }

@@ -1,4 +1,4 @@
-//! The one search for NVRTC, cuBLAS and cuFFT.
+//! The one search for NVRTC, cuBLAS, cuFFT and cuSOLVER.
 
 mod folders;
 mod toolkit;
@@ -117,6 +117,31 @@ pub(super) static CUFFT: Versioned = Versioned {
     },
 };
 
+pub(super) static CUSOLVER: Versioned = Versioned {
+    get_property: "cusolverGetProperty",
+    releases: &[
+        ([10, 0, 0], Version::new(10, 0)),
+        ([10, 4, 0], Version::new(11, 0)),
+        ([11, 0, 0], Version::new(11, 1)),
+        ([11, 2, 0], Version::new(11, 4)),
+        ([11, 4, 1], Version::new(11, 8)),
+        ([11, 4, 2], Version::new(12, 0)),
+        ([11, 7, 2], Version::new(12, 8)),
+        ([11, 7, 4], Version::new(12, 9)),
+        ([12, 0, 0], Version::new(13, 0)),
+    ],
+    wanted: Wanted {
+        package: Package::CUSOLVER,
+        variable: "WARPLINE_CUSOLVER",
+        files: if cfg!(windows) {
+            &["cusolver64_12.dll", "cusolver64_11.dll"]
+        } else {
+            &["libcusolver.so.12", "libcusolver.so.11", "libcusolver.so"]
+        },
+        companion: None,
+    },
+};
+
 pub(super) struct Opened {
     library: Library,
     pub path: PathBuf,
@@ -186,7 +211,7 @@ impl Versioned {
         type GetProperty = unsafe extern "system" fn(c_int, *mut u32) -> u32;
         self.wanted.search().filter_map(|opened| {
             let mut version = [0; 3];
-            // SAFETY: both libraries declare this type, with 0, 1 and 2 for the version's parts.
+            // SAFETY: each library declares this type, with 0, 1 and 2 for the version's parts.
             let answered = unsafe {
                 let get = opened.symbol::<GetProperty>(self.get_property).ok()?;
                 version.iter_mut().zip(0..).all(|(part, property)| get(property, part) == 0)
@@ -250,6 +275,12 @@ pub(crate) fn find_cufft() -> Result<LibraryInfo> {
     CUFFT.find()
 }
 
+pub(crate) fn find_cusolver() -> Result<LibraryInfo> {
+    // It needs cuBLAS, which the system's loader may find only once that is open.
+    let _cublas = CUBLAS.copies().next();
+    CUSOLVER.find()
+}
+
 /// The path in an environment variable, unless that is unset or empty.
 pub(super) fn path_in(variable: &str) -> Option<PathBuf> {
     env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
@@ -270,6 +301,8 @@ mod tests {
             (&CUFFT, [11, 3, 0], (12, 0)),
             (&CUFFT, [11, 3, 3], (12, 8)),
             (&CUFFT, [12, 4, 0], (13, 0)),
+            (&CUSOLVER, [11, 4, 1], (11, 8)),
+            (&CUSOLVER, [11, 6, 1], (12, 0)),
         ] {
             assert_eq!(library.toolkit_of(version), Version::new(major, minor), "{version:?}");
         }

@@ -17,6 +17,8 @@ impl Package {
         Self { title: "NVRTC", pip_name: "nvidia-cuda-nvrtc", behind_toolkit: 0 };
     pub const CUBLAS: Self = Self { title: "cuBLAS", pip_name: "nvidia-cublas", behind_toolkit: 0 };
     pub const CUFFT: Self = Self { title: "cuFFT", pip_name: "nvidia-cufft", behind_toolkit: 1 };
+    pub const CUSOLVER: Self =
+        Self { title: "cuSOLVER", pip_name: "nvidia-cusolver", behind_toolkit: 1 };
 
     /// How to install it from that toolkit, or from one of the same major version.
     pub fn advice(&self, toolkit: Version) -> String {

@@ -1,29 +1,22 @@
 //! Matrix products by cuBLAS.
 
-use std::collections::BTreeMap;
-use std::ffi::{c_int, c_void};
-use std::ptr;
-use std::sync::{Mutex, Once};
+use std::sync::Once;
 
-use cudarc::driver::sys;
-
-use super::Libraries;
-use crate::Inexact;
-use crate::driver::card::{Handle, exit};
+use super::handle::{Api, call, letter};
+use crate::Result;
 use crate::driver::code::Gpu;
 use crate::driver::queue::Stream;
-use crate::error::{Result, error};
-use crate::pool::lock;
+use crate::dtype::{DType, Scalar};
 
-type Create = unsafe extern "system" fn(*mut *mut c_void) -> u32;
-type SetStream = unsafe extern "system" fn(*mut c_void, sys::CUstream) -> u32;
-#[rustfmt::skip]
-type Gemm<T> = unsafe extern "system" fn(
-    *mut c_void, u32, u32, c_int, c_int, c_int,
-    *const T, u64, c_int, u64, c_int, *const T, u64, c_int,
-) -> u32;
-
-const ALLOC_FAILED: u32 = 3;
+pub(super) static CUBLAS: Api = Api {
+    title: "cuBLAS",
+    library: Gpu::cublas,
+    set_up: ["cublasCreate_v2", "cublasSetStream_v2"],
+    alloc_failed: 3,
+    cure: "require Engine::BuiltIn",
+    place: 0,
+    first_call: Once::new(),
+};
 
 /// A matrix whose rows or whose columns are contiguous, and `distance` elements apart.
 #[derive(Clone, Copy)]
@@ -31,78 +24,23 @@ pub(crate) struct BlasMatrix {
     pub start: u64,
     pub is_by_rows: bool,
     pub distance: usize,
+    /// The elements from it to the next of its stack.
+    pub step: i64,
 }
-
-/// cuBLAS's state for one queue.
-pub(super) struct Blas {
-    gpu: &'static Gpu,
-    handle: Handle<c_void>,
-}
-
-/// Handles that wait for another queue, by their cards' ordinals. `cublasDestroy` would wait for the
-/// whole context, and so end other libraries' captures.
-static IDLE: Mutex<BTreeMap<usize, Vec<Handle<c_void>>>> = Mutex::new(BTreeMap::new());
 
 /// cuBLAS loads a complex factor as one vector.
 #[repr(C, align(16))]
-struct Factor<T>(T);
-
-/// cuBLAS has several statuses for a lack of memory, so a full card decides.
-fn check(gpu: &Gpu, status: u32) -> Result<()> {
-    match status {
-        0 => Ok(()),
-        _ if status == ALLOC_FAILED || gpu.is_nearly_full()? => {
-            Err(error!(OutOfMemory, "cuBLAS ran out of memory (status {status}); free some first"))
-        }
-        _ => Err(error!(Driver, "cuBLAS failed with status {status}; require Engine::BuiltIn")),
-    }
-}
-
-impl Blas {
-    fn new(stream: &Stream) -> Result<Self> {
-        let gpu = stream.gpu;
-        let idle = lock(&IDLE).get_mut(&gpu.card.ordinal).and_then(Vec::pop);
-        let create = || {
-            let mut handle = ptr::null_mut();
-            // SAFETY: the type is cublas_api.h's.
-            let create = unsafe { gpu.cublas()?.symbol::<Create>("cublasCreate_v2") }?;
-            // SAFETY: the pointer is to a local.
-            check(gpu, gpu.in_context(|| unsafe { create(&mut handle) })?)?;
-            Ok(Self { gpu, handle: Handle(handle) })
-        };
-        let blas = match idle {
-            Some(handle) => Self { gpu, handle },
-            None => gpu.on_default_stream(create)?,
-        };
-        blas.set_stream(stream.raw().cast()).map(|()| blas)
-    }
-
-    fn set_stream(&self, stream: sys::CUstream) -> Result<()> {
-        // SAFETY: the type is cublas_api.h's, and the handle leaves a queue before that is destroyed.
-        let status = unsafe {
-            let set_stream = self.gpu.cublas()?.symbol::<SetStream>("cublasSetStream_v2")?;
-            self.gpu.in_context(|| set_stream(self.handle.0, stream))
-        };
-        check(self.gpu, status?)
-    }
-}
-
-impl Drop for Blas {
-    /// Its queue has finished by now.
-    fn drop(&mut self) {
-        if self.set_stream(ptr::null_mut()).is_ok() {
-            lock(&IDLE).entry(self.gpu.card.ordinal).or_default().push(self.handle);
-        }
-    }
-}
+struct Factor([u8; 16]);
 
 impl Stream {
-    /// Enqueues an M×K matrix times a K×N one, where `sides` are M, N and K.
+    /// Enqueues `count` products of an M×K matrix and a K×N one, where `sides` are M, N and K.
     ///
     /// # Safety
-    /// The matrices are of `T`s on this queue with those sides, and the last may be written.
-    pub unsafe fn gemm<T: Inexact>(
+    /// The matrices are of such elements on this queue with those sides, and the last may be written.
+    pub unsafe fn gemm(
         &self,
+        element: DType,
+        count: usize,
         sides: [usize; 3],
         matrices: [BlasMatrix; 3],
     ) -> Result<()> {
@@ -112,40 +50,26 @@ impl Stream {
             (m, n, a, b) = (n, m, b, a);
         }
         let [turns_a, turns_b] = [a, b].map(|it| u32::from(it.is_by_rows != out.is_by_rows));
-        let int = |count: usize| {
-            let limit =
-                |_| error!(Unsupported, "{count} is above cuBLAS's limit of {}", c_int::MAX);
-            c_int::try_from(count).map_err(limit)
-        };
-        let name = match T::NAME {
-            "f32" => "cublasSgemm_v2",
-            "f64" => "cublasDgemm_v2",
-            "c32" => "cublasCgemm_v2",
-            _ => "cublasZgemm_v2",
-        };
-        let (one, zero) = (Factor(T::of_u64(1)), Factor(T::zeroed()));
-        let (m, n, k) = (int(m)?, int(n)?, int(k)?);
+        let factors = [1.0, 0.0].map(|it| Factor(Scalar::of_f64(element, it).bytes));
+        let [one, zero] = factors.each_ref().map(std::ptr::from_ref);
+        let int = |count| CUBLAS.int(count);
+        let (m, n, k, count) = (int(m)?, int(n)?, int(k)?, int(count)?);
         let distances = [int(a.distance)?, int(b.distance)?, int(out.distance)?];
-        // SAFETY: the type is cublas_api.h's.
-        let gemm = unsafe { self.gpu.cublas()?.symbol::<Gemm<T>>(name) }?;
-        let mut state = lock(&Libraries::of(self).blas);
-        self.gpu.with_all_memory(|| {
-            let blas = match &mut *state {
-                Some(blas) => blas,
-                None => state.insert(Blas::new(self)?),
-            };
-            // SAFETY: the caller vouches for the matrices.
-            #[rustfmt::skip]
-            let status = self.gpu.in_context(|| unsafe {
-                gemm(
-                    blas.handle.0, turns_a, turns_b, m, n, k,
-                    &one.0, a.start, distances[0], b.start, distances[1],
-                    &zero.0, out.start, distances[2],
-                )
-            })?;
-            static FIRST_PRODUCT: Once = Once::new();
-            exit::close_before_present_handlers(&FIRST_PRODUCT);
-            check(self.gpu, status).or_else(|error| self.synchronize().and(Err(error)))
+        let name = |rest: &str| format!("cublas{}gemm{rest}", letter(element));
+        // SAFETY: the types are cublas_api.h's, and the caller vouches for the matrices.
+        self.gpu.with_all_memory(|| unsafe {
+            match count {
+                1 => call! {
+                    CUBLAS, self, name("_v2"), turns_a, turns_b, m, n, k,
+                    one, a.start, distances[0], b.start, distances[1],
+                    zero, out.start, distances[2],
+                },
+                _ => call! {
+                    CUBLAS, self, name("StridedBatched"), turns_a, turns_b, m, n, k,
+                    one, a.start, distances[0], a.step, b.start, distances[1], b.step,
+                    zero, out.start, distances[2], out.step, count,
+                },
+            }
         })
     }
 }

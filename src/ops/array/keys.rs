@@ -17,6 +17,7 @@ pub(in crate::ops) fn key_of<T: Real>(value: T) -> u64 {
 }
 
 /// A value that has this key.
+#[inline(always)]
 pub(in crate::ops) fn value_of<T: Real>(key: u64) -> T {
     T::from_key(T::key_of_rank(key << (64 - 8 * size_of::<T>())))
 }

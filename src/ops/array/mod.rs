@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod counting;
+mod derived;
 mod forms;
 mod index;
 pub(super) mod keys;
@@ -17,6 +18,8 @@ mod search;
 mod select;
 mod shaping;
 mod sort;
+mod top_k;
+mod unique;
 mod variance;
 
 pub use operand::{Broadcast, Operand};

@@ -1,6 +1,6 @@
 //! Ones and evenly spaced values.
 
-use ndarray::{IntoDimension, Ix1, s};
+use ndarray::{IntoDimension, Ix1, Ix2, s};
 
 use crate::compute::random::ramp;
 use crate::error::{Result, during, ensure};
@@ -10,6 +10,13 @@ impl Device {
     /// An array with 1 in every element.
     pub fn ones<T: Number, Sh: IntoDimension>(&self, shape: Sh) -> Result<DeviceArray<T, Sh::Dim>> {
         self.full(shape, T::of_u64(1))
+    }
+
+    /// The identity matrix.
+    #[doc(alias = "identity")]
+    pub fn eye<T: Number>(&self, side: usize) -> Result<DeviceArray<T, Ix2>> {
+        let mut eye = during("eye", || self.zeros((side, side)))?;
+        eye.diagonal_mut()?.fill(T::ONE).map(|()| eye)
     }
 
     /// `start`, `start + step` and so on, up to but without `stop`. Floats are computed in `f64`,

@@ -1,10 +1,10 @@
 //! Arrays that are made of copies of parts of another.
 
-use ndarray::{Axis, Dimension, IntoDimension, Ix1, SliceArg, SliceInfoElem, s};
+use ndarray::{Axis, Dimension, IntoDimension, Ix1, SliceArg, s};
 
 use crate::compute::{Input, formulas};
 use crate::error::{Result, during, ensure};
-use crate::layout::{self, Axes, Layout, Scratch, dimension};
+use crate::layout::{self, Axes, Layout, Scratch, are_apart, dimension};
 use crate::number::sealed::Number as _;
 use crate::{Border, Device, DeviceArray, Element, Float, Number, Storage, StorageMut};
 
@@ -121,6 +121,30 @@ impl<T: Element, D: Dimension, S: Storage> DeviceArray<T, D, S> {
             }
             // SAFETY: these are the same elements in one shape, and `out` is borrowed exclusively.
             unsafe { layout::copy(self.device(), &to, &from) }
+        })
+    }
+
+    /// Each element so many times in a row along `axis`.
+    ///
+    /// ```
+    /// let row = warpline::Device::best().upload_slice(&[1, 2])?;
+    /// assert_eq!(row.repeat(warpline::ndarray::Axis(0), 2)?.to_vec()?, [1, 1, 2, 2]);
+    /// # Ok::<(), warpline::Error>(())
+    /// ```
+    #[doc(alias = "repeat_interleave")]
+    pub fn repeat(&self, axis: Axis, times: usize) -> Result<DeviceArray<T, D>> {
+        during("repeat", || {
+            let (axis, mut shape) = (self.layout().expect_axis(axis)?, self.raw_dim());
+            shape[axis] = shape[axis].saturating_mul(times);
+            let (out, from) = (
+                self.device().unwritten(shape)?,
+                self.layout().clone().with_axis(axis + 1, times, 0),
+            );
+            if !out.is_empty() {
+                // SAFETY: the output is new and row-major, and has as many elements.
+                unsafe { layout::copy(self.device(), &from.packed_at(out.layout().start), &from) }?;
+            }
+            Ok(out)
         })
     }
 
@@ -302,24 +326,6 @@ impl Device {
             steps.cast()
         })
     }
-}
-
-/// Whether two slices of this shape have no element in common, as some axis shows.
-fn are_apart(shape: &[usize], slices: [&[SliceInfoElem]; 2]) -> bool {
-    (0..shape.len()).any(|axis| {
-        let [Ok(a), Ok(b)] = slices.map(|it| Layout::of_indices(shape, Some(axis)).slice(it))
-        else {
-            return false;
-        };
-        let step = |it: &Layout| {
-            it.strides.iter().map(|stride| stride.unsigned_abs() as u64).max().unwrap_or(0)
-        };
-        let is_interleaved =
-            step(&a) == step(&b) && step(&a) > 1 && a.start % step(&a) != b.start % step(&a);
-        is_interleaved
-            || a.addresses().end <= b.addresses().start
-            || b.addresses().end <= a.addresses().start
-    })
 }
 
 /// Two copies for each axis that has a distance, which is below its length.

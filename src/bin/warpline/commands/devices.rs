@@ -35,7 +35,7 @@ struct Survey {
     devices: Vec<DeviceInfo>,
     driver: warpline::Result<Version>,
     cards: warpline::Result<usize>,
-    libraries: [(&'static str, warpline::Result<LibraryInfo>); 3],
+    libraries: [(&'static str, warpline::Result<LibraryInfo>); 4],
 }
 
 impl Survey {
@@ -61,6 +61,7 @@ impl Survey {
                 ("NVRTC", diagnostics::nvrtc()),
                 ("cuBLAS", diagnostics::cublas()),
                 ("cuFFT", diagnostics::cufft()),
+                ("cuSOLVER", diagnostics::cusolver()),
             ],
         }
     }
@@ -71,7 +72,7 @@ impl Survey {
             lines.extend(describe(device));
             lines.push(String::new());
         }
-        let mut add = |label: &str, text: String| lines.push(format!("{label:<8}{text}"));
+        let mut add = |label: &str, text: String| lines.push(format!("{label:<10}{text}"));
         add("Driver", found_or_cure(&self.driver, |version| format!("supports CUDA {version}")));
         // Without a driver this would only repeat the line above.
         if self.driver.is_ok() {
@@ -109,8 +110,8 @@ impl Survey {
 }
 
 fn describe(device: &DeviceInfo) -> Vec<String> {
-    let mut lines = vec![format!("{:<8}{}", device.to_string(), device.name())];
-    let mut add = |label: &str, text: String| lines.push(format!("{:8}{label:<20}{text}", ""));
+    let mut lines = vec![format!("{:<10}{}", device.to_string(), device.name())];
+    let mut add = |label: &str, text: String| lines.push(format!("{:10}{label:<20}{text}", ""));
     add("memory", text(HumanBytes(device.memory() as u64)));
     add("compute units", text(device.compute_units()));
     if let Some(capability) = device.compute_capability() {

@@ -1,13 +1,13 @@
 //! How often each whole number occurs.
 
-use ndarray::{Dimension, Ix1, s};
+use ndarray::{Axis, Dimension, Ix1, s};
 
 use super::{Binner, Counts, expect_few_bins, packed, tally};
 use crate::driver::Argument;
 use crate::dtype::{DType, with_type};
 use crate::error::{Result, during, error};
 use crate::layout::Layout;
-use crate::{Device, DeviceArray, Integer, Storage, StorageMut};
+use crate::{Device, DeviceArray, Integer, Number, Storage, StorageMut};
 
 /// Each value is its own bin. The last takes those that are greater, or negative.
 struct OwnBins {
@@ -63,6 +63,21 @@ impl<T: Integer, D: Dimension, S: Storage> DeviceArray<T, D, S> {
         during("bincount", || {
             self.device().expect_same("the output", out.device())?;
             out.copy_from(&self.counted(out.len())?)
+        })
+    }
+
+    /// [`bincount`](Self::bincount) with the sums of the weights, which have this shape, in place of the
+    /// counts. It is a [`scatter_add`](Self::scatter_add) to zeros.
+    pub fn bincount_weighted<W: Number>(
+        &self,
+        length: usize,
+        weights: &DeviceArray<W, D, impl Storage>,
+    ) -> Result<DeviceArray<W, Ix1>> {
+        during("bincount", || {
+            weights.expect("the array of weights", self.device(), self.shape())?;
+            let mut sums = self.device().zeros(length)?;
+            sums.scatter_add(Axis(0), &self.reshape(self.len())?, &weights.reshape(self.len())?)
+                .map(|()| sums)
         })
     }
 

@@ -19,6 +19,9 @@ const STEP_BYTES: usize = 64 * THREADS;
 /// The counts that fit in a block's shared memory on every card, beside a spare one for each lane.
 const SHARED_COUNTS: usize = (12 << 10) - WARP;
 
+/// `PLACES` in cuda/block/hot_bins.cuh. Each takes two words.
+const PLACES: usize = 4094;
+
 /// Of a value that needs a search, as a card with a watchdog counts them.
 const CYCLES: usize = 1024;
 
@@ -45,7 +48,8 @@ pub(super) unsafe fn tally(
     let (card, name, size) = (&stream.gpu.card, format!("{family}_{element}"), element.size());
     let slots = if size == 1 { 256 } else { counts.len() };
     let copies_log2 = (SHARED_COUNTS / slots).min(WARP).checked_ilog2();
-    let shared_memory = copies_log2.map_or(0, |log2| size_of::<u32>() * ((slots << log2) + WARP));
+    let shared_memory =
+        size_of::<u32>() * copies_log2.map_or(2 * PLACES, |log2| (slots << log2) + WARP);
     // A block counts in 32 bits.
     let most = card.items_per_launch(CYCLES).min(1 << 31);
     (0..values.len()).step_by(most).try_for_each(|first| {
@@ -68,6 +72,6 @@ pub(super) unsafe fn tally(
 crate::driver::mirrored! {
     "ops/array/counting.cu" {
         Tally { values, counts, length, bins, copies_log2, is_shared },
-        THREADS,
+        THREADS, PLACES,
     }
 }

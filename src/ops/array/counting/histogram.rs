@@ -1,7 +1,7 @@
 //! Counts in bins of equal width, and between given edges.
 
 use bytemuck::NoUninit;
-use ndarray::{Dimension, Ix1};
+use ndarray::{Dimension, Ix1, s};
 
 use super::{Binner, Counts, expect_few_bins, packed, tally};
 use crate::driver::Argument;
@@ -9,7 +9,7 @@ use crate::dtype::{DType, with_type};
 use crate::error::{Result, during, ensure, error};
 use crate::layout::Layout;
 use crate::number::sealed::Number as _;
-use crate::{Device, DeviceArray, Real, Storage, StorageMut, host};
+use crate::{Device, DeviceArray, Number, Real, Side, Storage, StorageMut, host};
 
 /// `EqualBins` in cuda/ops/array/counting.cu.
 ///
@@ -214,6 +214,42 @@ impl<T: Real, D: Dimension, S: Storage> DeviceArray<T, D, S> {
     pub fn histogram_by_edges(&self, edges: &[f64]) -> Result<DeviceArray<u64, Ix1>> {
         // SAFETY: the values are this array's.
         during("histogram", || unsafe { count_between(self.erased(), T::DTYPE, edges) })
+    }
+
+    /// [`histogram`](Self::histogram) with the sums of the weights, which have this shape, in place of
+    /// the counts. It waits for the queue.
+    pub fn histogram_weighted<W: Number>(
+        &self,
+        bins: usize,
+        range: (f64, f64),
+        weights: &DeviceArray<W, D, impl Storage>,
+    ) -> Result<DeviceArray<W, Ix1>> {
+        during("histogram", || {
+            let histogram = Histogram::equal::<T>(bins, range)?;
+            let (edges, high) = ((0..bins).map(|at| histogram.edge(at)), histogram.bins.high);
+            // The last bin has its upper edge. What lies outside gets a bin at either end.
+            let places = match T::DTYPE {
+                DType::F32 => self.places_among(
+                    bins + 1,
+                    edges.map(|it| it as f32).chain([(high as f32).next_up()]),
+                ),
+                _ => self.places_among(bins + 1, edges.chain([high.next_up()])),
+            };
+            places?.bincount_weighted(bins + 2, weights)?.slice_move(s![1..-1])
+        })
+    }
+
+    /// How many of these rising edges each element reaches.
+    fn places_among<E: Real>(
+        &self,
+        count: usize,
+        edges: impl Iterator<Item = E>,
+    ) -> Result<DeviceArray<u64, D>> {
+        let edges = self.device().upload_slice(&host::collected(count, edges)?)?;
+        match T::DTYPE == E::DTYPE {
+            true => edges.view_as()?.searchsorted(self, Side::Right),
+            false => edges.searchsorted(&self.cast()?, Side::Right),
+        }
     }
 
     fn binned(&self, bins: usize, range: (f64, f64)) -> Result<Counts> {

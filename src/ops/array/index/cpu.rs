@@ -1,8 +1,10 @@
-use super::SKIP;
 use crate::layout::{Run, Walk};
 use crate::{DeviceArray, Result, host};
 
 type Indices = DeviceArray<u64, ndarray::Ix1>;
+
+/// An index that moves nothing.
+const SKIP: u64 = u64::MAX;
 
 /// Units for one thread at a time.
 const PART: usize = 1 << 14;

@@ -15,21 +15,33 @@ struct Indices {
     size: u64,
     table: u64,
     slots_log2: u64,
+    length: u64,
+    has_bad_index: u64,
 }
 
+/// `check` has a length, and the address of a word to set if an index is not below it.
+///
 /// # Safety
-/// As for [`Move::run`], whose arrays the walk has.
-pub(super) unsafe fn run(stream: &Stream, walk: &Walk<3>, job: &Move) -> Result<()> {
+/// As for [`Move::run`], whose arrays the walk has. With a check, the indices may be any.
+pub(super) unsafe fn run(
+    stream: &Stream,
+    walk: &Walk<3>,
+    job: &Move,
+    check: Option<(u64, u64)>,
+) -> Result<()> {
     // A table that is at most half full keeps every search short.
     let slots = (2 * job.repeats).next_power_of_two();
     let table_bytes = 4 * (slots + 1);
     let table = (job.repeats > 1).then(|| stream.lease(table_bytes)).transpose()?;
     let (list, table_start) = (&job.arrays[2], table.as_ref().map_or(0, |it| it.address()));
+    let (length, has_bad_index) = check.unwrap_or((u64::MAX, 0));
     let indices = Indices {
         start: list.start,
         size: list.element_size as u64,
         table: table_start,
         slots_log2: slots.ilog2().into(),
+        length,
+        has_bad_index,
     };
     let (name, byte_stride, puts) =
         (format!("move_{}", walk.unit), job.byte_stride as i64, u32::from(job.puts));
@@ -41,10 +53,15 @@ pub(super) unsafe fn run(stream: &Stream, walk: &Walk<3>, job: &Move) -> Result<
             let (grid, count) = (Grid::of(job.repeats.div_ceil(DEPTH * BLOCK)), job.repeats as u32);
             stream.launch(&INDEX, "find_last", grid, [&indices, &count])?;
         }
-        stream.launch(&INDEX, &name, walk.grid(), [&walk, &indices, &byte_stride, &puts])
+        stream.launch(
+            &INDEX,
+            &name,
+            Grid::of(walk.len().div_ceil(DEPTH * BLOCK)),
+            [&walk, &indices, &byte_stride, &puts],
+        )
     }
 }
 
 crate::driver::mirrored! {
-    "ops/array/index.cu" { Indices { start, size, table, slots_log2 }, DEPTH }
+    "ops/array/index.cu" { Indices { start, size, table, slots_log2, length, has_bad_index }, DEPTH }
 }

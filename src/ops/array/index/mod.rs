@@ -1,17 +1,25 @@
 //! Elements chosen by indices.
 
+mod along;
 mod cpu;
 mod cuda;
 
 use ndarray::{Axis, Dimension, Ix1};
 
+pub(super) use self::along::take_along;
 use crate::device::Backend;
+use crate::driver::{Slot, Stream};
 use crate::error::{Result, during, error};
 use crate::layout::{Layout, Scratch, Walk, dimension, repeated};
 use crate::{Device, DeviceArray, Element, Integer, Storage, StorageMut};
 
-/// An index that moves nothing; `SKIP` in cuda/ops/array/index.cu.
-const SKIP: u64 = u64::MAX;
+#[derive(Clone, Copy, PartialEq)]
+enum Moving {
+    Take,
+    Put,
+    /// By indices that all differ.
+    PutDistinct,
+}
 
 /// Indices go this many at a time, in order, which bounds the scratch and keeps it in a card's L2.
 const CHUNK: usize = 1 << 22;
@@ -60,7 +68,7 @@ impl<T: Element, D: Dimension, S: Storage> DeviceArray<T, D, S> {
             )?;
             self.check(axis.0, indices)?;
             // SAFETY: the indices are within the axis, and `out` is borrowed exclusively.
-            unsafe { move_along(axis.0, out.layout(), self.layout(), indices, false) }
+            unsafe { move_along(axis.0, out.layout(), self.layout(), indices, Moving::Take) }
         })
     }
 
@@ -83,7 +91,7 @@ impl<T: Element, D: Dimension, S: Storage> DeviceArray<T, D, S> {
             let values = values.broadcast(self.with_length(axis, indices.len())?)?;
             self.check(axis.0, indices)?;
             // SAFETY: the indices are within the axis, and `self` is borrowed exclusively.
-            unsafe { move_along(axis.0, values.layout(), self.layout(), indices, true) }
+            unsafe { move_along(axis.0, values.layout(), self.layout(), indices, Moving::Put) }
         })
     }
 
@@ -99,14 +107,21 @@ impl<T: Element, D: Dimension, S: Storage> DeviceArray<T, D, S> {
         indices: &DeviceArray<impl Integer, Ix1, impl Storage>,
     ) -> Result<()> {
         self.device().expect_same("the array of indices", indices.device())?;
-        let length = self.shape()[axis];
-        indices.outside(length)?.map_or(Ok(()), |(index, position)| {
-            Err(error!(
-                InvalidArgument,
-                "the index {index}, at position {position}, is outside axis {axis} of length {length}"
-            ))
-        })
+        expect_within(axis, self.shape()[axis], indices)
     }
+}
+
+fn expect_within(
+    axis: usize,
+    length: usize,
+    indices: &DeviceArray<impl Integer, impl Dimension, impl Storage>,
+) -> Result<()> {
+    indices.outside(length)?.map_or(Ok(()), |(index, position)| {
+        Err(error!(
+            InvalidArgument,
+            "the index {index}, at position {position}, is outside axis {axis} of length {length}"
+        ))
+    })
 }
 
 impl<T: Integer, D: Dimension, S: Storage> DeviceArray<T, D, S> {
@@ -132,11 +147,12 @@ unsafe fn move_along(
     plain: &Layout,
     indexed: &Layout,
     indices: &DeviceArray<impl Integer, Ix1, impl Storage>,
-    puts: bool,
+    moving: Moving,
 ) -> Result<()> {
+    let (puts, may_repeat) = (moving != Moving::Take, moving == Moving::Put);
     let (device, count) = (indices.device(), indices.len());
     let is_on_card = matches!(device.backend(), Backend::Cuda(_));
-    let is_read_in_place = is_on_card && !puts;
+    let is_read_in_place = is_on_card && !may_repeat;
     let step = if is_read_in_place { count.max(1) } else { CHUNK };
     (0..count).step_by(step).try_for_each(|first| {
         let chunk = indices.slice(ndarray::s![first..count.min(first + step)])?;
@@ -147,10 +163,11 @@ unsafe fn move_along(
             if is_on_card {
                 let fits = is_read_in_place || chunk.layout().is_contiguous();
                 let chunk = Scratch::for_input(device, chunk.layout(), fits)?;
-                let repeats = if puts { chunk.layout.len() } else { 0 };
+                let repeats = if may_repeat { chunk.layout.len() } else { 0 };
                 return Move { repeats, ..job(&chunk.layout) }.run(device);
             }
-            let chunk = if puts { cpu::last_of_each(chunk.cast()?)? } else { chunk.cast()? };
+            let chunk =
+                if may_repeat { cpu::last_of_each(chunk.cast()?)? } else { chunk.cast()? };
             job(chunk.layout()).run(device)
         }
     })
@@ -178,25 +195,36 @@ impl Move {
     }
 
     /// # Safety
-    /// The arrays are on `device`. Each index is [`SKIP`] or within its line, and the elements that
+    /// The arrays are on `device`. Each index is within its line or one that the CPU skips, and the elements that
     /// are written may be, and all differ but for `repeats`. The CPU's indices are `u64`s.
     unsafe fn run(self, device: &Device) -> Result<()> {
-        let [plain, lines, indices] = &self.arrays;
-        let sizes = plain.element_size | plain.start as usize | lines.start as usize | 16;
-        let parts = plain.element_size >> sizes.trailing_zeros();
-        let indices = indices.clone().with_axis(plain.shape.len(), parts, 0);
-        let walk = Walk::by_element([&plain.in_parts(parts), &lines.in_parts(parts), &indices]);
-        // SAFETY: the walk has the same elements, in aligned units.
+        // SAFETY: the walk has the same elements.
         unsafe {
             match device.backend() {
-                Backend::Cpu(_) => cpu::run(&walk, self.byte_stride, self.puts),
-                Backend::Cuda(stream) => cuda::run(stream, &walk, &self)?,
+                Backend::Cpu(_) => cpu::run(&self.walk(), self.byte_stride, self.puts),
+                Backend::Cuda(stream) => cuda::run(stream, &self.walk(), &self, None)?,
             }
         }
         Ok(())
     }
-}
 
-crate::driver::mirrored! {
-    "ops/array/index.cu" { SKIP }
+    /// Whether every index was below `length`. It waits for the queue.
+    ///
+    /// # Safety
+    /// As for `run`, except that the lines are that long, and the indices may be any.
+    unsafe fn run_checked(self, stream: &Stream, length: u64) -> Result<bool> {
+        let flag = Slot::new(stream)?;
+        // SAFETY: the walk has the same elements, and the kernel follows no other index.
+        unsafe { cuda::run(stream, &self.walk(), &self, Some((length, flag.address()))) }?;
+        Ok(flag.read(stream)?[0] == 0)
+    }
+
+    /// Over the elements, in aligned units.
+    fn walk(&self) -> Walk<3> {
+        let [plain, lines, indices] = &self.arrays;
+        let sizes = plain.element_size | plain.start as usize | lines.start as usize | 16;
+        let parts = plain.element_size >> sizes.trailing_zeros();
+        let indices = indices.clone().with_axis(plain.shape.len(), parts, 0);
+        Walk::by_element([&plain.in_parts(parts), &lines.in_parts(parts), &indices])
+    }
 }

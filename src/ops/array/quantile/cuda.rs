@@ -3,7 +3,8 @@ use bytemuck::{NoUninit, Zeroable};
 use super::Lines;
 use crate::driver::embedded::QUANTILE;
 use crate::driver::{Grid, Stream, WARP};
-use crate::layout::{KernelWalk, Layout, Walk};
+use crate::dtype::DType;
+use crate::layout::{KernelWalk, Layout, Scratch, Walk};
 use crate::ops::array::keys::{greatest_key, kernel_type};
 use crate::ops::array::sort::cuda::{Quantiles, SHORT, merge_sort};
 use crate::{Device, Result};
@@ -32,6 +33,7 @@ const SEARCH_BYTES: usize = 64;
 #[repr(C)]
 struct Selection {
     quantiles: Quantiles,
+    rank: u64,
     searches: u64,
     counts: u64,
     length: u64,
@@ -83,6 +85,32 @@ pub(super) unsafe fn run(device: &Device, stream: &Stream, lines: &Lines<'_>) ->
             None => select(stream, (values, element.name()), &walk, job),
         }
     }
+}
+
+/// For each line along the last axis, the key that a sort would put at that rank, as a `u64`.
+///
+/// # Safety
+/// The values are of this type on this queue, and the rank is within their lines.
+pub(crate) unsafe fn keys_of_rank(
+    device: &Device,
+    stream: &Stream,
+    (values, element): (&Layout, DType),
+    rank: usize,
+) -> Result<Scratch> {
+    let ((element, flip), last) = (kernel_type(element), values.shape.len() - 1);
+    let keys = Scratch::new(device, size_of::<u64>(), &values.shape[..last])?;
+    let walk = Walk::by_element([&values.without_axis(last), &keys.layout, &keys.layout])
+        .for_kernel(stream)?;
+    let job = Selection {
+        rank: rank as u64,
+        length: values.shape[last] as u64,
+        flip,
+        greatest_key: greatest_key(element.as_bits()),
+        byte_stride: values.byte_stride(last) as i64,
+        ..Selection::zeroed()
+    };
+    // SAFETY: the walk has the start of each line, and its key.
+    unsafe { select(stream, (values, element.name()), &walk, job) }.map(|()| keys)
 }
 
 /// # Safety
@@ -139,7 +167,7 @@ unsafe fn select(
 crate::driver::mirrored! {
     "ops/array/quantile.cu" {
         Selection {
-            quantiles, searches, counts, length, part_length, groups, first_block, flip,
+            quantiles, rank, searches, counts, length, part_length, groups, first_block, flip,
             greatest_key, byte_stride, group_log2, bins_log2,
         },
         SEARCH_BYTES as "sizeof(Search)",

@@ -1,7 +1,7 @@
 //! Quantiles of whole arrays and of their lines. A few are selected, and many are read from a sort.
 
 mod cpu;
-mod cuda;
+pub(super) mod cuda;
 
 use ndarray::{Axis, Dimension, Ix1, IxDyn, RemoveAxis};
 
@@ -89,8 +89,8 @@ impl<T: Real, D: Dimension, S: Storage> DeviceArray<T, D, S> {
 
     /// [`quantiles_axes`](Self::quantiles_axes) of the elements that are not NaN. Where all are, it
     /// gives NaN.
-    #[doc(alias = "nanquantile", alias = "nanmedian", alias = "nanpercentile")]
-    pub fn nan_quantiles_axes(
+    #[doc(alias = "nanquantile", alias = "nanpercentile")]
+    pub fn nanquantiles_axes(
         &self,
         qs: &[f64],
         axes: impl IntoIterator<Item = Axis>,
@@ -117,6 +117,19 @@ impl<T: Real, D: Dimension, S: Storage> DeviceArray<T, D, S> {
         axes: impl IntoIterator<Item = Axis>,
     ) -> Result<DeviceArray<T::Mean, IxDyn>> {
         self.quantile_axes(0.5, axes)
+    }
+
+    /// The median of the elements that are not NaN.
+    pub fn nanmedian(&self) -> Result<T::Mean> {
+        Ok(self.nanquantiles_axes(&[0.5], (0..self.ndim()).map(Axis))?.to_vec()?[0])
+    }
+
+    /// [`nanmedian`](Self::nanmedian) of each line along `axis`.
+    pub fn nanmedian_axis(&self, axis: Axis) -> Result<DeviceArray<T::Mean, D::Smaller>>
+    where
+        D: RemoveAxis,
+    {
+        self.quantiles_as(&[0.5], [axis], false, true)
     }
 
     fn quantiles_as<E: Dimension>(

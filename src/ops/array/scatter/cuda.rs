@@ -1,12 +1,13 @@
-//! A short target is summed in shared memory. For any other, the indices are sorted first.
+//! A short target is summed in shared memory. For wide rows or few values, the indices are sorted first.
 
 use bytemuck::NoUninit;
 use ndarray::{Axis, Ix1};
 
-use super::Job;
+use super::{Job, Merge};
 use crate::driver::embedded::SCATTER;
 use crate::driver::{BLOCK, Grid, ResultBuffer, Stream, WARP};
 use crate::layout::{KernelWalk, Layout, Scratch, Walk};
+use crate::ops::array::keys::kernel_type;
 use crate::{Integer, Result, View, host};
 
 /// For the sums of one warp: what every card has, and what leaves room for enough blocks.
@@ -29,10 +30,18 @@ const PIECE: usize = 32;
 /// Of a block for each of its values, as a card with a watchdog counts them.
 const CYCLES: usize = 16;
 
-/// `Source` in cuda/ops/array/scatter.cu.
+/// `Merge` in cuda/ops/array/scatter.cuh.
 #[derive(Clone, Copy, NoUninit)]
 #[repr(C)]
-struct Source {
+pub(super) struct KernelMerge {
+    how: u64,
+    flip: u64,
+}
+
+/// `Source` in cuda/ops/array/scatter.cuh.
+#[derive(Clone, Copy, NoUninit)]
+#[repr(C)]
+pub(super) struct Source {
     indices: u64,
     length: u64,
     index_size: u64,
@@ -62,11 +71,16 @@ struct Runs {
     open: [u64; 2],
     target_stride: i64,
     first_block: u64,
+    merge: KernelMerge,
 }
 
 impl Job {
+    pub(super) fn for_kernel(&self) -> KernelMerge {
+        KernelMerge { how: self.merge as u64, flip: kernel_type(self.element).1 }
+    }
+
     /// The first two arguments of a kernel that adds these values.
-    fn arguments(
+    pub(super) fn arguments(
         &self,
         stream: &Stream,
         [indices, values]: [&Layout; 2],
@@ -83,10 +97,16 @@ impl Job {
     }
 }
 
+/// Whether a block can read one column of the values at full speed.
+pub(super) fn is_narrow(job: &Job) -> bool {
+    job.target.len() == job.target.shape[0]
+        || job.values.byte_stride(0).unsigned_abs() <= WIDEST_ROW_BYTES
+}
+
 pub(super) fn suits_bins(job: &Job) -> bool {
-    let is_one_column = job.target.len() == job.target.shape[0];
-    job.target.shape[0] * job.element.size() <= MOST_BYTES
-        && (is_one_column || job.values.byte_stride(0).unsigned_abs() <= WIDEST_ROW_BYTES)
+    job.merge == Merge::Add
+        && job.target.shape[0] * job.element.size() <= MOST_BYTES
+        && is_narrow(job)
 }
 
 /// Checks the indices as it reads them. If one is outside the target, it says so and writes nothing.
@@ -122,7 +142,8 @@ pub(super) unsafe fn by_bins<I: Integer>(
         copies_log2,
     };
     let shared_memory = BLOCK / WARP * ((count * size) << copies_log2);
-    let [sum, add] = ["sum", "add"].map(|verb| format!("{verb}_chunks_{}", job.element));
+    let [sum, add] =
+        ["sum", "add"].map(|verb| format!("{verb}_chunks_{}", job.element.without_sign()));
     // SAFETY: the caller vouches for the arrays, and there is a sum for each chunk of each element.
     // The host can write the flag, and no kernel has it yet.
     unsafe {
@@ -170,7 +191,7 @@ pub(super) unsafe fn by_runs(
     let passes = [[indices.layout(), &job.values]].into_iter().chain(later);
     let passes = passes.map(|it| job.arguments(stream, it)).collect::<Result<Vec<_>>>()?;
 
-    let name = format!("add_runs_{}", job.element);
+    let name = format!("add_runs_{}", job.element.without_sign());
     for (depth, (columns, source)) in passes.iter().enumerate() {
         let threads = columns.len() * (source.length as usize).div_ceil(PIECE);
         for blocks in stream.gpu.card.launches(threads.div_ceil(BLOCK), BLOCK * PIECE * CYCLES) {
@@ -179,6 +200,7 @@ pub(super) unsafe fn by_runs(
                 open: open.get(depth).map_or([0; 2], |it| it.each_ref().map(|it| it.layout.start)),
                 target_stride: job.target.byte_stride(0) as i64,
                 first_block: blocks.start as u64,
+                merge: job.for_kernel(),
             };
             // SAFETY: the caller vouches for the arrays, and only one thread closes each run.
             unsafe {
@@ -196,7 +218,8 @@ crate::driver::mirrored! {
             sums, has_bad_index, chunk_length, chunks, first_block, target_stride, count,
             copies_log2,
         },
-        Runs { order, open as "open_indices..open_sums", target_stride, first_block },
-        PIECE,
+        Runs { order, open as "open_indices..open_sums", target_stride, first_block, merge },
+        KernelMerge as "Merge" { how, flip },
+        PIECE, Merge::Least as "LEAST", Merge::Greatest as "GREATEST",
     }
 }

@@ -51,18 +51,30 @@ pub(crate) struct Quantiles {
 #[repr(C)]
 pub(crate) struct Output {
     quantiles: Quantiles,
-    writes_indices: u64,
+    writes_indices: u32,
+    skipped: u32,
+}
+
+impl Output {
+    /// Without that many at the start of each sorted line.
+    pub fn skipping(self, count: usize) -> Self {
+        Self { skipped: count as u32, ..self }
+    }
 }
 
 impl From<Writes> for Output {
     fn from(writes: Writes) -> Self {
-        Self { quantiles: Quantiles::zeroed(), writes_indices: (writes == Writes::Indices).into() }
+        Self {
+            quantiles: Quantiles::zeroed(),
+            writes_indices: (writes == Writes::Indices).into(),
+            skipped: 0,
+        }
     }
 }
 
 impl From<Quantiles> for Output {
     fn from(quantiles: Quantiles) -> Self {
-        Self { quantiles, writes_indices: 0 }
+        Self { quantiles, writes_indices: 0, skipped: 0 }
     }
 }
 
@@ -86,7 +98,7 @@ struct Pass {
     chunk_length: u32,
 }
 
-/// An output with a shorter last axis gets the end of each sorted line. One of quantiles has an element
+/// An output with a shorter last axis gets a part of each sorted line. One of quantiles has an element
 /// for each q.
 ///
 /// # Safety
@@ -198,7 +210,7 @@ crate::driver::mirrored! {
     "ops/array/merge_sort.cu" {
         Lines {
             flip, first_block, byte_strides as "byte_stride..out_byte_stride", length, group_log2,
-            output as "quantiles..writes_indices", out_length,
+            output as "quantiles..skipped", out_length,
         },
         Quantiles { qs, skips_nan },
         SHARE,

@@ -2,11 +2,12 @@
 
 mod cpu;
 pub(super) mod cuda;
+mod radix;
 
 use ndarray::{Axis, Dimension};
 
 use crate::device::Backend;
-use crate::dtype::{DType, with_type};
+use crate::dtype::DType;
 use crate::error::{Result, during};
 use crate::layout::{self, Layout, Scratch};
 use crate::{Device, DeviceArray, Real, Storage, StorageMut};
@@ -119,9 +120,7 @@ pub(super) unsafe fn sort(
         };
         let arrays = [&keys.layout, &packed.layout];
         match device.backend() {
-            Backend::Cpu(_) => {
-                with_type!(element, |T: Real| cpu::sort::<T>(device, arrays, writes))?
-            }
+            Backend::Cpu(_) => cpu::sort(device, element, arrays, writes)?,
             Backend::Cuda(it) => cuda::radix_sort(device, it, element, arrays, writes)?,
         }
         packed.deliver(device, &out)

@@ -4,15 +4,19 @@ use crate::{Inexact, host};
 
 /// # Safety
 /// The matrices are of such elements, in host memory.
-pub(super) unsafe fn run(product: &Product<'_>, element: DType) {
+pub(super) unsafe fn run(product: &Product<'_>, element: DType, is_parallel: bool) {
+    let threads = if is_parallel { gemm::Parallelism::Rayon(0) } else { gemm::Parallelism::None };
     // SAFETY: the caller's promise is the same.
-    unsafe { with_type!(element, |T: Inexact| multiply::<T>(product)) }
+    unsafe { with_type!(element, |T: Inexact| multiply::<T>(product, threads)) }
 }
 
 /// # Safety
 /// As for [`run`], with `T`s.
-unsafe fn multiply<T: Inexact>(Product { left, right, out, .. }: &Product<'_>) {
-    let (adds_to_out, conjugates, all_threads) = (false, false, gemm::Parallelism::Rayon(0));
+unsafe fn multiply<T: Inexact>(
+    Product { left, right, out, .. }: &Product<'_>,
+    threads: gemm::Parallelism,
+) {
+    let (adds_to_out, conjugates) = (false, false);
     // SAFETY: the caller vouches for the matrices, and `T` is one of gemm's four types.
     host::parallel(|| unsafe {
         gemm::gemm::<T>(
@@ -34,7 +38,7 @@ unsafe fn multiply<T: Inexact>(Product { left, right, out, .. }: &Product<'_>) {
             conjugates,
             conjugates,
             conjugates,
-            all_threads,
+            threads,
         );
     });
 }

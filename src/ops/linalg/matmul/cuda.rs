@@ -69,24 +69,26 @@ pub(super) fn expect_cublas(stream: &Stream, longest: usize) -> Result<()> {
 
 /// Whether it is stored by rows, and the distance between its rows or columns, if BLAS takes it.
 fn blas_order(matrix: &Layout) -> Option<(bool, usize)> {
+    let first = matrix.shape.len() - 2;
     [false, true].into_iter().find_map(|by_rows| {
-        let (inner, outer) = (usize::from(by_rows), usize::from(!by_rows));
+        let (inner, outer) = (first + usize::from(by_rows), first + usize::from(!by_rows));
         let length = matrix.shape[inner] as isize;
         let distance = if matrix.shape[outer] == 1 { length } else { matrix.strides[outer] };
         let fits = (length == 1 || matrix.strides[inner] == 1)
             && (length..=i32::MAX as isize).contains(&distance)
+            && matrix.strides[..first].iter().all(|&step| step >= 0)
             && matrix.start.is_multiple_of(matrix.element_size as u64);
         fits.then_some((by_rows, distance as usize))
     })
 }
 
 fn for_blas(matrix: &Layout) -> BlasMatrix {
-    let (is_by_rows, distance) = blas_order(matrix).unwrap_or((true, matrix.shape[1]));
-    BlasMatrix { start: matrix.start, is_by_rows, distance }
+    let (is_by_rows, distance) = blas_order(matrix).unwrap_or((true, matrix.sides()[1]));
+    BlasMatrix { start: matrix.start, is_by_rows, distance, step: matrix.strides[0] as i64 }
 }
 
 /// # Safety
-/// The matrices are of `T`s on this queue.
+/// The matrices are of `T`s on this queue. They may be stacks of one axis.
 pub(super) unsafe fn by_cublas<T: Inexact>(stream: &Stream, product: &Product<'_>) -> Result<()> {
     let (device, fits) = (product.device, |matrix| blas_order(matrix).is_some());
     // SAFETY: the caller vouches for the matrices, and their copies have their shapes.
@@ -94,8 +96,14 @@ pub(super) unsafe fn by_cublas<T: Inexact>(stream: &Stream, product: &Product<'_
         let left = Scratch::for_input(device, &product.left, fits(&product.left))?;
         let right = Scratch::for_input(device, &product.right, fits(&product.right))?;
         let out = Scratch::for_output(device, &product.out, fits(&product.out))?;
-        let sides = [product.out.shape[0], product.out.shape[1], product.left.shape[1]];
-        stream.gemm::<T>(sides, [&left, &right, &out].map(|matrix| for_blas(&matrix.layout)))?;
+        let ([rows, terms], columns) = (product.left.sides(), product.out.sides()[1]);
+        let matrices = [&left, &right, &out].map(|matrix| for_blas(&matrix.layout));
+        stream.gemm(
+            T::DTYPE,
+            product.out.len() / (rows * columns),
+            [rows, columns, terms],
+            matrices,
+        )?;
         out.deliver(device, &product.out)
     }
 }

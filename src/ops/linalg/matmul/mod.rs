@@ -3,15 +3,16 @@
 mod cpu;
 mod cuda;
 mod product;
+mod stack;
 
-use ndarray::Ix2;
+use ndarray::{DimMax, Dimension, Ix1, Ix2, Ix3, Ix4, Ix5, Ix6, IxDyn, RemoveAxis};
 use num_complex::Complex;
 
 use self::product::Product;
 use crate::device::Backend;
 use crate::error::{Result, during, ensure, error};
-use crate::layout::{Layout, dimension};
-use crate::{Device, DeviceArray, Engine, Float, Inexact, MatrixDim, Storage, StorageMut};
+use crate::layout::{Axes, Layout, common_shape, dimension};
+use crate::{Device, DeviceArray, Engine, Float, Inexact, Storage, StorageMut};
 
 /// An element whose matrices multiply those of `U`: real or complex, of one precision. Sealed.
 #[diagnostic::on_unimplemented(
@@ -25,7 +26,42 @@ pub trait Times<U>: Inexact + sealed::Times<U> {
 
 mod sealed {
     pub trait Times<U> {}
+    pub trait MatmulDim<E> {}
 }
+
+/// The dimension of an array that can multiply one of dimension `E`, as by NumPy's `@`. Sealed.
+#[diagnostic::on_unimplemented(message = "an array of `{Self}` cannot multiply one of `{E}`")]
+pub trait MatmulDim<E>: Dimension + sealed::MatmulDim<E> {
+    /// That of the product.
+    type Product: Dimension;
+}
+
+macro_rules! dimensions {
+    ($(impl[$($generics:tt)*] $left:ty, $right:ty => $output:ty;)*) => {$(
+        impl<$($generics)*> sealed::MatmulDim<$right> for $left {}
+
+        impl<$($generics)*> MatmulDim<$right> for $left {
+            type Product = $output;
+        }
+    )*};
+    (@each $stack:ty: $($right:ty),*) => {
+        dimensions!($(impl[] $stack, $right => <$stack as DimMax<$right>>::Output;)*);
+    };
+    ($($stack:ident),*) => {$(
+        dimensions!(impl[] $stack, Ix1 => <$stack as Dimension>::Smaller;);
+        dimensions!(@each $stack: Ix2, Ix3, Ix4, Ix5, Ix6, IxDyn);
+    )*};
+}
+
+dimensions! {
+    impl[E: RemoveAxis] Ix1, E => E::Smaller;
+    impl[E: Dimension] Ix2, E => E;
+    impl[E: Dimension] IxDyn, E => IxDyn;
+}
+dimensions!(Ix3, Ix4, Ix5, Ix6);
+
+/// From this many rows on, a narrow product is bound by memory, and faster without cuBLAS.
+const MANY_ROWS: usize = 1 << 12;
 
 macro_rules! products {
     ($(impl<$bound:ident> $left:ty, $right:ty => $output:ty;)*) => {$(
@@ -46,7 +82,7 @@ products! {
 /// A dense matrix product with a choice of [`Engine`]. [`DeviceArray::matmul`] is the short form.
 ///
 /// A GPU uses cuBLAS if one is found that serves the card, and else a built-in kernel. Neither
-/// rounds to TF32. Transposed views are taken as they are. As in any BLAS, terms are added in the
+/// rounds to TF32. Many rows or a stack, times matrices of up to 16×16, take the kernel. Transposed views are taken as they are. As in any BLAS, terms are added in the
 /// elements' own precision, so the error can grow with K.
 ///
 /// ```
@@ -83,43 +119,62 @@ impl Matmul {
         during("matmul", || self.choose(device, 0))
     }
 
-    /// The M×K matrix `left` times a K×N matrix or a vector of K.
+    /// The M×K matrix `left` times the K×N matrix `right`, as by NumPy's `@`. Either may be a vector
+    /// of K, or a stack of matrices in its last two axes. Stacks broadcast.
     ///
     /// # Errors
     /// If the sides or the devices differ, or the required engine is not there.
-    pub fn run<T: Times<U>, U: Inexact, D: MatrixDim>(
+    pub fn run<T: Times<U>, U: Inexact, D: Dimension, L: MatmulDim<D>>(
         &self,
-        left: &DeviceArray<T, Ix2, impl Storage>,
+        left: &DeviceArray<T, L, impl Storage>,
         right: &DeviceArray<U, D, impl Storage>,
-    ) -> Result<DeviceArray<T::Product, D>> {
+    ) -> Result<DeviceArray<T::Product, L::Product>> {
         let mut out = during("matmul", || {
-            left.device().unwritten(product_shape::<D>(left.shape(), right.shape())?)
+            left.device().unwritten(dimension::<L::Product>(
+                &Operands::new(left.layout(), right.layout())?.shape,
+            ))
         })?;
         self.run_into(left, right, &mut out)?;
         Ok(out)
     }
 
     /// [`run`](Self::run), into an array or view of yours. It returns the engine that ran.
-    pub fn run_into<T: Times<U>, U: Inexact, D: MatrixDim>(
+    pub fn run_into<T: Times<U>, U: Inexact, D: Dimension, L: MatmulDim<D>>(
         &self,
-        left: &DeviceArray<T, Ix2, impl Storage>,
+        left: &DeviceArray<T, L, impl Storage>,
         right: &DeviceArray<U, D, impl Storage>,
-        out: &mut DeviceArray<T::Product, D, impl StorageMut>,
+        out: &mut DeviceArray<T::Product, L::Product, impl StorageMut>,
     ) -> Result<Engine> {
         during("matmul", || {
-            let (device, shape) = (left.device(), product_shape::<D>(left.shape(), right.shape())?);
+            let (device, operands) = (left.device(), Operands::new(left.layout(), right.layout())?);
             device.expect_same("the right operand", right.device())?;
-            out.expect("the product", device, shape.slice())?;
+            out.expect("the product", device, &operands.shape)?;
             // Beside a real operand, a complex one is a real matrix with one side doubled.
             let parts = if T::IS_COMPLEX == U::IS_COMPLEX { 1 } else { 2 };
-            let longest =
-                left.shape().iter().chain(right.shape()).fold(0, |most, &side| side.max(most));
-            let engine = self.choose(device, parts * longest)?;
-            if left.is_empty() || right.is_empty() {
+            let ([rows, terms], [_, columns]) = (operands.left.sides(), operands.right.sides());
+            let engine = match self.choose(device, parts * rows.max(terms).max(columns))? {
+                Engine::Cublas
+                    if self.required.is_none()
+                        && stack::is_narrow(terms, columns)
+                        && (rows >= MANY_ROWS || operands.left.shape.len() > 2) =>
+                {
+                    Engine::BuiltIn
+                }
+                engine => engine,
+            };
+            if terms == 0 || out.is_empty() {
                 return out.fill(bytemuck::zeroed()).map(|()| engine);
             }
-            let [left, right, out] = [left.layout(), right.layout(), out.layout()].map(as_matrix);
-            let product = Product { device, engine, left, right, out };
+            let mut out = out.layout().clone();
+            let axes = operands.left.shape.len();
+            for (axis, _) in [(axes - 2, left.ndim()), (axes - 1, right.ndim())]
+                .into_iter()
+                .filter(|it| it.1 == 1)
+            {
+                out = out.with_axis(axis, 1, 1);
+            }
+            let product =
+                Product { device, engine, left: operands.left, right: operands.right, out };
             // SAFETY: shapes and devices agree, and `out` is borrowed exclusively.
             unsafe {
                 match (T::IS_COMPLEX, U::IS_COMPLEX) {
@@ -145,25 +200,42 @@ impl Matmul {
     }
 }
 
-fn product_shape<D: MatrixDim>(left: &[usize], right: &[usize]) -> Result<D> {
-    ensure!(
-        left[1] == right[0],
-        ShapeMismatch,
-        "shape {right:?} needs a row for each column of shape {left:?}"
-    );
-    let mut shape: D = dimension(right);
-    shape[0] = left[0];
-    Ok(shape)
+/// Two stacks of matrices of one shape.
+struct Operands {
+    left: Layout,
+    right: Layout,
+    /// That of their product, which lacks the axes that vectors were given.
+    shape: Axes<usize>,
 }
 
-/// A vector is one column.
-fn as_matrix(layout: &Layout) -> Layout {
-    if layout.shape.len() == 1 { layout.clone().with_axis(1, 1, 1) } else { layout.clone() }
+impl Operands {
+    /// A vector is a row on the left, and a column on the right.
+    fn new(left: &Layout, right: &Layout) -> Result<Self> {
+        let (own, its) = (&left.shape[..], &right.shape[..]);
+        let as_matrix = |it: &Layout, axis| {
+            if it.shape.len() == 1 { it.clone().with_axis(axis, 1, 1) } else { it.clone() }
+        };
+        let (left, right) = (as_matrix(left, 0), as_matrix(right, 1));
+        ensure!(
+            !own.is_empty() && !its.is_empty() && left.sides()[1] == right.sides()[0],
+            ShapeMismatch,
+            "shape {its:?} needs a row for each column of shape {own:?}"
+        );
+        let mut shape = common_shape(
+            &left.shape[..left.shape.len() - 2],
+            &right.shape[..right.shape.len() - 2],
+        )?;
+        let stacked = |it: &Layout| it.broadcast(&[&shape[..], &it.sides()].concat());
+        let (left, right) = (stacked(&left)?, stacked(&right)?);
+        shape.extend((own.len() > 1).then_some(left.sides()[0]));
+        shape.extend((its.len() > 1).then_some(right.sides()[1]));
+        Ok(Self { left, right, shape })
+    }
 }
 
 /// # Matrix products
-impl<T: Inexact, S: Storage> DeviceArray<T, Ix2, S> {
-    /// This M×K matrix times a K×N matrix or a vector of K; see [`Matmul`].
+impl<T: Inexact, L: Dimension, S: Storage> DeviceArray<T, L, S> {
+    /// NumPy's `@`, of matrices, vectors and stacks of matrices; see [`Matmul`].
     ///
     /// ```
     /// use warpline::{Device, ndarray::array};
@@ -173,24 +245,26 @@ impl<T: Inexact, S: Storage> DeviceArray<T, Ix2, S> {
     /// assert_eq!(turn.matmul(&point)?.to_vec()?, [-4.0, 3.0]);
     /// # Ok::<(), warpline::Error>(())
     /// ```
-    pub fn matmul<U: Inexact, D: MatrixDim>(
+    pub fn matmul<U: Inexact, D: Dimension>(
         &self,
         right: &DeviceArray<U, D, impl Storage>,
-    ) -> Result<DeviceArray<T::Product, D>>
+    ) -> Result<DeviceArray<T::Product, L::Product>>
     where
         T: Times<U>,
+        L: MatmulDim<D>,
     {
         Matmul::new().run(self, right)
     }
 
     /// [`matmul`](Self::matmul), into an array or view of yours.
-    pub fn matmul_into<U: Inexact, D: MatrixDim>(
+    pub fn matmul_into<U: Inexact, D: Dimension>(
         &self,
         right: &DeviceArray<U, D, impl Storage>,
-        out: &mut DeviceArray<T::Product, D, impl StorageMut>,
+        out: &mut DeviceArray<T::Product, L::Product, impl StorageMut>,
     ) -> Result<()>
     where
         T: Times<U>,
+        L: MatmulDim<D>,
     {
         Matmul::new().run_into(self, right, out).map(drop)
     }

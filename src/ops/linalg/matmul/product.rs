@@ -1,12 +1,13 @@
 //! Brings every kind of product down to one of a single type, and hands that to its engine.
 
+use super::stack::is_narrow;
 use super::{cpu, cuda};
 use crate::compute::Reduction;
 use crate::device::Backend;
 use crate::layout::{Layout, Scratch};
 use crate::{Device, Engine, Inexact, Result};
 
-/// Matrices on one device whose sides agree, none of them empty. `out` may be written, and
+/// Matrices on one device whose sides agree, none of them empty, or stacks of them of one shape. `out` may be written, and
 /// overlaps neither operand.
 #[derive(Clone)]
 pub(super) struct Product<'a> {
@@ -20,8 +21,7 @@ pub(super) struct Product<'a> {
 impl Product<'_> {
     /// The same work, by (AB)ᵀ = BᵀAᵀ.
     pub fn transposed(&self) -> Self {
-        let [left, right, out] =
-            [&self.right, &self.left, &self.out].map(|it| it.permuted(&[1, 0]));
+        let [left, right, out] = [&self.right, &self.left, &self.out].map(Layout::transposed);
         Self { left, right, out, ..*self }
     }
 
@@ -30,10 +30,11 @@ impl Product<'_> {
     /// # Safety
     /// `left` is of `T`s, and the others are of complex `T`s.
     pub unsafe fn real_times_complex<T: Inexact>(&self) -> Result<()> {
-        let has_rows = |matrix: &Layout| matrix.shape[1] == 1 || matrix.strides[1] == 1;
+        let last = self.out.shape.len() - 1;
+        let has_rows = |matrix: &Layout| matrix.shape[last] == 1 || matrix.strides[last] == 1;
         let as_real = |matrix: &Scratch| {
-            let mut parts = matrix.layout.in_parts(2).without_axis(1);
-            parts.shape[1] = 2 * matrix.layout.shape[1];
+            let mut parts = matrix.layout.in_parts(2).without_axis(last);
+            parts.shape[last] = 2 * matrix.layout.shape[last];
             parts
         };
         // SAFETY: the caller vouches for the types, and the real matrices have the same memory.
@@ -48,11 +49,20 @@ impl Product<'_> {
     /// # Safety
     /// All three are of `T`s.
     pub unsafe fn run<T: Inexact>(&self) -> Result<()> {
+        let [terms, columns] = self.right.sides();
+        if self.out.shape.len() > 2 {
+            // SAFETY: the caller's promise is the same.
+            return unsafe { self.run_stack::<T>() };
+        }
+        if self.engine == Engine::BuiltIn && is_narrow(terms, columns) {
+            // SAFETY: as above.
+            return unsafe { self.by_rows(T::DTYPE) };
+        }
         let Backend::Cuda(stream) = self.device.backend() else {
             // SAFETY: the caller's promise is the same.
             return unsafe { self.run_at_once::<T>() };
         };
-        let (shape, terms) = ([self.out.shape[0], self.out.shape[1]], self.left.shape[1]);
+        let shape = self.out.sides();
         let (tile, cycles) =
             ([cuda::tile_side::<T>(); 2], terms.saturating_mul(cuda::cycles::<T>()));
         stream.gpu.card.pieces(shape, tile, cycles).try_for_each(|[rows, columns]| {
@@ -78,7 +88,7 @@ impl Product<'_> {
                 (_, [1, _]) => self.transposed().times_vector::<T>(),
                 (Backend::Cuda(stream), _) => cuda::built_in::<T>(stream, self),
                 (Backend::Cpu(_), _) => {
-                    cpu::run(self, T::DTYPE);
+                    cpu::run(self, T::DTYPE, true);
                     Ok(())
                 }
             }
@@ -89,15 +99,16 @@ impl Product<'_> {
     ///
     /// # Safety
     /// As for `run`, and `right` has one column.
-    unsafe fn times_vector<T: Inexact>(&self) -> Result<()> {
-        let vector = self.right.without_axis(1).broadcast(&self.left.shape)?;
+    pub unsafe fn times_vector<T: Inexact>(&self) -> Result<()> {
+        let last = self.left.shape.len() - 1;
+        let vector = self.right.transposed().broadcast(&self.left.shape)?;
         // SAFETY: the caller vouches for the types, and there is an output for each row.
         unsafe {
             Reduction::dot(T::DTYPE).apply(
                 self.device,
                 [&self.left, &vector],
-                Some(1),
-                &self.out.without_axis(1),
+                Some(last),
+                &self.out.without_axis(last),
             )
         }
     }

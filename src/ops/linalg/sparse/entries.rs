@@ -1,9 +1,9 @@
 //! Moves entries between plain arrays on a device and the passes of a matrix.
 
-use ndarray::Ix1;
+use ndarray::{Ix1, s};
 use rayon::prelude::*;
 
-use super::pack::Rows;
+use super::pack::{Rows, Source};
 use super::pass::Job;
 use super::plan::Plan;
 use crate::device::Backend;
@@ -11,7 +11,7 @@ use crate::driver::embedded::SPARSE_ENTRIES;
 use crate::driver::{BLOCK, Grid, Stream};
 use crate::dtype::{DType, with_type};
 use crate::layout::Layout;
-use crate::{Device, DeviceArray, Float, Result, host};
+use crate::{Device, DeviceArray, Float, Integer, Result, host};
 
 /// Rows for one of the CPU's threads at a time.
 const PART: usize = 1 << 14;
@@ -23,18 +23,20 @@ pub(super) struct Triplets<T> {
     pub values: DeviceArray<T, Ix1>,
 }
 
-/// # Safety
-/// The job is a pass of these rows on this queue that may be written, with room for each row's entries.
-/// Those are within the two arrays, which are contiguous on this queue.
-pub(super) unsafe fn pack_on_card(
-    device: &Device,
-    stream: &Stream,
-    job: &Job,
-    Rows { entries_of, element, .. }: Rows<'_>,
-    [columns, values]: [&Layout; 2],
-) -> Result<()> {
+/// Where each row starts and the last ends, given their lengths.
+pub(super) fn starts_of(
+    lengths: &DeviceArray<impl Integer<Sum = u64>, Ix1>,
+) -> Result<DeviceArray<u32, Ix1>> {
+    let mut starts = lengths.device().zeros::<u32, _>(lengths.len() + 1)?;
+    lengths.cumsum()?.cast_into(&mut starts.slice_mut(s![1..])?).map(|()| starts)
+}
+
+/// The first entry and the length of each row, on the host.
+pub(super) fn ranges_of(
+    Rows { count, entries_of, .. }: Rows<'_>,
+) -> Result<DeviceArray<[u32; 2], Ix1>> {
     // The CPU's pool spares each pass the mapping of fresh memory.
-    let ranges = Device::cpu().unwritten::<[u32; 2], _>(job.rows as usize)?;
+    let ranges = Device::cpu().unwritten::<[u32; 2], _>(count)?;
     // SAFETY: the array is new, contiguous and in host memory.
     let each = unsafe { ranges.layout().host_slice_mut::<[u32; 2]>() }.par_iter_mut().enumerate();
     host::parallel(|| {
@@ -43,10 +45,27 @@ pub(super) unsafe fn pack_on_card(
             *range = [entries.start as u32, entries.len() as u32];
         })
     });
-    let ranges = ranges.to_device(device)?;
-    let arrays = [ranges.raw_address(), columns.start, values.start];
-    // SAFETY: the caller vouches for the pass and the entries, and there is a range for each row.
-    unsafe { launch(stream, "pack", job, element, arrays) }
+    Ok(ranges)
+}
+
+/// Lays out entries that are on a card.
+///
+/// # Safety
+/// The job is a pass of these rows on that device that may be written, with room for each row's entries.
+/// The ranges are contiguous, and are as [`ranges_of`] gives them.
+pub(super) unsafe fn pack_on_card(
+    job: &Job,
+    rows: Rows<'_>,
+    (device, ranges): (&Device, &Layout),
+) -> Result<()> {
+    let (Backend::Cuda(stream), Source::Card(columns, values)) = (device.backend(), rows.entries)
+    else {
+        unreachable!("the host's entries are laid out as they are read")
+    };
+    // SAFETY: the caller vouches for the pass and the ranges, which lie within the entries.
+    unsafe {
+        launch(stream, "pack", job, rows.element, [ranges.start, columns.start, values.start])
+    }
 }
 
 /// # Safety

@@ -13,7 +13,7 @@ mod plan;
 use std::fmt;
 use std::marker::PhantomData;
 
-use ndarray::{Dimension, Ix1, Ix2};
+use ndarray::Dimension;
 
 use self::indices::RowStarts;
 pub use self::input::SparseIndex;
@@ -22,21 +22,6 @@ use self::plan::Plan;
 use crate::error::{Result, during, ensure};
 use crate::layout::{Layout, Scratch};
 use crate::{Device, DeviceArray, Float, Storage, StorageMut};
-
-/// The dimension of a vector or of a matrix: `Ix1` or `Ix2`. Sealed.
-#[diagnostic::on_unimplemented(
-    message = "this takes a vector (`Ix1`) or a matrix (`Ix2`), not `{Self}`"
-)]
-pub trait MatrixDim: Dimension + sealed::Dim {}
-
-mod sealed {
-    pub trait Dim {}
-}
-
-impl sealed::Dim for Ix1 {}
-impl sealed::Dim for Ix2 {}
-impl MatrixDim for Ix1 {}
-impl MatrixDim for Ix2 {}
 
 /// A sparse matrix of `f32` or `f64`, prepared once on a device and multiplied many times.
 ///
@@ -73,8 +58,11 @@ impl<T: Float> SparseMatrix<T> {
         source: Source<'_>,
         entries: usize,
     ) -> Result<Self> {
-        let plan = Plan::new(device, dim, starts, source, T::DTYPE)?;
-        Ok(Self { device: device.clone(), dim, entries, plan, element: PhantomData })
+        Ok(Self::of_plan(device, dim, entries, Plan::new(device, dim, starts, source, T::DTYPE)?))
+    }
+
+    fn of_plan(device: &Device, dim: (usize, usize), entries: usize, plan: Plan) -> Self {
+        Self { device: device.clone(), dim, entries, plan, element: PhantomData }
     }
 
     /// The device that holds it.

@@ -1,17 +1,19 @@
 //! Matrices from arrays that are on a device, and those arrays from a matrix.
 //!
-//! The entries stay there. Only the rows' starts come to the host, which plans the passes.
+//! The entries stay there. The host plans the passes from the rows' starts, or for triplets from only
+//! the long rows.
 
 use ndarray::{Axis, Ix1, Ix2, s};
 
 use super::SparseMatrix;
-use super::entries::Triplets;
+use super::entries::{Triplets, starts_of};
 use super::indices::{Indices, Listed, RowStarts};
 use super::input::{column_outside, expect_one_each, expect_size, expect_triplets, row_outside};
 use super::pack::Source;
+use super::plan::Plan;
 use crate::device::Backend;
 use crate::error::{Result, during};
-use crate::{Device, DeviceArray, Float, Integer, Storage, View};
+use crate::{DeviceArray, Float, Integer, Storage, View};
 
 type Vector<T> = DeviceArray<T, Ix1>;
 
@@ -149,15 +151,20 @@ impl<T: Float> SparseMatrix<T> {
 
     /// The triplets are within the shape, and in order of row.
     fn of_sorted(shape: (usize, usize), triplets: &Triplets<T>) -> Result<Self> {
-        let starts = row_starts(&triplets.rows, shape.0)?.to_device(&Device::cpu())?;
+        let (starts, Triplets { columns, values, .. }) =
+            (row_starts(&triplets.rows, shape.0)?, triplets);
+        if let Backend::Cuda(_) = values.device().backend() {
+            let plan = Plan::on_card(
+                &starts,
+                shape.1,
+                Source::Card(columns.layout(), values.layout()),
+                T::DTYPE,
+            )?;
+            return Ok(Self::of_plan(values.device(), shape, values.len(), plan));
+        }
         // SAFETY: the array is new, contiguous and in host memory.
         let starts = unsafe { starts.layout().host_slice::<u32>() };
-        Self::of_rows(
-            shape,
-            RowStarts::Listed(Indices::new(starts)),
-            &triplets.columns,
-            &triplets.values,
-        )
+        Self::of_rows(shape, RowStarts::Listed(Indices::new(starts)), columns, values)
     }
 
     /// The rows and the indices have been checked, and the arrays are contiguous.
@@ -202,7 +209,5 @@ impl<T: Float> Triplets<T> {
 
 /// Where each of so many rows starts, and where the last ends, once the entries are in order of row.
 fn row_starts(rows: &Vector<u32>, count: usize) -> Result<Vector<u32>> {
-    let mut starts = rows.device().zeros::<u32, _>(count + 1)?;
-    rows.bincount(count)?.cumsum()?.cast_into(&mut starts.slice_mut(s![1..])?)?;
-    Ok(starts)
+    starts_of(&rows.bincount(count)?)
 }

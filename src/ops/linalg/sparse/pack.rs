@@ -72,7 +72,19 @@ impl Places<'_> {
 }
 
 /// The bytes of the values and of the indices.
-type Packed = (DeviceArray<u8, Ix1>, DeviceArray<u8, Ix1>);
+pub(super) type Packed = (DeviceArray<u8, Ix1>, DeviceArray<u8, Ix1>);
+
+pub(super) fn room(
+    device: &Device,
+    rows: Rows<'_>,
+    pairs: usize,
+    index_size: usize,
+) -> Result<Packed> {
+    Ok((
+        device.unwritten(2 * pairs * rows.element.size())?,
+        device.unwritten(2 * pairs * index_size)?,
+    ))
+}
 
 pub(super) fn pack<I: Element>(
     device: &Device,
@@ -82,11 +94,11 @@ pub(super) fn pack<I: Element>(
 ) -> Result<Packed> {
     let (pairs, sizes) =
         (places.before(rows.count), [2 * rows.element.size(), size_of::<[I; 2]>()]);
-    let packed: Packed = (device.unwritten(pairs * sizes[0])?, device.unwritten(pairs * sizes[1])?);
+    let packed = room(device, rows, pairs, size_of::<I>())?;
     // A card lays out its own entries, once the pass is made.
     let Source::Host(entries) = rows.entries else { return Ok(packed) };
-    let room = |size: usize| Device::cpu().lease(pairs.min(BAND) * size);
-    let buffers = [room(sizes[0])?, room(sizes[1])?];
+    let lease = |size: usize| Device::cpu().lease(pairs.min(BAND) * size);
+    let buffers = [lease(sizes[0])?, lease(sizes[1])?];
     let [values, indices] = buffers.each_ref().map(|buffer| buffer.address());
 
     let mut first = 0;

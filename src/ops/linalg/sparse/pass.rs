@@ -10,15 +10,15 @@
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
-use ndarray::Ix1;
+use ndarray::{Axis, Ix1};
 use rayon::prelude::*;
 
-use super::pack::{Places, Rows, Source, pack};
+use super::pack::{Packed, Places, Rows, Source, pack, room};
 use super::{cuda, entries};
 use crate::device::Backend;
 use crate::dtype::{DType, with_type};
 use crate::layout::{Layout, Plane};
-use crate::{Device, DeviceArray, Result, host};
+use crate::{Device, DeviceArray, Result, View, host, stack};
 
 /// Rows for one thread at a time.
 const PART: usize = 1 << 15;
@@ -107,20 +107,41 @@ impl Pass {
             part.map(|row| pairs_of(&rows, row)).map(|pairs| (pairs, pairs)).fold((0, 0), merge)
         };
         let (all, longest) = host::map_parts(rows.count, PART, of_part, merge);
-        let padded = longest.saturating_mul(rows.count);
-        let pass = Self::new(device, rows, (padded <= all + all / 4).then_some(longest))?;
+        Self::new(device, rows, fixed_width(rows.count, all, longest))?.spread_over_banks(device)
+    }
+
+    /// For rows whose entries are on a card, as are the first entry and the length of each.
+    pub fn of_short_rows_on_card(
+        rows: Rows<'_>,
+        firsts: View<'_, u32, Ix1>,
+        lengths: View<'_, u32, Ix1>,
+    ) -> Result<Self> {
+        let (device, pairs) = (lengths.device(), ((&lengths + 1)? / 2)?);
+        let all = pairs.sum()? as usize;
+        let width = fixed_width(rows.count, all, pairs.max()? as usize);
+        let starts = width.is_none().then(|| entries::starts_of(&pairs)).transpose()?;
+        let index_size = if is_narrow(rows.columns) { size_of::<u16>() } else { size_of::<u32>() };
+        let packed = room(device, rows, width.map_or(all, |width| width * rows.count), index_size)?;
+        let pass = Self::of_packed(rows, packed, starts);
+        let ranges = stack(Axis(1), &[firsts.view(), lengths.view()])?;
+        // SAFETY: the pass is new, and has room for these rows.
+        unsafe { entries::pack_on_card(&pass.job(), rows, ranges.erased()) }?;
+        pass.spread_over_banks(device)
+    }
+
+    fn spread_over_banks(self, device: &Device) -> Result<Self> {
         if let Backend::Cuda(stream) = device.backend() {
-            let job = pass.job();
+            let job = self.job();
             // SAFETY: the pass is new, on this queue, and has short rows.
             unsafe {
-                with_type!(pass.element, |T: Float| cuda::spread_over_banks::<T>(
+                with_type!(self.element, |T: Float| cuda::spread_over_banks::<T>(
                     stream,
                     &job,
-                    pass.pairs()
+                    self.pairs()
                 ))
             }?;
         }
-        Ok(pass)
+        Ok(self)
     }
 
     pub fn of_long_rows(device: &Device, rows: Rows<'_>, targets: Option<&[u32]>) -> Result<Self> {
@@ -139,13 +160,27 @@ impl Pass {
             (0..rows.count).for_each(|row| starts[row + 1] += starts[row]);
         }
         let places = fixed_width.map_or(Places::Ragged(&starts), Places::FixedWidth);
-        let (values, indices) = match is_narrow(rows.columns) {
+        let packed = match is_narrow(rows.columns) {
             true => pack(device, rows, places, |column| column as u16)?,
             false => pack(device, rows, places, |column| column)?,
         };
         let starts = fixed_width.is_none().then(|| device.upload_slice(&starts)).transpose()?;
+        let pass = Self::of_packed(rows, packed, starts);
+        if let Source::Card(..) = rows.entries {
+            let ranges = entries::ranges_of(rows)?.to_device(device)?;
+            // SAFETY: the pass is new, and has room for these rows.
+            unsafe { entries::pack_on_card(&pass.job(), rows, ranges.erased()) }?;
+        }
+        Ok(pass)
+    }
+
+    fn of_packed(
+        rows: Rows<'_>,
+        (values, indices): Packed,
+        starts: Option<DeviceArray<u32, Ix1>>,
+    ) -> Self {
         let Rows { count, columns, element, .. } = rows;
-        let pass = Self {
+        Self {
             element,
             values,
             indices,
@@ -154,15 +189,7 @@ impl Pass {
             rows: count,
             columns,
             has_long_rows: false,
-        };
-        if let (Backend::Cuda(stream), Source::Card(columns, values)) =
-            (device.backend(), rows.entries)
-        {
-            let job = pass.job();
-            // SAFETY: the pass is new, on this queue, and has room for these rows.
-            unsafe { entries::pack_on_card(device, stream, &job, rows, [columns, values]) }?;
         }
-        Ok(pass)
     }
 
     pub fn rows(&self) -> usize {
@@ -190,6 +217,11 @@ impl Pass {
             ..Job::zeroed()
         }
     }
+}
+
+/// The pairs of the longest row, if padding all to that adds little.
+fn fixed_width(rows: usize, all_pairs: usize, longest: usize) -> Option<usize> {
+    (longest.saturating_mul(rows) <= all_pairs + all_pairs / 4).then_some(longest)
 }
 
 fn pairs_of(rows: &Rows<'_>, row: usize) -> usize {

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use ndarray::Ix1;
+use ndarray::{Axis, Ix1, s};
 use rayon::prelude::*;
 
 use super::indices::RowStarts;
@@ -16,7 +16,7 @@ use super::{cpu, cuda};
 use crate::device::Backend;
 use crate::dtype::{DType, with_type};
 use crate::layout::{Layout, Scratch};
-use crate::{Device, DeviceArray, Result, host};
+use crate::{Device, DeviceArray, Result, host, stack};
 
 /// The most entries that one thread sums alone.
 const SHORT: usize = 16;
@@ -81,17 +81,49 @@ impl Plan {
         })
     }
 
+    /// For entries and row starts on a card. Only the long rows visit the host, so that rows which hold
+    /// little or nothing cost no more than a few passes over their starts.
+    pub fn on_card(
+        starts: &DeviceArray<u32, Ix1>,
+        columns: usize,
+        entries: Source<'_>,
+        element: DType,
+    ) -> Result<Self> {
+        let (device, firsts, lengths) =
+            (starts.device(), starts.slice(s![..-1])?, starts.diff(Axis(0))?);
+        let is_long = lengths.greater(SHORT as u32)?;
+        let (targets, count) = (is_long.nonzero()?, lengths.len());
+        let of_long =
+            [targets.cast()?, firsts.take(Axis(0), &targets)?, lengths.take(Axis(0), &targets)?];
+        let long = stack(Axis(1), &of_long)?.to_rows()?.into_iter();
+        let long =
+            Vec::from_iter(long.map(|[target, first, length]| LongRow { target, first, length }));
+        // Each pass is given its own ranges of entries.
+        let rows = Rows { count, columns, entries_of: &|_| 0..0, entries, element };
+        let short =
+            || Pass::of_short_rows_on_card(rows, firsts, is_long.if_else(0, &lengths)?.view());
+        Self::with_long_rows(device, rows, (long.len() < count).then(short).transpose()?, long)
+    }
+
     fn of_rows(device: &Device, rows: Rows<'_>) -> Result<Self> {
         let numbers = (0..rows.count).into_par_iter().with_min_len(1 << 15);
         let numbered = numbers.map(|row| LongRow::new(row as u32, (rows.entries_of)(row)));
-        let mut long: Vec<LongRow> =
+        let long: Vec<LongRow> =
             host::parallel(|| numbered.filter(|row| row.length as usize > SHORT).collect());
         let if_short = |row| Some((rows.entries_of)(row)).filter(|entries| entries.len() <= SHORT);
         let short = Rows { entries_of: &|row| if_short(row).unwrap_or_default(), ..rows };
         let short = if long.is_empty() { rows } else { short };
         let short =
             (long.len() < rows.count).then(|| Pass::of_short_rows(device, short)).transpose()?;
+        Self::with_long_rows(device, rows, short, long)
+    }
 
+    fn with_long_rows(
+        device: &Device,
+        rows: Rows<'_>,
+        short: Option<Pass>,
+        mut long: Vec<LongRow>,
+    ) -> Result<Self> {
         let ones = Ones(rows.element);
         let (mut levels, mut source) = (Vec::new(), rows);
         while !long.is_empty() {
