@@ -124,6 +124,7 @@ impl Job {
     ///
     /// # Safety
     /// The operands are readable on the host.
+    #[inline(always)]
     pub unsafe fn frame(&self, index: usize) -> Self {
         let mut job = *self;
         job.target = self.target.frame(index, self.target_type.size());
@@ -181,6 +182,7 @@ pub(in crate::ops::image) fn widened(
 }
 
 /// The turn between the centres of a source and a target with these rows and columns.
+#[inline(always)]
 pub(super) fn turn(degrees: f64, source: [i64; 2], target: [i64; 2]) -> Matrix {
     let (sin, cos) = sin_cos(degrees);
     let [[row, column], [y, x]] = [source, target].map(|it| it.map(|side| (side - 1) as f64 / 2.0));
@@ -193,6 +195,7 @@ pub(super) fn turn(degrees: f64, source: [i64; 2], target: [i64; 2]) -> Matrix {
 
 /// Exact for every multiple of 90°. It sums Taylor's series, as the kernels do, since a library's
 /// last bit would make an angle on the device differ from the same one on the host.
+#[inline(always)]
 pub(in crate::ops::image) fn sin_cos(degrees: f64) -> (f64, f64) {
     let degrees = degrees % 360.0;
     let quarters = (degrees * (1.0 / 90.0)).round_ties_even();

@@ -3,6 +3,7 @@
 mod any;
 mod format;
 mod pixels;
+mod taps;
 mod turns;
 
 use self::format::{Format, by_format};
