@@ -1,9 +1,9 @@
-//! Resizes, rotations, warps and remaps.
+//! Resizes, rotations, warps, remaps and splines.
 
 use pyo3::prelude::*;
 use warpline::ndarray::{Array2, Axis, Ix1, Ix3, IxDyn};
 use warpline::{
-    DeviceArray, Element, Interpolation, Remap, Resampling, Resize, Rotate, Storage, Warp,
+    DeviceArray, Element, Filter, Interpolation, Remap, Resampling, Resize, Rotate, Storage, Warp,
 };
 
 use crate::array::Array;
@@ -12,15 +12,16 @@ use crate::error::{Result, invalid};
 use crate::images::border;
 use crate::run::run;
 
-/// The axes, if they are not the first; the order; and SciPy's mode and constant.
-type Sampling = (Option<Vec<usize>>, u8, String, f64);
+/// The axes, if they are not the first; the order; whether to prefilter; and SciPy's mode and constant.
+type Sampling = (Option<Vec<usize>>, u8, bool, String, f64);
 
 /// An operation with those options.
 macro_rules! sampling {
     ($operation:expr, $sampling:expr) => {{
-        let (axes, order, mode, constant) = $sampling;
+        let (axes, order, prefilter, mode, constant) = $sampling;
         let operation = $operation
-            .interpolation(interpolation(order))
+            .interpolation(Interpolation::Spline(order))
+            .prefilter(prefilter)
             .within_edges(!mode.starts_with("grid-"))
             .border(border((mode, constant))?);
         match axes {
@@ -39,10 +40,6 @@ macro_rules! run_into {
             Ok(operation.run_into(&image, &mut with_ndim($out.output(&[$image])?, 0, ndim)?)?)
         })
     }};
-}
-
-fn interpolation(order: u8) -> Interpolation {
-    if order == 0 { Interpolation::Nearest } else { Interpolation::Bilinear }
 }
 
 /// With axes of one element in this place, until it has at least that many.
@@ -180,5 +177,22 @@ pub fn remap(
             let stack = image.broadcast([&out.shape()[..frames], image.shape()].concat())?;
             Ok(remap.run_at_into(&stack, &maps, &mut out)?)
         }))
+    })
+}
+
+/// There is an order for each axis, and both arrays have one type.
+#[pyfunction]
+pub fn spline(
+    py: Python<'_>,
+    input: &Array,
+    out: &Array,
+    orders: Vec<u8>,
+    mode: String,
+) -> Result<()> {
+    let filter = Filter::spline(orders)?.border(border((mode, 0.0))?);
+    run(py, &[input, out], || {
+        with_type!(reals, input, |T| {
+            Ok(filter.run_into(&input.view::<T, IxDyn>()?, &mut out.output(&[input])?)?)
+        })
     })
 }

@@ -26,7 +26,9 @@ mod _native {
     #[pymodule_export]
     use crate::filters::{box_filter, combine, correlate, gaussian, rank, separable};
     #[pymodule_export]
-    use crate::geometry::{affine, remap, resize, rotate, rotated_size, shift, warp_each, zoom};
+    use crate::geometry::{
+        affine, remap, resize, rotate, rotated_size, shift, spline, warp_each, zoom,
+    };
     #[pymodule_export]
     use crate::gradients::{box_counts, gradients};
     #[pymodule_export]

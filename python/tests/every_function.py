@@ -59,7 +59,9 @@ CALLS: dict[str, Callable[..., Any]] = {
     "minimum_filter": lambda a, **on: ni.minimum_filter(a, 3, **on),
     "rotate": lambda a, **on: ni.rotate(a, 10, **LINEAR, **on),
     "shift": lambda a, **on: ni.shift(a, 1.5, **LINEAR, **on),
-    "zoom": lambda a, **on: ni.zoom(a, 1.5, **LINEAR, **on),
+    "spline_filter": ni.spline_filter,
+    "spline_filter1d": ni.spline_filter1d,
+    "zoom": lambda a, **on: ni.zoom(a, 1.5, **on),
     "uniform_filter": ni.uniform_filter,
 }
 

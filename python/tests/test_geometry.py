@@ -11,7 +11,7 @@ from test_ndimage import MODES, check
 import warpline as wl
 from warpline import ndimage as ni
 
-ORDERS = [0, 1]
+ORDERS = [0, 1, 3, 4]
 MATRIX = np.array([[0.913, 0.317, -2.113], [-0.219, 1.131, 1.371], [0, 0, 1]])
 
 
@@ -65,6 +65,22 @@ def test_each_frame_has_its_own_places(xp: Arrays) -> None:
         assert_close(warped[index], alone, "float32")
         assert_close(remapped[index], ndimage.map_coordinates(frame, places, **options), "float32")
         assert_close(resized[index], wl.resize(frame, (4, 13)), "float32")
+
+
+@pytest.mark.parametrize("mode", [*MODES, "grid-constant", "grid-wrap"])
+def test_spline_coefficients(xp: Arrays, mode: str) -> None:
+    image = noise((33, 34), "float64")
+    for order in range(2, 6):
+        check(xp, "spline_filter", image, order, mode=mode)
+        check(xp, "spline_filter1d", image, order, 0, mode=mode)
+        check(xp, "shift", image, (0.3, 0), order=order, mode=mode, prefilter=False)
+
+
+def test_an_output_may_have_another_byte_order() -> None:
+    image = noise((5, 6)).astype(np.dtype("f4").newbyteorder())
+    expected = ndimage.shift(image, 0.4)
+    assert ni.shift(image, 0.4, output=image) is image
+    assert_close(image.astype("f4"), expected, "float32")
 
 
 def test_a_wrong_count_of_angles_names_both() -> None:

@@ -72,6 +72,10 @@ class Call:
             raise TypeError(f"the output must be an array, not {type(out).__name__}")
         if isinstance(out, np.ndarray) and not out.flags.writeable:
             raise ValueError("the output is read-only")
+        if isinstance(out, np.ndarray) and not (out.dtype.isnative and out.flags.aligned):
+            result = self.given(exportable(out), shape)
+            result.stands_in_for = out
+            return result
         library = library_of(out)
         target = library.borrow(out)
         if target.shape != shape:
@@ -119,10 +123,12 @@ class Call:
 class Result:
     """An operation writes `array`, and `finish` then gives what the caller gets."""
 
-    __slots__ = ("_call", "_target", "_value", "array")
+    __slots__ = ("_call", "_target", "_value", "array", "stands_in_for")
 
     def __init__(self, call: Call, value: Any, target: Array, array: Array) -> None:
         self._call, self._value, self._target, self.array = call, value, target, array
+        # The caller's output, where DLPack cannot describe that, as with another byte order.
+        self.stands_in_for: NDArray[Any] | None = None
 
     def work_in(self, dtype: str) -> None:
         """Has the operation write this float type, which is then rounded once."""
@@ -138,6 +144,9 @@ class Result:
         if self._value is None:
             return self._call.adopted(self._target)
         library_of(self._value).finish_writing(self._target)
+        if self.stands_in_for is not None:
+            self.stands_in_for[...] = self._value
+            return self.stands_in_for
         return self._value
 
 

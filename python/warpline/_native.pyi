@@ -32,6 +32,7 @@ __all__ = [
     "separable",
     "shift",
     "sort",
+    "spline",
     "stream",
     "trim",
     "twist",
@@ -41,7 +42,7 @@ __all__ = [
 
 _Place: TypeAlias = tuple[Sequence[int], Sequence[int], Sequence[str], float]
 _Mode: TypeAlias = tuple[str, float]
-_Sampling: TypeAlias = tuple[Sequence[int] | None, int, str, float]
+_Sampling: TypeAlias = tuple[Sequence[int] | None, int, bool, str, float]
 
 @final
 class Array:
@@ -132,6 +133,7 @@ def warp_each(
 def affine(
     image: Array, out: Array, sampling: _Sampling, matrix: Sequence[float], lengths: Sequence[int]
 ) -> None: ...
+def spline(input: Array, out: Array, orders: Sequence[int], mode: str) -> None: ...
 def shift(image: Array, out: Array, sampling: _Sampling, distances: Sequence[float]) -> None: ...
 def zoom(
     image: Array, out: Array, sampling: _Sampling, lengths: Sequence[int], grid_mode: bool

@@ -1,11 +1,13 @@
 //! What resizes, rotations, warps and remaps share: stacks, types, and sampling along any axes.
 
+use std::sync::LazyLock;
+
 use ndarray::{Array2, Array3, ArrayD, Axis, Dimension, IxDyn, array, s};
 use proptest::prelude::*;
 use proptest::sample::select;
 use warpline::{
-    Border, Device, DeviceArray, ErrorKind, Interpolation, Remap, Resampling, Resize, Rotate, View,
-    Warp,
+    Border, Device, DeviceArray, ErrorKind, Filter, Interpolation, Remap, Resampling, Resize,
+    Rotate, View, Warp,
 };
 
 use crate::images::*;
@@ -14,6 +16,7 @@ use crate::support::*;
 cases![
     any_axes_agree_with_the_definition,
     a_frame_equals_itself_alone,
+    coefficients_can_be_found_beforehand,
     zooms_and_shifts_are_scipys,
     zooms_and_shifts_agree_with_remaps,
     nearest_keeps_every_bit_of_every_type,
@@ -60,7 +63,7 @@ struct Type {
 
 fn types() -> impl Strategy<Value = Type> {
     select(vec![
-        Type { run: |a, b, c| a.run::<u8>(b, c), range: (0.0, 255.0), error: 0.501 },
+        Type { run: |a, b, c| a.run::<u8>(b, c), range: (0.0, 255.0), error: 0.502 },
         Type { run: |a, b, c| a.run::<u16>(b, c), range: (0.0, 65_535.0), error: 0.7 },
         Type { run: |a, b, c| a.run::<i16>(b, c), range: (-32_768.0, 32_767.0), error: 0.7 },
         Type { run: |a, b, c| a.run::<f32>(b, c), range: (-1e3, 1e3), error: 1e-2 },
@@ -82,7 +85,7 @@ struct Sampling {
 }
 
 fn samplings() -> impl Strategy<Value = Sampling> {
-    (0..2_u8, extending_borders(), any::<bool>())
+    (prop_oneof![0..2_u8, 0..6_u8], extending_borders(), any::<bool>())
         .prop_map(|(order, border, is_within_edges)| Sampling { order, border, is_within_edges })
 }
 
@@ -90,17 +93,13 @@ fn samplings() -> impl Strategy<Value = Sampling> {
 macro_rules! with {
     ($sampling:expr, $operation:expr) => {
         $operation
-            .interpolation($sampling.interpolation())
+            .interpolation(Interpolation::Spline($sampling.order))
             .border($sampling.border)
             .within_edges($sampling.is_within_edges)
     };
 }
 
 impl Sampling {
-    fn interpolation(self) -> Interpolation {
-        [Interpolation::Nearest, Interpolation::Bilinear][usize::from(self.order)]
-    }
-
     /// The weight of each sample of an axis. What they lack of 1 is that of the constant.
     fn weights(self, mut place: f64, length: usize) -> Vec<f64> {
         let (mut weights, last) = (vec![0.0; length], length as f64 - 1.0);
@@ -114,9 +113,12 @@ impl Sampling {
             }
             other => other,
         };
-        for at in place as isize - 3..=place as isize + 3 {
-            if let Some(index) = inside(border, at, length) {
-                weights[index] += b_spline(self.order, place - at as f64);
+        for knot in place as isize - 3..=place as isize + 3 {
+            let height = b_spline(self.order, place - knot as f64);
+            for (at, factor) in (knot - REACH..).zip(&INVERSES[usize::from(self.order)]) {
+                if let Some(index) = inside(border, at, length) {
+                    weights[index] += height * factor;
+                }
             }
         }
         weights
@@ -133,6 +135,22 @@ impl Sampling {
         })
     }
 }
+
+/// How far a sample counts in a spline's coefficients.
+const REACH: isize = 45;
+
+/// For each order, the coefficients of the spline through a lone 1, found by correcting them in turns.
+static INVERSES: LazyLock<[Vec<f64>; 6]> = LazyLock::new(|| {
+    std::array::from_fn(|order| {
+        let blur = [-2.0, -1.0, 0.0, 1.0, 2.0].map(|x| b_spline(order as u8, x));
+        let mut line = vec![0.0; 2 * REACH as usize + 1];
+        for centre in (0..200).flat_map(|_| 2..2 * REACH as usize - 1) {
+            let value: f64 = line[centre - 2..].iter().zip(blur).map(|(a, b)| a * b).sum();
+            line[centre] += f64::from(centre == REACH as usize) - value;
+        }
+        line
+    })
+});
 
 /// By its sum of truncated powers.
 fn b_spline(order: u8, x: f64) -> f64 {
@@ -254,6 +272,25 @@ fn a_frame_equals_itself_alone(device: &Device) -> Result<()> {
     })
 }
 
+fn coefficients_can_be_found_beforehand(device: &Device) -> Result<()> {
+    let image = device.upload(&photo::<u8>((9, 40, 2), 1))?;
+    for (order, border) in
+        (2..6).zip([Border::Mirror, Border::Wrap, Border::Reflect, Border::Mirror])
+    {
+        let rotate = Rotate::new(20.0).interpolation(Interpolation::Spline(order)).border(border);
+        let coefficients =
+            Filter::spline([order, order, 0])?.border(border).run_as::<f64, _, _>(&image)?;
+        let want = rotate.clone().prefilter(false).run(&coefficients)?.to_host()?;
+        assert_samples(&rotate.run(&image)?.to_host()?, &want, 2e-3);
+        // Samples that are taken for coefficients are only blurred.
+        let blurred = rotate.prefilter(false);
+        let want = blurred.run(&image.cast::<f64>()?)?.to_host()?;
+        assert_samples(&blurred.run(&image)?.to_host()?, &want, 2e-3);
+    }
+    assert_error(Filter::spline([3, 7]), ErrorKind::InvalidArgument, &["order is 7"]);
+    Ok(())
+}
+
 fn zooms_and_shifts_are_scipys(device: &Device) -> Result<()> {
     let line = device.upload_slice(&[0.0_f32, 10.0, 40.0, 20.0])?;
     let nearest = |warp: Warp| warp.interpolation(Interpolation::Nearest);
@@ -332,6 +369,10 @@ fn offsets_beyond_32_bits(device: &Device) -> Result<()> {
     let tall = row.broadcast((1_usize << 33, 4))?;
     let warp = Warp::affine([[1.0, 0.0, 8e9], [0.0, 1.0, 0.25]]).size((1, 4));
     assert_eq!(warp.run(&tall)?.to_vec()?, [12.5, 25.0, 50.0, 60.0]);
+    let smooth = warp.clone().interpolation(Interpolation::Spline(3)).prefilter(false);
+    let want = Warp::shift([-0.25]).interpolation(Interpolation::Spline(3)).prefilter(false);
+    let want = want.run(&row.slice(s![0, ..])?)?.cast::<f64>()?.to_host()?;
+    assert_samples(&smooth.run(&tall)?.to_host()?.row(0), &want, 1e-4);
     assert_eq!(warp.interpolation(Interpolation::Nearest).run(&tall)?.to_vec()?, row.to_vec()?);
     Ok(())
 }
@@ -356,6 +397,7 @@ fn bad_stacks_are_errors(device: &Device) -> Result<()> {
         (Rotate::new(1.0).axes([Axis(1), Axis(1)]), invalid, &["1"]),
         (Rotate::new(1.0).axes([Axis(1), Axis(4)]), invalid, &["4"]),
         (each(3), mismatch, &["3 angles", "6 frames"]),
+        (each(6).interpolation(Interpolation::Spline(6)), invalid, &["order is 6"]),
         (each(6).expand(true), invalid, &["expand"]),
         (each(6).weight_by_alpha(true), mismatch, &["alpha", "frames"]),
         (Rotate::each([0.0, f64::NAN]).axes(axes), invalid, &["NaN", "frame 1"]),

@@ -17,7 +17,15 @@ from ._filters import (
     uniform_filter,
     uniform_filter1d,
 )
-from ._geometry import affine_transform, map_coordinates, rotate, shift, zoom
+from ._geometry import (
+    affine_transform,
+    map_coordinates,
+    rotate,
+    shift,
+    spline_filter,
+    spline_filter1d,
+    zoom,
+)
 from ._grey import (
     black_tophat,
     grey_closing,
@@ -147,6 +155,8 @@ __all__ = [
     "rotate",
     "shift",
     "sobel",
+    "spline_filter",
+    "spline_filter1d",
     "standard_deviation",
     "sum",
     "sum_labels",

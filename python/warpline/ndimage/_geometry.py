@@ -9,10 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _native
-from .._call import ArgumentError, Call, SupportsDLPack, lacking, lengths, on_host
+from .._call import ArgumentError, Call, SupportsDLPack, axis_index, lacking, lengths, on_host
 from .._native import Array
 from ._arguments import checked_axes, checked_mode, is_sequence, per_axis
 from ._output import is_array, transformed
+
+_REPEATING = {
+    "nearest": "reflect",
+    "reflect": "reflect",
+    "grid-mirror": "reflect",
+    "grid-wrap": "wrap",
+}
 
 
 def rotate(
@@ -166,6 +173,45 @@ def map_coordinates(
     return sampler.run(shape, _native.remap, places)
 
 
+def spline_filter(
+    input: SupportsDLPack,
+    order: int = 3,
+    output: Any = np.float64,
+    mode: str = "mirror",
+    *,
+    device: str | None = None,
+) -> Any:
+    """`scipy.ndimage.spline_filter`."""
+    call = Call(input, device)
+    return _coefficients(call, [_checked_order(order, 2)] * call.first.ndim, output, mode)
+
+
+def spline_filter1d(
+    input: SupportsDLPack,
+    order: int = 3,
+    axis: int = -1,
+    output: Any = np.float64,
+    mode: str = "mirror",
+    *,
+    device: str | None = None,
+) -> Any:
+    """`scipy.ndimage.spline_filter1d`."""
+    call = Call(input, device)
+    orders = [0] * call.first.ndim
+    orders[axis_index(axis, len(orders))] = _checked_order(order, 0)
+    return _coefficients(call, orders, output, mode)
+
+
+def _coefficients(call: Call, orders: list[int], output: Any, mode: str) -> Any:
+    # On their own, SciPy's coefficients are always those of a line that repeats.
+    border = _REPEATING.get(checked_mode(mode), "mirror")
+
+    def work(source: Array, out: Array, _: float) -> None:
+        _native.spline(source, out, orders, border)
+
+    return transformed(call, output, work)
+
+
 class _Sampler:
     """The arguments that all those functions have."""
 
@@ -192,7 +238,12 @@ class _Sampler:
 
         def work(source: Array, out: Array, cval: float) -> None:
             if 0 not in shape:
-                native(source, out, (self._axes, self.order, self._mode, cval), *places)
+                native(
+                    source,
+                    out,
+                    (self._axes, self.order, self._prefilter, self._mode, cval),
+                    *places,
+                )
 
         arrays = (it for it in places if isinstance(it, Array))
         blends, shape = self.order > 0, tuple(shape)
@@ -204,8 +255,6 @@ class _Sampler:
 def _checked_order(order: int, least: int) -> int:
     if not least <= operator.index(order) <= 5:
         raise ArgumentError(f"order is {order}, but a spline's is from {least} to 5")
-    if order > 1:
-        lacking(f"order={order}", "use 0 or 1")
     return order
 
 

@@ -7,6 +7,7 @@ mod job;
 mod levels;
 mod options;
 mod per_frame;
+mod spline;
 
 use bytemuck::Zeroable;
 use ndarray::Dimension;
@@ -17,6 +18,7 @@ pub(super) use self::levels::{ALPHA_SCALE, mean_of, rounded};
 pub use self::options::Interpolation;
 pub(super) use self::options::{Sampling, channel_axis, sampling_options, stored_as};
 pub(super) use self::per_frame::PerFrame;
+use self::spline::Coefficients;
 use super::stack::{for_each_frame, frames_of, images};
 use super::{Image, checked_constant};
 use crate::compute::Rule;
@@ -77,15 +79,10 @@ impl Sampling {
         let constant =
             with_type!(dtype, |T: Real| Scalar::new(checked_constant::<T>(self.border)?));
         let given = Given::of(&places, arrays)?;
-        let channels = channel_axis(source, axes, self.weights_by_alpha)?;
-        // The channels of a pixel share its place, which the frames may not.
-        let channels =
-            channels.filter(|&axis| given.layouts.iter().all(|it| it.strides[axis] == 0));
         ensure!(
-            channels.is_some() || !self.weights_by_alpha,
-            ShapeMismatch,
-            "weighting by alpha needs an axis of channels, but those of {:?} are frames",
-            source.shape
+            order <= 1 || !self.weights_by_alpha,
+            Unsupported,
+            "a spline of order {order} cannot be weighted by alpha"
         );
         if target.len() == 0 {
             return Ok(());
@@ -102,10 +99,10 @@ impl Sampling {
             return unsafe { layout::fill(device, target, &constant.bytes[..dtype.size()]) };
         }
 
-        let (rule, edge) = match Rule::of(self.border) {
-            Rule::Constant if self.is_within_edges => (Rule::Mirror, Edge::Filled),
-            Rule::Wrap if self.is_within_edges => (Rule::Mirror, Edge::Wrapped),
-            rule => (rule, Edge::Extended),
+        let (border, edge) = match self.border {
+            Border::Constant(_) if self.is_within_edges => (Border::Mirror, Edge::Filled),
+            Border::Wrap if self.is_within_edges => (Border::Mirror, Edge::Wrapped),
+            border => (border, Edge::Extended),
         };
         let size = |array: &Layout| [0, 1].map(|axis| array.shape[axes[axis]] as i64);
         let (mapping, matrix, half) = match places {
@@ -116,7 +113,21 @@ impl Sampling {
             Places::PerFrame(mapping, _) => (mapping, Matrix::zeroed(), 0.0),
             Places::Maps(..) => (Mapping::Maps, Matrix::zeroed(), 0.0),
         };
-        let (source_type, pad) = (stored, 0);
+        let undone = if self.prefilters { order } else { 0 };
+        // SAFETY: the caller vouches for the source, which is not empty.
+        let spline =
+            (order > 1).then(|| unsafe { Coefficients::of(arrays, undone, border) }).transpose()?;
+        let (source, source_type, pad) =
+            spline.as_ref().map_or((source, stored, 0), |it| (&it.array.layout, it.dtype, it.pad));
+        // The channels of a pixel share its place, which the frames may not.
+        let is_shared = |&axis: &usize| given.layouts.iter().all(|it| it.strides[axis] == 0);
+        let channels = channel_axis(source, axes, self.weights_by_alpha)?.filter(is_shared);
+        ensure!(
+            channels.is_some() || !self.weights_by_alpha,
+            ShapeMismatch,
+            "weighting by alpha needs an axis of channels, but those of {:?} are frames",
+            source.shape
+        );
 
         let [first, second, third] = &given.layouts;
         for [target, source, operands @ ..] in
@@ -134,12 +145,12 @@ impl Sampling {
                 matrix,
                 half,
                 constant: if let Border::Constant(value) = self.border { value } else { 0.0 },
-                pad,
+                pad: pad as i64,
                 fill,
                 source_type,
                 target_type: stored,
                 operand_type: given.dtype,
-                rule,
+                rule: Rule::of(border),
                 edge,
                 mapping,
                 axes: axes.len() as u32,

@@ -1,5 +1,6 @@
 //! The options that every operation on the sampler has.
 
+use super::spline::checked_order;
 use crate::Border;
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
@@ -16,13 +17,19 @@ pub enum Interpolation {
     Bilinear,
     /// A copy of the nearest pixel, which suits labels and masks, and takes every real type.
     Nearest,
+    /// The B-spline of this order, from 0 to 5, that goes through the pixels. SciPy's default is 3.
+    /// Orders 0 and 1 are the two above. The others take scratch for their coefficients, can
+    /// overshoot, and spread a NaN over a dozen pixels or more.
+    #[doc(alias("Cubic", "Bicubic"))]
+    Spline(u8),
 }
 
 impl Interpolation {
     pub(super) fn order(self) -> Result<u32> {
-        Ok(match self {
+        checked_order(match self {
             Self::Nearest => 0,
             Self::Bilinear => 1,
+            Self::Spline(order) => order,
         })
     }
 }
@@ -33,6 +40,7 @@ pub(in crate::ops::image) struct Sampling {
     pub interpolation: Interpolation,
     pub border: Border,
     pub is_within_edges: bool,
+    pub prefilters: bool,
     pub weights_by_alpha: bool,
 }
 
@@ -43,6 +51,7 @@ impl Default for Sampling {
             interpolation: Interpolation::default(),
             border: Border::Constant(0.0),
             is_within_edges: false,
+            prefilters: true,
             weights_by_alpha: false,
         }
     }
@@ -51,8 +60,9 @@ impl Default for Sampling {
 impl Sampling {
     /// Whether an axis whose places are its own indices can be carried along instead.
     pub fn keeps_whole_places(&self) -> bool {
+        let blurs = !self.prefilters && matches!(self.interpolation, Interpolation::Spline(2..));
         // With alpha, that could change which axis holds the channels.
-        !self.weights_by_alpha
+        !blurs && !self.weights_by_alpha
     }
 
     /// That many axes of this shape. Unless named they are its first, before any channels.
@@ -132,9 +142,16 @@ macro_rules! sampling_options {
             self
         }
 
+        /// Whether a spline's coefficients are found first, as they are by default. If not, the image
+        /// is taken to hold those that [`Filter::spline`](crate::Filter::spline) gives.
+        pub fn prefilter(mut self, prefilters: bool) -> Self {
+            self.sampling.prefilters = prefilters;
+            self
+        }
+
         /// Whether the last carried axis has 2 or 4 channels that end with alpha, by which the others
         /// are weighted, so that the colour of transparent pixels never bleeds into visible ones. By
-        /// default it has not.
+        /// default it has not. A spline above order 1 does not take this.
         pub fn weight_by_alpha(mut self, weights_by_alpha: bool) -> Self {
             self.sampling.weights_by_alpha = weights_by_alpha;
             self
