@@ -25,6 +25,7 @@ mod ply;
 mod rotate;
 mod saved_pictures;
 mod saved_text;
+mod stl;
 mod subsets;
 mod support;
 mod tiff;

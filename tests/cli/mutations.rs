@@ -7,7 +7,7 @@ use fastrand::Rng;
 use crate::files::{Tiff, encode, npy_of};
 use crate::npz::{Packing, csr, npz};
 use crate::support::{Run, Sandbox, assert_mentions, noise};
-use crate::{obj, ply, tile_sets, wfc};
+use crate::{obj, ply, stl, tile_sets, wfc};
 
 const ROUNDS: usize = 40;
 const ODD_NUMBERS: [&str; 8] =
@@ -91,6 +91,7 @@ fn matrices() {
 #[test]
 fn meshes() {
     assert_survives("twist bad.input --angle 1 -o out.obj", obj::MESH.as_bytes());
+    assert_survives("twist bad.input --angle 1 -o out.stl", stl::TEXT.as_bytes());
     let faces = "element face 1\nproperty list uchar uchar vertex_indices\n";
     let binary = [encode("<f4", [1.0, 2.0, 3.0]), vec![2, 0, 0]].concat();
     for (encoding, body) in [("ascii", &b"1 2 3\n2 0 0\n"[..]), ("binary_little_endian", &binary)] {

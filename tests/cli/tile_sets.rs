@@ -198,3 +198,14 @@ fn bad_xml_names_its_fault() {
     }
     assert_refused(&"<set>".repeat(200_000), &["XML"]);
 }
+
+#[test]
+fn a_label_that_fits_nothing_is_noted_once() {
+    let set = r#"{"tiles": [{"edges": ["sea", "sea", 0, 0]},
+        {"name": "bay", "edges": ["sea", "Sea", 0, 0]}, {"edges": ["sea", "Sea", 0, 0]}]}"#;
+    for (set, notes) in [(set.to_owned(), 1), (set.replace("Sea", "sea"), 0)] {
+        let run = Sandbox::with("in.json", set.as_bytes()).run("wfc in.json --size 4x4 -o out.npy");
+        assert_eq!((run.status, run.stderr.lines().count()), (Some(0), notes));
+        assert_mentions(&run.stderr, &["note: in.json", "'bay'", "'Sea' at +x"][..3 * notes]);
+    }
+}

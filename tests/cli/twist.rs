@@ -112,7 +112,7 @@ fn bad_inputs_are_refused() {
         (npy_of("<f4", "(2, 2)", &[0.0; 4]), "[2, 2]"),
         (npy_of("<f4", "(4000000000, 3)", &[0.0; 3]), "truncated"),
         (npy_of("<i4", "(1, 3)", &[0.0, 16_777_217.0, 0.0]), "16777217"),
-        (b"<html>Not Found</html>".to_vec(), "not OBJ, PLY or .npy"),
+        (b"<html>Not Found</html>".to_vec(), "not OBJ, PLY, STL or .npy"),
         (b"\xFF\xFEv\0 \0".to_vec(), "UTF-16"),
         (Vec::new(), "empty"),
     ] {
@@ -136,7 +136,7 @@ fn bad_flags_are_wrong_usage() {
         ("-o out.npy --angle nan", "--angle"),
         ("-o out.npy --angle 1 --envelope -inf", "--envelope"),
         ("-o out.npy --angle 1 --axis w", "--axis"),
-        ("-o out.stl --angle 1", "out.stl"),
+        ("-o out.fbx --angle 1", "out.fbx"),
     ] {
         let message = sandbox.failure(2, &mut sandbox.command(&format!("twist in.npy {flags}")));
         assert_mentions(&message, &[word]);

@@ -14,7 +14,8 @@ use super::single::{self, Job, Outcome};
 use crate::console::Console;
 use crate::formats::mesh::obj::Obj;
 use crate::formats::mesh::ply::Ply;
-use crate::formats::mesh::{MeshFormat, Vector, points};
+use crate::formats::mesh::stl::Stl;
+use crate::formats::mesh::{GLTF, MeshFormat, Vector, points};
 use crate::formats::{Native, Scalar, npy};
 use crate::memory;
 use crate::options::{Options, parse_finite};
@@ -22,7 +23,7 @@ use crate::timings::Phase;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// An OBJ or PLY mesh, or a .npy of Nx3 or Nx4 points
+    /// An OBJ, PLY or STL mesh, or a .npy of Nx3 or Nx4 points
     #[arg(value_name = "IN")]
     input: PathBuf,
 
@@ -43,7 +44,7 @@ pub struct Arguments {
     #[arg(long, value_enum, ignore_case = true, default_value_t = Axis::Y)]
     axis: Axis,
 
-    /// A further factor for each vertex, in the input's order
+    /// A further factor for each vertex, in the input's order: N, Nx1 or 1xN finite numbers
     #[arg(long, value_name = "W.npy")]
     weights: Option<PathBuf>,
 }
@@ -58,7 +59,10 @@ enum Axis {
 fn output_parser() -> impl TypedValueParser<Value = (PathBuf, MeshFormat)> {
     PathBufValueParser::new().try_map(|path| match MeshFormat::from_extension(&path) {
         Some(format) => Ok((path, format)),
-        None => Err("the name must end in .obj, .ply or .npy, as the input's format is"),
+        None => Err(match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+            Some("gltf" | "glb") => GLTF,
+            _ => "the name must end in .obj, .ply, .stl or .npy, as the input's format is",
+        }),
     })
 }
 
@@ -80,7 +84,8 @@ impl Twister<'_, '_> {
     fn twist_file(&mut self) -> Result<usize> {
         let Arguments { input, output: (output, output_format), .. } = self.arguments;
         let source = self.job.open(input)?;
-        let format = self.step(Phase::Read, || MeshFormat::from_content(&source))?;
+        let format =
+            self.step(Phase::Read, || MeshFormat::from_content(&source, *output_format))?;
         ensure!(
             format == *output_format,
             "cannot write {}: the result has the format of {}, so the name must end in .{}",
@@ -100,6 +105,12 @@ impl Twister<'_, '_> {
                 self.twist_ply(&ply)?;
                 Ok(ply.positions.len())
             }
+            MeshFormat::Stl => {
+                let stl = self.step(Phase::Read, || Stl::parse(&source, &note))?;
+                let positions = self.twist_positions(&stl.positions)?.0;
+                self.job.stage(|out| stl.write(out, &positions))?;
+                Ok(positions.len())
+            }
             MeshFormat::Npy => {
                 let array = self.step(Phase::Read, || points::parse(&source))?;
                 match array.values.scalar {
@@ -111,10 +122,15 @@ impl Twister<'_, '_> {
         }
     }
 
+    /// The new positions, and the weights that they were twisted by.
+    fn twist_positions(&mut self, positions: &[Vector]) -> Result<(Vec<Vector>, Option<Vec<f64>>)> {
+        let weights = self.read_weights(positions.len())?;
+        let positions = self.twist_rows(positions, &[], weights.as_deref())?.0;
+        Ok((self.download(positions)?, weights))
+    }
+
     fn twist_obj(&mut self, obj: &Obj<'_>) -> Result<()> {
-        let weights = self.read_weights(obj.positions.len())?;
-        let positions = self.twist_rows(&obj.positions, &[], weights.as_deref())?.0;
-        let positions = self.download(positions)?;
+        let (positions, weights) = self.twist_positions(&obj.positions)?;
 
         // A normal turns differently at each vertex that uses it, so each use is a point here.
         let (anchors, normals, weights) = self.step(Phase::Read, || {

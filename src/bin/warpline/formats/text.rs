@@ -88,6 +88,11 @@ pub fn is_space(byte: u8) -> bool {
     byte <= b' '
 }
 
+/// Whether a file has a zero byte near its start that is not padding at its end.
+pub fn looks_binary(bytes: &[u8]) -> bool {
+    bytes.iter().take(1024).skip_while(|&&byte| byte != 0).any(|&byte| byte != 0)
+}
+
 pub fn is_line_end(byte: u8) -> bool {
     matches!(byte, b'\n' | b'\r')
 }

@@ -13,6 +13,7 @@ use crate::formats::text::{Cursor, quoted};
 use crate::notes::Note;
 
 const KEYS: [&str; 4] = ["name", "weight", "edges", "image"];
+const SIDES: [&str; 6] = ["-x", "+x", "-y", "+y", "-z", "+z"];
 
 pub fn parse(
     text: &str,
@@ -43,7 +44,26 @@ pub fn parse(
     for key in keys.filter(|key| !KEYS.contains(&key.as_str())).collect::<BTreeSet<_>>() {
         note.say(&format!("the key {} of a tile means nothing here", quoted(key)));
     }
-    Ok((TileSet::from_edges(&edges)?, tiles))
+    let set = TileSet::from_edges(&edges)?;
+    note_unmatched_labels(&edges, &tiles, note);
+    Ok((set, tiles))
+}
+
+/// A misspelt label would otherwise all but remove its tile unseen.
+fn note_unmatched_labels(edges: &[Vec<String>], tiles: &[Tile], note: &Note<'_>) {
+    let labels = || edges.iter().flat_map(|labels| labels.iter().enumerate());
+    let (present, mut told) = (BTreeSet::from_iter(labels()), BTreeSet::new());
+    for (labels, Tile { title, .. }) in edges.iter().zip(tiles) {
+        for (side, label) in labels.iter().enumerate() {
+            if !present.contains(&(side ^ 1, label)) && told.insert(label) {
+                let (label, own, facing) = (quoted(label), SIDES[side], SIDES[side ^ 1]);
+                note.say(&format!(
+                    "{title} has the label {label} at {own}, which no tile has at {facing}, \
+                     so it fits only at a map's edge"
+                ));
+            }
+        }
+    }
 }
 
 fn parse_tile(entry: &Value, number: u16, title: &str, folder: &Path) -> Result<Tile> {

@@ -15,7 +15,7 @@ use rayon::prelude::*;
 use self::normals::{Use, Uses};
 use self::syntax::{Counts, Kind, Statement, boundary_after, for_each_statement};
 use super::points::Vector;
-use crate::formats::text::Cursor;
+use crate::formats::text::{Cursor, looks_binary};
 use crate::memory;
 use crate::notes::Note;
 
@@ -39,8 +39,7 @@ struct Part {
 
 /// OBJ has no signature, so this looks for text with a vertex, or for an empty scene.
 pub fn recognises(bytes: &[u8]) -> bool {
-    let head = &bytes[..bytes.len().min(1024)];
-    if head.iter().skip_while(|&&byte| byte != 0).any(|&byte| byte != 0) {
+    if looks_binary(bytes) {
         return false;
     }
     let (mut cursor, mut is_empty_scene) = (Cursor::new(bytes), true);
