@@ -35,7 +35,7 @@ fn jpeg_with_frame(fields: &[u8]) -> Vec<u8> {
 /// Runs all the files in one batch, and counts the results and the failures.
 fn outcomes(files: impl Iterator<Item = Vec<u8>>) -> (usize, Vec<String>) {
     let sandbox = Sandbox::new();
-    let mut arguments = "gradients".to_owned();
+    let mut arguments = "gradients --json".to_owned();
     for (index, file) in files.enumerate() {
         sandbox.write(index.to_string(), &file);
         arguments += &format!(" {index}");
@@ -50,6 +50,8 @@ fn outcomes(files: impl Iterator<Item = Vec<u8>>) -> (usize, Vec<String>) {
 fn what_is_no_image_is_named_with_the_cause() {
     assert_mentions(&refusal_of(b""), &["empty"]);
     assert_mentions(&refusal_of(b"<html>Not Found</html>"), &["not PNG"]);
+    assert_mentions(&refusal_of(b"GIF89a"), &["GIF is not supported"]);
+    assert_mentions(&refusal_of(b"\0\0\0\x18ftypheic"), &["HEIC is not supported"]);
     assert_mentions(&refusal_of(b"P5 0 4 255\n"), &["no pixels"]);
 
     let sandbox = Sandbox::new();
@@ -91,8 +93,6 @@ fn a_tiff_cut_after_its_first_pixels_is_called_truncated() {
         encoder.write_image::<Gray8>(2, 2, &[level; 4]).unwrap();
     }
     let pages = pages.into_inner();
-    let run = Sandbox::with("pages.tif", &pages).run("gradients pages.tif");
-    assert_mentions(&run.stderr, &["note: pages.tif", "first page"]);
 
     // The last tag's values move to the end of the file.
     let mut tagged = Tiff { tags: &[(999, &[7; 9])], ..GREY_TIFF }.encode(&noise((2, 2, 1), 9));
@@ -108,8 +108,8 @@ fn a_tiff_cut_after_its_first_pixels_is_called_truncated() {
 #[test]
 fn a_failure_comes_without_the_notes_that_led_up_to_it() {
     const DEFLATE: (u16, &[u16]) = (259, &[8]);
-    let extra_channels = noise((2, 2, 5), 255);
-    let file = Tiff { tags: &[DEFLATE], ..GREY_TIFF }.encode(&extra_channels);
+    let file =
+        Tiff { tags: &[DEFLATE, (32_997, &[2])], ..GREY_TIFF }.encode(&noise((2, 2, 1), 255));
     let sandbox = Sandbox::with("bad.tif", &file);
     sandbox.write("good.tif", &GREY_TIFF.encode(&noise((2, 2, 1), 255)));
     let run = sandbox.run("gradients bad.tif good.tif");

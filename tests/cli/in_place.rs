@@ -4,12 +4,14 @@ use std::io::Cursor;
 
 use image::ImageFormat;
 use tiff::encoder::TiffEncoder;
-use tiff::encoder::colortype::{Gray8, Gray32Float, Gray64Float};
+use tiff::encoder::colortype::{Gray8, Gray32Float};
 use tiff::tags::Tag;
+use warpline::ndarray::Array3;
 
 use crate::files::{Tiff, npy_of, picture, png};
 use crate::npz::{Packing, csr, npz};
 use crate::support::{ROCKET_JPEG, Sandbox, assert_mentions, noise};
+use crate::tagged::{Field, Page, tiff_of};
 
 const IMAGE_COMMANDS: [&str; 5] = [
     "median IN -o OUT",
@@ -39,8 +41,9 @@ fn tiff(write: impl FnOnce(&mut TiffEncoder<&mut Cursor<Vec<u8>>>)) -> Vec<u8> {
     file.into_inner()
 }
 
-fn pages() -> Vec<u8> {
-    tiff(|file| (0..2).for_each(|page| file.write_image::<Gray8>(2, 2, &[page; 4]).unwrap()))
+fn masked() -> Vec<u8> {
+    let page = |tags| Page { code: "u1", image: Array3::zeros((2, 2, 1)), tags };
+    tiff_of(&[page(&[]), page(&[(254, Field::Shorts(&[4]))])])
 }
 
 fn described(description: &str) -> Vec<u8> {
@@ -91,14 +94,11 @@ fn animated_webp() -> Vec<u8> {
 fn no_image_command_replaces_a_file_that_it_reads_in_part() {
     let deep_pam = b"P7\nWIDTH 1\nHEIGHT 1\nDEPTH 1\nMAXVAL 65535\nENDHDR\nab";
     for (name, file, reason) in [
-        ("pages.tif", pages(), "first page"),
-        ("imagej.tif", described("ImageJ=1.54f\nimages=6\nslices=6\n"), "first page"),
-        ("shaped.tif", described(r#"{"shape": [6, 2, 2], "truncated": true}"#), "first page"),
-        ("nested.tif", tagged(1, 330, &[8]), "first page"),
         ("volume.tif", tagged(1, 32_997, &[6]), "first page"),
-        ("metamorph.tif", tagged(1, 33_629, &[0; 6]), "first page"),
-        ("bands.tif", tagged(3, 338, &[0, 0]), "extra channels"),
-        ("map.tif", tagged(1, 34_735, &[1, 1, 0, 0]), "map"),
+        ("metamorph.tif", tagged(1, 33_628, &[0; 6]), "MetaMorph"),
+        ("layers.tif", tagged(1, 37_724, &[0; 6]), "layers"),
+        ("exif.tif", tagged(1, 34_665, &[60_000]), "damaged EXIF"),
+        ("masked.tif", masked(), "mask"),
         ("frames.png", animated_png(2, false), "first frame"),
         ("cover.png", animated_png(1, true), "first frame"),
         ("frames.webp", animated_webp(), "first frame"),
@@ -109,7 +109,6 @@ fn no_image_command_replaces_a_file_that_it_reads_in_part() {
         ("text.pgm", b"P2 2 1 255\n4 5\n".repeat(2), "first picture"),
         ("deep.pam", deep_pam.repeat(2), "first picture"),
         ("two.npy", npy_of("|u1", "(1, 1)", &[9.0]).repeat(2), "first array"),
-        ("doubles.tif", tiff(|it| it.write_image::<Gray64Float>(1, 1, &[0.1]).unwrap()), "64-bit"),
     ] {
         let sandbox = sandbox_with(name, &file);
         for command in IMAGE_COMMANDS {
@@ -140,10 +139,9 @@ fn a_file_that_is_read_whole_is_replaced() {
 #[test]
 fn precision_and_channels_are_not_lost_in_place() {
     let sandbox = sandbox_with("fine.npy", &npy_of("<f8", "(1, 1)", &[0.1]));
-    for command in IMAGE_COMMANDS.iter().filter(|it| !it.starts_with("convolve")) {
-        assert_spares(&sandbox, command, "fine.npy", "64-bit");
+    for command in &IMAGE_COMMANDS[..3] {
+        sandbox.report(&command.replace("IN", "fine.npy").replace("OUT", "fine.npy"));
     }
-    sandbox.report("convolve fine.npy one.npy -o fine.npy");
     assert_eq!(sandbox.load("fine.npy").1[[0, 0]], 0.1);
 
     sandbox.write("floats.png", &tiff(|it| it.write_image::<Gray32Float>(1, 1, &[0.5]).unwrap()));
@@ -174,12 +172,12 @@ fn no_operand_loses_its_other_arrays() {
 }
 
 #[test]
-fn a_plot_or_a_map_does_not_replace_a_stack() {
-    let sandbox = Sandbox::with("stack.svg", &pages());
-    assert_spares(&sandbox, "boxcount IN --plot OUT", "stack.svg", "first page");
-    sandbox.write("tile-1.tif", &pages());
+fn a_plot_or_a_map_does_not_replace_a_file_that_is_read_in_part() {
+    let sandbox = Sandbox::with("masked.svg", &masked());
+    assert_spares(&sandbox, "boxcount IN --plot OUT", "masked.svg", "mask");
+    sandbox.write("tile-1.tif", &masked());
     sandbox.write("set.json", br#"{"tiles": [{"edges": [0, 0, 0, 0], "image": "tile-1.tif"}]}"#);
-    sandbox.assert_refuses("wfc set.json --size 2x2 --count 2 -o tile.tif", &["first page"]);
+    sandbox.assert_refuses("wfc set.json --size 2x2 --count 2 -o tile.tif", &["mask"]);
 }
 
 #[cfg(unix)]
@@ -188,15 +186,15 @@ fn the_input_is_known_under_any_name() {
     use std::fs;
     use std::os::unix::fs::symlink;
 
-    let sandbox = Sandbox::with("stack.tif", &pages());
-    symlink("stack.tif", sandbox.path("soft.npy")).unwrap();
+    let sandbox = Sandbox::with("masked.tif", &masked());
+    symlink("masked.tif", sandbox.path("soft.npy")).unwrap();
     symlink(".", sandbox.path("here")).unwrap();
-    fs::hard_link(sandbox.path("stack.tif"), sandbox.path("hard.tif")).unwrap();
-    for name in ["./stack.tif", "here/here/stack.tif", "soft.npy", "hard.tif"] {
-        sandbox.assert_refuses(&format!("median stack.tif -o {name}"), &[name, "first page"]);
-        sandbox.assert_refuses(&format!("median {name} -o stack.tif"), &[name, "first page"]);
+    fs::hard_link(sandbox.path("masked.tif"), sandbox.path("hard.tif")).unwrap();
+    for name in ["./masked.tif", "here/here/masked.tif", "soft.npy", "hard.tif"] {
+        sandbox.assert_refuses(&format!("median masked.tif -o {name}"), &[name, "mask"]);
+        sandbox.assert_refuses(&format!("median {name} -o masked.tif"), &[name, "mask"]);
     }
-    let mut redirected = sandbox.command("median /dev/stdin -o stack.tif");
-    redirected.stdin(fs::File::open(sandbox.path("stack.tif")).unwrap());
-    assert_mentions(&sandbox.failure(1, &mut redirected), &["first page"]);
+    let mut redirected = sandbox.command("median /dev/stdin -o masked.tif");
+    redirected.stdin(fs::File::open(sandbox.path("masked.tif")).unwrap());
+    assert_mentions(&sandbox.failure(1, &mut redirected), &["mask"]);
 }

@@ -7,6 +7,8 @@ use fastrand::Rng;
 use crate::files::{Tiff, encode, npy_of};
 use crate::npz::{Packing, csr, npz};
 use crate::support::{Run, Sandbox, assert_mentions, noise};
+use crate::tagged::Field::Text;
+use crate::tagged::{DESCRIPTION, NO_DATA, pages_of, stack};
 use crate::{obj, ply, stl, tile_sets, wfc};
 
 const ROUNDS: usize = 40;
@@ -59,6 +61,9 @@ fn assert_survives(arguments: &str, whole: &[u8]) {
 #[test]
 fn images() {
     let tiff = Tiff { bits: 4, photometric: 2, planar: true, ..Tiff::default() };
+    let marks = [(DESCRIPTION, Text("ImageJ=1\nimages=2\nslices=2\n")), (NO_DATA, Text("7"))];
+    let stack = stack("i2", &pages_of([2, 2, 3, 1]), &marks);
+    assert_survives("rotate bad.input --degrees 9 --expand -o out.tif", &stack);
     for file in [
         &npy_of(">i2", "(2, 1, 3)", &[1.0; 6])[..],
         &tiff.encode(&noise((7, 3, 5), 15)),

@@ -49,39 +49,24 @@ fn headers_of_other_writers_are_read_at_any_alignment() {
 }
 
 #[test]
-fn integers_take_the_narrowest_type_that_holds_them() {
-    let power = 2_f64.powi(40);
-    for (value, result) in [
-        (255.0, "i2"),
-        (256.0, "i4"),
-        (65_535.0, "i4"),
-        (65_536.0, "f4"),
-        (-1.0, "f4"),
-        (16_777_215.0, "f4"),
-        (-power, "f4"),
-    ] {
-        let sandbox = Sandbox::with("in.npy", &npy("<i8", "(1, 1)", &encode("<i8", [value])));
+fn wide_integers_and_doubles_lose_nothing() {
+    for (descr, value) in
+        [("<i8", 255.0), ("<i8", -1.0 - 2_f64.powi(40)), ("<f8", 0.1), ("<f8", 1e300)]
+    {
+        let sandbox = Sandbox::with("in.npy", &npy(descr, "(1, 1)", &encode(descr, [value])));
         assert_eq!(sandbox.run("gradients in.npy --dx dx.npy").stderr, "");
-        let want = (result.into(), array![[-value, 0.0, value]]);
-        assert_eq!(sandbox.load("dx.npy"), want);
+        assert_eq!(sandbox.load("dx.npy"), ("f8".into(), array![[-value, 0.0, value]]));
+        assert_eq!(
+            sandbox.result("median in.npy"),
+            (descr[1..].into(), array![[value]].into_dyn())
+        );
     }
 }
 
 #[test]
 fn an_integer_that_no_type_holds_is_named() {
-    let file = npy("<i4", "(1, 2)", &encode("<i4", [1.0, 16_777_217.0]));
-    assert_mentions(&refusal_of(&file), &["16777217"]);
     let file = npy("<u8", "(1, 1)", &[0xFF; 8]);
     assert_mentions(&refusal_of(&file), &["18446744073709551615"]);
-}
-
-#[test]
-fn doubles_are_noted_only_if_they_lose_precision() {
-    for (value, notes) in [(0.5, 0), (f64::NAN, 0), (0.1, 1), (1e300, 1)] {
-        let sandbox = Sandbox::with("in.npy", &npy("<f8", "(1, 1)", &encode("<f8", [value])));
-        let run = sandbox.run("gradients in.npy");
-        assert_eq!((run.status, run.stderr.lines().count()), (Some(0), notes));
-    }
 }
 
 #[test]
@@ -97,8 +82,9 @@ fn arrays_that_are_no_image_are_refused_with_the_cause() {
         (raw_npy(1, records, &[0; 4]), "records"),
         (shaped("()"), "HxW"),
         (shaped("(8,)"), "[8]"),
-        (shaped("(2, 2, 5)"), "[2, 2, 5]"),
-        (shaped("(2, 2, 2, 2)"), "[2, 2, 2, 2]"),
+        (shaped("(2, 2, 0)"), "[2, 2, 0]"),
+        (shaped("(2, 2, 2, 5)"), "--last-axis"),
+        (shaped("(4294967296, 0, 5)"), "no pixels"),
         (shaped("(0, 5)"), "no pixels"),
         (shaped("(-1, 5)"), "damaged"),
         (shaped("(4294967295, 4294967295, 4)"), "truncated"),

@@ -135,16 +135,7 @@ impl Sandbox {
         let code = &header.split('\'').nth(3).unwrap()[1..];
         let shape = header.split(['(', ')']).nth(1).unwrap();
         let sides = shape.split_terminator(',').map(|side| side.trim().parse().unwrap());
-        let values = match code {
-            "u1" => widen::<u8>(&bytes[start..]),
-            "u2" => widen::<u16>(&bytes[start..]),
-            "u4" => widen::<u32>(&bytes[start..]),
-            "i2" => widen::<i16>(&bytes[start..]),
-            "i4" => widen::<i32>(&bytes[start..]),
-            "f4" => widen::<f32>(&bytes[start..]),
-            "f8" => widen::<f64>(&bytes[start..]),
-            other => panic!("unexpected type {other}"),
-        };
+        let values = decode(code, &bytes[start..]);
         (code.into(), ArrayD::from_shape_vec(sides.collect::<Vec<_>>(), values).unwrap())
     }
 
@@ -171,6 +162,23 @@ impl Sandbox {
 /// `WARPLINE` names the command where the tests run away from their build folder.
 fn binary() -> OsString {
     env::var_os("WARPLINE").unwrap_or_else(|| env!("CARGO_BIN_EXE_warpline").into())
+}
+
+/// Numbers of a NumPy type such as `i4`, in this machine's byte order.
+pub fn decode(code: &str, bytes: &[u8]) -> Vec<f64> {
+    match code {
+        "u1" => widen::<u8>(bytes),
+        "u2" => widen::<u16>(bytes),
+        "u4" => widen::<u32>(bytes),
+        "i1" => widen::<i8>(bytes),
+        "i2" => widen::<i16>(bytes),
+        "i4" => widen::<i32>(bytes),
+        "i8" => bytes.as_chunks().0.iter().map(|&it| i64::from_ne_bytes(it) as f64).collect(),
+        "f2" => widen::<half::f16>(bytes),
+        "f4" => widen::<f32>(bytes),
+        "f8" => widen::<f64>(bytes),
+        other => panic!("unexpected type {other}"),
+    }
 }
 
 fn widen<T: bytemuck::Pod + Into<f64>>(bytes: &[u8]) -> Vec<f64> {

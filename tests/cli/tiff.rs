@@ -100,13 +100,11 @@ fn ycbcr_gives_its_luma() {
 }
 
 #[test]
-fn extra_channels_are_left_out_with_a_note() {
+fn extra_channels_are_read_in_every_layout() {
     let image = noise((21, 37, 5), 255);
     for layout in layouts(tiff(8, RGB, &[(338, &[0, 0])])) {
-        let file = layout.encode(&image);
-        assert_close(&grey_seen_in(&file), &grey_of(&image), ROUNDING);
-        let run = Sandbox::with("in.tif", &file).run("gradients in.tif");
-        assert_mentions(&run.stderr, &["in.tif", "extra channels"]);
+        let found = Sandbox::with("in.tif", &layout.encode(&image)).load_picture("in.tif");
+        assert_eq!(found.1, image.mapv(f64::from).into_dyn());
     }
 }
 
@@ -154,7 +152,9 @@ fn forms_that_cannot_be_read_are_refused_with_the_cause() {
         (tiff(8, RGB, &[]), 2, "too few"),
         (tiff(12, MIN_IS_BLACK, &[(339, &[2])]), 1, "12-bit"),
         (tiff(8, PALETTE, &[(320, &[0; 6])]), 1, "palette"),
-        (tiff(8, MIN_IS_BLACK, &[(259, &[50_000])]), 1, "compression"),
+        (tiff(8, MIN_IS_BLACK, &[(259, &[34_887])]), 1, "LERC compression"),
+        (tiff(8, MIN_IS_BLACK, &[(259, &[34_712])]), 1, "JPEG 2000 compression"),
+        (tiff(1, MIN_IS_BLACK, &[(259, &[3])]), 1, "Group 3 fax"),
     ] {
         let file = form.encode(&noise((4, 4, channels), 255));
         assert_mentions(&refusal_of(&file), &[cause]);

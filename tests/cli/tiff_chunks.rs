@@ -4,6 +4,7 @@ use std::io::{Cursor, Write};
 
 use flate2::write::ZlibEncoder;
 use image::ImageFormat;
+use ruzstd::encoding::{CompressionLevel, compress_to_vec};
 use tiff::encoder::{DirectoryEncoder, Rational, TiffEncoder, TiffKindStandard};
 use tiff::tags::Tag;
 use warpline::ndarray::{Array2, Array3, ArrayD, array, s};
@@ -17,6 +18,7 @@ const LZW: u32 = 5;
 const JPEG: u32 = 7;
 const DEFLATE: u32 = 8;
 const PACK_BITS: u32 = 32_773;
+const ZSTANDARD: u32 = 50_000;
 
 type Directory<'a, 'b> = DirectoryEncoder<'a, &'b mut Cursor<Vec<u8>>, TiffKindStandard>;
 
@@ -61,6 +63,7 @@ fn compress(compression: u32, bytes: &[u8]) -> Vec<u8> {
             encoder.write_all(bytes).unwrap();
             encoder.finish().unwrap()
         }
+        ZSTANDARD => compress_to_vec(bytes, CompressionLevel::Fastest),
         PACK_BITS => (bytes.chunks(4))
             .flat_map(|four| match four.iter().all(|&byte| byte == four[0]) {
                 true => vec![0x80, -3_i8 as u8, four[0]],
@@ -82,7 +85,7 @@ fn tiles_may_overhang_in_every_compression() {
         let image = noise((height, width, 1), top) | 1;
         let mut padded = Array3::zeros((height + side - 1, width + side - 1, 1));
         padded.slice_mut(s![..height, ..width, ..]).assign(&image);
-        for compression in [NONE, LZW, DEFLATE, PACK_BITS] {
+        for compression in [NONE, LZW, DEFLATE, PACK_BITS, ZSTANDARD] {
             let tiles = padded.exact_chunks((side, side, 1)).into_iter();
             let mut tiles: Vec<_> = tiles.map(|it| compress(compression, &pack(it, 8))).collect();
             let file = |tiles: &[_]| tiled([height, width, side], compression, tiles, |_| ());
@@ -157,7 +160,7 @@ fn absent_tiles_are_zero_or_the_value_for_no_data() {
             });
             let mut want = Array2::from_elem((40, 40), blank);
             want.slice_mut(s![..16, 16..32]).fill(9.0);
-            assert_eq!(grey_seen_in(&file), want);
+            assert_eq!(samples_in(&file).1, want.into_dyn());
             let run = Sandbox::with("in.tif", &file).run("gradients in.tif");
             assert_mentions(&run.stderr, &["note: in.tif", "filled in"]);
         }

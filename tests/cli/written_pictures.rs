@@ -98,7 +98,7 @@ fn an_empty_array_stays_one_and_is_no_picture() {
 
 #[test]
 fn a_note_waits_for_success() {
-    let sandbox = Sandbox::with("in.npy", &npy_of("<f8", "(1, 1, 2)", &[0.1, 0.2]));
-    assert_mentions(&sandbox.run(&format!("{COPY} out.npy")).stderr, &["in.npy", "precision"]);
+    let sandbox = Sandbox::with("in.npy", &npy_of("<f8", "(1, 1, 2)", &[0.1, 0.2]).repeat(2));
+    assert_mentions(&sandbox.run(&format!("{COPY} out.npy")).stderr, &["in.npy", "first array"]);
     sandbox.assert_refuses(&format!("{COPY} out.jpg"), &["out.jpg"]);
 }

@@ -91,6 +91,14 @@ impl Console {
         Ok(move |share: f64| progress.set_position(start + (share * STEPS_PER_JOB as f64) as u64))
     }
 
+    /// Shows that this many of the current job's pages are done, once any are.
+    pub fn show_pages(&self, done: usize, all: usize) -> Result<()> {
+        if done > 0 {
+            self.meter()?(done as f64 / all as f64);
+        }
+        Ok(())
+    }
+
     pub fn finish_job(&self) {
         self.jobs_done.update(|done| done + 1);
         self.show_jobs_done();

@@ -16,10 +16,14 @@ const DEVICE_VARIABLE: &str = "WARPLINE_DEVICE";
 #[command(next_help_heading = "Options of every command")]
 pub struct Options {
     /// Where to compute: auto, cpu, cuda, cuda:N or, for gradients, all [default: WARPLINE_DEVICE, else auto]
+    ///
+    /// cpu leaves the NVIDIA driver unloaded. cuda is cuda:0, and fails if that GPU is not usable.
+    /// all shares an image among every usable GPU, or else takes the CPU and prints the reason. If
+    /// the variable says all, the commands that use one device take it for auto.
     #[arg(long, global = true)]
     device: Option<DevicesChoice>,
 
-    /// Print each result as one line of JSON
+    /// Print each result as one line of JSON, whose `device` is cpu, cuda:N or all
     #[arg(long, global = true)]
     pub json: bool,
 

@@ -6,14 +6,14 @@ use std::ops::Range;
 
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
-use warpline::ndarray::{Array1, Array2, s};
 
-use crate::memory;
+use crate::formats::{Contents, Layout, Metadata, Raster, Scalar};
 use crate::options::Size;
 
 /// The outputs of SplitMix64 as little-endian bytes, row after row.
+#[derive(Clone, Copy)]
 pub struct RandomImage {
-    pub size: Size,
+    size: Size,
     seed: u64,
 }
 
@@ -28,17 +28,24 @@ impl RandomImage {
         Ok(Self { size, seed })
     }
 
-    pub fn rows(&self, rows: Range<usize>) -> Result<Array2<u8>> {
-        let shape = (rows.len(), self.size.width);
-        let first_pixel = rows.start as u64 * shape.1 as u64;
-        // The rows may start in the middle of one of the generator's outputs.
-        let (first_output, skipped) = (first_pixel / 8, (first_pixel % 8) as usize);
-        let mut bytes = memory::zeroed(&[shape.0.saturating_mul(shape.1).saturating_add(skipped)])?;
-        bytes.par_chunks_mut(8).enumerate().for_each(|(index, bytes)| {
-            let output = split_mix(self.seed, first_output + index as u64).to_le_bytes();
-            bytes.copy_from_slice(&output[..bytes.len()]);
-        });
-        Ok(Array1::from(bytes).slice_move(s![skipped..]).into_shape_with_order(shape)?)
+    pub fn contents(&self) -> Contents {
+        let layout = Layout::new([self.size.height, self.size.width, 1], Scalar::U8);
+        Contents::of_image(layout, Metadata::default())
+    }
+
+    pub fn rows<'any>(&self, rows: Range<usize>) -> Result<Raster<'any>> {
+        let first_pixel = rows.start as u64 * self.size.width as u64;
+        let output = |index| split_mix(self.seed, first_pixel / 8 + index as u64).to_le_bytes();
+        Raster::decoded([1, rows.len(), self.size.width, 1], Scalar::U8, |pixels| {
+            // The rows may start in the middle of one of the generator's outputs.
+            let skipped = (first_pixel % 8) as usize;
+            let (head, rest) = pixels.split_at_mut(pixels.len().min(8 - skipped));
+            head.copy_from_slice(&output(0)[skipped..][..head.len()]);
+            rest.par_chunks_mut(8).enumerate().for_each(|(index, bytes)| {
+                bytes.copy_from_slice(&output(index + 1)[..bytes.len()]);
+            });
+            Ok(())
+        })
     }
 }
 

@@ -8,9 +8,10 @@ use clap::{Args, ValueEnum};
 use warpline::ndarray::Ix2;
 use warpline::{Convolve, ConvolveMode};
 
-use super::transform::Files;
+use super::pages::{Level, Pages};
+use super::transform::{Files, Operation};
 use crate::console::Console;
-use crate::formats::{ImageFile, Raster, npy};
+use crate::formats::{Layout, PLANE, Scalar, Series, npy};
 use crate::options::Options;
 use crate::timings::Phase;
 
@@ -19,7 +20,7 @@ pub struct Arguments {
     #[command(flatten)]
     files: Files,
 
-    /// The weights: a matrix of up to 262,144 real numbers
+    /// The weights: a matrix of up to 262,144 real numbers, each finite in the result's type
     #[arg(value_name = "FILTER.npy")]
     filter: PathBuf,
 
@@ -30,33 +31,33 @@ pub struct Arguments {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Mode {
-    /// Wherever the filter touches the image
+    /// Wherever an hxw filter touches the HxW image: (H+h-1)x(W+w-1)
     Full,
     /// The middle, with the image's size
     Same,
-    /// Wherever the filter lies wholly inside the image
+    /// Wherever the filter lies wholly inside the image: (H-h+1)x(W-w+1)
     Valid,
 }
 
 pub fn run(arguments: &Arguments, options: &Options, console: &Console) -> Result<ExitCode> {
-    arguments.files.run(options, console, |mut transform, file| {
-        let in_doubles = matches!(&file, ImageFile::Npy(stored) if stored.has_doubles());
-        let filter = transform.job.open(&arguments.filter)?;
-        let read_filter = || arguments.read_filter(&filter, in_doubles);
-        let convolve = transform.job.step(&arguments.filter, Phase::Read, read_filter)?;
-        transform.resize(|size| convolve.output_size(size))?;
-        if let ImageFile::Npy(stored) = &file
-            && in_doubles
-        {
-            let image = transform.read(|| stored.doubles())?;
-            return transform.apply(image, |image| convolve.run(image));
-        }
-        match transform.raster(file)? {
-            Raster::U8(image) => transform.apply(image, |image| convolve.run(image)),
-            Raster::U16(image) => transform.apply(image, |image| convolve.run(image)),
-            Raster::F32(image) => transform.apply(image, |image| convolve.run(image)),
-        }
+    arguments.files.run(options, console, |job, contents| {
+        let in_doubles = contents.series.iter().all(|series| series.computed() == Scalar::F64);
+        let filter = job.open(&arguments.filter)?;
+        job.step(&arguments.filter, Phase::Read, || arguments.read_filter(&filter, in_doubles))
     })
+}
+
+impl Operation for Convolve {
+    type Output<T: Level> = T::Convolved;
+
+    fn result_of(&self, page: Layout) -> Result<Layout> {
+        let depth = if page.depth.computed() == Scalar::F64 { Scalar::F64 } else { Scalar::F32 };
+        Ok(Layout { depth, ..page.with_size(self.output_size((page.height, page.width))?) })
+    }
+
+    fn run<T: Level>(&self, _: &Series, pages: &Pages<T>) -> Result<Pages<T::Convolved>> {
+        Ok(Convolve::run(self, pages)?)
+    }
 }
 
 impl Arguments {
@@ -75,7 +76,7 @@ impl Arguments {
                 "the weight at {at:?} is {weight:e}, which is too large for a float32 result"
             );
         }
-        Ok(convolve.mode(match self.mode {
+        Ok(convolve.axes(PLANE).mode(match self.mode {
             Mode::Full => ConvolveMode::Full,
             Mode::Same => ConvolveMode::Same,
             Mode::Valid => ConvolveMode::Valid,

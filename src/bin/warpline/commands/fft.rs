@@ -54,7 +54,7 @@ impl Arguments {
             self.transform::<f64>(job, &fft, &numbers)?;
         }
         let summary = format!("a transform of shape {shape:?}");
-        Ok(Outcome { summary, fields: vec![("shape", shape.into())] })
+        Ok(Outcome::new(summary, vec![("shape", shape.into())]))
     }
 
     fn axis_of(&self, shape: &[usize]) -> Result<Axis> {

@@ -42,7 +42,8 @@ pub struct Arguments {
     #[arg(allow_hyphen_values = true)]
     origin: (f64, f64),
 
-    /// The distance between pixels [default: 3/WIDTH]
+    /// What the real part grows by with each column, and the imaginary part falls by with each row
+    /// [default: 3/WIDTH]
     #[arg(long, value_name = "S", value_parser = parse_finite, allow_hyphen_values = true)]
     step: Option<f64>,
 
@@ -66,9 +67,9 @@ pub fn run(arguments: &Arguments, options: &Options, console: &Console) -> Resul
             let counts = arguments.count(job)?;
             job.stage(|out| npy::write(out, &[height, width], &counts))?;
         } else {
-            let plan = output.plan::<u8>(&[height, width, 3], Scalar::U8)?;
-            let (counts, note) = (arguments.count(job)?, job.notes.about(&output.path));
-            job.stage(|out| plan.write(out, paint(counts, iterations)?.as_flattened(), &note))?;
+            let plan = output.plan_picture([height, width, 3], Scalar::U8)?;
+            let counts = arguments.count(job)?;
+            job.stage_picture(&plan, || Ok(paint(counts, iterations)?.into_flattened()))?;
         }
         Ok(Outcome::of_size((height, width)))
     })

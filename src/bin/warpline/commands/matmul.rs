@@ -71,7 +71,7 @@ impl Arguments {
             self.multiply::<f64>(job, a, &b, &shape)?;
         }
         let summary = format!("a product of shape {shape:?}");
-        Ok(Outcome { summary, fields: vec![("shape", shape.into())] })
+        Ok(Outcome::new(summary, vec![("shape", shape.into())]))
     }
 
     fn multiply<T: Float + Native + AddAssign + npy::Element>(

@@ -4,11 +4,13 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use warpline::{Border, Median};
+use warpline::ndarray::s;
+use warpline::{Border, Filter, Median};
 
-use super::transform::Files;
+use super::pages::{Level, Pages};
+use super::transform::{Files, Operation, level_in};
 use crate::console::Console;
-use crate::formats::Raster;
+use crate::formats::{Layout, PLANE, Series};
 use crate::options::{Options, WrongUsage, parse_finite};
 
 #[derive(Args)]
@@ -34,7 +36,7 @@ pub struct Arguments {
 enum BorderName {
     /// a a | a b c d | d d
     Nearest,
-    /// b a | a b c d | d c
+    /// b a | a b c d | d c, which is SciPy's default
     Reflect,
     /// c b | a b c d | c b
     Mirror,
@@ -52,12 +54,44 @@ fn parse_window(text: &str) -> Result<usize, &'static str> {
 }
 
 pub fn run(arguments: &Arguments, options: &Options, console: &Console) -> Result<ExitCode> {
-    let median = Median::new(arguments.size).border(arguments.border()?);
-    arguments.files.run(options, console, |mut transform, file| match transform.raster(file)? {
-        Raster::U8(image) => transform.apply(image, |image| median.run(image)),
-        Raster::U16(image) => transform.apply(image, |image| median.run(image)),
-        Raster::F32(image) => transform.apply(image, |image| median.run(image)),
-    })
+    let window = Window { size: arguments.size, border: arguments.border()? };
+    arguments.files.run(options, console, |_, _| Ok(window))
+}
+
+struct Window {
+    size: usize,
+    border: Border,
+}
+
+impl Operation for Window {
+    type Output<T: Level> = T;
+
+    fn result_of(&self, page: Layout) -> Result<Layout> {
+        Ok(page)
+    }
+
+    fn run<T: Level>(&self, series: &Series, pages: &Pages<T>) -> Result<Pages<T>> {
+        let (size, is_kept) = (self.size, self.border == Border::Keep);
+        let border = match self.border {
+            Border::Constant(fill) => Border::Constant(level_in(series, fill)),
+            other => other,
+        };
+        let medians = Median::new(size).border(border).axes(PLANE).run(pages)?;
+        let (_, height, width, _) = pages.dim();
+        if series.no_data.is_none() || (is_kept && height.min(width) < size) {
+            return Ok(medians);
+        }
+
+        // A median sorts NaN last, whereas in a maximum it wins.
+        let border = if is_kept { Border::Nearest } else { border };
+        let peaks = Filter::maximum([1, size, size, 1]).border(border).run(pages)?;
+        let inset = if is_kept { size / 2 } else { 0 };
+        let filtered = s![.., inset..height - inset, inset..width - inset, ..];
+        let (peaks, mut medians) = (peaks.slice(filtered)?, medians);
+        let spread = peaks.equal(&peaks)?.if_else(&medians.slice(filtered)?, &peaks)?;
+        medians.slice_mut(filtered)?.copy_from(&spread)?;
+        Ok(medians)
+    }
 }
 
 impl Arguments {

@@ -12,10 +12,10 @@ use serde_json::Value;
 use warpline::Device;
 
 use crate::console::{Console, one_line};
-use crate::formats::Source;
+use crate::formats::{Contents, Native, Source, Stored};
 use crate::notes::Notes;
 use crate::options::Options;
-use crate::outputs::{self, Destination, Staged};
+use crate::outputs::{self, Destination, ImagePlan, ImageWriter, Staged};
 use crate::timings::{Phase, Stopwatch};
 
 /// Takes only a name with this extension, in any letter case.
@@ -57,21 +57,66 @@ impl Job<'_> {
         self.staged.push(self.stopwatch.time(Phase::Write, || destination.stage(write))?);
         Ok(())
     }
+
+    /// [`Self::stage`], for an image that `write` hands over in parts.
+    pub fn stage_image(
+        &mut self,
+        plan: &ImagePlan,
+        write: impl FnOnce(&mut Self, &ImageWriter<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let (destination, notes) = (&self.destinations[self.staged.len()], self.notes);
+        let writer = self.writing(|| plan.begin(destination))?;
+        write(self, &writer)?;
+        let staged = self.writing(|| writer.finish(notes))?;
+        self.staged.push(staged);
+        Ok(())
+    }
+
+    /// [`Self::stage`], for a picture that `draw` makes whole.
+    pub fn stage_picture<T: Native>(
+        &mut self,
+        plan: &ImagePlan,
+        draw: impl FnOnce() -> Result<Vec<T>>,
+    ) -> Result<()> {
+        let destination = &self.destinations[self.staged.len()];
+        let samples = self.writing(draw).with_context(|| destination.cannot_write())?;
+        self.stage_image(plan, |job, it| job.writing(|| it.write_rows(0, 0, Stored::of(&samples))))
+    }
+
+    /// Times a step whose failure names the output itself.
+    pub fn writing<T>(&mut self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.stopwatch.time(Phase::Write, work)
+    }
 }
 
 /// What a command reports of its finished work.
 pub struct Outcome {
     /// The result for people.
     pub summary: String,
+    /// Further lines of that.
+    pub details: Vec<String>,
     /// The result as JSON keys and their values.
     pub fields: Vec<(&'static str, Value)>,
 }
 
 impl Outcome {
+    pub fn new(summary: String, fields: Vec<(&'static str, Value)>) -> Self {
+        Self { summary, details: Vec::new(), fields }
+    }
+
     /// For a command whose result is an image.
     pub fn of_size((height, width): (usize, usize)) -> Self {
         let fields = vec![("width", width.into()), ("height", height.into())];
-        Self { summary: format!("{width}x{height} pixels"), fields }
+        Self::new(format!("{width}x{height} pixels"), fields)
+    }
+
+    /// The same, with the count of the input's pages if it is a stack.
+    pub fn counting_pages_of(mut self, contents: &Contents) -> Self {
+        if contents.is_stack() {
+            self.summary = contents.counted(&self.summary);
+            self.fields.push(("pages", contents.pages().into()));
+        }
+        self
     }
 }
 
@@ -110,12 +155,13 @@ pub fn run_about(
         staged: Vec::new(),
         stopwatch: Stopwatch::new(&name, slice::from_ref(&device), console),
     };
-    let Outcome { summary, fields } = work(&mut job)?;
+    let Outcome { summary, details, fields } = work(&mut job)?;
     let report = if options.json {
         let device = ("device", device.to_string().into());
         Value::from_iter([device].into_iter().chain(fields)).to_string()
     } else {
-        one_line(format_args!("{name}: {summary} on {device}"))
+        let first = one_line(format_args!("{name}: {summary} on {device}"));
+        details.iter().fold(first, |text, line| text + "\n  " + line)
     };
     outputs::commit(job.staged, || console.print(report))?;
     notes.print(console);

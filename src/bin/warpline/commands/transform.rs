@@ -1,94 +1,120 @@
-//! What the commands that turn one image into another have in common.
+//! What the commands that turn each page of an image into another have in common.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use warpline::ndarray::{CowArray, Ix3};
-use warpline::{DeviceArray, Real};
+use warpline::Real;
 
+use super::pages::{Level, Pages, room_for_a_part, with_level};
 use super::single::{self, Job, Outcome};
 use crate::console::Console;
-use crate::formats::{self, ImageFile, Native, Raster, npy};
+use crate::formats::picture::PictureFormat;
+use crate::formats::{
+    Change, Contents, Format, ImageFile, Layout, Native, NpyAxes, Purpose, Raster, Series, Stored,
+};
 use crate::options::Options;
 use crate::outputs::ImageName;
 use crate::timings::Phase;
 
 #[derive(Args)]
 pub struct Files {
-    /// A picture, or a .npy of shape HxW or HxWxC
+    /// A picture, a TIFF stack or map, or a .npy
     #[arg(value_name = "IN")]
     input: PathBuf,
 
     /// Where to write the result: a picture or a .npy
     #[arg(short, value_name = "FILE", value_parser = ImageName::parser())]
     output: ImageName,
+
+    #[command(flatten)]
+    axes: NpyAxes,
+}
+
+pub trait Operation {
+    type Output<T: Level>: Real + Native;
+
+    /// How far it turns the picture.
+    fn degrees(&self) -> f64 {
+        0.0
+    }
+
+    /// What it makes of a page.
+    fn result_of(&self, page: Layout) -> Result<Layout>;
+
+    /// Where the series has no-data, that is NaN in the pages, and in all that depends on it.
+    fn run<T: Level>(&self, series: &Series, pages: &Pages<T>) -> Result<Pages<Self::Output<T>>>;
+}
+
+/// A level from the command line, as the pages of a series have it.
+pub fn level_in(series: &Series, level: f64) -> f64 {
+    let is_no_data = series.no_data.is_some() && series.layout.depth.held(level) == series.no_data;
+    if is_no_data { f64::NAN } else { level }
 }
 
 impl Files {
-    /// Runs a command, whose `work` is given the input.
-    pub fn run(
+    /// Runs a command, whose operation may depend on what the input holds.
+    pub fn run<O: Operation>(
         &self,
         options: &Options,
         console: &Console,
-        work: impl FnOnce(Transform<'_, '_>, ImageFile<'_>) -> Result<Outcome>,
+        prepare: impl FnOnce(&mut Job<'_>, &Contents) -> Result<O>,
     ) -> Result<ExitCode> {
-        single::run(&self.output.path, options, console, |job| {
-            let (source, note) = (job.open(&self.input)?, job.notes.about(&self.input));
-            let file =
-                job.step(&self.input, Phase::Read, || formats::read_image(&source, &note))?;
-            work(Transform { files: self, shape: file.shape(), job }, file)
+        let Self { input, output, axes } = self;
+        let purpose = match output.format {
+            Format::Npy | Format::Picture(PictureFormat::Tiff) => Purpose::Measuring,
+            Format::Picture(_) => Purpose::Showing,
+        };
+        single::run(&output.path, options, console, |job| {
+            let (source, note) = (job.open(input)?, job.notes.about(input));
+            let ImageFile { contents, mut pixels } =
+                job.step(input, Phase::Read, || ImageFile::open(&source, *axes, purpose, &note))?;
+            let operation = prepare(job, &contents)?;
+            let change = Change { degrees: operation.degrees(), ..Change::default() };
+            let result_of =
+                |it: &Series| Ok(Series { layout: operation.result_of(it.layout)?, ..*it });
+            let results =
+                job.step(input, Phase::Read, || contents.derive(change, &note, result_of))?;
+            let plan = output.plan(results, contents.series[0].layout.depth)?;
+            plan.ensure_keeps(&contents, &note).with_context(|| input.display().to_string())?;
+
+            let parts = contents.parts(room_for_a_part(job.device)?, |series| {
+                let result = plan.series()[series].computed_bytes();
+                contents.series[series].computed_bytes().saturating_add(result)
+            });
+            let pages = contents.pages();
+            job.stage_image(&plan, |job, writer| {
+                parts.iter().try_for_each(|part| {
+                    console.show_pages(part.done, pages)?;
+                    let raster = job.step(input, Phase::Read, || pixels.take(&contents, part))?;
+                    let series = &contents.series[part.series];
+                    let first_row = part.pages.start * plan.series()[part.series].layout.height;
+                    with_level!(series, |T| {
+                        let values = self.compute::<T, O>(job, &operation, series, raster)?;
+                        job.writing(|| {
+                            writer.write_rows(part.series, first_row, Stored::of(&values))
+                        })
+                    })
+                })
+            })?;
+            let Layout { height, width, .. } = plan.series()[0].layout;
+            Ok(Outcome::of_size((height, width)).counting_pages_of(&contents))
         })
     }
-}
 
-/// One image on its way from the input to the output.
-pub struct Transform<'a, 'j> {
-    pub job: &'a mut Job<'j>,
-    files: &'a Files,
-    /// As a .npy has it: the input's, and then the result's.
-    shape: Vec<usize>,
-}
-
-impl Transform<'_, '_> {
-    /// A step in reading the input.
-    pub fn read<T>(&mut self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.job.step(&self.files.input, Phase::Read, work)
-    }
-
-    pub fn raster<'f>(&mut self, file: ImageFile<'f>) -> Result<Raster<'f>> {
-        let note = self.job.notes.about(&self.files.input);
-        self.read(|| file.into_raster(&note))
-    }
-
-    /// For an operation whose result has another height and width than its input.
-    pub fn resize(
-        &mut self,
-        output_size: impl FnOnce((usize, usize)) -> warpline::Result<(usize, usize)>,
-    ) -> Result<()> {
-        let input_size = (self.shape[0], self.shape[1]);
-        (self.shape[0], self.shape[1]) = self.read(|| Ok(output_size(input_size)?))?;
-        Ok(())
-    }
-
-    /// Uploads the image, applies the operation, and writes its result.
-    pub fn apply<T: Real + Native, U: Real + Native + npy::Element>(
-        self,
-        image: CowArray<'_, T, Ix3>,
-        operation: impl FnOnce(&DeviceArray<T, Ix3>) -> warpline::Result<DeviceArray<U, Ix3>>,
-    ) -> Result<Outcome> {
-        let Self { job, files: Files { input, output }, shape } = self;
-        let plan = output.plan::<U>(&shape, T::SCALAR)?;
-        if T::SCALAR.is_float() && !plan.holds_floats() {
-            let kept = job.notes.about(input).ensure_kept("its floats would be rounded to levels");
-            kept.with_context(|| input.display().to_string())?;
-        }
-        let (device, note) = (job.device, job.notes.about(&output.path));
-        let image = job.step(input, Phase::Upload, move || Ok(device.upload(&image)?))?;
-        let result = job.step(input, Phase::Run, move || Ok(operation(&image)?))?;
-        let samples = job.step(&output.path, Phase::Download, move || Ok(result.to_vec()?))?;
-        job.stage(|out| plan.write(out, &samples, &note))?;
-        Ok(Outcome::of_size((shape[0], shape[1])))
+    fn compute<T: Level, O: Operation>(
+        &self,
+        job: &mut Job<'_>,
+        operation: &O,
+        series: &Series,
+        raster: Raster<'_>,
+    ) -> Result<Vec<O::Output<T>>> {
+        let (device, input) = (job.device, &self.input);
+        let samples = job.step(input, Phase::Read, || raster.samples::<T>())?;
+        let pages = job.step(input, Phase::Upload, move || Ok(device.upload(&samples)?))?;
+        drop(raster);
+        let result = job.step(input, Phase::Run, move || operation.run(series, &pages))?;
+        job.step(&self.output.path, Phase::Download, move || Ok(result.to_vec()?))
     }
 }

@@ -27,7 +27,7 @@ pub struct Arguments {
     #[arg(value_name = "IN")]
     input: PathBuf,
 
-    /// Where to write the result, which has the input's format
+    /// Where to write the result, whose name must end in the extension of the input's format
     #[arg(short, value_name = "FILE", value_parser = output_parser())]
     output: (PathBuf, MeshFormat),
 
@@ -44,7 +44,7 @@ pub struct Arguments {
     #[arg(long, value_enum, ignore_case = true, default_value_t = Axis::Y)]
     axis: Axis,
 
-    /// A further factor for each vertex, in the input's order: N, Nx1 or 1xN finite numbers
+    /// A further factor for each vertex, in the input's order: N, Nx1 or 1xN bools or finite numbers
     #[arg(long, value_name = "W.npy")]
     weights: Option<PathBuf>,
 }
@@ -70,7 +70,7 @@ pub fn run(arguments: &Arguments, options: &Options, console: &Console) -> Resul
     single::run(&arguments.output.0, options, console, |job| {
         let vertices = Twister { arguments, job }.twist_file()?;
         let summary = format!("{vertices} {}", if vertices == 1 { "vertex" } else { "vertices" });
-        Ok(Outcome { summary, fields: vec![("vertices", vertices.into())] })
+        Ok(Outcome::new(summary, vec![("vertices", vertices.into())]))
     })
 }
 

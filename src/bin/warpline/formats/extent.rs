@@ -3,7 +3,8 @@
 use anyhow::{Result, ensure};
 use image::ImageDecoder;
 
-use super::raster::{Raster, filled};
+use super::raster::Raster;
+use super::scalar::Scalar;
 use super::source::TRUNCATED;
 
 pub const CMYK: &str = "CMYK is not supported; convert the picture to RGB";
@@ -47,12 +48,8 @@ impl Extent {
         deep: bool,
         fill: impl FnOnce(&mut [u8]) -> Result<()>,
     ) -> Result<Raster<'a>> {
-        let sides = [self.height, self.width, channels];
-        if deep {
-            filled(sides, fill).map(Raster::U16)
-        } else {
-            filled(sides, fill).map(Raster::U8)
-        }
+        let depth = if deep { Scalar::U16 } else { Scalar::U8 };
+        Raster::decoded([1, self.height, self.width, channels], depth, fill)
     }
 
     pub fn decode_with<'a>(self, decoder: impl ImageDecoder) -> Result<Raster<'a>> {

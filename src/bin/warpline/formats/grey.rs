@@ -1,73 +1,49 @@
 //! Colour to grey, by the weights of Rec. 601.
 
 use anyhow::Result;
-use bytemuck::Pod;
 use rayon::prelude::*;
-use warpline::ndarray::{Array2, ArrayView3, Axis, CowArray, Ix2, Ix3, Zip, aview_mut1, s};
+use warpline::Real;
+use warpline::ndarray::{Array4, ArrayView4, Zip, aview_mut1, s};
 
-use super::raster::Raster;
+use super::layout::Layout;
+use super::raster::{Block, is_by_column};
+use super::scalar::{Native, Number, Scalar};
 use crate::memory;
 
-/// An H×W image of any layout.
-pub enum Grey<'a> {
-    U8(CowArray<'a, u8, Ix2>),
-    U16(CowArray<'a, u16, Ix2>),
-    F32(CowArray<'a, f32, Ix2>),
-}
-
-impl<'a> Raster<'a> {
-    /// Keeps the depth and ignores alpha. An image that is grey already is not copied.
-    pub fn into_grey(self) -> Result<Grey<'a>> {
-        match self {
-            Self::U8(image) => {
-                grey(image, |rgb| fixed_point_luma(rgb.map(u32::from)) as u8).map(Grey::U8)
-            }
-            Self::U16(image) => {
-                grey(image, |rgb| fixed_point_luma(rgb.map(u32::from)) as u16).map(Grey::U16)
-            }
-            Self::F32(image) => grey(image, |rgb| luma(rgb.map(f64::from)) as f32).map(Grey::F32),
-        }
+/// Makes one channel of a picture's, at its own depth, and ignores alpha. Bands stay as they are.
+pub fn into_grey<T: Real + Native>(block: Block<'_, T>, layout: Layout) -> Result<Block<'_, T>> {
+    if !layout.has_colour() {
+        return Ok(block.slice_move(s![.., .., .., ..layout.greys()]));
     }
-}
-
-fn luma([red, green, blue]: [f64; 3]) -> f64 {
-    0.299 * red + 0.587 * green + 0.114 * blue
-}
-
-/// The weights in 65,536ths. They sum to one, so grey stays as it is, and round as Pillow's do.
-fn fixed_point_luma([red, green, blue]: [u32; 3]) -> u32 {
-    (19_595 * red + 38_470 * green + 7_471 * blue + 32_768) >> 16
-}
-
-fn grey<T: Pod + Send + Sync>(
-    image: CowArray<'_, T, Ix3>,
-    mix: impl Fn([T; 3]) -> T + Sync,
-) -> Result<CowArray<'_, T, Ix2>> {
-    if image.len_of(Axis(2)) < 3 {
-        return Ok(image.index_axis_move(Axis(2), 0));
-    }
-    // Follow the order in memory, which for a turned photo or a Fortran array is by column.
-    let by_column = image.stride_of(Axis(0)).abs() < image.stride_of(Axis(1)).abs();
-    let mixed = if by_column {
-        mix_rows(image.view().permuted_axes([1, 0, 2]), mix)?.reversed_axes()
-    } else {
-        mix_rows(image.view(), mix)?
+    let (view, is_whole) = (block.view(), !layout.depth.is_float());
+    let mixed = match is_by_column(&view) {
+        true => mix_rows(view.permuted_axes([0, 2, 1, 3]), is_whole)?.permuted_axes([0, 2, 1, 3]),
+        false => mix_rows(view, is_whole)?,
     };
     Ok(mixed.into())
 }
 
-fn mix_rows<T: Pod + Send + Sync>(
-    image: ArrayView3<'_, T>,
-    mix: impl Fn([T; 3]) -> T + Sync,
-) -> Result<Array2<T>> {
-    let (height, width, _) = image.dim();
-    let mut mixed = memory::zeroed(&[height, width])?;
-    mixed.par_chunks_mut(width.max(1)).enumerate().for_each(|(y, row)| {
+fn luma<T: Real + Native>(rgb: [T; 3], is_whole: bool) -> T {
+    let [red, green, blue] = rgb.map(T::to_f64);
+    if let Scalar::U8 | Scalar::U16 = T::SCALAR {
+        // The weights in 65,536ths. They sum to one, so grey stays as it is, and round as Pillow's do.
+        let sum = 19_595 * red as u32 + 38_470 * green as u32 + 7_471 * blue as u32;
+        return T::from_number(Number::Integer(((sum + 32_768) >> 16).into()));
+    }
+    let luma = 0.299 * red + 0.587 * green + 0.114 * blue;
+    T::from_number(Number::Float(if is_whole { luma.round() } else { luma }))
+}
+
+fn mix_rows<T: Real + Native>(block: ArrayView4<'_, T>, is_whole: bool) -> Result<Array4<T>> {
+    let (pages, height, width, _) = block.dim();
+    let mut mixed = memory::zeroed(&[pages, height, width])?;
+    mixed.par_chunks_mut(width.max(1)).enumerate().for_each(|(at, row)| {
+        let channel = |channel: usize| block.slice(s![at / height, at % height, .., channel]);
         Zip::from(aview_mut1(row))
-            .and(image.slice(s![y, .., 0]))
-            .and(image.slice(s![y, .., 1]))
-            .and(image.slice(s![y, .., 2]))
-            .for_each(|grey, &red, &green, &blue| *grey = mix([red, green, blue]));
+            .and(channel(0))
+            .and(channel(1))
+            .and(channel(2))
+            .for_each(|grey, &red, &green, &blue| *grey = luma([red, green, blue], is_whole));
     });
-    Ok(Array2::from_shape_vec((height, width), mixed)?)
+    Ok(Array4::from_shape_vec((pages, height, width, 1), mixed)?)
 }

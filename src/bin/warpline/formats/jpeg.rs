@@ -48,13 +48,14 @@ fn decode_unended<'a>(bytes: &[u8]) -> Option<Raster<'a>> {
     if finished_coefficients(scans)? < 64 * usize::from(header.components) {
         return None;
     }
-    let ended = |padding| {
+    let ended = |padding| -> Option<Raster<'a>> {
         let (data, mut file) = (bytes.strip_suffix(b"\xFF").unwrap_or(bytes), Buffer::default());
         [data, padding, END_OF_IMAGE].iter().try_for_each(|part| file.write_all(part)).ok()?;
         decode(&file.0).ok()
     };
     // The decoder misses a cut in a progressive scan, but a whole one ignores what follows it.
-    ended(&[]).filter(|bare| !header.sof.is_progressive() || ended(PADDING).as_ref() == Some(bare))
+    let is_whole = |bare: &Raster<'_>| ended(PADDING).is_some_and(|it| it.bytes() == bare.bytes());
+    ended(&[]).filter(|bare| !header.sof.is_progressive() || is_whole(bare))
 }
 
 /// How many coefficients the scans bring to their last bit. A file that is cut between two scans
@@ -108,10 +109,9 @@ fn decode<'a>(bytes: &[u8]) -> Result<Raster<'a>> {
         _ => ColorSpace::RGB,
     };
     decoder.set_options(lenient.set_strict_mode(true).jpeg_set_out_colorspace(colour));
-    let raster = extent.decode(colour.num_components(), false, |samples| {
+    extent.decode(colour.num_components(), false, |samples| {
         decoder.decode_into(samples).map_err(describe)
-    })?;
-    Ok(raster.upright_by_exif(decoder.exif().map(Vec::as_slice)))
+    })
 }
 
 fn describe(error: DecodeErrors) -> Error {

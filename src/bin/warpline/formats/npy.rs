@@ -34,14 +34,6 @@ impl<'a> Array<'a> {
         self.shaped(self.values.to_native()?)
     }
 
-    /// Bytes that are zero exactly where the values are. Those of one byte are borrowed.
-    pub fn to_flags(&self) -> Result<CowArray<'a, u8, IxDyn>> {
-        if self.values.scalar.size() == 1 {
-            return self.shaped(self.values.bytes.into());
-        }
-        self.shaped(self.values.map(|number| u8::from(f64::from_number(number) != 0.0))?.into())
-    }
-
     fn shaped<T: Clone>(&self, values: Cow<'a, [T]>) -> Result<CowArray<'a, T, IxDyn>> {
         let shape = IxDyn(&self.shape).set_f(self.fortran_order);
         match values {
@@ -186,7 +178,7 @@ macro_rules! elements {
     )*)*};
 }
 
-elements!('u': u8 u16 u32, 'i': i16 i32, 'f': f32 f64);
+elements!('u': u16 u32, 'f': f32 f64);
 
 impl<T: Pod> Element for Complex<T> {
     const KIND: char = 'c';
@@ -194,18 +186,22 @@ impl<T: Pod> Element for Complex<T> {
 
 /// Writes a whole array, given in C order.
 pub fn write<T: Element>(out: &mut impl Write, shape: &[usize], values: &[T]) -> Result<()> {
-    write_header::<T>(out, shape)?;
+    write_header(out, (T::KIND, size_of::<T>()), shape)?;
     Ok(out.write_all(bytemuck::cast_slice(values))?)
 }
 
-/// Writes what comes before the values.
-pub fn write_header<T: Element>(out: &mut impl Write, shape: &[usize]) -> Result<()> {
+/// Writes what comes before values of this kind and size.
+pub fn write_header(
+    out: &mut impl Write,
+    (kind, size): (char, usize),
+    shape: &[usize],
+) -> Result<()> {
     let sides = match shape {
         // Without its comma, this would not be a tuple.
         [length] => format!("{length},"),
         _ => shape.iter().map(usize::to_string).collect::<Vec<_>>().join(", "),
     };
-    let descr = format!("{NATIVE_ORDER}{}{}", T::KIND, size_of::<T>());
+    let descr = format!("{NATIVE_ORDER}{kind}{size}");
     let fields = format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': ({sides})}}");
     // Padding puts the data on a 64-byte boundary, where readers can map it.
     let preamble = MAGIC.len() + 4;

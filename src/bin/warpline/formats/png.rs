@@ -50,9 +50,7 @@ pub fn read<'a>(bytes: &[u8], note: &Note<'_>) -> Result<Raster<'a>> {
         }
         Ok(())
     })?;
-    // EXIF may come after the pixels.
     reader.finish()?;
-    let raster = raster.upright_by_exif(reader.info().exif_metadata.as_deref());
     drop(reader);
     note.omit_rest(&bytes[file.position() as usize..], "picture")?;
     Ok(raster)

@@ -9,6 +9,7 @@ use image::codecs::pnm::{PnmDecoder, PnmSubtype, SampleEncoding};
 use super::extent::Extent;
 use super::layout::Layout;
 use super::raster::Raster;
+use super::text::{Cursor, is_line_end};
 use crate::notes::Note;
 
 /// PAM's names for 1 to 4 channels.
@@ -55,8 +56,21 @@ fn read_first<'a>(bytes: &mut &[u8]) -> Result<Raster<'a>> {
     })
 }
 
+/// The comments in a file's header, each from its `#` to the end of its line.
+pub fn comments(bytes: &[u8]) -> Result<Vec<&[u8]>> {
+    let data = PnmDecoder::new(bytes)?.into_inner().0;
+    let (mut header, mut comments) = (Cursor::new(&bytes[..bytes.len() - data.len()]), Vec::new());
+    loop {
+        header.take_while(|byte| byte != b'#');
+        if header.is_at_end() {
+            return Ok(comments);
+        }
+        comments.push(&bytes[header.take_while(|byte| !is_line_end(byte))]);
+    }
+}
+
 pub fn write(kind: Kind, mut out: impl Write, layout: Layout, samples: &[u8]) -> Result<()> {
-    let Layout { width, height, channels, depth } = layout;
+    let Layout { width, height, channels, depth, .. } = layout;
     let white = if layout.is_deep() { u16::MAX } else { u8::MAX.into() };
     match (kind, channels) {
         (Kind::Pam, _) => {

@@ -1,209 +1,218 @@
-//! Images in host memory, and the rules by which stored numbers become one.
+//! Pages in host memory, and the rules by which their stored numbers become an array.
 
+use std::borrow::Cow;
 use std::cell::Cell;
 use std::ops::Range;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use bytemuck::Pod;
-use warpline::ndarray::{Array3, ArrayView3, CowArray, Ix3, ShapeBuilder, s};
+use image::metadata::Orientation;
+use warpline::ndarray::{Array4, ArrayView4, Axis, CowArray, Ix4, ShapeBuilder, s};
 
+use super::layout::Layout;
 use super::npy;
-use super::scalar::{Number, Scalar, Stored, fits_f32};
+use super::scalar::{Native, Number, Scalar, Stored};
 use crate::memory;
-use crate::notes::Note;
 
-/// An H×W×C image of any layout. Its channels are grey or RGB, and then perhaps alpha.
-#[derive(PartialEq)]
-pub enum Raster<'a> {
-    U8(CowArray<'a, u8, Ix3>),
-    U16(CowArray<'a, u16, Ix3>),
-    F32(CowArray<'a, f32, Ix3>),
+/// Pages × rows × columns × channels, of any layout.
+pub type Block<'a, T> = CowArray<'a, T, Ix4>;
+
+/// The axes of a [`Block`]'s rows and columns.
+pub const PLANE: [Axis; 2] = [Axis(1), Axis(2)];
+
+/// Some rows of some pages, as a file or its decoder left them.
+pub struct Raster<'a> {
+    bytes: Bytes<'a>,
+    form: Form,
+    pages: Range<usize>,
+    /// Counted in the upright picture. All, if there are none.
+    rows: Option<Range<usize>>,
+}
+
+enum Bytes<'a> {
+    Borrowed(&'a [u8]),
+    /// Words keep every type of sample aligned.
+    Owned(Vec<u64>),
+}
+
+#[derive(Clone, Copy)]
+struct Form {
+    shape: [usize; 4],
+    fortran_order: bool,
+    scalar: Scalar,
+    swapped: bool,
+    orientation: Orientation,
+    no_data: Option<f64>,
 }
 
 impl<'a> Raster<'a> {
-    /// Height, width and channels.
-    pub fn sides(&self) -> [usize; 3] {
-        match self {
-            Self::U8(image) => image.dim().into(),
-            Self::U16(image) => image.dim().into(),
-            Self::F32(image) => image.dim().into(),
-        }
-    }
-
     /// Has `fill` write the samples as native-endian bytes, in C order.
     pub fn decoded(
-        sides: [usize; 3],
+        shape: [usize; 4],
         scalar: Scalar,
-        note: &Note<'_>,
         fill: impl FnOnce(&mut [u8]) -> Result<()>,
     ) -> Result<Self> {
-        match scalar {
-            Scalar::U8 => filled(sides, fill).map(Self::U8),
-            Scalar::U16 => filled(sides, fill).map(Self::U16),
-            Scalar::F32 => filled(sides, fill).map(Self::F32),
-            _ => {
-                let [height, width, channels] = sides;
-                let mut bytes = memory::zeroed(&[height, width, channels, scalar.size()])?;
-                fill(&mut bytes)?;
-                let values = Stored { scalar, swapped: false, bytes: &bytes };
-                let stored = StoredImage::new(sides, false, values)?;
-                let raster = stored.converted(0..height)?;
-                stored.note_losses(note)?;
-                Ok(raster)
-            }
+        let size = shape.iter().fold(scalar.size(), |size, &side| size.saturating_mul(side));
+        let mut words = memory::zeroed::<u64>(&[size.div_ceil(8)])?;
+        fill(&mut bytemuck::cast_slice_mut(&mut words)[..size])?;
+        let form = Form::plain(shape, scalar);
+        Ok(Self { bytes: Bytes::Owned(words), form, pages: 0..shape[0], rows: None })
+    }
+
+    /// These pages of an array, counted in C order.
+    pub fn of_array(
+        array: &npy::Array<'a>,
+        page_axes: &[usize],
+        Layout { height, width, channels, .. }: Layout,
+        pages: Range<usize>,
+    ) -> Result<Self> {
+        let npy::Array { fortran_order, values: Stored { scalar, swapped, bytes }, .. } = *array;
+        let all = page_axes.iter().product();
+        let plain = Form::plain([all, height, width, channels], scalar);
+        let form = Form { fortran_order, swapped, ..plain };
+        if !fortran_order || page_axes.len() < 2 {
+            return Ok(Self { bytes: Bytes::Borrowed(bytes), form, pages, rows: None });
         }
-    }
-}
-
-/// An image that still lies in its file's bytes, from which any rows can be had.
-pub struct StoredImage<'a> {
-    /// Height, width and channels.
-    pub sides: [usize; 3],
-    /// Whether the shape is H×W×C, even if C is 1.
-    pub has_channel_axis: bool,
-    /// What the values become: floats f32, and integers the narrowest type that holds them all.
-    pub depth: Scalar,
-    fortran_order: bool,
-    values: Stored<'a>,
-    rounded: Cell<bool>,
-}
-
-impl<'a> StoredImage<'a> {
-    /// The height, width and channels of the image that an array stands for.
-    pub fn sides_of(array: &npy::Array<'_>) -> Result<[usize; 3]> {
-        match array.shape[..] {
-            [height, width] => Ok([height, width, 1]),
-            [height, width, channels @ 1..=4] => Ok([height, width, channels]),
-            ref other => {
-                bail!("an image is HxW, or HxWxC with 1 to 4 channels, but the shape is {other:?}")
-            }
-        }
-    }
-
-    pub fn from_npy(array: &npy::Array<'a>) -> Result<Self> {
-        let sides = Self::sides_of(array)?;
-        let has_channel_axis = array.shape.len() == 3;
-        Ok(Self { has_channel_axis, ..Self::new(sides, array.fortran_order, array.values)? })
-    }
-
-    fn new(sides: [usize; 3], fortran_order: bool, values: Stored<'a>) -> Result<Self> {
-        let depth = match values.scalar {
-            Scalar::Bool | Scalar::U8 => Scalar::U8,
-            Scalar::U16 => Scalar::U16,
-            scalar if scalar.is_float() => Scalar::F32,
-            _ => narrowest_exact_type(values)?,
+        // No stride steps through these pages in C order, so they are picked out one by one.
+        let place_of = |page| {
+            let digits = page_axes.iter().rev();
+            digits
+                .fold((0, page), |(place, rest), side| (place * side + rest % side, rest / side))
+                .0
         };
-        let rounded = Cell::new(false);
-        Ok(Self { sides, has_channel_axis: true, depth, fortran_order, values, rounded })
-    }
-
-    /// Borrows the file's bytes where their type, byte order and alignment allow.
-    pub fn rows(&self, rows: Range<usize>) -> Result<Raster<'a>> {
-        self.borrowed(rows.clone()).map_or_else(|| self.converted(rows), Ok)
-    }
-
-    pub fn has_doubles(&self) -> bool {
-        self.values.scalar == Scalar::F64
-    }
-
-    /// The whole image at full precision.
-    pub fn doubles(&self) -> Result<CowArray<'a, f64, Ix3>> {
-        let Self { sides, fortran_order, values, .. } = *self;
-        let array = npy::Array { shape: sides.to_vec(), fortran_order, values };
-        Ok(array.to_native()?.into_dimensionality()?)
-    }
-
-    /// Whether [`Self::rows`] takes memory.
-    pub fn needs_conversion(&self) -> bool {
-        self.borrowed(0..0).is_none()
-    }
-
-    /// Tells of anything that the rows read so far have lost.
-    pub fn note_losses(&self, note: &Note<'_>) -> Result<()> {
-        if self.rounded.get() {
-            note.omit("64-bit floats were rounded to 32 bits, which lost precision")?;
-        }
-        Ok(())
-    }
-
-    fn borrowed(&self, rows: Range<usize>) -> Option<Raster<'a>> {
-        match self.values.scalar {
-            _ if self.values.swapped => None,
-            Scalar::U8 => self.view(rows).map(Raster::U8),
-            Scalar::U16 => self.view(rows).map(Raster::U16),
-            Scalar::F32 => self.view(rows).map(Raster::F32),
-            _ => None,
-        }
-    }
-
-    fn view<T: Pod>(&self, rows: Range<usize>) -> Option<CowArray<'a, T, Ix3>> {
-        let aligned = bytemuck::try_cast_slice(self.values.bytes).ok()?;
-        let whole = ArrayView3::from_shape(self.sides.set_f(self.fortran_order), aligned).ok()?;
-        Some(whole.slice_move(s![rows, .., ..]).into())
-    }
-
-    fn converted<'any>(&self, rows: Range<usize>) -> Result<Raster<'any>> {
-        let to_f32 = |number| match number {
-            Number::Integer(n) => n as f32,
-            Number::Float(x) => {
-                self.rounded.update(|rounded| rounded || (f64::from(x as f32) != x && !x.is_nan()));
-                x as f32
+        let (places, size) = (memory::collect(pages.map(place_of))?, scalar.size());
+        let picked = Self::decoded([places.len(), height, width, channels], scalar, |picked| {
+            for (to, from) in picked.chunks_mut(places.len() * size).zip(bytes.chunks(all * size)) {
+                for (to, place) in to.chunks_mut(size).zip(&places) {
+                    to.copy_from_slice(&from[place * size..][..size]);
+                }
             }
-        };
-        Ok(match self.depth {
-            Scalar::U8 => Raster::U8(self.collect(rows, |n| to_f32(n) as u8)?),
-            Scalar::U16 => Raster::U16(self.collect(rows, |n| to_f32(n) as u16)?),
-            _ => Raster::F32(self.collect(rows, to_f32)?),
-        })
+            Ok(())
+        })?;
+        Ok(Self { form: Form { shape: picked.form.shape, ..form }, ..picked })
     }
 
-    fn collect<'any, T: Pod>(
-        &self,
-        rows: Range<usize>,
-        convert: impl Fn(Number) -> T,
-    ) -> Result<CowArray<'any, T, Ix3>> {
-        let [height, width, channels] = self.sides;
-        let sides = [rows.len(), width, channels];
-        let (mut samples, mut index) = (memory::zeroed(&sides)?, 0);
-        // The rows are one run of the file or, in Fortran order, a run in each column.
-        let step =
-            self.values.scalar.size() * if self.fortran_order { 1 } else { width * channels };
-        for all_rows in self.values.bytes.chunks_exact((height * step).max(1)) {
-            let bytes = &all_rows[rows.start * step..rows.end * step];
-            Stored { bytes, ..self.values }.for_each(|number| {
-                samples[index] = convert(number);
-                index += 1;
-            });
+    /// The same, to be turned upright as EXIF says.
+    pub fn oriented(self, orientation: Orientation) -> Self {
+        Self { form: Form { orientation, ..self.form }, ..self }
+    }
+
+    /// The same, where this sample is read as NaN.
+    pub fn with_no_data(self, no_data: Option<f64>) -> Self {
+        Self { form: Form { no_data, ..self.form }, ..self }
+    }
+
+    /// That of a whole, upright page.
+    pub fn layout(&self) -> Layout {
+        let [_, height, width, channels] = self.form.shape;
+        Layout::new([height, width, channels], self.form.scalar).upright(self.form.orientation)
+    }
+
+    /// Some rows of some of these pages.
+    pub fn cut(&self, pages: Range<usize>, rows: Range<usize>) -> Raster<'_> {
+        let pages = self.pages.start + pages.start..self.pages.start + pages.end;
+        Raster { bytes: Bytes::Borrowed(self.bytes()), form: self.form, pages, rows: Some(rows) }
+    }
+
+    /// All the samples, as they are stored.
+    pub fn bytes(&self) -> &[u8] {
+        match &self.bytes {
+            Bytes::Borrowed(bytes) => bytes,
+            Bytes::Owned(words) => {
+                let size = self.form.shape.iter().product::<usize>() * self.form.scalar.size();
+                &bytemuck::cast_slice(words)[..size]
+            }
         }
-        Ok(Array3::from_shape_vec(sides.set_f(self.fortran_order), samples)?.into())
+    }
+
+    /// The samples where they lie, if their type, byte order and alignment are those of `T`.
+    pub fn borrowed<T: Native>(&self) -> Option<ArrayView4<'_, T>> {
+        let Form { scalar, swapped, no_data, .. } = self.form;
+        self.view().filter(|_| scalar == T::SCALAR && !swapped && no_data.is_none())
+    }
+
+    /// The samples in a type that holds them, which is a float if any may be no-data.
+    pub fn samples<T: Native>(&self) -> Result<Block<'_, T>> {
+        if let Some(view) = self.borrowed() {
+            return Ok(view.into());
+        }
+        let (no_data, rounded) = (self.form.no_data, Cell::new(None));
+        let samples = self.map(|number| {
+            let value = f64::from_number(number);
+            match number {
+                _ if Some(value) == no_data => return T::from_number(Number::Float(f64::NAN)),
+                Number::Integer(n) if n.unsigned_abs() > 1 << 53 && value as i128 != n => {
+                    rounded.set(Some(n));
+                }
+                _ => {}
+            }
+            T::from_number(number)
+        })?;
+        if let Some(n) = rounded.get() {
+            bail!("f64 does not hold {n} exactly; save the values as floats to round them");
+        }
+        Ok(samples)
+    }
+
+    /// Bytes that are zero exactly where the samples are. Those of one byte are borrowed.
+    pub fn flags(&self) -> Result<Block<'_, u8>> {
+        match self.view().filter(|_| self.form.scalar.size() == 1) {
+            Some(view) => Ok(view.into()),
+            None => self.map(|number| u8::from(f64::from_number(number) != 0.0)),
+        }
+    }
+
+    fn map<'any, T>(&self, convert: impl Fn(Number) -> T) -> Result<Block<'any, T>> {
+        let Form { scalar, swapped, fortran_order, .. } = self.form;
+        let (shape, bytes) = match scalar.size() {
+            1 => self.gathered::<1>(),
+            2 => self.gathered::<2>(),
+            4 => self.gathered::<4>(),
+            _ => self.gathered::<8>(),
+        }?;
+        let values = Stored { scalar, swapped, bytes: &bytes }.map(convert)?;
+        Ok(Array4::from_shape_vec(shape.set_f(fortran_order), values)?.into())
+    }
+
+    /// The shape, and the samples of this size without gaps, in the file's order of axes.
+    fn gathered<const SIZE: usize>(&self) -> Result<(Ix4, Cow<'_, [u8]>)> {
+        let view = self.view::<[u8; SIZE]>().context("the shape is too large")?;
+        let shape = view.raw_dim();
+        let view = if self.form.fortran_order { view.reversed_axes() } else { view };
+        if let Some(samples) = view.to_slice() {
+            return Ok((shape, samples.as_flattened().into()));
+        }
+        let mut samples = Vec::new();
+        memory::reserve(&mut samples, view.len())?;
+        view.iter().for_each(|&sample| samples.push(sample));
+        Ok((shape, samples.into_flattened().into()))
+    }
+
+    fn view<E: Pod>(&self) -> Option<ArrayView4<'_, E>> {
+        let Form { shape, fortran_order, orientation, .. } = self.form;
+        let elements = bytemuck::try_cast_slice(self.bytes()).ok()?;
+        let mut view = ArrayView4::from_shape(shape.set_f(fortran_order), elements).ok()?;
+        // EXIF counts from 1 through four ways to flip, and then the same four of the transpose.
+        let code = orientation.to_exif() - 1;
+        if code >= 4 {
+            view.swap_axes(1, 2);
+        }
+        for &axis in [&[][..], &[2], &[1, 2], &[1]][usize::from(code % 4)] {
+            view.invert_axis(Axis(axis));
+        }
+        let rows = self.rows.clone().unwrap_or(0..view.dim().1);
+        Some(view.slice_move(s![self.pages.clone(), rows, .., ..]))
     }
 }
 
-fn narrowest_exact_type(values: Stored<'_>) -> Result<Scalar> {
-    let (mut least, mut greatest, mut inexact) = (0, 0, None);
-    values.for_each(|number| {
-        if let Number::Integer(n) = number {
-            (least, greatest) = (n.min(least), n.max(greatest));
-            if !fits_f32(n) {
-                inexact.get_or_insert(n);
-            }
-        }
-    });
-    if let Some(n) = inexact {
-        bail!("none of u8, u16 and f32 holds {n} exactly; save the values as floats to round them");
+impl Form {
+    fn plain(shape: [usize; 4], scalar: Scalar) -> Self {
+        let orientation = Orientation::NoTransforms;
+        Self { shape, fortran_order: false, scalar, swapped: false, orientation, no_data: None }
     }
-    Ok(match (least, greatest) {
-        (0, ..=0xFF) => Scalar::U8,
-        (0, ..=0xFFFF) => Scalar::U16,
-        _ => Scalar::F32,
-    })
 }
 
-pub(super) fn filled<'a, T: Pod>(
-    sides: [usize; 3],
-    fill: impl FnOnce(&mut [u8]) -> Result<()>,
-) -> Result<CowArray<'a, T, Ix3>> {
-    let mut samples = memory::zeroed::<T>(&sides)?;
-    fill(bytemuck::cast_slice_mut(&mut samples))?;
-    Ok(Array3::from_shape_vec(sides, samples)?.into())
+/// Whether the columns are whole in memory, as in a turned photo or a Fortran array.
+pub fn is_by_column<T>(block: &ArrayView4<'_, T>) -> bool {
+    block.stride_of(Axis(1)).abs() < block.stride_of(Axis(2)).abs()
 }

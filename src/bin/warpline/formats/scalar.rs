@@ -8,9 +8,10 @@ use half::f16;
 
 use crate::memory;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Scalar {
     Bool,
+    #[default]
     U8,
     U16,
     U32,
@@ -37,16 +38,73 @@ impl Scalar {
         types.iter().copied().find(|scalar| scalar.size() == size)
     }
 
+    /// NumPy's letter for its kind.
+    pub fn kind(self) -> char {
+        match self {
+            Self::Bool => 'b',
+            Self::U8 | Self::U16 | Self::U32 | Self::U64 => 'u',
+            Self::I8 | Self::I16 | Self::I32 | Self::I64 => 'i',
+            Self::F16 | Self::F32 | Self::F64 => 'f',
+        }
+    }
+
+    /// The type in which images of this one are computed.
+    pub fn computed(self) -> Self {
+        match self {
+            Self::Bool | Self::U8 => Self::U8,
+            Self::U16 => Self::U16,
+            Self::I8 | Self::I16 => Self::I16,
+            Self::F16 | Self::F32 => Self::F32,
+            _ => Self::F64,
+        }
+    }
+
+    /// The type that stands for this one in a format that has only levels of 8 and 16 bits.
+    pub fn levels(self) -> Self {
+        if let Self::U16 | Self::I16 = self { Self::U16 } else { Self::U8 }
+    }
+
+    /// The least and the greatest value.
+    pub fn limits(self) -> (f64, f64) {
+        let count = 256_f64.powi(self.size() as i32);
+        match self.kind() {
+            'f' => (-f64::INFINITY, f64::INFINITY),
+            'i' => (-count / 2.0, count / 2.0 - 1.0),
+            _ => (0.0, count - 1.0),
+        }
+    }
+
+    /// A float as this type rounds it, or an integer if this type has it.
+    pub fn held(self, value: f64) -> Option<f64> {
+        let (bytes, mut held) = (&self.bytes_of(value), value);
+        Stored { scalar: self, swapped: false, bytes }.for_each(|it| held = f64::from_number(it));
+        (self.is_float() || held == value).then_some(held)
+    }
+
     /// A value as this machine holds it in this type.
     pub fn bytes_of(self, value: f64) -> Vec<u8> {
+        let mut bytes = vec![0; self.size()];
+        self.store(&[value], &mut bytes);
+        bytes
+    }
+
+    /// Converts as `as` does, into this machine's byte order.
+    pub fn store(self, values: &[f64], bytes: &mut [u8]) {
+        fn each<const N: usize>(values: &[f64], bytes: &mut [u8], of: impl Fn(f64) -> [u8; N]) {
+            bytes.as_chunks_mut().0.iter_mut().zip(values).for_each(|(to, &value)| *to = of(value));
+        }
         match self {
-            Self::F16 => f16::from_f64(value).to_ne_bytes().into(),
-            Self::F32 => (value as f32).to_ne_bytes().into(),
-            Self::F64 => value.to_ne_bytes().into(),
-            _ if cfg!(target_endian = "big") => {
-                (value as i128).to_be_bytes()[16 - self.size()..].into()
-            }
-            _ => (value as i128).to_le_bytes()[..self.size()].into(),
+            Self::Bool | Self::U8 => each(values, bytes, |it| [it as u8]),
+            Self::U16 => each(values, bytes, |it| (it as u16).to_ne_bytes()),
+            Self::U32 => each(values, bytes, |it| (it as u32).to_ne_bytes()),
+            Self::U64 => each(values, bytes, |it| (it as u64).to_ne_bytes()),
+            Self::I8 => each(values, bytes, |it| (it as i8).to_ne_bytes()),
+            Self::I16 => each(values, bytes, |it| (it as i16).to_ne_bytes()),
+            Self::I32 => each(values, bytes, |it| (it as i32).to_ne_bytes()),
+            Self::I64 => each(values, bytes, |it| (it as i64).to_ne_bytes()),
+            Self::F16 => each(values, bytes, |it| f16::from_f64(it).to_ne_bytes()),
+            Self::F32 => each(values, bytes, |it| (it as f32).to_ne_bytes()),
+            Self::F64 => each(values, bytes, f64::to_ne_bytes),
         }
     }
 
@@ -60,7 +118,7 @@ impl Scalar {
     }
 
     pub fn is_float(self) -> bool {
-        matches!(self, Self::F16 | Self::F32 | Self::F64)
+        self.kind() == 'f'
     }
 }
 
@@ -103,9 +161,14 @@ macro_rules! native {
     )*};
 }
 
-native!(u8 is U8, u16 is U16, u32 is U32, i32 is I32, i64 is I64, f32 is F32, f64 is F64);
+native!(u8 is U8, u16 is U16, u32 is U32, i16 is I16, i32 is I32, i64 is I64);
+native!(f32 is F32, f64 is F64);
 
 impl<'a> Stored<'a> {
+    pub fn of<T: Native>(values: &'a [T]) -> Self {
+        Self { scalar: T::SCALAR, swapped: false, bytes: bytemuck::cast_slice(values) }
+    }
+
     /// The numbers where they lie, if their type, byte order and alignment are those of `T`.
     pub fn to_native<T: Native>(self) -> Result<Cow<'a, [T]>> {
         if self.scalar == T::SCALAR

@@ -22,11 +22,10 @@ pub fn read<'a>(bytes: &[u8], note: &Note<'_>) -> Result<Raster<'a>> {
         note.omit("only the first frame was read")?;
     }
     note.omit_rest(rest, "picture")?;
-    let mut decoder = WebPDecoder::new(Cursor::new(bytes))?;
+    let decoder = WebPDecoder::new(Cursor::new(bytes))?;
     let extent = Extent::new(decoder.dimensions())?;
     memory::ensure_available(&[extent.height, extent.width, 4 + SCRATCH_PER_PIXEL])?;
-    let exif = decoder.exif_metadata().unwrap_or(None);
-    Ok(extent.decode_with(decoder)?.upright_by_exif(exif.as_deref()))
+    extent.decode_with(decoder)
 }
 
 /// The frames of an animation, and what follows the file's chunks.

@@ -6,6 +6,7 @@
 mod image;
 mod interrupts;
 mod nameless;
+mod samples;
 
 use std::collections::HashSet;
 use std::fs::{self, File, Metadata};
@@ -15,7 +16,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use tempfile::{Builder, NamedTempFile, TempPath};
 
-pub use self::image::ImageName;
+pub use self::image::{ImageName, ImagePlan, ImageWriter};
+pub use self::samples::SampleFile;
 
 /// A place where a file can be written.
 #[derive(Clone)]

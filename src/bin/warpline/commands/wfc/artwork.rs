@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
-use warpline::ndarray::{Array3, ArrayRef3, ArrayView2, s};
+use warpline::ndarray::{Array3, ArrayRef3, ArrayView2, Axis, s};
 
 use crate::formats::tiles::{Pose, Tile};
-use crate::formats::{self, Native, Number, Raster, Source};
+use crate::formats::{ImageFile, Layout, Native, NpyAxes, Number, Part, Purpose, Scalar, Source};
 use crate::memory;
 use crate::notes::Notes;
 
@@ -39,16 +39,28 @@ impl Artwork {
 
     fn add(&mut self, path: &Path, pose: Pose, first: &str, notes: &Notes) -> Result<()> {
         let (source, note) = (Source::open(path, notes)?, &notes.about(path));
-        let raster = formats::read_image(&source, note)?.into_raster(note)?;
-        let [height, width, channels] = raster.sides();
+        let ImageFile { contents, mut pixels } =
+            ImageFile::open(&source, NpyAxes::default(), Purpose::Showing, note)?;
+        if contents.pages() > 1 {
+            note.omit("only the first page was read")?;
+        }
+        let layout @ Layout { height, width, channels, depth, .. } = contents.series[0].layout;
         ensure!(height.min(width) > 0, "a {width}x{height} image has no pixels");
+        ensure!(!depth.is_float(), "a tile's picture must have 8 or 16 bits, not floats");
+        ensure!(
+            !layout.are_bands || channels == 3,
+            "a tile's picture cannot have {channels} bands"
+        );
+        let is_deep = depth.levels() == Scalar::U16;
         self.has_colour |= channels >= 3;
-        self.is_deep |= matches!(raster, Raster::U16(_));
-        let picture = match &raster {
-            Raster::U8(image) => deep_rgba(&pose.apply(image.view()), DEEPER)?,
-            Raster::U16(image) => deep_rgba(&pose.apply(image.view()), 1)?,
-            Raster::F32(_) => bail!("a tile's picture must have 8 or 16 bits, not floats"),
-        };
+        self.is_deep |= is_deep;
+
+        let raster = pixels.take(&contents, &Part { series: 0, pages: 0..1, done: 0 })?;
+        let (levels, white) = (raster.samples::<f64>()?, depth.levels().limits().1);
+        let is_odd = |level: &f64| *level < 0.0 || *level > white;
+        ensure!(!levels.iter().any(is_odd), "a tile's levels must lie from 0 to {white}");
+        let levels = pose.apply(levels.index_axis(Axis(0), 0));
+        let picture = deep_rgba(&levels, if is_deep { 1 } else { DEEPER })?;
         if let Some((rows, columns, _)) = self.pictures.first().map(|first| first.dim()) {
             ensure!(
                 (height, width) == (rows, columns),
@@ -81,12 +93,12 @@ impl Artwork {
     }
 }
 
-fn deep_rgba<T: Copy + Into<u16>>(image: &ArrayRef3<T>, factor: u16) -> Result<Array3<u16>> {
+fn deep_rgba(image: &ArrayRef3<f64>, factor: u16) -> Result<Array3<u16>> {
     let (height, width, channels) = image.dim();
     let sides = [height, width, 4];
     let mut rgba = Array3::from_shape_vec(sides, memory::zeroed(&sides)?)?;
     for ((y, x, channel), sample) in rgba.indexed_iter_mut() {
-        let level = |channel| image[[y, x, channel]].into() * factor;
+        let level = |channel| image[[y, x, channel]] as u16 * factor;
         *sample = match (channel, channels) {
             (3, 2 | 4) => level(channels - 1),
             (3, _) => u16::MAX,

@@ -38,20 +38,21 @@ pub struct Arguments {
     #[arg(long, value_name = "WIDTHxHEIGHT[xDEPTH]")]
     size: Grid,
 
-    /// Which map; a seed gives the same one on every device
+    /// Which map: any 64-bit integer, which gives the same one on every device
     #[arg(long, value_name = "N", default_value_t = 0, value_parser = parse_seed)]
     #[arg(allow_negative_numbers = true)]
     seed: u64,
 
-    /// Use only the tiles of this subset of an XML tile set
+    /// Use only the tiles of this subset of an XML tile set, which keep their numbers
     #[arg(long, value_name = "NAME")]
     subset: Option<String>,
 
-    /// Make opposite edges fit each other
+    /// Make opposite edges fit each other, so that copies of the map join up
     #[arg(long)]
     periodic: bool,
 
-    /// Make maps from N consecutive seeds: along a leading axis in a .npy, or as FILE-0.png onwards
+    /// Make up to 1000000 maps from consecutive seeds, in parallel: along a leading axis in a .npy,
+    /// or as FILE-0.png onwards
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=MOST_MAPS))]
     #[arg(allow_negative_numbers = true)]
     count: Option<u32>,
@@ -107,7 +108,7 @@ pub fn run(arguments: &Arguments, options: &Options, console: &Console) -> Resul
             None | Some(1) => format!("a map of {size}"),
             Some(maps) => format!("{maps} maps of {size}"),
         };
-        Ok(Outcome { summary, fields: vec![("shape", shape[..].into())] })
+        Ok(Outcome::new(summary, vec![("shape", shape[..].into())]))
     })
 }
 
@@ -144,7 +145,7 @@ impl Arguments {
         job.step(&self.output.path, Phase::Download, move || Ok(solutions.grids().to_vec()?))
     }
 
-    fn solve_and_draw<T: Real + Native + npy::Element>(
+    fn solve_and_draw<T: Real + Native>(
         &self,
         job: &mut Job<'_>,
         set: &TileSet,
@@ -152,11 +153,10 @@ impl Arguments {
     ) -> Result<()> {
         let size @ (rows, columns) = (self.size.0[0], self.size.0[1]);
         let atlas = job.step(&self.input, Phase::Read, || artwork.into_atlas::<T>())?;
-        let plan = self.output.plan::<T>(&atlas.sides_for(size), T::SCALAR)?;
-        let note = job.notes.about(&self.output.path);
+        let plan = self.output.plan_picture(atlas.sides_for(size), T::SCALAR)?;
         for grid in self.solve(job, set)?.chunks_exact(rows * columns) {
             let grid = ArrayView2::from_shape(size, grid)?;
-            job.stage(|out| plan.write(out, &atlas.draw(grid)?, &note))?;
+            job.stage_picture(&plan, || atlas.draw(grid))?;
         }
         Ok(())
     }

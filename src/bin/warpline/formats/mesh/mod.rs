@@ -3,7 +3,6 @@
 pub mod obj;
 pub mod ply;
 pub mod points;
-mod splice;
 pub mod stl;
 
 use std::path::Path;

@@ -9,8 +9,8 @@ use std::ops::Range;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::points::Vector;
-use super::splice::{Splicer, is_unchanged};
 use crate::formats::source::TRUNCATED;
+use crate::formats::splice::{Splicer, is_unchanged};
 use crate::formats::text::{self, Cursor, quoted};
 use crate::memory;
 use crate::notes::Note;

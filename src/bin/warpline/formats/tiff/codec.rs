@@ -6,6 +6,7 @@ use std::io::Read;
 use anyhow::{Context, Result, bail, ensure};
 use fax::decoder::{decode_g4, pels};
 use flate2::bufread::ZlibDecoder;
+use ruzstd::decoding::StreamingDecoder;
 use tiff::decoder::IfdDecoder;
 use tiff::tags::{CompressionMethod as Method, Tag};
 use weezl::decode::Configuration;
@@ -37,9 +38,11 @@ impl Codec {
             (Method::LZW, _) => 2731,
             // A bit for each 8×8 block of three channels.
             (Method::ModernJPEG, 8) => 8 * 64 * 3,
+            // Four bytes for a block of 128 KiB.
+            (Method::ZSTD, _) => 32_768,
             // A bit for each row.
             (Method::Fax4, 1) if row.samples == 1 => row.width as u64,
-            (_, bits) => bail!("{bits}-bit {method:?} compression is not supported; use LZW"),
+            (_, bits) => bail!("{} compression is not supported; use LZW", name_of(method, bits)),
         };
         let low_bit_first = tags.find_tag_unsigned(Tag::FillOrder)? == Some(2_u16);
         let jpeg_tables = tags.get_tag_u8_vec(Tag::JPEGTables).ok();
@@ -57,6 +60,7 @@ impl Codec {
             Method::None => Ok((&packed[..]).read_exact(rows)?),
             Method::PackBits => pack_bits(&packed, rows),
             Method::LZW => lzw(&packed, rows),
+            Method::ZSTD => zstandard(&packed, rows),
             Method::Fax4 => group_4(&packed, row.width.try_into()?, rows),
             Method::ModernJPEG => {
                 if let Some([tables @ .., _, _]) = self.jpeg_tables.as_deref() {
@@ -68,6 +72,34 @@ impl Codec {
             _ => Ok(ZlibDecoder::new(&packed[..]).read_exact(rows)?),
         }
     }
+}
+
+fn name_of(method: Method, bits: usize) -> String {
+    let name = match method.to_u16() {
+        2 | 3 | 32_771 => "Group 3 fax",
+        4 => return format!("{bits}-bit Group 4 fax"),
+        6 => "old-style JPEG",
+        7 => return format!("{bits}-bit JPEG"),
+        22_610 | 34_934 => "JPEG XR",
+        32_909 => "PixarLog",
+        33_003..=33_005 | 34_712 => "JPEG 2000",
+        34_661 => "JBIG",
+        34_676 | 34_677 => "SGILog",
+        34_887 => "LERC",
+        34_925 => "LZMA",
+        34_933 => "PNG",
+        34_927 | 50_001 => "WebP",
+        50_002 | 52_546 => "JPEG XL",
+        code => return format!("type {code}"),
+    };
+    name.into()
+}
+
+fn zstandard(packed: &[u8], rows: &mut [u8]) -> Result<()> {
+    // The decoder keeps what it has expanded in a growing buffer.
+    memory::ensure_available(&[3, rows.len()])?;
+    let expanded = StreamingDecoder::new(packed).ok().and_then(|mut it| it.read_exact(rows).ok());
+    expanded.context("the Zstandard data is truncated or damaged")
 }
 
 fn pack_bits(mut packed: &[u8], mut rows: &mut [u8]) -> Result<()> {

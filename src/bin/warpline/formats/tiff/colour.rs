@@ -1,121 +1,226 @@
-//! Turns a TIFF's stored samples into grey or RGB levels, with straight alpha.
+//! Turns a TIFF's stored samples into grey or RGB levels, with straight alpha and any further bands.
 
 use anyhow::{Context, Result, bail, ensure};
+use bytemuck::{Pod, cast_slice_mut};
 use tiff::decoder::IfdDecoder;
 use tiff::decoder::ifd::Value;
-use tiff::tags::{CompressionMethod, ExtraSamples, PhotometricInterpretation as Stated, Tag};
-use warpline::ndarray::{ArrayView3, ArrayViewMut3, Axis};
+use tiff::tags::{CompressionMethod, ExtraSamples, PhotometricInterpretation as Stated, Tag, Type};
 
+use super::fields::Fields;
 use super::page::Page;
 use super::row::RowFormat;
-use crate::formats::extent::{CMYK, Extent};
-use crate::formats::raster::Raster;
+use crate::formats::extent::CMYK;
 use crate::formats::scalar::Scalar;
 
 const YCBCR_COEFFICIENTS: Tag = Tag::Unknown(529);
 const REFERENCE_BLACK_WHITE: Tag = Tag::Unknown(532);
 
+#[derive(Default)]
 enum Model {
+    #[default]
     Grey,
     InvertedGrey,
+    /// Grey that viewers invert, or look up in a palette, but whose samples stay as they are.
+    Kept(Stated),
     Rgb,
     /// The shares of red, green and blue in luma, and the codes of each channel's zero and top.
-    YCbCr([f64; 3], [f64; 6]),
+    YCbCr(Box<([f64; 3], [f64; 6])>),
     Palette(Vec<[u8; 3]>),
 }
 
 /// What a page's samples mean.
+#[derive(Default)]
 pub struct Colours {
     model: Model,
-    has_alpha: bool,
+    /// What each sample after the colours is.
+    extras: Vec<ExtraSamples>,
+    /// Whether any of those is not a picture's alpha.
+    pub are_bands: bool,
+    /// Whether the colours are to be divided by alpha.
     is_premultiplied: bool,
-    /// The greatest level that a sample of up to 16 bits can have.
-    top: u16,
+    scalar: Scalar,
+    /// The greatest level that an unsigned sample of up to 16 bits can have.
+    top: Option<u16>,
+    /// What stands for no data in the file, and among the levels.
+    stored_no_data: Option<f64>,
+    pub no_data: Option<f64>,
 }
 
 impl Colours {
-    pub fn read(tags: &mut IfdDecoder<'_>, page: &Page<'_>) -> Result<Self> {
+    /// With `as_stored`, neither an inversion nor a palette is applied to whole bytes.
+    pub fn read(
+        tags: &mut IfdDecoder<'_>,
+        page: &Page<'_>,
+        as_stored: bool,
+        no_data: Option<f64>,
+    ) -> Result<Self> {
         let RowFormat { scalar, bits, .. } = page.row;
         // Other samples have no agreed white.
-        let has_white = matches!(scalar, Scalar::U8 | Scalar::U16) || scalar.is_float();
+        let top = matches!(scalar, Scalar::U8 | Scalar::U16).then(|| u16::MAX >> (16 - bits));
+        let as_stored = as_stored && bits.is_multiple_of(8);
         let stated = Stated::from_u16(tags.get_tag_unsigned(Tag::PhotometricInterpretation)?);
         let (model, colours) = match stated.context("its colours are of an unknown kind")? {
             Stated::BlackIsZero => (Model::Grey, 1),
-            Stated::WhiteIsZero if has_white => (Model::InvertedGrey, 1),
+            Stated::WhiteIsZero if top.is_some() && !as_stored => (Model::InvertedGrey, 1),
+            Stated::WhiteIsZero => (Model::Kept(Stated::WhiteIsZero), 1),
             Stated::RGB => (Model::Rgb, 3),
+            Stated::RGBPalette if as_stored => (Model::Kept(Stated::RGBPalette), 1),
             Stated::RGBPalette if scalar == Scalar::U8 => (read_palette(tags, bits)?, 1),
             Stated::YCbCr if (scalar, bits) == (Scalar::U8, 8) => (read_ycbcr(tags, page)?, 3),
             Stated::CMYK => bail!(CMYK),
             other => bail!("{other:?} in {scalar:?} is not supported; convert the picture to RGB"),
         };
 
-        let extras = tags.find_tag_unsigned_vec(Tag::ExtraSamples)?.unwrap_or_default();
-        let extra = extras.first().copied().and_then(ExtraSamples::from_u16);
+        let samples = page.samples;
+        let stated = tags.find_tag_unsigned_vec(Tag::ExtraSamples)?.unwrap_or_default();
+        let is_enough = samples >= colours + stated.len().min(1);
+        ensure!(is_enough, "{samples} samples a pixel are too few for its colours");
+        let known = |code| ExtraSamples::from_u16(code).unwrap_or(ExtraSamples::Unspecified);
+        let mut extras = Vec::from_iter(stated.into_iter().map(known));
         // OpenCV writes alpha without declaring it.
-        let has_alpha =
-            extra.map_or(page.samples == colours + 1, |it| it != ExtraSamples::Unspecified);
-        let is_premultiplied = has_white && extra == Some(ExtraSamples::AssociatedAlpha);
-        let (samples, needed) = (page.samples, colours + usize::from(has_alpha));
-        ensure!(samples >= needed, "{samples} samples a pixel are too few for its colours");
-        Ok(Self { model, has_alpha, is_premultiplied, top: u16::MAX >> (16 - bits.min(16)) })
+        let is_alpha = samples == colours + 1;
+        let undeclared = [ExtraSamples::Unspecified, ExtraSamples::UnassociatedAlpha];
+        extras.resize(samples - colours, undeclared[usize::from(is_alpha)]);
+        let is_premultiplied = extras.first() == Some(&ExtraSamples::AssociatedAlpha)
+            && (top.is_some() || matches!(scalar, Scalar::F32 | Scalar::F64));
+        if is_premultiplied {
+            extras[0] = ExtraSamples::UnassociatedAlpha;
+        }
+        let are_bands = extras.len() > 1 || extras == [ExtraSamples::Unspecified];
+
+        let is_level = |value: &f64| top.is_none_or(|top| *value <= top.into());
+        let no_data = no_data.and_then(|value| scalar.held(value)).filter(is_level);
+        let stored_no_data = no_data;
+        let mut read = Self {
+            model,
+            extras,
+            are_bands,
+            is_premultiplied,
+            scalar,
+            top,
+            stored_no_data,
+            no_data,
+        };
+        read.no_data = no_data.map(|stored| read.reserve_level(stored));
+        Ok(read)
     }
 
-    /// How many of a pixel's stored samples are of use.
+    /// The level that the stored value for no data becomes, and that nothing else does.
+    fn reserve_level(&mut self, stored: f64) -> f64 {
+        let level = if self.is_stretched() { self.stretched(stored as u8).into() } else { stored };
+        match &mut self.model {
+            Model::Palette(palette) => {
+                palette.as_flattened_mut().iter_mut().for_each(|level| *level = (*level).max(1));
+                palette[stored as usize] = [0; 3];
+                0.0
+            }
+            Model::InvertedGrey => self.white().unwrap_or(0.0) - level,
+            _ => level,
+        }
+    }
+
+    fn has_colour(&self) -> bool {
+        matches!(self.model, Model::Rgb | Model::YCbCr(_) | Model::Palette(_))
+    }
+
+    /// How many a pixel has once it is read.
     pub fn channels(&self) -> usize {
-        let has_colour = matches!(self.model, Model::Rgb | Model::YCbCr(..));
-        1 + 2 * usize::from(has_colour) + usize::from(self.has_alpha)
+        1 + 2 * usize::from(self.has_colour()) + self.extras.len()
     }
 
-    /// The samples of a pixel that a sparse file leaves out: GDAL's value for no data, or zero.
-    pub fn blank_pixel(&self, tags: &mut IfdDecoder<'_>, row: RowFormat) -> Vec<u8> {
-        let text = tags.get_tag_ascii_string(Tag::GdalNodata).unwrap_or_default();
-        let level = text.trim().parse().ok().filter(|_| row.bits >= 8).unwrap_or(0.0);
-        let mut pixel = row.scalar.bytes_of(level).repeat(self.channels());
-        if let Model::YCbCr(_, codes) = self.model {
-            pixel[1..3].copy_from_slice(&[codes[2] as u8, codes[4] as u8]);
+    pub fn are_indices(&self) -> bool {
+        matches!(self.model, Model::Kept(Stated::RGBPalette))
+    }
+
+    pub fn white(&self) -> Option<f64> {
+        self.top.map(|top| top.max(255).into())
+    }
+
+    /// Makes the tags say what the levels are, where their count does not.
+    pub fn describe(&self, fields: &mut Fields) {
+        let is_special = self.are_bands || self.extras.contains(&ExtraSamples::AssociatedAlpha);
+        let stated = match self.model {
+            Model::Kept(stated) => Some(stated),
+            _ if self.has_colour() => is_special.then_some(Stated::RGB),
+            _ => is_special.then_some(Stated::BlackIsZero),
+        };
+        fields.remove(Tag::PhotometricInterpretation);
+        fields.remove(Tag::ExtraSamples);
+        if let Some(stated) = stated {
+            fields.set(Tag::PhotometricInterpretation, Type::SHORT, &[stated.to_u16()]);
         }
-        pixel
+        if is_special {
+            let codes = Vec::from_iter(self.extras.iter().map(ExtraSamples::to_u16));
+            fields.set(Tag::ExtraSamples, Type::SHORT, &codes);
+        }
+        if let Model::Palette(_) = self.model {
+            fields.remove(Tag::ColorMap);
+        }
+        if self.no_data.map(f64::to_bits) != self.stored_no_data.map(f64::to_bits) {
+            fields.set_no_data(self.no_data);
+        }
     }
 
-    pub fn apply<'a>(&self, mut raster: Raster<'a>) -> Result<Raster<'a>> {
-        match &mut raster {
-            Raster::U8(image) => {
+    /// The stored samples of a pixel that a sparse file leaves out: the value for no data, or zero.
+    pub fn blank_pixel(&self) -> Vec<u8> {
+        let sample = self.scalar.bytes_of(self.stored_no_data.unwrap_or(0.0));
+        match &self.model {
+            Model::YCbCr(stated) => {
+                let mut pixel = sample.repeat(self.channels());
+                pixel[1..3].copy_from_slice(&[stated.1[2] as u8, stated.1[4] as u8]);
+                pixel
+            }
+            _ => sample,
+        }
+    }
+
+    /// Turns the stored samples with which `image` starts into the levels that fill it.
+    pub fn apply(&self, image: &mut [u8]) {
+        let white = self.white().unwrap_or(1.0);
+        match self.scalar {
+            Scalar::U8 => {
                 if let Model::Palette(palette) = &self.model {
-                    return self.look_up(palette, image.view());
+                    return self.look_up(palette, image);
                 }
-                if self.top < 255 {
+                if self.is_stretched() {
                     let levels = Vec::from_iter((0..=255).map(|level| self.stretched(level)));
-                    image.mapv_inplace(|level| levels[usize::from(level)]);
+                    image.iter_mut().for_each(|level| *level = levels[usize::from(*level)]);
                 }
-                self.adjust(image.view_mut(), 255.0, |level| level.round() as u8);
+                self.adjust(image, white, |level| level.round() as u8);
             }
-            Raster::U16(image) => {
-                let white = self.top.into();
-                self.adjust(image.view_mut(), white, |level| level.round().min(white) as u16);
-            }
-            Raster::F32(image) => self.adjust(image.view_mut(), 1.0, |level| level as f32),
+            Scalar::U16 => self.adjust(image, white, |level| level.round().min(white) as u16),
+            Scalar::F32 => self.adjust(image, white, |level| level as f32),
+            Scalar::F64 => self.adjust(image, white, |level| level),
+            _ => {}
         }
-        Ok(raster)
+    }
+
+    fn is_stretched(&self) -> bool {
+        self.top.is_some_and(|top| top < 255)
     }
 
     fn stretched(&self, level: u8) -> u8 {
-        ((u16::from(level) * 255 + self.top / 2) / self.top) as u8
+        let top = self.top.unwrap_or(255);
+        ((u16::from(level) * 255 + top / 2) / top) as u8
     }
 
-    fn adjust<T: Copy + Into<f64>>(
+    fn adjust<T: Pod + Into<f64>>(
         &self,
-        mut image: ArrayViewMut3<'_, T>,
+        image: &mut [u8],
         white: f64,
         to_sample: impl Fn(f64) -> T,
     ) {
+        let (image, channels) = (cast_slice_mut::<_, T>(image), self.channels());
         if let Model::InvertedGrey = self.model {
-            image.index_axis_mut(Axis(2), 0).mapv_inplace(|level| to_sample(white - level.into()));
+            let greys = image.iter_mut().step_by(channels);
+            greys.for_each(|level| *level = to_sample(white - (*level).into()));
         }
-        if let Model::YCbCr([of_red, of_green, of_blue], codes) = self.model {
+        if let Model::YCbCr(stated) = &self.model {
+            let ([of_red, of_green, of_blue], codes) = **stated;
             let gain = |at: usize, span: f64| span / (codes[at + 1] - codes[at]);
             let gains =
                 [gain(0, 255.0), gain(2, 254.0 * (1.0 - of_blue)), gain(4, 254.0 * (1.0 - of_red))];
-            for mut pixel in image.rows_mut() {
+            for pixel in image.chunks_exact_mut(channels) {
                 let [luma, blue, red] =
                     [0, 1, 2].map(|at| (pixel[at].into() - codes[2 * at]) * gains[at]);
                 let green = -(of_red * red + of_blue * blue) / of_green;
@@ -123,8 +228,8 @@ impl Colours {
             }
         }
         if self.is_premultiplied {
-            let colours = self.channels() - 1;
-            for mut pixel in image.rows_mut() {
+            let colours = channels - self.extras.len();
+            for pixel in image.chunks_exact_mut(channels) {
                 let opacity = pixel[colours].into() / white;
                 for sample in pixel.iter_mut().take(colours).filter(|_| opacity > 0.0) {
                     *sample = to_sample((*sample).into() / opacity);
@@ -133,18 +238,17 @@ impl Colours {
         }
     }
 
-    fn look_up<'a>(&self, palette: &[[u8; 3]], indices: ArrayView3<'_, u8>) -> Result<Raster<'a>> {
-        let (height, width, stored) = indices.dim();
-        let channels = stored + 2;
-        Extent { height, width }.decode(channels, false, |image| {
-            for (pixel, source) in image.chunks_exact_mut(channels).zip(indices.rows()) {
-                pixel[..3].copy_from_slice(&palette[usize::from(source[0])]);
-                if self.has_alpha {
-                    pixel[3] = self.stretched(source[1]);
-                }
+    /// It goes from the last pixel to the first, so that no index is overwritten before it is read.
+    fn look_up(&self, palette: &[[u8; 3]], image: &mut [u8]) {
+        let (stored, channels) = (1 + self.extras.len(), self.channels());
+        for pixel in (0..image.len() / channels).rev() {
+            let (from, to) = (pixel * stored, pixel * channels);
+            for extra in (1..stored).rev() {
+                image[to + 2 + extra] = self.stretched(image[from + extra]);
             }
-            Ok(())
-        })
+            let colour = palette[usize::from(image[from])];
+            image[to..to + 3].copy_from_slice(&colour);
+        }
     }
 }
 
@@ -164,14 +268,14 @@ fn read_ycbcr(tags: &mut IfdDecoder<'_>, page: &Page<'_>) -> Result<Model> {
     const FULL_RANGE: [f64; 6] = [0.0, 255.0, 128.0, 255.0, 128.0, 255.0];
     // JPEG restores subsampled colour, and libtiff holds it to JPEG's levels whatever the tags say.
     if page.codec.method == CompressionMethod::ModernJPEG {
-        return Ok(Model::YCbCr(REC_601, FULL_RANGE));
+        return Ok(Model::YCbCr(Box::new((REC_601, FULL_RANGE))));
     }
     let is_whole = tags.find_tag_unsigned_vec(Tag::ChromaSubsampling)? == Some(vec![1_u16, 1]);
     ensure!(is_whole, "subsampled YCbCr is not supported; convert the picture to RGB");
     let shares = reals(tags, YCBCR_COEFFICIENTS).filter(|shares| shares[1] > 0.0);
     let codes =
         reals(tags, REFERENCE_BLACK_WHITE).filter(|it| it.chunks(2).all(|it| it[0] != it[1]));
-    Ok(Model::YCbCr(shares.unwrap_or(REC_601), codes.unwrap_or(FULL_RANGE)))
+    Ok(Model::YCbCr(Box::new((shares.unwrap_or(REC_601), codes.unwrap_or(FULL_RANGE)))))
 }
 
 /// A tag's fractions, for which old writers have whole numbers.

@@ -1,13 +1,14 @@
 //! Gathers a TIFF's strips or tiles, planar or interleaved, into one array of samples.
 
-use std::io::Cursor;
 use std::ops::Range;
 
-use anyhow::{Context, Result};
-use tiff::decoder::{Decoder, IfdDecoder};
-use tiff::tags::{CompressionMethod, Tag};
+use anyhow::{Context, Result, ensure};
+use image::metadata::Orientation;
+use tiff::decoder::IfdDecoder;
+use tiff::tags::{ByteOrder, CompressionMethod, Tag};
 
 use super::codec::Codec;
+use super::colour::Colours;
 use super::row::RowFormat;
 use crate::formats::extent::Extent;
 use crate::formats::source::TRUNCATED;
@@ -19,6 +20,9 @@ pub struct Page<'a> {
     pub samples: usize,
     pub row: RowFormat,
     pub codec: Codec,
+    pub colours: Colours,
+    /// How it is turned upright.
+    pub orientation: Orientation,
     file: &'a [u8],
     /// Where each strip or tile lies in the file.
     chunks: Vec<Range<usize>>,
@@ -26,24 +30,71 @@ pub struct Page<'a> {
 }
 
 impl<'a> Page<'a> {
-    /// Reads the tags, and checks that the file is large enough for what they promise.
-    pub fn first(decoder: &mut Decoder<Cursor<&[u8]>>, file: &'a [u8]) -> Result<Self> {
-        ensure_whole(decoder, file)?;
-        let extent = Extent::new(decoder.dimensions()?)?;
-        let (row, chunk_height) =
-            (RowFormat::read(decoder)?, decoder.chunk_dimensions().1 as usize);
-        let mut tags = decoder.image_ifd();
-        let samples = tags.find_tag_unsigned(Tag::SamplesPerPixel)?.unwrap_or(1);
-        let (codec, chunks) = (Codec::read(&mut tags, row)?, chunks(&mut tags, file)?);
-        let page = Self { extent, samples, row, codec, file, chunks, chunk_height };
-        let pixels: u64 = page.present().map(|(_, _, ys, xs)| (ys.len() * xs.len()) as u64).sum();
-        let stored_bytes = pixels * (row.samples * row.bits) as u64 / 8;
-        extent.ensure_backed(file.len(), stored_bytes / page.codec.best_ratio)?;
-        Ok(page)
+    /// Reads how the samples are stored, but not yet what they mean.
+    pub fn read(tags: &mut IfdDecoder<'_>, file: &'a [u8], order: ByteOrder) -> Result<Self> {
+        let size =
+            (tags.get_tag_unsigned(Tag::ImageWidth)?, tags.get_tag_unsigned(Tag::ImageLength)?);
+        let extent @ Extent { width, height } = Extent::new(size)?;
+        let samples = usize::from(tags.find_tag_unsigned(Tag::SamplesPerPixel)?.unwrap_or(1_u16));
+        let is_tiled = tags.find_entry(Tag::TileOffsets).is_some();
+        let mut side = |tag, whole| {
+            anyhow::Ok(tags.find_tag_unsigned::<u32>(tag)?.map_or(whole, |side| side as usize))
+        };
+        let (wide, high) = match is_tiled {
+            true => (side(Tag::TileWidth, 0)?, side(Tag::TileLength, 0)?),
+            false => (width, side(Tag::RowsPerStrip, height)?),
+        };
+        ensure!(samples.min(wide).min(high) > 0, "its strips or tiles have no samples");
+
+        let row = RowFormat::read(tags, wide, samples, order)?;
+        let (codec, chunks) = (Codec::read(tags, row)?, chunks(tags, file)?);
+        let needed = width.div_ceil(wide) * height.div_ceil(high) * (samples / row.samples);
+        ensure!(chunks.len() == needed, "it has {} of {needed} strips or tiles", chunks.len());
+        let (colours, orientation) = (Colours::default(), Orientation::NoTransforms);
+        Ok(Self {
+            extent,
+            samples,
+            row,
+            codec,
+            colours,
+            orientation,
+            file,
+            chunks,
+            chunk_height: high,
+        })
+    }
+
+    pub fn sample_count(&self) -> usize {
+        self.extent.pixels() as usize * self.samples
+    }
+
+    /// The fewest bytes that the stored strips or tiles can take.
+    pub fn least_size(&self) -> u64 {
+        let pixels: u64 = self.present().map(|(_, _, ys, xs)| (ys.len() * xs.len()) as u64).sum();
+        pixels * (self.row.samples * self.row.bits) as u64 / 8 / self.codec.best_ratio
     }
 
     pub fn is_sparse(&self) -> bool {
         self.present().count() < self.chunks.len()
+    }
+
+    /// The bytes from a page's start to that of the next, where one directory stands for them all.
+    fn stride(&self) -> usize {
+        self.row.size() * self.extent.height * (self.samples / self.row.samples)
+    }
+
+    /// Whether so many pages can lie one after another from this one on, beside their `directory`.
+    /// If they can, but the file ends too soon, that is an error.
+    pub fn can_repeat(&self, pages: usize, directory: usize) -> Result<bool> {
+        let start = self.chunks[0].start;
+        let end = start.saturating_add(pages.saturating_mul(self.stride()));
+        let is_plain = self.codec.method == CompressionMethod::None && !self.is_sparse();
+        if !is_plain || self.row.width != self.extent.width || (start..end).contains(&directory) {
+            return Ok(false);
+        }
+        let held = (self.file.len() - start) / self.stride();
+        ensure!(held >= pages, "{TRUNCATED}: it holds {held} of {pages} pages");
+        Ok(true)
     }
 
     /// The span in the file, the plane, the rows and the columns of each chunk that is stored.
@@ -61,19 +112,41 @@ impl<'a> Page<'a> {
         })
     }
 
-    /// Fills `image` with the first `channels` samples of every pixel, interleaved.
-    pub fn decode(&self, channels: usize, image: &mut [u8]) -> Result<()> {
+    /// Fills `image`, which is aligned for them, with the levels of one of the directory's pages.
+    pub fn decode(&self, number: usize, image: &mut [u8]) -> Result<()> {
+        let size = self.row.scalar.size();
+        // A palette's colours take more room than their indices.
+        let stored = &mut image[..self.sample_count() * size];
+        if self.is_sparse() {
+            let blank = self.colours.blank_pixel();
+            stored.chunks_exact_mut(blank.len()).for_each(|pixel| pixel.copy_from_slice(&blank));
+        }
+        self.gather(&self.file[number * self.stride()..], stored)?;
+        self.colours.apply(image);
+        Ok(())
+    }
+
+    fn gather(&self, file: &[u8], image: &mut [u8]) -> Result<()> {
         let Self { extent, row: format, .. } = *self;
         let size = format.scalar.size();
-        let (pixel_size, stored_size) = (channels * size, format.samples * size);
+        let (pixel_size, stored_size) = (self.samples * size, format.samples * size);
+        let expand = |span: &Range<usize>, rows: &mut [u8]| {
+            self.codec.expand(file.get(span.start..).context(TRUNCATED)?, span.len(), format, rows)
+        };
+        if format.is_plain() && format.width == extent.width && stored_size == pixel_size {
+            return self.present().try_for_each(|(span, _, ys, _)| {
+                let rows = &mut image[ys.start * format.size()..ys.end * format.size()];
+                expand(span, rows).map(|()| format.make_native(rows))
+            });
+        }
+
         let mut chunk = memory::zeroed(&[self.chunk_height.min(extent.height), format.size()])?;
         // Words keep every type of sample aligned.
         let mut words = memory::zeroed::<u64>(&[(format.width * stored_size).div_ceil(8)])?;
         let row = &mut bytemuck::cast_slice_mut(&mut words)[..format.width * stored_size];
-
-        for (span, plane, ys, xs) in self.present().filter(|&(_, plane, ..)| plane < channels) {
+        for (span, plane, ys, xs) in self.present() {
             let chunk = &mut chunk[..ys.len() * format.size()];
-            self.codec.expand(&self.file[span.start..], span.len(), format, chunk)?;
+            expand(span, chunk)?;
             for (y, stored) in ys.zip(chunk.chunks_exact_mut(format.size())) {
                 format.restore(stored, row);
                 let start = (y * extent.width + xs.start) * pixel_size;
@@ -82,9 +155,8 @@ impl<'a> Page<'a> {
                     pixels.copy_from_slice(&row[..pixels.len()]);
                     continue;
                 }
-                let kept = stored_size.min(pixel_size);
-                for (pixel, source) in pixels.chunks_mut(pixel_size).zip(row.chunks(stored_size)) {
-                    pixel[plane * size..][..kept].copy_from_slice(&source[..kept]);
+                for (pixel, sample) in pixels.chunks_mut(pixel_size).zip(row.chunks(size)) {
+                    pixel[plane * size..][..size].copy_from_slice(sample);
                 }
             }
         }
@@ -92,26 +164,7 @@ impl<'a> Page<'a> {
     }
 }
 
-/// Checks that the file reaches the end of each page, which decoding the first would not.
-fn ensure_whole(decoder: &mut Decoder<Cursor<&[u8]>>, file: &[u8]) -> Result<()> {
-    let (mut next, mut block) = (decoder.ifd_pointer(), [0; 4096]);
-    while let Some(place) = next {
-        let directory = decoder.read_directory(place)?;
-        let mut tags = decoder.read_directory_tags(&directory);
-        for (tag, _) in directory.iter() {
-            let mut at = 0;
-            while let Some(length @ 1..) = tags.find_tag_bytes(tag, &mut block, at)? {
-                at += length as u64;
-            }
-        }
-        chunks(&mut tags, file)?;
-        // A link that leads back may form a loop, so the pages after it go unchecked.
-        next = directory.next().filter(|next| next.0 > place.0);
-    }
-    Ok(())
-}
-
-fn chunks(tags: &mut IfdDecoder<'_>, file: &[u8]) -> Result<Vec<Range<usize>>> {
+pub fn chunks(tags: &mut IfdDecoder<'_>, file: &[u8]) -> Result<Vec<Range<usize>>> {
     let mut list = |names: [Tag; 2]| {
         let name = names[usize::from(tags.find_entry(names[0]).is_none())];
         tags.find_tag_unsigned_vec::<usize>(name).map(Option::unwrap_or_default)

@@ -1,12 +1,11 @@
 //! How a decompressed row of a TIFF holds its samples: their bits, byte order and predictor.
 
-use std::io::{Read, Seek};
 use std::num::Wrapping;
 use std::ops::AddAssign;
 
 use anyhow::{Context, Result, ensure};
 use bytemuck::Pod;
-use tiff::decoder::Decoder;
+use tiff::decoder::IfdDecoder;
 use tiff::tags::{ByteOrder, PlanarConfiguration, Predictor, SampleFormat, Tag};
 
 use crate::formats::scalar::Scalar;
@@ -25,16 +24,22 @@ pub struct RowFormat {
 }
 
 impl RowFormat {
-    pub fn read(decoder: &mut Decoder<impl Read + Seek>) -> Result<Self> {
-        let width = decoder.chunk_dimensions().0 as usize;
-        let swapped = decoder.byte_order() != ByteOrder::native();
-        // Each of these tags is 1 when absent, and has one value for all samples.
+    /// For rows of this `width`, in a page with this many `samples` to a pixel.
+    pub fn read(
+        tags: &mut IfdDecoder<'_>,
+        width: usize,
+        samples: usize,
+        order: ByteOrder,
+    ) -> Result<Self> {
+        let swapped = order != ByteOrder::native();
+        // Each of these tags is 1 when absent.
         let mut value_of = |tag| {
-            let values = decoder.find_tag_unsigned_vec::<u16>(tag)?;
-            anyhow::Ok(values.and_then(|all| all.first().copied()).unwrap_or(1))
+            let values = tags.find_tag_unsigned_vec::<u16>(tag)?.unwrap_or_default();
+            ensure!(values.windows(2).all(|it| it[0] == it[1]), "its bands differ in {tag:?}");
+            Ok(values.first().copied().unwrap_or(1))
         };
         let planar = value_of(Tag::PlanarConfiguration)? == PlanarConfiguration::Planar.to_u16();
-        let samples = if planar { 1 } else { value_of(Tag::SamplesPerPixel)?.into() };
+        let samples = if planar { 1 } else { samples };
         let bits = usize::from(value_of(Tag::BitsPerSample)?);
         let format = SampleFormat::from_u16_exhaustive(value_of(Tag::SampleFormat)?);
         let scalar = match (format, bits) {
@@ -44,7 +49,8 @@ impl RowFormat {
             _ => None,
         }
         .with_context(|| format!("{bits}-bit {format:?} samples are not supported"))?;
-        let predictor = Predictor::from_u16(value_of(Tag::Predictor)?).unwrap_or(Predictor::None);
+        let predictor =
+            Predictor::from_u16(value_of(Tag::Predictor)?).context("its predictor is unknown")?;
         let is_apt = bits % 8 == 0 && (predictor == Predictor::Horizontal || scalar.is_float());
         ensure!(predictor == Predictor::None || is_apt, "its predictor does not suit its samples");
         Ok(Self { width, samples, bits, scalar, predictor, swapped })
@@ -53,6 +59,23 @@ impl RowFormat {
     /// In bytes, as stored.
     pub fn size(self) -> usize {
         (self.width * self.samples * self.bits).div_ceil(8)
+    }
+
+    /// Whether the stored bytes are the samples', in one order or the other.
+    pub fn is_plain(self) -> bool {
+        self.bits.is_multiple_of(8) && self.predictor == Predictor::None
+    }
+
+    pub fn make_native(self, samples: &mut [u8]) {
+        fn reverse_each<const SIZE: usize>(samples: &mut [u8]) {
+            samples.as_chunks_mut::<SIZE>().0.iter_mut().for_each(|sample| sample.reverse());
+        }
+        match self.scalar.size() {
+            2 if self.swapped => reverse_each::<2>(samples),
+            4 if self.swapped => reverse_each::<4>(samples),
+            8 if self.swapped => reverse_each::<8>(samples),
+            _ => {}
+        }
     }
 
     /// Fills `row`, which is aligned for them, with native-endian samples.
@@ -77,9 +100,7 @@ impl RowFormat {
             }
         } else {
             row.copy_from_slice(stored);
-            if self.swapped && size > 1 {
-                row.chunks_exact_mut(size).for_each(<[u8]>::reverse);
-            }
+            self.make_native(row);
             if self.predictor == Predictor::Horizontal {
                 let sums =
                     [accumulate::<u8>, accumulate::<u16>, accumulate::<u32>, accumulate::<u64>];

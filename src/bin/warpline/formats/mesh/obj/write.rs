@@ -9,7 +9,7 @@ use super::normals::{Split, Use};
 use super::syntax::{Corner, Counts, Kind, Statement, for_each_statement};
 use super::{Obj, Part, in_order};
 use crate::formats::mesh::points::Vector;
-use crate::formats::mesh::splice::{Splicer, is_unchanged};
+use crate::formats::splice::{Splicer, is_unchanged};
 use crate::formats::text::Cursor;
 use crate::memory::Buffer;
 
