@@ -1,5 +1,6 @@
 """Labels, binary morphology, distances and measurements, against SciPy's."""
 
+import tracemalloc
 from typing import Any
 
 import numpy as np
@@ -105,6 +106,14 @@ def test_absent_labels() -> None:
     assert ni.sum(image, labels, []).shape == (0,)
     with pytest.raises(ValueError, match="empty"):
         ni.minimum(image, labels, 2)
+
+
+def test_a_histogram_takes_no_memory_for_the_labels_between_its_own() -> None:
+    tracemalloc.start()
+    counts = ni.histogram(np.array([5, 9]), 0, 4096, 4096, np.array([1, 4000]), [1, 4000])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert [it.argmax() for it in counts] == [5, 9] and peak < 2**22
 
 
 def test_nan_and_many_axes() -> None:

@@ -133,8 +133,9 @@ fn floods_agree_with_repeated_steps(device: &Device) -> Result<()> {
     let shapes = (1..4_usize, 1..9_usize, prop_oneof![1..18_usize, 30..40_usize]);
     let options = (any::<bool>(), any::<bool>(), prop::bool::weighted(0.8));
     property((shapes, options, any::<u64>()), |(shape, (erodes, border, is_symmetric), seed)| {
-        let mut entries = noise((3, 3, 3), 0.15, seed / 2);
-        entries[[1, 1, 1]] = 1;
+        let reach = 1 + usize::from(seed % 3 == 0);
+        let mut entries = noise((3, 3, 2 * reach + 1), 0.15, seed / 2);
+        entries[[1, 1, reach]] = 1;
         if is_symmetric {
             entries = &entries + &entries.slice(s![..;-1, ..;-1, ..;-1]);
         }
@@ -143,10 +144,11 @@ fn floods_agree_with_repeated_steps(device: &Device) -> Result<()> {
         let (mask, area) =
             (noise(shape, if erodes { 0.97 } else { 0.03 }, seed), noise(shape, 0.5, !seed));
         let operation = operations()[usize::from(!erodes)].0.clone().structure(structure.clone());
-        let got = run(device, &operation.until_stable().border_value(border), &mask, Some(&area))?;
+        let within = (seed % 5 > 0).then_some(&area);
+        let got = run(device, &operation.until_stable().border_value(border), &mask, within)?;
         assert_same_bits(
             &got,
-            &until_stable(mask, |it| step(it, erodes, &offsets, border, Some(&area))),
+            &until_stable(mask, |it| step(it, erodes, &offsets, border, within)),
         );
 
         let background = 1 - &area;

@@ -22,7 +22,9 @@ _FLOATS = ("sums", "means", "variances", "medians", "centres")
 class _Regions:
     """SciPy's `labels` and `index`, for the `image` that they divide."""
 
-    def __init__(self, call: Call, image: Array | None, labels: Array | None, index: Any) -> None:
+    def __init__(
+        self, call: Call, image: Array | None, labels: Array | None, index: Any, bins: int = 0
+    ) -> None:
         self.call, self.image, self.labels = call, image, labels
         self.shape = np.broadcast_shapes(*(it.shape for it in (image, labels) if it is not None))
         # Measured with at most three axes.
@@ -31,10 +33,10 @@ class _Regions:
         # The row of each label among those measured. An absent one may have the row after them.
         self.rows, self.count = np.zeros((), np.intp), 1
         if labels is not None and index is not None:
-            self._choose(fetched(index), labels.dtype)
+            self._choose(fetched(index), labels.dtype, bins)
         self.is_single = self.rows.ndim == 0
 
-    def _choose(self, index: NDArray[Any], dtype: str) -> None:
+    def _choose(self, index: NDArray[Any], dtype: str, bins: int) -> None:
         with np.errstate(invalid="ignore", over="ignore"):
             own = index.astype(dtype)
         is_possible = own == index
@@ -42,7 +44,7 @@ class _Regions:
         if not dtype.startswith("float") and possible.size:
             first, last = int(possible.min()), int(possible.max())
             # A range costs memory for each label within it, and a list for each element.
-            room = max(4 * possible.size + 4096, math.prod(self.shape) // 32)
+            room = 4 * possible.size + max(4096, math.prod(self.shape) // 32) // (1 + bins // 32)
             if first >= 0 and last < min(first + room, 2**63):
                 self.count = last - first + 1
                 self.chosen = (first, self.count)
@@ -105,9 +107,11 @@ class _Regions:
         return np.concatenate([outer, places[..., 1:]], axis=-1)
 
 
-def _regions(input: SupportsDLPack, labels: Any, index: Any, device: str | None) -> _Regions:
+def _regions(
+    input: SupportsDLPack, labels: Any, index: Any, device: str | None, bins: int = 0
+) -> _Regions:
     call = Call(input, device)
-    return _Regions(call, call.first, None if labels is None else call.read(labels), index)
+    return _Regions(call, call.first, None if labels is None else call.read(labels), index, bins)
 
 
 def sum_labels(
@@ -221,7 +225,7 @@ def histogram(
     """`scipy.ndimage.histogram`. For a sequence of labels it is a NumPy array of NumPy arrays."""
     if labels is None and index is not None:
         raise ValueError(f"index without defined labels: {index}")
-    regions = _regions(input, labels, index, device)
+    regions = _regions(input, labels, index, device, abs(operator.index(bins)))
     edges = np.linspace(float(min), float(max), bins + 1).tolist()
     areas, counts = regions.measure("areas", "histograms", edges=edges)
     if regions.is_single:
@@ -241,8 +245,12 @@ def find_objects(input: SupportsDLPack, max_label: int = 0, *, device: str | Non
     regions = _Regions(call, None, call.first, np.arange(1, operator.index(greatest) + 1))
     regions.expect_own_axes()
     starts, ends = regions.measure("starts", "ends")
-    slices = [map(slice, *it) for it in zip(starts.T.tolist(), ends.T.tolist())]
-    boxes: list[Any] = list(zip(*slices)) if call.first.ndim else [()] * len(ends)
-    for absent in np.flatnonzero(ends[:, 0] == 0).tolist():
-        boxes[absent] = None
+    present = np.flatnonzero(ends[:, 0])
+    slices = [map(slice, *it) for it in zip(starts[present].T.tolist(), ends[present].T.tolist())]
+    found: list[Any] = list(zip(*slices)) if call.first.ndim else [()] * len(present)
+    if len(found) == len(ends):
+        return found
+    boxes: list[Any] = [None] * len(ends)
+    for at, box in zip(present.tolist(), found):
+        boxes[at] = box
     return boxes

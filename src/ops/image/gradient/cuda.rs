@@ -48,7 +48,7 @@ unsafe fn launch(stream: &Stream, job: &Job, types: Types) -> Result<()> {
     let (width, rows) = (job.x.length as usize, job.y.within());
     let (bytes, vectors) = (width * types.pixel.size(), width * types.difference.size() / VECTOR);
     let is_stack = job.image.frame_count() > 1;
-    let is_small = is_stack && job.y.count * job.x.count < SMALL_FRAME;
+    let is_small = is_stack && columns::can_index(job) && job.y.count * job.x.count < SMALL_FRAME;
     let has_plain_rows = job.has_whole_rows()
         && matches!(types.pixel, DType::U8 | DType::U16 | DType::F32)
         && job.image.channels == 1

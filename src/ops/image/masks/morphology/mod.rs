@@ -106,9 +106,9 @@ impl Morphology {
     /// Repeats each erosion or dilation until nothing changes. Such a dilation
     /// [within an area](Self::run_within) is a propagation, or reconstruction.
     ///
-    /// Within an area, a symmetric structure that holds its centre and reaches one element floods whole
-    /// regions at once, as [`Label`](super::Label) finds them. Any other goes step by step, and waits
-    /// for the device.
+    /// A symmetric structure that holds its centre floods whole regions at once, as [`Label`](super::Label)
+    /// finds them. What it reaches beyond one element goes step by step and waits for the device, as does
+    /// all of any other structure.
     #[doc(alias = "binary_propagation")]
     pub fn until_stable(self) -> Self {
         Self { iterations: None, ..self }
@@ -227,11 +227,13 @@ impl Morphology {
             // SAFETY: the caller vouches for the inputs.
             let pack =
                 |source, flip, padding| unsafe { Bits::pack(device, &source, flip, padding) };
+            let full = || pack(Source { value_bits: 0, ..source }, u32::MAX, 0);
             let (bits, area) = if fills {
-                let full = pack(Source { value_bits: 0, ..source }, u32::MAX, 0)?;
-                (full, Some(pack(source, u32::MAX, 0)?))
+                (full()?, Some(pack(source, u32::MAX, 0)?))
             } else {
                 let area = area.map(|(_, element)| pack(Source::new(limits, element), 0, 0));
+                // A flood needs an area.
+                let area = area.or_else(|| self.iterations.is_none().then(full));
                 (pack(source, 0, border)?, area.transpose()?)
             };
             let mut state = State::new(bits, area, border)?;

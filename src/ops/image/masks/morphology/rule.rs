@@ -5,7 +5,7 @@ use bytemuck::{Pod, Zeroable};
 use ndarray::Ix1;
 
 use crate::ops::image::masks::bits::{Bits, Packing, Step, WORD};
-use crate::ops::image::masks::structure::{Offset, is_adjacency};
+use crate::ops::image::masks::structure::Offset;
 use crate::{DeviceArray, Result};
 
 /// Neighbours in a row, from the one that the step leads to; `Span` in
@@ -20,23 +20,25 @@ pub(super) struct Span {
     pub flip: u32,
 }
 
-pub(super) struct Rule<'a> {
+pub(super) struct Rule {
     pub spans: DeviceArray<Span, Ix1>,
     pub flip: u32,
     /// The most planes, lines and bits between an element and a neighbour.
     pub reach: [u32; 3],
     /// Of a volume.
     pub shape: [usize; 3],
-    /// The neighbours, if the rule spreads through the regions that they connect and never draws back.
-    pub adjacency: Option<&'a [Offset]>,
+    /// If the rule never draws back, those of its neighbours that connect regions, through which it spreads.
+    pub adjacency: Option<Vec<Offset>>,
+    /// Whether it has no other neighbours.
+    pub only_floods: bool,
 }
 
-impl<'a> Rule<'a> {
+impl Rule {
     /// From the rising offsets of the neighbours that must be set, and of those that must not be.
     pub fn new(
         bits: &Bits,
         shape: [usize; 3],
-        neighbours: &'a [Vec<Offset>; 2],
+        neighbours: &[Vec<Offset>; 2],
         flip: u32,
     ) -> Result<Self> {
         let (packing, mut spans) = (&bits.packing, Vec::<Span>::new());
@@ -66,9 +68,14 @@ impl<'a> Rule<'a> {
         });
         let (own, other) =
             (&neighbours[usize::from(flip != 0)], &neighbours[usize::from(flip == 0)]);
-        let spreads = other.is_empty() && own.contains(&[0; 3]) && is_adjacency(own);
+        let spreads = other.is_empty() && own.contains(&[0; 3]);
+        let is_adjacent = |offset: &Offset| {
+            offset.iter().all(|by| by.abs() <= 1) && own.contains(&offset.map(|by| -by))
+        };
+        let adjacent = Vec::from_iter(own.iter().copied().filter(is_adjacent));
+        let only_floods = adjacent.len() == own.len();
         let spans = bits.words.device().upload_slice(&spans)?;
-        Ok(Self { spans, flip, reach, shape, adjacency: spreads.then_some(own) })
+        Ok(Self { spans, flip, reach, shape, adjacency: spreads.then_some(adjacent), only_floods })
     }
 }
 

@@ -31,17 +31,21 @@ impl State {
     }
 
     /// That many times, or else until nothing changes.
-    pub fn repeat(&mut self, rule: &Rule<'_>, times: Option<usize>) -> Result<()> {
-        if let (None, Some(offsets), true) = (times, rule.adjacency, self.area.is_some()) {
-            // One step brings in what spreads from beyond the edges, and from outside the area.
-            self.advance(rule, 1)?;
-            let (bits, area) = (&mut self.bits, self.area.as_ref());
-            return area.map_or(Ok(()), |area| flood(bits, !rule.flip, area, rule.shape, offsets));
-        }
+    pub fn repeat(&mut self, rule: &Rule, times: Option<usize>) -> Result<()> {
         let (mut left, mut batches) = (times.unwrap_or(usize::MAX), 0_usize);
         // A mask can go round a cycle. Brent's method finds that, from a copy at each power of two.
         let mut copy: Option<(Words, usize)> = None;
         while left > BATCH {
+            if let (None, Some(offsets)) = (times, &rule.adjacency) {
+                // One step brings in what spreads from beyond the edges, and from outside the area.
+                self.advance(rule, 1)?;
+                if let Some(area) = &self.area {
+                    flood(&mut self.bits, !rule.flip, area, rule.shape, offsets)?;
+                    if rule.only_floods {
+                        return Ok(());
+                    }
+                }
+            }
             self.advance(rule, BATCH - 1)?;
             self.advance(rule, 1)?;
             (left, batches) = (left - BATCH, batches + 1);
@@ -69,7 +73,7 @@ impl State {
         Ok(self.bits.words.not_equal(words)?.max()? == 0)
     }
 
-    fn advance(&mut self, rule: &Rule<'_>, mut times: usize) -> Result<()> {
+    fn advance(&mut self, rule: &Rule, mut times: usize) -> Result<()> {
         while times > 0 {
             let pass = Pass {
                 source: self.bits.address(),
