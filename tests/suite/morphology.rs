@@ -133,7 +133,7 @@ fn floods_agree_with_repeated_steps(device: &Device) -> Result<()> {
     let shapes = (1..4_usize, 1..9_usize, prop_oneof![1..18_usize, 30..40_usize]);
     let options = (any::<bool>(), any::<bool>(), prop::bool::weighted(0.8));
     property((shapes, options, any::<u64>()), |(shape, (erodes, border, is_symmetric), seed)| {
-        let reach = 1 + usize::from(seed % 3 == 0);
+        let reach = 1 + usize::from(seed.is_multiple_of(3));
         let mut entries = noise((3, 3, 2 * reach + 1), 0.15, seed / 2);
         entries[[1, 1, reach]] = 1;
         if is_symmetric {
@@ -152,8 +152,9 @@ fn floods_agree_with_repeated_steps(device: &Device) -> Result<()> {
         );
 
         let background = 1 - &area;
-        let outside =
-            until_stable(0 * &area, |it| step(it, false, &offsets, true, Some(&background)));
+        let outside = until_stable(Mask::zeros(area.dim()), |it| {
+            step(it, false, &offsets, true, Some(&background))
+        });
         assert_same_bits(
             &run(device, &Morphology::fill_holes().structure(structure), &area, None)?,
             &(1 - outside),

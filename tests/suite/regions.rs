@@ -132,8 +132,7 @@ fn one_giant_region_among_specks_repeats(device: &Device) -> Result<()> {
     let labels = uniform::<i32, _>(shape, (-2700.0, 300.0), 1).mapv(|it| it.max(1));
     let image = uniform::<f32, _>(shape, (-1.0, 3.0), 2);
     let (on_device, values) = (device.upload(&labels)?, device.upload(&image)?);
-    let sums =
-        || Ok::<_, warpline::Error>(regions.run_with(&on_device, &values)?.1.sums().to_host()?);
+    let sums = || regions.run_with(&on_device, &values)?.1.sums().to_host();
     let (got, mut want) = (sums()?, [0.0; 300]);
     labels
         .iter()

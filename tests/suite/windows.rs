@@ -150,7 +150,7 @@ fn run<T: Number>(
     input: &ArrayD<f64>,
 ) -> Result<ArrayD<f64>> {
     let input = scene.upload::<T>(device, input)?;
-    let mut output = if scene.seed % 3 == 0 {
+    let mut output = if scene.seed.is_multiple_of(3) {
         device.zeros(input.raw_dim())?
     } else {
         scene.upload::<T>(device, &ArrayD::zeros(input.raw_dim()))?
@@ -241,7 +241,7 @@ fn check_rank(
 
 fn ranks_agree_with_sorting(device: &Device) -> Result<()> {
     property((scenes(6), 0..KINDS.len(), 0..6_usize), |(scene, kind, choice)| {
-        let share = if scene.seed % 2 == 0 { 1.0 } else { 0.6 };
+        let share = if scene.seed.is_multiple_of(2) { 1.0 } else { 0.6 };
         let mut footprint =
             uniform::<f64, _>(&scene.sides[..], (0.0, 1.0), scene.seed).mapv(|it| it < share);
         *footprint.last_mut().unwrap() = true;
@@ -309,7 +309,8 @@ fn the_widest_integers_stay_exact(device: &Device) -> Result<()> {
 
 fn check_convolution(device: &Device, scene: &Scene, kind: usize) -> Result<()> {
     let weights = uniform::<f64, _>(&scene.sides[..], (-1.0, 1.0), scene.seed);
-    let (is_on_device, is_correlation) = (scene.seed % 2 == 0, scene.seed % 3 == 0);
+    let (is_on_device, is_correlation) =
+        (scene.seed.is_multiple_of(2), scene.seed.is_multiple_of(3));
     let convolve = if is_on_device {
         Convolve::on_device(&device.upload(&weights.t())?.t())?
     } else {

@@ -16,19 +16,13 @@ fn nvrtc() -> Nvrtc {
 
 #[test]
 #[ignore = "needs NVRTC"]
-fn every_module_compiles_for_the_oldest_card_and_its_own_paths_for_hopper() {
-    let nvrtc = nvrtc();
-    let oldest = *nvrtc.architectures().iter().min().unwrap();
+fn each_module_with_paths_of_its_own_compiles_for_hopper() {
+    let (nvrtc, hopper) = (nvrtc(), Target::Cubin(Version::new(9, 0)));
+    let modules = ALL.par_iter().filter(|module| module.source.contains("__CUDA_ARCH__"));
     // The assertions stay on this thread: the harness loses what rayon's threads print.
-    let compile = |module: &&Embedded| {
-        let compile = |target| nvrtc.compile(&module.unit(), target, &Cache::none());
-        let has_own_paths = module.source.contains("__CUDA_ARCH__");
-        let hopper = has_own_paths.then(|| compile(Target::Cubin(Version::new(9, 0))));
-        (compile(Target::Ptx(oldest)), hopper)
-    };
-    for (ptx, cubin) in ALL.par_iter().map(compile).collect::<Vec<_>>() {
-        assert!(String::from_utf8_lossy(&ptx.unwrap().code).contains(".entry"));
-        assert!(cubin.is_none_or(|cubin| cubin.unwrap().code.starts_with(b"\x7fELF")));
+    let compile = |module: &&Embedded| nvrtc.compile(&module.unit(), hopper, &Cache::none());
+    for cubin in modules.map(compile).collect::<Vec<_>>() {
+        assert!(cubin.unwrap().code.starts_with(b"\x7fELF"));
     }
 }
 

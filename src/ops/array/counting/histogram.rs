@@ -235,7 +235,7 @@ impl<T: Real, D: Dimension, S: Storage> DeviceArray<T, D, S> {
                 ),
                 _ => self.places_among(bins + 1, edges.chain([high.next_up()])),
             };
-            places?.bincount_weighted(bins + 2, weights)?.slice_move(s![1..-1])
+            places?.bincount_weighted(bins + 2, weights)?.slice_move(s![1..=bins])
         })
     }
 

@@ -115,9 +115,8 @@ unsafe fn sort_values<T: Real, K: Item + Integer>(
     });
     let mut rest = &aside[..];
     // SAFETY: the output holds values again.
-    for line in
-        unsafe { out.host_slice_mut::<T>() }.chunks_mut(length).take_while(|_| !aside.is_empty())
-    {
+    let values = unsafe { out.host_slice_mut::<T>() };
+    for line in values.chunks_mut(length).take_while(|_| !aside.is_empty()) {
         let first_of = |key| line.partition_point(|&it| key_of(it) < key);
         let (zero, nan) = (key_of(T::zeroed()), u64::MAX >> (64 - 8 * size_of::<T>()));
         let mut next = [first_of(zero), first_of(nan)];

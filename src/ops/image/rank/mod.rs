@@ -301,8 +301,8 @@ impl Job<'_> {
         arrangement.window.order = match self.wanted {
             Wanted::Least => Order::for_least(arrays[0].1),
             Wanted::Greatest => Order::for_greatest(arrays[0].1),
-            // SAFETY: the caller vouches for the arrays, and the footprint has the windows' sides.
             Wanted::Nth(rank) => {
+                // SAFETY: the caller vouches for the arrays, and the footprint has the windows' sides.
                 return arrangement.windows().try_for_each(|window| unsafe {
                     match device.backend() {
                         Backend::Cpu(_) => cpu::run(&window, footprint, rank),

@@ -152,8 +152,8 @@ fn first_failed(infos: &Infos) -> Result<Option<usize>> {
 /// # Safety
 /// It is of `f32`s, and has been written.
 unsafe fn is_nearly_diagonal(a: &Packed) -> Result<bool> {
-    // SAFETY: the caller vouches for the elements, and the output is one of them.
     let squares = |it: Layout| {
+        // SAFETY: the caller vouches for the elements, and the output is one of them.
         to_host::<f32>(a.device, |out| unsafe {
             Reduction::dot(a.element).apply(a.device, [&it; 2], None, out)
         })

@@ -205,7 +205,7 @@ unsafe fn gather<K: Copy + Default, const N: usize>(
     let across = columns.div_ceil(PIECE);
     let pieces = job.labels.volume_count() * planes * rows * across;
     host::for_parts(pieces, PART / columns.min(PIECE), |part| {
-        let mut cache = vec![(NONE, K::default(), [0_u64; N]); CACHE];
+        let mut cache = [(NONE, K::default(), [0_u64; N]); CACHE];
         let (entries, keys, numbers) = ([0; PIECE], [0; PIECE], [0.0; PIECE]);
         let mut piece = Piece { volume: 0, first: [0; 3], length: 0, entries, keys, numbers };
         host::vectorised(

@@ -104,9 +104,10 @@ unsafe fn sample<const N: usize>(stack: &Job, write: Write<N>) {
 #[inline(always)]
 fn multiply(job: &Job, [y, x]: [i64; 2], steps: &[[f64; RUN]; 2], places: &mut [[f64; RUN]; 3]) {
     let is_divided = job.mapping == Mapping::Perspective;
-    for axis in if is_divided { 0 } else { 3 - job.axes as usize }..3 {
-        let [_, by_row, by_column, constant] = job.matrix[axis];
-        for (at, place) in places[axis].iter_mut().enumerate() {
+    let first = if is_divided { 0 } else { 3 - job.axes as usize };
+    for (places, [_, by_row, by_column, constant]) in places.iter_mut().zip(job.matrix).skip(first)
+    {
+        for (at, place) in places.iter_mut().enumerate() {
             let (y, x) = (y as f64 + steps[0][at], x as f64 + steps[1][at]);
             *place = constant + by_column * x + by_row * y;
         }

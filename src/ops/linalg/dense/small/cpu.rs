@@ -77,7 +77,6 @@ fn expect_finite(values: &[f64], reason: Reason) -> Result<(), Reason> {
 
 /// # Safety
 /// These are the starts of that place's matrices, and its results are this thread's.
-#[expect(clippy::needless_range_loop, reason = "the formulas read best with their indices")]
 unsafe fn eliminate<const N: usize>(
     small: &Small,
     starts: [u64; 2],
@@ -85,9 +84,9 @@ unsafe fn eliminate<const N: usize>(
     tolerance: f64,
 ) -> Result<(), Reason> {
     let (side, unit) = (small.side, |is_one: bool| f64::from(u8::from(is_one)));
-    // SAFETY: the element is within the matrix.
     let element = |i: usize, j: usize| {
         if i.max(j) < side {
+            // SAFETY: the element is within the matrix.
             unsafe { small.read(starts[0], small.a_strides, i, j) }
         } else {
             unit(i == j)
@@ -146,8 +145,8 @@ unsafe fn diagonalise<const N: usize>(
     place: usize,
     tolerance: f64,
 ) -> Result<(), Reason> {
-    // SAFETY: the element is within the matrix.
     let mut a: [[f64; N]; N] = from_fn(|i| {
+        // SAFETY: the element is within the matrix.
         from_fn(|j| unsafe { small.read(starts[0], small.a_strides, i.max(j), i.min(j)) })
     });
     expect_finite(a.as_flattened(), Reason::NotFinite)?;
