@@ -72,7 +72,7 @@ impl Filter {
                 let most = if cell == DType::F32 { f32::MAX.into() } else { f64::MAX };
                 for weight in lists.iter().flatten() {
                     ensure!(
-                        (-most..=most).contains(&weight),
+                        (-most..=most).contains(weight),
                         InvalidArgument,
                         "a weight is {weight:?}, but must be a finite {cell}"
                     );
