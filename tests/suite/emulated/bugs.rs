@@ -28,6 +28,7 @@ cases![
     races_can_be_allowed,
     a_barrier_that_only_some_threads_reach_is_caught,
     threads_may_return_before_a_barrier,
+    a_shuffle_from_an_absent_lane_is_caught,
     a_wait_for_a_later_block_is_an_error_and_no_hang,
     a_fault_fails_only_its_own_call,
 ];
@@ -263,10 +264,13 @@ fn races_can_be_allowed(device: &Device) -> Result<()> {
 
 fn a_barrier_that_only_some_threads_reach_is_caught(device: &Device) -> Result<()> {
     let deed = ":2: thread 0 of block 0 waits at a barrier that only some threads reach: ";
-    for (count, absent) in [(32, "thread 32 went past it"), (7, "thread 7 went past it")] {
+    for (count, absent) in [(32, "thread 32 went around it"), (7, "thread 7 went around it")] {
         let skipped = format!("if (t < {count}) __syncthreads();\ny[i] = x[t]");
         assert_fault(run(device, &skipped), &[deed, absent]);
     }
+    let halving = "__shared__ int s[64]; s[t] = t; __syncthreads();\n#pragma unroll 1
+        for (int k = n / 3; k; k /= 2) if (t < k - 1) { s[t] += s[t + k - 1]; __syncthreads(); }";
+    assert_fault(run(device, halving), &["only some threads reach: thread 32 went around it"]);
     let two =
         "if (t < 32) { y[i] = 1; __syncthreads(); y[i] += x[t]; }\nelse y[i] = __syncthreads_or(n)";
     assert_fault(run(device, two), &[deed, "thread 32 waits at another"]);
@@ -280,6 +284,15 @@ fn threads_may_return_before_a_barrier(device: &Device) -> Result<()> {
         run(device, code)?,
         each(|i| if i < 100 { [0, 2, 5][i as usize % 64 % 3] } else { -1 })
     );
+    let last_words =
+        "for (int k = 0;; ++k) { if (k == x[t] % 3) { y[i] = k; return; } __syncthreads(); }";
+    assert_eq!(run(device, last_words)?, each(|i| i % 64 % 3));
+    Ok(())
+}
+
+fn a_shuffle_from_an_absent_lane_is_caught(device: &Device) -> Result<()> {
+    let outcome = run(device, "if (t < 16) y[i] = __shfl_down_sync(0xffff, x[t], 8)");
+    assert_fault(outcome, &["thread 8 of block 0 sets", "a lane that takes no part in a shuffle"]);
     Ok(())
 }
 

@@ -12,6 +12,7 @@ cases![
     halves_round_once,
     barriers_count_and_the_clock_runs,
     a_recent_card_has_its_own_instructions,
+    packed_integers_and_bit_searches,
     variables_can_point_to_each_other,
     what_is_lacking_is_named_at_load,
 ];
@@ -76,6 +77,16 @@ fn a_recent_card_has_its_own_instructions(device: &Device) -> Result<()> {
         return Ok(());
     }
     assert_eq!(outcome?[64..72], [32, 256, 1520, 0xf << 28, 6, 20, 111, 324]);
+    Ok(())
+}
+
+fn packed_integers_and_bit_searches(device: &Device) -> Result<()> {
+    let code = "if (i) return; unsigned a = 0x01ff7f10 + x[0], b = 0x02017f20;
+        y[0] = __vadd4(a, b); y[1] = __vaddus4(a, b); y[2] = __vaddss4(a, b); y[3] = __vsadu4(a, b);
+        y[4] = __vcmpeq4(a, b); y[5] = __vmaxs2(a, b); y[6] = __vavgu4(a, b);
+        y[7] = __fns(a, 5, 2); y[8] = __fns(a, 15, -8)";
+    let want = [0x0300_fe30, 0x03ff_fe30, 0x0300_7f30, 271, 0xff00, 0x0201_7f20, 0x0280_7f18, 9, 4];
+    assert_eq!(run(device, code)?[..9], want);
     Ok(())
 }
 

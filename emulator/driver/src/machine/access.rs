@@ -8,7 +8,7 @@ use super::windows::{SHARED, Span, UnsetValues};
 use super::{Author, Mask, Site, Slot, State, WARP, lanes_of};
 use crate::memory::{Access, Written};
 use crate::ptx::Scalar;
-use crate::settings::{SETTINGS, at_turn};
+use crate::settings::at_turn;
 use crate::status::Result;
 
 /// Streams may run on several of the host's threads.
@@ -289,9 +289,6 @@ impl State<'_> {
             self.idle_polls = if is_again { self.idle_polls + 1 } else { 0 };
         } else {
             (self.idle_polls, self.idle_rounds) = (0, 0);
-        }
-        if site.kind != Access::Load && SETTINGS.is_checked {
-            self.note_store(span.lanes);
         }
         let is_exempt = self.launch.author == Author::Planner
             && site.kind == Access::Load

@@ -1,59 +1,88 @@
 //! A block's barriers, and the check that every thread comes to the same one.
 //!
-//! A thread that has returned counts as having come, as on a card. One that went around the barrier
-//! and carried on is a fault. The two differ in whether it has run code that lies after the barrier.
+//! A thread that has returned counts as having come, as on a card. One that branched around the
+//! barrier, to code that the others will run after it, is a fault.
 
 use std::collections::HashMap;
 
 use super::warp::Warp;
-use super::{Action, Barrier, Mask, Program, State, WARP, lanes_of};
+use super::{Action, Barrier, Mask, Program, State, Step, WARP, lanes_of};
+use crate::card::THREADS_PER_BLOCK;
 use crate::settings::SETTINGS;
 use crate::status::{Code, Result};
 
-/// For each step that has been asked about, the steps that can follow it.
-#[derive(Default)]
-pub struct Reach(HashMap<usize, Vec<bool>>);
+/// A conditional branch's step, and the step that some lanes went to from there.
+type Edge = (usize, usize);
 
-impl Reach {
-    fn leads(&mut self, program: &Program, from: usize, to: usize) -> bool {
-        self.0.entry(from).or_insert_with(|| {
-            let (mut is_reached, mut due) = (vec![false; program.steps.len()], vec![from]);
-            while let Some(at) = due.pop() {
-                if std::mem::replace(&mut is_reached[at], true) {
-                    continue;
-                }
-                let step = &program.steps[at];
-                if let Action::Branch(target) = step.action {
-                    due.push(target);
-                }
-                if step.guard.is_some() || !matches!(step.action, Action::Branch(_) | Action::Exit)
-                {
-                    due.push(at + 1);
-                }
+/// The branches that the block's threads have taken since its last barrier.
+pub struct Trail {
+    /// Each with a warp and its lanes.
+    edges: Vec<(Edge, usize, Mask)>,
+    /// For both ways of each step, where it was last put in `edges`. It is empty if nothing is checked.
+    latest: Vec<u32>,
+    /// What [`Program::goes_around`] has said.
+    verdicts: HashMap<(Edge, usize), bool>,
+}
+
+impl Trail {
+    pub fn new(program: &Program) -> Self {
+        let is_barrier = |step: &Step| matches!(step.action, Action::Barrier(_));
+        let is_needed = SETTINGS.is_checked && program.steps.iter().any(is_barrier);
+        let latest = vec![0; if is_needed { 2 * program.steps.len() } else { 0 }];
+        Self { edges: Vec::new(), latest, verdicts: HashMap::new() }
+    }
+
+    pub fn clear(&mut self) {
+        self.edges.clear();
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, edge @ (from, to): Edge, warp: usize, lanes: Mask) {
+        let latest = self.latest.get_mut(2 * from + usize::from(to == from + 1));
+        let Some(latest) = latest.filter(|_| lanes != 0) else { return };
+        match self.edges.get_mut(*latest as usize) {
+            Some(known) if (known.0, known.1) == (edge, warp) => known.2 |= lanes,
+            _ => {
+                *latest = self.edges.len() as u32;
+                self.edges.push((edge, warp, lanes));
             }
-            is_reached
-        })[to]
+        }
+    }
+}
+
+impl Program {
+    /// Whether a path from a step comes to one that is `wanted`, without passing `avoided`.
+    fn leads(&self, from: usize, avoided: usize, wanted: impl Fn(usize) -> bool) -> bool {
+        let (mut is_seen, mut due) = (vec![false; self.steps.len()], vec![from]);
+        while let Some(at) = due.pop() {
+            if at == avoided || std::mem::replace(&mut is_seen[at], true) {
+                continue;
+            } else if wanted(at) {
+                return true;
+            }
+            let step = &self.steps[at];
+            if let Action::Branch(target) = step.action {
+                due.push(target);
+            }
+            if step.guard.is_some() || !matches!(step.action, Action::Branch(_) | Action::Exit) {
+                due.push(at + 1);
+            }
+        }
+        false
+    }
+
+    /// Whether the branch's other way leads to the barrier, and all ways on from that join this one.
+    fn goes_around(&self, (from, to): Edge, barrier: usize) -> bool {
+        let is_exit = |at: usize| matches!(self.steps[at].action, Action::Exit);
+        let does_work =
+            |at: usize| !is_exit(at) && !matches!(self.steps[at].action, Action::Branch(_));
+        self.leads(to, usize::MAX, does_work)
+            && self.leads(from, to, |at| at == barrier)
+            && !self.leads(barrier, to, |at| at == from || is_exit(at))
     }
 }
 
 impl State<'_> {
-    pub(super) fn note_store(&mut self, lanes: Mask) {
-        let (step, earlier) = self.last_store;
-        if self.step >= step {
-            self.last_store = (self.step, lanes | if self.step == step { earlier } else { 0 });
-        }
-    }
-
-    pub(super) fn note_exit(&mut self, lanes: Mask) {
-        let (step, stored) = self.last_store;
-        if let Some(lane) = lanes_of(lanes & stored).next()
-            && SETTINGS.is_checked
-            && self.exits.iter().all(|exit| exit.0 != step)
-        {
-            self.exits.push((step, self.thread(lane)));
-        }
-    }
-
     fn barrier_at(&self, step: usize) -> Barrier {
         match self.program.steps[step].action {
             Action::Barrier(barrier) => barrier,
@@ -62,11 +91,11 @@ impl State<'_> {
     }
 
     /// For the block's remaining warps, all of which wait at a barrier.
-    pub(super) fn pass_barrier(&mut self, warps: &mut [Warp], reach: &mut Reach) -> Result {
+    pub(super) fn pass_barrier(&mut self, warps: &mut [Warp]) -> Result {
         let (steps, first) = (&self.program.steps, &warps[0].paths[0]);
         (self.warp, self.step) = (warps[0].number, first.step);
         if SETTINGS.is_checked && self.barrier_at(self.step).is_aligned {
-            self.expect_everyone(first.lanes.trailing_zeros() as usize, warps, reach)?;
+            self.expect_everyone(first.lanes.trailing_zeros() as usize, warps)?;
         }
         let (mut ayes, mut all) = (0, 0);
         for (warp, path) in warps.iter().flat_map(|it| it.paths.iter().map(move |path| (it, path)))
@@ -91,15 +120,14 @@ impl State<'_> {
                 }
             }
             warp.advance(|_| true);
-            warp.last_store = (0, 0);
         }
-        self.exits.clear();
+        self.trail.clear();
         self.races.pass_barrier();
         Ok(())
     }
 
-    fn expect_everyone(&self, lane: usize, warps: &[Warp], reach: &mut Reach) -> Result {
-        let (program, barrier) = (self.program, self.step);
+    fn expect_everyone(&mut self, lane: usize, warps: &[Warp]) -> Result {
+        let (program, barrier, stray) = (self.program, self.step, self.find_stray(warps));
         let absent = |thread, deed: &str, step| {
             let (thread, place) = (self.name_thread(thread), self.place(step));
             let text =
@@ -114,11 +142,21 @@ impl State<'_> {
                 return absent(thread, "waits at another, at", path.step);
             }
         }
-        for &(store, thread) in &self.exits {
-            if reach.leads(program, barrier, store) && !reach.leads(program, store, barrier) {
-                return absent(thread, "went past it, to", store);
-            }
+        stray.map_or(Ok(()), |(thread, branch)| absent(thread, "went around it at", branch))
+    }
+
+    /// A thread that has exited after going around the present barrier, and the step where it did.
+    fn find_stray(&mut self, warps: &[Warp]) -> Option<(usize, usize)> {
+        let mut present = [0; THREADS_PER_BLOCK / WARP];
+        for warp in warps {
+            present[warp.number] = warp.paths.iter().fold(0, |all, path| all | path.lanes);
         }
-        Ok(())
+        let (Trail { edges, verdicts, .. }, barrier) = (&mut self.trail, self.step);
+        edges.iter().find_map(|&(edge, warp, lanes)| {
+            let lane = lanes_of(lanes & !present[warp]).next()?;
+            let verdict = verdicts.entry((edge, barrier));
+            let is_stray = *verdict.or_insert_with(|| self.program.goes_around(edge, barrier));
+            is_stray.then_some((warp * WARP + lane, edge.0))
+        })
     }
 }

@@ -9,6 +9,7 @@ use std::array;
 
 use super::program::Function;
 use super::{Lanes, Mask, Slot, Slots, State, Step, WARP, lanes_of};
+use crate::settings::SETTINGS;
 use crate::status::Result;
 
 /// What unwritten shared and local memory hold: a NaN, or -1.
@@ -17,11 +18,16 @@ pub const UNWRITTEN: u8 = 0xff;
 /// The other guesses: zero, and a number that wins any maximum.
 pub const GUESSES: [u64; 2] = [0, 0x7f7f_7f7f_7f7f_7f7f];
 
-/// The step that read unwritten memory, and the address; zero for a register.
+/// The step that read unwritten memory, and the address, or one of the constants below.
 #[derive(Clone, Copy, Default)]
 pub struct Cause {
     pub step: usize,
     pub address: u64,
+}
+
+impl Cause {
+    pub const REGISTER: u64 = 0;
+    pub const ABSENT_LANE: u64 = 1;
 }
 
 /// A lane's value by each of the other guesses.
@@ -59,7 +65,7 @@ impl Doubts {
     pub fn start_unset(&mut self, slot: Slot, step: usize) {
         let guesses = self.guesses[slot].get_or_insert_default();
         guesses.values = GUESSES.map(|guess| [guess; WARP]);
-        guesses.causes = [Cause { step, address: 0 }; WARP];
+        guesses.causes = [Cause { step, address: Cause::REGISTER }; WARP];
         (self.any, self.lanes[slot]) = (true, Mask::MAX);
     }
 
@@ -177,6 +183,16 @@ impl Doubts {
 }
 
 impl State<'_> {
+    /// Runs a shuffle, and doubts its result in the lanes that read from an `absent` one.
+    pub fn shuffle(&mut self, function: &Function, active: Mask, absent: Mask) {
+        let step = &self.program.steps[self.step];
+        self.doubts.compute(&mut self.slots, step, function, active);
+        for lane in lanes_of(if SETTINGS.is_checked { absent } else { 0 }) {
+            let cause = Cause { step: self.step, address: Cause::ABSENT_LANE };
+            self.doubts.set(&self.slots, step.outputs[0], lane, GUESSES, cause);
+        }
+    }
+
     /// Fails if these bits of a slot depend on unwritten memory. `deed` is what is done with them.
     #[inline(always)]
     pub(super) fn expect_certain(&self, slot: Slot, lanes: Mask, bits: u64, deed: &str) -> Result {

@@ -2,7 +2,7 @@
 
 use std::{array, mem};
 
-use super::barriers::Reach;
+use super::barriers::Trail;
 use super::races::Races;
 use super::warp::{Stop, Warp};
 use super::windows::{Region, SHARED, Window};
@@ -85,7 +85,6 @@ struct Runner<'a> {
     threads: Vec<[[u64; 3]; WARP]>,
     /// A warp that has exited serves again, so that a kernel with no barrier stays in the cache.
     spare: Vec<Warp>,
-    reach: Reach,
 }
 
 impl Launch {
@@ -100,7 +99,7 @@ impl Launch {
     pub fn run(&self, program: &Program) -> Result {
         let (mut parameters, mut shared) =
             (self.parameters.clone(), vec![0; 2 * self.shared_bytes]);
-        let (slots, doubts, last_store, exits) = Default::default();
+        let (slots, doubts) = Default::default();
         let state = State {
             launch: self,
             program,
@@ -116,12 +115,11 @@ impl Launch {
             races: Races::new(self.author),
             idle_polls: 0,
             idle_rounds: 0,
-            last_store,
-            exits,
+            trail: Trail::new(program),
         };
         let of_warp = |first| array::from_fn(|lane| coordinates(first + lane, self.block));
         let threads = (0..self.threads()).step_by(WARP).map(of_warp).collect();
-        let mut runner = Runner { state, threads, spare: Vec::new(), reach: Reach::default() };
+        let mut runner = Runner { state, threads, spare: Vec::new() };
         let limit = if SETTINGS.has_watchdog { WATCHDOG_CYCLES } else { u64::MAX / 2 };
         let mut cycles_left = [limit; MULTIPROCESSORS];
         for turn in 0..self.blocks() {
@@ -140,7 +138,7 @@ impl Runner<'_> {
         (state.block, state.idle_rounds) = (block, 0);
         state.regions[SHARED].clear();
         state.races.start_block();
-        state.exits.clear();
+        state.trail.clear();
         let (place, mut stopped) = (coordinates(block, state.launch.grid), Vec::new());
         for turn in 0..self.threads.len() {
             let warp = self.start_warp(place, at_turn(turn, self.threads.len()));
@@ -149,7 +147,7 @@ impl Runner<'_> {
         while !stopped.is_empty() {
             match stopped.iter().find(|warp| warp.is_polling) {
                 Some(warp) => self.state.expect_progress(warp)?,
-                None => self.state.pass_barrier(&mut stopped, &mut self.reach)?,
+                None => self.state.pass_barrier(&mut stopped)?,
             }
             for warp in mem::take(&mut stopped) {
                 stopped.extend(self.run_warp(warp)?);

@@ -18,6 +18,7 @@ mod windows;
 use std::iter;
 use std::ops::{Deref, DerefMut};
 
+use self::barriers::Trail;
 pub use self::calls::{failed_assertion, printf};
 use self::doubts::Doubts;
 pub use self::grid::{Author, Launch, Special};
@@ -108,10 +109,7 @@ pub struct State<'a> {
     idle_polls: u32,
     /// How many rounds of the block's warps have done nothing else.
     idle_rounds: u32,
-    /// The furthest step at which the running warp has stored since a barrier, and in which lanes.
-    last_store: (usize, Mask),
-    /// That step and a thread, for threads that have exited since a barrier.
-    exits: Vec<(usize, usize)>,
+    trail: Trail,
 }
 
 impl State<'_> {

@@ -60,7 +60,7 @@ type Operation = dyn Fn(&mut State<'_>, Mask) -> Result + Send + Sync;
 pub enum Action {
     /// It sets its outputs from its inputs, and does nothing else.
     Compute(Box<Function>),
-    /// A load, a store or an atomic, which follows unwritten values through memory.
+    /// A load, a store, an atomic or a shuffle. These follow unwritten values themselves.
     Access(Box<Operation>),
     /// Anything else. No input may depend on unwritten memory.
     Run(Box<Operation>),

@@ -128,11 +128,17 @@ impl State<'_> {
     /// `deed` is what the lane does with a value that depends on unwritten memory.
     #[cold]
     pub(super) fn unwritten(&self, lane: usize, deed: &str, cause: Cause) -> Box<Failure> {
-        let target = self.target(Origins::UNKNOWN, cause.address);
-        let source = target.map_or("a local variable".into(), |it| it.to_string());
-        let place = self.place(cause.step);
+        let source = match self.target(Origins::UNKNOWN, cause.address) {
+            _ if cause.address == Cause::ABSENT_LANE => {
+                "a lane that takes no part in a shuffle".into()
+            }
+            Some(target) if cause.address != Cause::REGISTER => {
+                format!("unwritten memory: {target}")
+            }
+            _ => "unwritten memory: a local variable".to_owned(),
+        };
         let text =
-            format!("{deed} a value that comes from unwritten memory: {source}, read at {place}");
+            format!("{deed} a value that comes from {source}, read at {}", self.place(cause.step));
         self.fault(Code::LaunchFailed, lane, text)
     }
 

@@ -24,7 +24,6 @@ pub struct Warp {
     pub paths: Vec<Path>,
     /// Whether some lanes have stopped only to let others run.
     pub is_polling: bool,
-    pub last_store: (usize, Mask),
 }
 
 /// Lanes that are at the same step.
@@ -52,12 +51,11 @@ impl Warp {
             local: vec![0; 2 * WARP * program.frame_bytes()],
             paths: Vec::new(),
             is_polling: false,
-            last_store: (0, 0),
         }
     }
 
     pub fn start(&mut self, program: &Program, number: usize, lanes: Mask) {
-        (self.number, self.last_store) = (number, (0, 0));
+        self.number = number;
         Region::local(&mut self.local).clear();
         self.doubts.clear();
         for &(slot, step) in &program.unset {
@@ -91,7 +89,6 @@ impl Warp {
     fn exchange(&mut self, state: &mut State<'_>) {
         mem::swap(&mut self.slots, &mut state.slots);
         mem::swap(&mut self.doubts, &mut state.doubts);
-        mem::swap(&mut self.last_store, &mut state.last_store);
     }
 
     /// Runs a path until it branches, waits or meets the next. The earliest path runs first, which
@@ -108,6 +105,10 @@ impl Warp {
                 state.expect_certain(predicate, lanes, 1, "branches on")?;
                 let holds = state.slots.lanes_where(predicate);
                 active &= if wanted { holds } else { !holds };
+                if let Action::Branch(target) = step.action {
+                    state.trail.add((now, target), self.number, active);
+                    state.trail.add((now, now + 1), self.number, lanes & !active);
+                }
             }
             let mut action = &step.action;
             if let Action::Converged { members, action: inner } = action {
@@ -147,7 +148,6 @@ impl Warp {
                     return Ok(());
                 }
                 Action::Exit => {
-                    state.note_exit(active);
                     join(paths, now + 1, lanes & !active);
                     // Those that were waiting for these lanes may now go on.
                     paths.iter_mut().for_each(|path| path.is_waiting = false);

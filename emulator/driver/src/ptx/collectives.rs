@@ -4,7 +4,7 @@ use std::array;
 
 use super::instruction::Resolved;
 use super::lanes::{Scalar, with_type};
-use crate::machine::{Action, Barrier, Lanes, Mask, WARP, lanes_of};
+use crate::machine::{Action, Barrier, Lanes, Mask, Slots, WARP, lanes_of};
 
 /// What a shuffle reads from a lane that takes no part in it.
 const UNDEFINED: u64 = 0xdead_beef;
@@ -14,7 +14,7 @@ impl Resolved<'_> {
         let action = match (self.opcode(), self.word(1)) {
             ("activemask", _) => {
                 let [to] = self.slots()?;
-                let write = move |slots: &mut crate::machine::Slots, active: Mask| {
+                let write = move |slots: &mut Slots, active: Mask| {
                     slots.write(to, active, &[active.into(); WARP])
                 };
                 return Some(Action::compute(write));
@@ -106,17 +106,20 @@ impl Resolved<'_> {
         let (results, value, selector, limits) =
             (results.clone(), *value.first()?, *selector.first()?, *limits.first()?);
         let mode = ["up", "down", "bfly", "idx"].into_iter().position(|mode| self.has(mode))?;
-        Some(Action::compute(move |slots, active| {
+        // The lane that a lane reads from, and whether the one that it asked for is in range.
+        let source = move |slots: &Slots, lane: usize| {
+            let [selector, limits] = [selector, limits].map(|it| slots[it][lane] as i32);
+            let (own, selector, segment) = (lane as i32, selector & 31, limits >> 8 & 31);
+            let (first, limit) = (own & segment, own & segment | limits & 31 & !segment);
+            let wanted =
+                [own - selector, own + selector, own ^ selector, first | selector & !segment];
+            let is_in_range = if mode == 0 { wanted[0] >= limit } else { wanted[mode] <= limit };
+            (if is_in_range { wanted[mode] as usize % WARP } else { lane }, is_in_range)
+        };
+        let function = move |slots: &mut Slots, active: Mask| {
             let (mut values, mut are_in_range): (Lanes, Lanes) = Default::default();
             for lane in 0..WARP {
-                let [selector, limits] = [selector, limits].map(|it| slots[it][lane] as i32);
-                let (own, selector, segment) = (lane as i32, selector & 31, limits >> 8 & 31);
-                let (first, limit) = (own & segment, own & segment | limits & 31 & !segment);
-                let wanted =
-                    [own - selector, own + selector, own ^ selector, first | selector & !segment];
-                let is_in_range =
-                    if mode == 0 { wanted[0] >= limit } else { wanted[mode] <= limit };
-                let source = if is_in_range { wanted[mode] as usize % WARP } else { lane };
+                let (source, is_in_range) = source(slots, lane);
                 let is_active = active >> source & 1 == 1;
                 values[lane] = if is_active { slots[value][source] } else { UNDEFINED };
                 are_in_range[lane] = is_in_range.into();
@@ -124,6 +127,13 @@ impl Resolved<'_> {
             for (&slot, lanes) in results.iter().zip([&values, &are_in_range]) {
                 slots.write(slot, active, lanes);
             }
+        };
+        Some(Action::access(move |state, active| {
+            let lanes = lanes_of(if active == Mask::MAX { 0 } else { active });
+            let absent =
+                lanes.fold(0, |all, at| all | (!active >> source(&state.slots, at).0 & 1) << at);
+            state.shuffle(&function, active, absent);
+            Ok(())
         }))
     }
 }

@@ -23,6 +23,29 @@ impl Resolved<'_> {
             }),
             "dp4a" | "dp2a" => self.dot_product(),
             _ if self.last_type().ends_with("16x2") => self.pairs(),
+            opcode if opcode.starts_with('v') => self.video(),
+            "fns" => self.ternary(|mask: u32, base: u32, offset: i32| {
+                let is_set = |bit: &u32| mask.unbounded_shr(*bit) & 1 == 1;
+                let found = match offset {
+                    0 => Some(base).filter(is_set),
+                    1.. => (base..32).filter(is_set).nth(offset as usize - 1),
+                    _ => (0..=base.min(31)).rev().filter(is_set).nth(!offset as usize),
+                };
+                found.unwrap_or(!0)
+            }),
+            "bmsk" | "szext" => {
+                let wraps = self.has("wrap");
+                let count = move |bits: u32| if wraps { bits % 32 } else { bits.min(32) };
+                match (self.opcode(), self.last_type()) {
+                    ("bmsk", _) => {
+                        self.binary(move |start, bits| ones(count(bits)) << count(start))
+                    }
+                    (_, "u32") => self.binary(move |a: u64, bits| a & ones(count(bits))),
+                    _ => self.binary(move |a: i32, bits| {
+                        a.unbounded_shl(32 - count(bits)).unbounded_shr(32 - count(bits))
+                    }),
+                }
+            }
             "shf" => self.funnel_shift(),
             _ if self.uses_carry() => self.with_carry(),
             "add" if self.has("sat") => self.binary(i32::saturating_add),
@@ -86,43 +109,6 @@ impl Resolved<'_> {
                 ("setp", "ge" | "hs") => self.binary(|a: T, b: T| a >= b),
                 _ => None,
             }
-        })
-    }
-
-    /// Two integers of 16 bits in each word.
-    fn pairs(&self) -> Option<Action> {
-        let (is_signed, floor) =
-            (self.last_type() == "s16x2", if self.has("relu") { 0 } else { i32::MIN });
-        let combine = match self.opcode() {
-            "add" => i32::wrapping_add,
-            "min" => i32::min,
-            "max" => i32::max,
-            _ => return None,
-        };
-        let half =
-            move |word: u32| if is_signed { (word as i16).into() } else { (word as u16).into() };
-        self.binary(move |a: u32, b: u32| {
-            let at = |shift: u32| {
-                (combine(half(a >> shift), half(b >> shift)).max(floor) as u32 & 0xffff) << shift
-            };
-            at(0) | at(16)
-        })
-    }
-
-    /// Of four bytes with four, or of two halves with two of the bytes.
-    fn dot_product(&self) -> Option<Action> {
-        let (terms, skipped) =
-            (if self.opcode() == "dp4a" { 4 } else { 2 }, if self.has("hi") { 2 } else { 0 });
-        let signs = [self.target_type(), self.last_type()].map(|it| it == "s32");
-        let part = |word: u32, index: u32, bits: u32, is_signed: bool| {
-            let top = word << (32 - bits * (index + 1));
-            if is_signed { (top as i32 >> (32 - bits)) as u32 } else { top >> (32 - bits) }
-        };
-        self.ternary(move |a: u32, b: u32, c: u32| {
-            let product = |at| {
-                part(a, at, 32 / terms, signs[0]).wrapping_mul(part(b, skipped + at, 8, signs[1]))
-            };
-            (0..terms).map(product).fold(c, u32::wrapping_add)
         })
     }
 

@@ -14,6 +14,7 @@ mod instruction;
 mod integers;
 mod lanes;
 mod moves;
+mod packed;
 mod parse;
 mod sources;
 mod syntax;

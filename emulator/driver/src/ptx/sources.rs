@@ -58,7 +58,11 @@ impl Sources {
         // The compiler's headers, and what warpline wraps a snippet in, mean nothing to a user.
         let is_users = |&(path, line): &(&str, usize)| {
             let name = path.rsplit('/').next().unwrap_or(path);
-            line > 0 && !["warpline", "__nv", "cuda_"].iter().any(|it| name.starts_with(it))
+            let is_installed = path.contains("/include/")
+                && (path.starts_with("/usr/") || path.contains("/nvidia/"));
+            line > 0
+                && !is_installed
+                && !["warpline", "__nv", "cuda_"].iter().any(|it| name.starts_with(it))
         };
         if frames.iter().any(is_users) {
             frames.retain(is_users);
