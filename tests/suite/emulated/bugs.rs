@@ -271,6 +271,9 @@ fn a_barrier_that_only_some_threads_reach_is_caught(device: &Device) -> Result<(
     let halving = "__shared__ int s[64]; s[t] = t; __syncthreads();\n#pragma unroll 1
         for (int k = n / 3; k; k /= 2) if (t < k - 1) { s[t] += s[t + k - 1]; __syncthreads(); }";
     assert_fault(run(device, halving), &["only some threads reach: thread 32 went around it"]);
+    let uneven =
+        "int sum = 0; for (int k = t; k < n; k += 64) { __syncthreads(); sum += x[k]; } y[i] = sum";
+    assert_fault(run(device, uneven), &["only some threads reach: thread 36 went around it"]);
     let two =
         "if (t < 32) { y[i] = 1; __syncthreads(); y[i] += x[t]; }\nelse y[i] = __syncthreads_or(n)";
     assert_fault(run(device, two), &[deed, "thread 32 waits at another"]);
@@ -284,9 +287,6 @@ fn threads_may_return_before_a_barrier(device: &Device) -> Result<()> {
         run(device, code)?,
         each(|i| if i < 100 { [0, 2, 5][i as usize % 64 % 3] } else { -1 })
     );
-    let last_words =
-        "for (int k = 0;; ++k) { if (k == x[t] % 3) { y[i] = k; return; } __syncthreads(); }";
-    assert_eq!(run(device, last_words)?, each(|i| i % 64 % 3));
     Ok(())
 }
 

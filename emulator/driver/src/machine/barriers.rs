@@ -78,7 +78,7 @@ impl Program {
             |at: usize| !is_exit(at) && !matches!(self.steps[at].action, Action::Branch(_));
         self.leads(to, usize::MAX, does_work)
             && self.leads(from, to, |at| at == barrier)
-            && !self.leads(barrier, to, |at| at == from || is_exit(at))
+            && !self.leads(barrier, to, is_exit)
     }
 }
 

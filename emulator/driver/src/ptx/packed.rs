@@ -40,8 +40,9 @@ impl Resolved<'_> {
         let count: u32 = count.parse().ok().filter(|count| [2, 4].contains(count))?;
         let (is_set, bits) = (name == "set", 32 / count);
         let combine = operation(if is_set { self.word(3) } else { name })?;
-        let signs =
-            [1, 2 - usize::from(is_set), 3 - usize::from(is_set)].map(|at| self.word(at) == "s32");
+        // The types are of the result and the operands, but a comparison has only the last two.
+        let mut types = self.words.iter().filter(|it| it.ends_with("32")).map(|&it| it == "s32");
+        let signs = [!is_set && types.next()?, types.next()?, types.next()?];
         let (least, most) = match (self.has("sat"), signs[0]) {
             (false, _) => (i32::MIN, i32::MAX),
             (true, true) => (-1 << (bits - 1), (1 << (bits - 1)) - 1),
