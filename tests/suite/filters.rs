@@ -189,7 +189,7 @@ fn a_filter_along_the_channels_is_written(device: &Device) -> Result<()> {
 fn windows_of_every_length(device: &Device) -> Result<()> {
     let mut borders = BORDERS[..5].iter().copied().cycle();
     for (index, size) in
-        [2, 7, 8, 9, 15, 16, 17, 23, 24, 25, 33, 64, 65, 66, 130].into_iter().enumerate()
+        [2, 7, 8, 9, 15, 16, 17, 23, 24, 25, 33, 65, 66, 129, 130].into_iter().enumerate()
     {
         let channels = 1 + index % 4;
         let image = photo::<f32>((34 + size / 2, 280 / channels, channels), 1);

@@ -273,6 +273,8 @@ fn ranks_of_every_kind_of_footprint(device: &Device) -> Result<()> {
         (&[7, 8, 9], ball(7, 3), 61, 3),
         (&[700], full(&[201]), 100, 7),
         (&[4, 6], full(&[47, 46]), 1000, 3),
+        (&[3, 60], ball(47, 2), 1600, 4),
+        (&[2, 3, 2], full(&[40, 41, 5]), 4000, 0),
         (&[3, 3], full(&[900, 1]), 333, 0),
         (&[40, 70], ball(11, 2), 0, 3),
         (&[9, 12], ball(75, 2), 0, 4),
@@ -447,7 +449,7 @@ fn separable_filters_agree_with_the_definition(device: &Device) -> Result<()> {
 /// Along the densest axis and another: of a few chunks, of chunks of chunks, and far beyond the line.
 fn long_boxes(device: &Device) -> Result<()> {
     let cases: [(&[usize], usize, usize); _] = [
-        (&[3, 300], 1, 67),
+        (&[3, 300], 1, 131),
         (&[90, 2], 0, 96),
         (&[70, 10], 0, 80),
         (&[40, 9], 0, 301),

@@ -28,7 +28,7 @@ template <bool HAS_ZEROS, class Out>
 DEVICE bool counts(Out weight) { return !HAS_ZEROS || weight != 0; }
 
 // For folded and transposed tiles. It shares no sample between outputs, but adds in the same order
-// as `convolve`, so that a result does not depend on the image's shape or layout. A step `down` or
+// as `sum_column`, so that a result does not depend on the image's shape or layout. A step `down` or
 // `right` in the filter is that many cells in the tile.
 template <bool HAS_ZEROS, class Out, class Outputs>
 DEVICE void sum_each_window(const Out* cells, int down, int right, Outputs outputs, const Taps<Out>& taps, Piece piece) {
@@ -57,6 +57,39 @@ DEVICE void sum_each_window(const Out* cells, int down, int right, Outputs outpu
   }
 }
 
+// Writes the first `rows` of ROWS outputs. A step right in the filter is `step` cells.
+template <bool HAS_ZEROS, int ROWS, class Out>
+DEVICE void sum_column(const Out* from, int step, Out* out, i64 stride, int rows, const Taps<Out>& taps, Piece piece) {
+#pragma unroll 4
+  for (int y = 0; piece.is_added && y < rows; ++y) prefetch(out + y * stride);
+
+  Out sums[ROWS] = {}, column[ROWS + PIECE - 1];
+#pragma unroll 1
+  for (int j = 0; j < piece.width; ++j, from += step) {
+#pragma unroll
+    for (int y = 0; y < ROWS - 1; ++y) column[y] = from[y * TILE_PITCH];
+#pragma unroll
+    for (int i = 0; i < PIECE; ++i) {
+      if (i > 0 && i == piece.height) break;
+      column[ROWS - 1 + i] = from[(ROWS - 1 + i) * TILE_PITCH];
+      if (!counts<HAS_ZEROS>(taps.column[j][i])) continue;
+#pragma unroll
+      for (int y = 0; y < ROWS; ++y) sums[y] += taps.column[j][i] * column[y + i];
+    }
+  }
+
+  if (piece.is_added) {
+    const Out* earlier = out;
+#pragma unroll
+    for (int y = 0; y < ROWS; ++y, earlier += stride) column[y] = y < rows ? *earlier : 0;
+#pragma unroll
+    for (int y = 0; y < ROWS; ++y) sums[y] += column[y];
+  }
+#pragma unroll
+  for (int y = 0; y < ROWS; ++y, out += stride)
+    if (y < rows) *out = sums[y];
+}
+
 template <bool HAS_ZEROS, class T, class Out>
 DEVICE void convolve(const Window<T, Out>& window, const Tiling& tiling, const Taps<Out>& given, Piece piece, u64 block) {
   constexpr int ROWS = COLUMN_BYTES / sizeof(Out);
@@ -77,36 +110,11 @@ DEVICE void convolve(const Window<T, Out>& window, const Tiling& tiling, const T
     return sum_each_window<HAS_ZEROS>(&samples[0][threadIdx.x], down, right, tile.outputs(window.target, out), taps, piece);
   }
 
+  // Small frames would leave most of a thread's sums unused.
   const i64 stride = window.target.row_stride;
-#pragma unroll 4
-  for (int y = 0; piece.is_added && y < tile.rows; ++y) prefetch(out + y * stride);
-
-  Out sums[ROWS] = {}, column[ROWS + PIECE - 1];
   const Out* from = &samples[0][threadIdx.x];
-#pragma unroll 1
-  for (int j = 0; j < piece.width; ++j, from += window.source.channels) {
-#pragma unroll
-    for (int y = 0; y < ROWS - 1; ++y) column[y] = from[y * TILE_PITCH];
-#pragma unroll
-    for (int i = 0; i < PIECE; ++i) {
-      if (i > 0 && i == piece.height) break;
-      column[ROWS - 1 + i] = from[(ROWS - 1 + i) * TILE_PITCH];
-      if (!counts<HAS_ZEROS>(taps.column[j][i])) continue;
-#pragma unroll
-      for (int y = 0; y < ROWS; ++y) sums[y] += taps.column[j][i] * column[y + i];
-    }
-  }
-
-  if (piece.is_added) {
-    const Out* earlier = out;
-#pragma unroll
-    for (int y = 0; y < ROWS; ++y, earlier += stride) column[y] = y < tile.rows ? *earlier : 0;
-#pragma unroll
-    for (int y = 0; y < ROWS; ++y) sums[y] += column[y];
-  }
-#pragma unroll
-  for (int y = 0; y < ROWS; ++y, out += stride)
-    if (y < tile.rows) *out = sums[y];
+  if (window.target.height <= ROWS / 3) sum_column<HAS_ZEROS, ROWS / 3>(from, window.source.channels, out, stride, tile.rows, taps, piece);
+  else sum_column<HAS_ZEROS, ROWS>(from, window.source.channels, out, stride, tile.rows, taps, piece);
 }
 
 #define CONVOLVE(name, HAS_ZEROS, T, Out)                                                                           \

@@ -40,18 +40,22 @@ struct Image {
   DEVICE T* column(i64 x, u32 channel) const { return start + x * column_stride + channel * channel_stride; }
 };
 
-// Calls `work` with a zero of the sample type that has this size, from LEAST to MOST bytes. A kernel
+// Calls `work` with a zero of the unsigned type that has this size, from LEAST to MOST bytes. A kernel
 // that switches only around its loads and stores compiles several times faster than one for each type.
-template <int LEAST = 1, int MOST = 4, class Work>
-DEVICE void with_sample(int bytes, Work work) {
+template <int LEAST = 1, int MOST = 8, class Four = u32, class Eight = u64, class Work>
+DEVICE void with_size(int bytes, Work work) {
   if constexpr (LEAST < MOST) {
-    if (bytes != LEAST) return with_sample<2 * LEAST, MOST>(bytes, work);
+    if (bytes != LEAST) return with_size<2 * LEAST, MOST, Four, Eight>(bytes, work);
   }
   if constexpr (LEAST == 1) work(u8());
   else if constexpr (LEAST == 2) work(u16());
-  else if constexpr (LEAST == 4) work(f32());
-  else work(f64());
+  else if constexpr (LEAST == 4) work(Four());
+  else work(Eight());
 }
+
+// The same with floats for four and eight bytes.
+template <int LEAST = 1, int MOST = 4, class Work>
+DEVICE void with_sample(int bytes, Work work) { with_size<LEAST, MOST, f32, f64>(bytes, work); }
 
 // A product that is rounded towards zero. It stops at the greatest number instead of overflowing.
 DEVICE f32 saturating_product(f32 a, f32 b) { return __fmul_rz(a, b); }

@@ -103,13 +103,13 @@ DEVICE void fold_terms(const Pass& pass, const Bricks& bricks, const Terms& term
     for (int k = 0; k < PER_THREAD; ++k) totals[k] = Op::with(pass.order, totals[k], windows[k][terms.cells[term]], value);
   }
 
+  __syncthreads();
+  auto* results = (typename Op::Total*)cells;
 #pragma unroll
-  for (u32 k = 0, output = threadIdx.x; k < PER_THREAD; ++k, output += BLOCK) {
-    if (output >= bricks.outputs) return;
-    brick.store<Op::NARROWEST_TARGET, sizeof(Cell)>(output, [&](auto, auto* to) {
-      *to = Op::written(pass.order, totals[k], terms.is_added ? to : nullptr);
-    });
-  }
+  for (int k = 0; k < PER_THREAD; ++k) results[k * BLOCK + threadIdx.x] = totals[k];
+  brick.store<Op::NARROWEST_TARGET, sizeof(Cell)>(results, bricks.output_columns.value, [&](auto, auto* to, auto total) {
+    *to = Op::written(pass.order, total, terms.is_added ? to : nullptr);
+  });
 }
 
 #define TERMS(name, Op)                                                           \

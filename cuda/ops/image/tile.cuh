@@ -9,6 +9,7 @@
 // segments of `span` samples, which lie one below the other.
 #pragma once
 #include "block/shuffle.cuh"
+#include "layout/divisor.cuh"
 #include "ops/image/window.cuh"
 
 // Cells in a row of a tile. An odd number spreads a column over all banks.
@@ -16,9 +17,9 @@ constexpr int TILE_PITCH = BLOCK + 1;
 
 // `Tiling` in src/ops/image/cuda.rs.
 struct Tiling {
-  u64 strip_width;
+  Divisor strip_width, frames, channels;
   u32 span, segments, segment_rows, segment_pixels;
-  u32 is_flat, loads_by_columns;
+  u32 is_flat, loads_by_columns, is_long, padding;
 };
 
 template <int ROWS>
@@ -33,11 +34,14 @@ struct Tile {
 
   template <class Out>
   DEVICE Tile(const Image<Out>& target, const Tiling& tiling, u64 block) : tiling(tiling) {
-    u64 strip = block * (tiling.span * tiling.segments) + threadIdx.x;
-    u64 pixel = sample = split_index(strip, tiling.strip_width);
-    frame = next_index(strip, target.frame_count());
-    channel = next_index(pixel, target.channels);
-    x = pixel, y = strip * ROWS;
+    const auto locate = [&](auto strip) {
+      auto pixel = take_digit(strip, tiling.strip_width);
+      sample = pixel, frame = take_digit(strip, tiling.frames), channel = take_digit(pixel, tiling.channels);
+      x = pixel, y = i64(strip) * ROWS;
+    };
+    const u64 column = block * (tiling.span * tiling.segments) + threadIdx.x;
+    if (tiling.is_long) locate(column);
+    else locate(u32(column));
     rows = threadIdx.x < tiling.span && x < target.width && y < target.height ? min(i64(ROWS), target.height - y) : 0;
   }
 
@@ -127,7 +131,8 @@ struct Tile {
   template <int MOST, class Cell, class T, class Out, class Convert>
   DEVICE void load_by_offsets(Cell (&cells)[MOST][TILE_PITCH], const Window<T, Out>& window, const T* column, Convert convert) const {
     static_assert(MOST <= WARP);
-    constexpr int BATCH = 8;
+    // Kernels with the tallest tiles have the registers for more loads at once.
+    constexpr int BATCH = MOST == WARP ? 16 : 8;
     const u32 lane = threadIdx.x % WARP, count = tiling.segments * tiling.segment_rows;
     const i64 row = resolve(window.rule, y + window.offsets[DOWN] + lane % tiling.segment_rows, window.source.height);
     const i64 right = lane / tiling.segment_rows * tiling.segment_pixels;

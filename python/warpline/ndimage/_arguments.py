@@ -39,7 +39,7 @@ def checked_axes(axes: Any, ndim: int) -> list[int]:
 
 def per_axis(name: str, values: Any, count: int) -> list[Any]:
     """One value for each of that many axes, from as many or from a single one."""
-    if not is_sequence(values):
+    if isinstance(values, (int, float, str)) or not is_sequence(values):
         return [values] * count
     given: list[Any] = values.tolist() if hasattr(values, "tolist") else list(values)
     if len(given) != count:
@@ -67,11 +67,12 @@ def checked_modes(mode: Modes, count: int) -> list[str]:
 
 def constant(mode: Modes, cval: complex) -> complex:
     """The constant, or zero where no mode uses it."""
-    names = [mode] if isinstance(mode, str) else mode
-    return cval if any(name.endswith("constant") for name in names) else 0.0
+    return cval if "constant" in (mode if isinstance(mode, str) else " ".join(mode)) else 0.0
 
 
 def checked_origins(origin: Any, sizes: Sequence[int]) -> list[int]:
+    if type(origin) is int and origin == 0:
+        return [0] * len(sizes)
     origins = [operator.index(it) for it in per_axis("origin", origin, len(sizes))]
     for shift, size in zip(origins, sizes):
         if not 0 <= size // 2 + shift < size:

@@ -193,8 +193,9 @@ def line_size(size: int, origin: int) -> int:
 def box(kind: str, axes: list[int], size: Any, mode: Modes, origin: Any) -> Work:
     # As in SciPy, a size of 0 or 1 leaves an axis alone, whatever its origin.
     sizes = [side or 1 for side in lengths("size", map(int, per_axis("size", size, len(axes))))]
-    given = per_axis("origin", origin, len(axes))
-    origins = checked_origins([it if side > 1 else 0 for it, side in zip(given, sizes)], sizes)
+    if 1 in sizes:
+        origin = [it * (side > 1) for it, side in zip(per_axis("origin", origin, len(axes)), sizes)]
+    origins = checked_origins(origin, sizes)
     modes = checked_modes(mode, len(axes))
     return lambda source, out, cval: _native.box_filter(
         source, out, kind, sizes, (axes, origins, modes, cval)

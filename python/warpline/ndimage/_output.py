@@ -62,6 +62,9 @@ def transformed(
     result = result_for(
         call, output, source.shape if shape is None else shape, source.dtype, *inputs
     )
+    if isinstance(cval, float) and not result.array.dtype.startswith("complex"):
+        run_converted(call, work, source, result.array, cval, blends=blends, widens=widens)
+        return result.finish()
     outs = result.array.parts()
     for (part, constant), out in zip(parts_with_constants(source, cval), outs):
         run_converted(call, work, part, out, constant, blends=blends, widens=widens)

@@ -8,6 +8,7 @@ use super::window::{ACROSS, DOWN};
 use crate::Result;
 use crate::driver::embedded::Embedded;
 use crate::driver::{Argument, BLOCK, Grid, Stream, WARP};
+use crate::layout::Divisor;
 
 /// Spans are a multiple of this many samples, so that those of floats end with a memory sector.
 const SPAN_STEP: usize = 8;
@@ -64,7 +65,9 @@ impl Blocks {
 #[repr(C)]
 pub(in crate::ops) struct Tiling {
     /// The columns of samples from one strip to the next.
-    strip_width: u64,
+    strip_width: Divisor,
+    frames: Divisor,
+    channels: Divisor,
     span: u32,
     segments: u32,
     /// The rows that are loaded for a segment. An image that is not flat has one segment.
@@ -72,6 +75,9 @@ pub(in crate::ops) struct Tiling {
     segment_pixels: u32,
     is_flat: u32,
     loads_by_columns: u32,
+    /// Whether the columns of all strips are too many to be numbered in 32-bit arithmetic.
+    is_long: u32,
+    padding: u32,
 }
 
 impl Tiling {
@@ -96,8 +102,11 @@ impl Tiling {
             _ => SPAN_STEP,
         });
         let side_by_side = strip_width * target.frame_count();
+        let columns = side_by_side * height.div_ceil(rows);
         let tiling = Self {
-            strip_width: strip_width as u64,
+            strip_width: Divisor::new(strip_width),
+            frames: Divisor::new(target.frame_count()),
+            channels: Divisor::new(channels),
             span: span as u32,
             segments: segments as u32,
             segment_rows: segment_rows as u32,
@@ -105,15 +114,18 @@ impl Tiling {
             is_flat: is_flat.into(),
             loads_by_columns: (!is_flat && side_by_side >= BLOCK && source.is_column_major())
                 .into(),
+            is_long: (columns >= 1 << 30).into(),
+            padding: 0,
         };
-        (tiling, (side_by_side * height.div_ceil(rows)).div_ceil(span * segments))
+        (tiling, columns.div_ceil(span * segments))
     }
 }
 
 crate::driver::mirrored! {
     "ops/image/tile.cuh" {
         Tiling {
-            strip_width, span, segments, segment_rows, segment_pixels, is_flat, loads_by_columns,
+            strip_width, frames, channels, span, segments, segment_rows, segment_pixels, is_flat,
+            loads_by_columns, is_long, padding,
         },
     }
 }

@@ -5,7 +5,7 @@
 #include "ops/image/filter/pass.cuh"
 
 // The longest line, and the bytes of a brick. These are also in src/ops/image/filter/cuda.rs.
-constexpr int LONGEST = 128, FRAME_BYTES = 18 * 1024;
+constexpr int LONGEST = 96, FRAME_BYTES = 18 * 1024;
 
 static_assert(LONGEST + LARGEST_FUSED + 2 * CHUNK <= BLOCK);
 
@@ -68,11 +68,9 @@ DEVICE void filter_frames(const Pass& pass, const Numbers<Cell>& numbers, const 
     to = from, from = filtered, constant = Op::repeated(constant, numbers);
   }
 
-#pragma unroll 1
-  for (u32 output = threadIdx.x; output < bricks.outputs; output += BLOCK) {
-    const Cell result = from[brick.first_cell(output)];
-    brick.store<NARROWEST_FOR<Cell>, sizeof(Cell)>(output, [&](auto zero, auto* to) { *to = Op::template written<decltype(zero)>(result, pass, numbers); });
-  }
+  brick.store<NARROWEST_FOR<Cell>, sizeof(Cell)>(from, bricks.pitch, [&](auto zero, auto* to, Cell result) {
+    *to = Op::template written<decltype(zero)>(result, pass, numbers);
+  });
 }
 
 #define FRAMES(name, Op, Cell)                                                                                    \

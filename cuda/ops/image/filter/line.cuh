@@ -54,17 +54,27 @@ struct Line {
       });
     };
     const i64 place = origin + first;
-    if (place >= 0 && place + distance(N - 1) < length) {
-      const u8* from = start + place * stride;
+    // Beyond an end too, the samples mostly run forwards or backwards, or are all one.
+    const int reach = distance(N - 1);
+    i64 at = place, step = stride;
+    bool is_even = place >= 0 && place + reach < length;
+    if (!is_even && pass.rule != Rule::CONSTANT) {
+      at = resolve(pass.rule, place, length);
+      const i64 rise = resolve(pass.rule, place + reach, length) - at;
+      is_even = rise == reach || (pass.rule == Rule::NEAREST ? rise == 0 : pass.rule != Rule::WRAP && rise == -reach);
+      step = rise > 0 ? stride : rise < 0 ? -stride : 0;
+    }
+    if (is_even) {
+      const u8* from = start + at * stride;
       return read_with([&](auto zero, int k) {
-        if (k > 0) from += (distance(k) - distance(k - 1)) * stride;
+        if (k > 0) from += (distance(k) - distance(k - 1)) * step;
         return __ldg((const decltype(zero)*)from);
       });
     }
     const u8* from[N];
 #pragma unroll
     for (int k = 0; k < N; ++k) {
-      const i64 at = resolve(pass.rule, place + distance(k), length);
+      at = resolve(pass.rule, place + distance(k), length);
       from[k] = at < 0 ? nullptr : start + at * stride;
     }
     read_with([&](auto zero, int k) { return from[k] ? __ldg((const decltype(zero)*)from[k]) : pass.constant<decltype(zero)>(); });

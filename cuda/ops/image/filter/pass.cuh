@@ -3,8 +3,8 @@
 #pragma once
 #include "ops/image/window.cuh"
 
-// The largest window of a pass along two axes; `LARGEST_FUSED` in src/ops/image/filter/pass.rs.
-constexpr int LARGEST_FUSED = 65;
+// The largest window of a pass along two axes; `LARGEST_FUSED` in src/ops/image/filter/cuda.rs.
+constexpr int LARGEST_FUSED = 129;
 
 template <class Cell>
 struct Taps {

@@ -75,9 +75,7 @@ DEVICE void rank_groups(const Pass& pass, const Bricks& bricks, const Groups& gr
                                                 : select<MOST_OWN>(common, sorted<MOST_OWN>(keys, own, groups.own_count));
     }
   }
-  __syncthreads();
-#pragma unroll 1
-  for (u32 output = threadIdx.x; output < bricks.outputs; output += BLOCK) brick.store_key(output, results[output]);
+  brick.store_keys(results);
 }
 
 #define NETWORKS(name, BLOCKS, ...)                                                      \

@@ -4,13 +4,11 @@
 // and the sample of rank n is the set's nth bit. For each place along each axis the block makes the set
 // of the cells before it. A box is the intersection of their differences, and a footprint is a union of
 // boxes. So the time depends on the share of a brick that is halo, and hardly on the type.
-#include "block/shuffle.cuh"
 #include "ops/image/brick.cuh"
+#include "ops/image/rank/sort.cuh"
 
 // These are also in src/ops/image/rank/cuda.rs.
-constexpr int MOST_CELLS = 2048, SET_WORDS = 6880, MOST_BOXES = 256;
-
-constexpr int PER_THREAD = MOST_CELLS / BLOCK;
+constexpr int SET_WORDS = 6880, MOST_BOXES = 256;
 
 // `Boxes` in the same file. A brick has one channel, and its two axes of frames count as one.
 struct Boxes {
@@ -22,80 +20,6 @@ struct Boxes {
   // Along each axis, where a box starts and ends within the window.
   u16 ends[MOST_BOXES][3][2];
 };
-
-// What the sort works in, before the sets take its place.
-template <class Key>
-struct Buckets {
-  Key samples[BLOCK], splitters[BLOCK];
-  u32 starts[2 * BLOCK + 4], ties[MOST_CELLS + BLOCK], tags[MOST_CELLS], of_warp[BLOCK / WARP];
-};
-
-// Where a key belongs, if all before `first` are less and all from `end` on greater. Equal keys take
-// the places after it in any order.
-template <class Key>
-DEVICE u32 place_among(const Key* keys, u32 first, u32 end, Key key, u32* ties) {
-  u32 place = first &= ~3;
-#pragma unroll 2
-  for (; first < end; first += 4) {
-    const auto four = load((const Pack<Key, 4>*)(keys + first));
-#pragma unroll
-    for (const Key other : four.part) place += other < key;
-  }
-  return place + atomicAdd(ties + place, 1);
-}
-
-// A sample sort. Each splitter has a bucket for its equals and one for the keys below it, and the
-// keys of a bucket count one another. Each of the thread's `tags` gets a place above its cell's number.
-template <class Key>
-DEVICE void sort_cells(Key* keys, u32 count, bool are_bytes, Buckets<Key>& buckets, u32 (&tags)[PER_THREAD]) {
-  const u32 thread = threadIdx.x;
-  // Samples at even steps could all be alike in a periodic image.
-  const Key sample = keys[(thread * count + (thread * 0x9e3779b9 >> 8) % count) / BLOCK];
-  buckets.samples[thread] = sample;
-  buckets.starts[thread] = buckets.starts[BLOCK + thread] = buckets.ties[MOST_CELLS + thread] = 0;
-  Key own[PER_THREAD];
-#pragma unroll
-  for (u32 k = 0, at = thread; k < PER_THREAD; ++k, at += BLOCK) own[k] = keys[min(at, count - 1)], buckets.ties[at] = 0;
-  __syncthreads();
-  if (!are_bytes) buckets.splitters[place_among(buckets.samples, 0, BLOCK, sample, buckets.ties + MOST_CELLS)] = sample;
-  __syncthreads();
-
-  u32 within[PER_THREAD];
-#pragma unroll
-  for (u32 k = 0; k < PER_THREAD; ++k) {
-    u32 below = 0;
-    if (!are_bytes) {
-#pragma unroll
-      for (u32 half = BLOCK / 2; half > 0; half /= 2) below += buckets.splitters[below + half - 1] < own[k] ? half : 0;
-    }
-    tags[k] = are_bytes ? 2 * u32(own[k]) + 1 : 2 * below + (below < BLOCK - 1 && buckets.splitters[below] == own[k]);
-  }
-#pragma unroll
-  for (u32 k = 0, at = thread; k < PER_THREAD; ++k, at += BLOCK)
-    if (at < count) within[k] = atomicAdd(buckets.starts + tags[k], 1);
-  __syncthreads();
-  const u32 lesser = buckets.starts[2 * thread], before = block_sum_before(lesser + buckets.starts[2 * thread + 1], buckets.of_warp);
-  buckets.starts[2 * thread] = before, buckets.starts[2 * thread + 1] = before + lesser;
-  __syncthreads();
-#pragma unroll
-  for (u32 k = 0, at = thread; k < PER_THREAD; ++k, at += BLOCK) {
-    const u32 to = at < count ? buckets.starts[tags[k]] + within[k] : at;
-    keys[to] = at < count ? own[k] : ~Key(0), buckets.tags[to] = tags[k] << 16 | at;
-  }
-  __syncthreads();
-
-#pragma unroll
-  for (u32 k = 0, at = thread; k < PER_THREAD; ++k, at += BLOCK) {
-    const u32 tag = buckets.tags[at], bucket = tag >> 16;
-    own[k] = keys[at];
-    const bool is_placed = at >= count || bucket % 2;
-    const u32 place = is_placed ? at : place_among(keys, buckets.starts[bucket], buckets.starts[bucket + 1], own[k], buckets.ties);
-    tags[k] = place << 16 | (tag & 0xffff);
-  }
-  __syncthreads();
-#pragma unroll
-  for (u32 k = 0; k < PER_THREAD; ++k) keys[tags[k] >> 16] = own[k];
-}
 
 // The number of the bit that has `rank` set ones below it.
 DEVICE u32 nth_bit(u32 word, u32 rank) {
@@ -139,14 +63,14 @@ struct Box {
 template <class Key>
 DEVICE void rank_by_sets(const Pass& pass, const Bricks& bricks, const Boxes& boxes, u64 block) {
   static_assert(sizeof(Buckets<Key>) <= 4 * SET_WORDS);
-  __shared__ __align__(VECTOR) Key keys[MOST_CELLS];
+  __shared__ __align__(VECTOR) Key keys[MOST_SORTED];
   __shared__ __align__(VECTOR) u32 sets[SET_WORDS];
   __shared__ BrickTables tables;
   const Brick brick(pass, bricks, tables, block);
   brick.load_keys(keys);
   const u32 count = bricks.rows * bricks.pitch;
   u32 tags[PER_THREAD];
-  sort_cells(keys, count, pass.source_bytes == 1, *(Buckets<Key>*)sets, tags);
+  sort_keys(keys, count, pass.source_bytes == 1, *(Buckets<Key>*)sets, tags);
 
   const bool has_planes = bricks.rows > u32(bricks.sides[DOWN].value);
   for (u32 at = 4 * threadIdx.x; at < boxes.first_sets[3] * boxes.pitch; at += 4 * BLOCK) store((Four*)(sets + at), Four{});
@@ -161,7 +85,7 @@ DEVICE void rank_by_sets(const Pass& pass, const Bricks& bricks, const Boxes& bo
     if (has_planes) mark(2, cell);
   }
   __syncthreads();
-  const u32 axis = threadIdx.x / (MOST_CELLS / 32), word = threadIdx.x % (MOST_CELLS / 32);
+  const u32 axis = threadIdx.x / (MOST_SORTED / 32), word = threadIdx.x % (MOST_SORTED / 32);
   if (axis < 2 + has_planes && word * 32 < count) {
     u32 earlier = 0;
 #pragma unroll 4
@@ -169,8 +93,11 @@ DEVICE void rank_by_sets(const Pass& pass, const Bricks& bricks, const Boxes& bo
   }
   __syncthreads();
 
+  // The results wait in registers until the sets are spent. They move down, as registers have no index.
+  Key results[PER_THREAD] = {};
+  u32 output = threadIdx.x;
 #pragma unroll 1
-  for (u32 output = threadIdx.x; output < bricks.outputs; output += BLOCK) {
+  for (; output < bricks.outputs; output += BLOCK) {
     u32 cell = brick.first_cell(output), corner[3], rank = boxes.rank, at = 0;
     corner[0] = take_digit(cell, bricks.sides[ACROSS]), corner[1] = take_digit(cell, bricks.sides[DOWN]), corner[2] = cell;
     const Box first(sets, boxes, 0, corner);
@@ -196,8 +123,15 @@ DEVICE void rank_by_sets(const Pass& pass, const Bricks& bricks, const Boxes& bo
       if (rank < counts.part[k]) break;
       rank -= counts.part[k], place += 32, bits = members.part[k + 1];
     }
-    brick.store_key(output, keys[place + nth_bit(bits, rank)]);
+#pragma unroll
+    for (int k = PER_THREAD - 1; k > 0; --k) results[k] = results[k - 1];
+    results[0] = keys[place + nth_bit(bits, rank)];
   }
+  __syncthreads();
+#pragma unroll
+  for (const Key result : results)
+    if (output >= BLOCK) keys[output -= BLOCK] = result;
+  brick.store_keys(keys);
 }
 
 KERNEL(BLOCK, 4) by_sets_4(Pass pass, Bricks bricks, Boxes boxes, u64 first_block) {

@@ -22,10 +22,12 @@ pub(crate) struct Growth {
     pub overheads: [f32; AXES],
     /// An axis grows by its length over this, and by at least 1.
     pub divisor: usize,
+    pub most_rows: usize,
 }
 
 /// For kernels that are short enough to notice their loads: long rows, and whole warps in them.
-pub(crate) const DOUBLING: Growth = Growth { overheads: [32.0, 8.0, 1.0, 0.25, 0.125], divisor: 1 };
+pub(crate) const DOUBLING: Growth =
+    Growth { overheads: [32.0, 8.0, 1.0, 0.25, 0.125], divisor: 1, most_rows: BLOCK };
 
 impl Shape {
     /// A large one that `fits`, if the one with these lengths does. When doubling, its lengths are
@@ -38,7 +40,7 @@ impl Shape {
     ) -> Option<Self> {
         let shape_of = |lengths: [usize; AXES]| {
             let sides = array::from_fn(|axis| lengths[axis] + window.sizes[axis] as usize - 1);
-            Some(Self { lengths, sides }).filter(|it| it.rows() <= BLOCK && fits(it))
+            Some(Self { lengths, sides }).filter(|it| it.rows() <= growth.most_rows && fits(it))
         };
         let whole = window.target.lengths();
         let mut limits: [_; AXES] =
@@ -83,20 +85,28 @@ impl Shape {
         across * self.sides[CHANNELS] + (down + deep * self.sides[DOWN]) * self.columns()
     }
 
+    /// The bricks of this window along each axis.
+    pub fn counts(&self, window: &Window) -> [usize; AXES] {
+        let whole = window.target.lengths();
+        array::from_fn(|axis| whole[axis].div_ceil(self.lengths[axis]))
+    }
+
     /// The bricks of this window with rows that many cells apart, and their count.
     pub fn bricks(&self, window: &Window, pitch: usize) -> (Bricks, usize) {
-        let whole = window.target.lengths();
-        let counts: [_; AXES] = array::from_fn(|axis| whole[axis].div_ceil(self.lengths[axis]));
+        let counts = self.counts(window);
+        let output_columns = self.lengths[CHANNELS] * self.lengths[ACROSS];
         let bricks = Bricks {
             counts: counts.map(|count| count as u64),
             lengths: self.lengths.map(Divisor::new),
             sides: self.sides.map(Divisor::new),
             columns: Divisor::new(self.columns()),
-            output_columns: Divisor::new(self.lengths[CHANNELS] * self.lengths[ACROSS]),
+            output_columns: Divisor::new(output_columns),
             pitch: pitch as u32,
+            outputs: self.outputs() as u32,
             rows: self.rows() as u32,
             rows_together: (BLOCK / self.columns()).max(1) as u32,
-            outputs: self.outputs() as u32,
+            output_rows: (self.outputs() / output_columns) as u32,
+            output_rows_together: (BLOCK / output_columns).max(1) as u32,
         };
         (bricks, counts.iter().product())
     }
@@ -112,15 +122,18 @@ pub(crate) struct Bricks {
     columns: Divisor,
     output_columns: Divisor,
     pitch: u32,
+    outputs: u32,
     rows: u32,
     rows_together: u32,
-    outputs: u32,
+    output_rows: u32,
+    output_rows_together: u32,
 }
 
 crate::driver::mirrored! {
     "ops/image/brick.cuh" {
         Bricks {
-            counts, lengths, sides, columns, output_columns, pitch, rows, rows_together, outputs,
+            counts, lengths, sides, columns, output_columns, pitch, outputs, rows, rows_together,
+            output_rows, output_rows_together,
         },
     }
 }

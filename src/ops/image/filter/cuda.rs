@@ -5,7 +5,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::line::{Line, Operation};
 use super::lines;
-use super::pass::{LARGEST_FUSED, Pass};
+use super::pass::Pass;
 use crate::driver::embedded::{FILTER_BYTES, FILTER_FRAMES, FILTER_TILES};
 use crate::driver::{BLOCK, Stream};
 use crate::ops::image::Window;
@@ -14,12 +14,15 @@ use crate::ops::image::cuda::{Blocks, reciprocal};
 use crate::ops::image::window::{ACROSS, AXES, CHANNELS, DOWN};
 use crate::{Float, Result, host};
 
+/// The largest window of a pass along two axes; `LARGEST_FUSED` in cuda/ops/image/filter/pass.cuh.
+const LARGEST_FUSED: usize = 129;
+
 /// The rows and columns of a thread in cuda/ops/image/filter/filter_bytes.cu.
 const BYTE_ROWS: usize = 8;
 const BYTE_COLUMNS: i64 = 16;
 
 /// The longest line, and the bytes of a brick, in cuda/ops/image/filter/filter_frames.cu.
-const LONGEST: usize = 128;
+const LONGEST: usize = 96;
 const FRAME_BYTES: usize = 18 * 1024;
 
 /// The rows and samples that a tile has at least. Rows of under half that go by whole frames.
@@ -83,7 +86,7 @@ fn reciprocal_rounded_up<Cell: Float>(value: Cell) -> Cell {
     }
 }
 
-/// Whether some kernel takes both of its lines, whose windows are short.
+/// Whether some kernel takes both of its lines.
 pub(super) fn takes_two_axes(pass: &Pass<'_>) -> bool {
     suits_tiles(pass) || whole_frames(pass).is_some()
 }
@@ -283,6 +286,7 @@ unsafe fn by_tiles<Cell: Float>(stream: &Stream, pass: &Pass<'_>) -> Result<()> 
 }
 
 crate::driver::mirrored! {
+    "ops/image/filter/pass.cuh" { LARGEST_FUSED }
     "ops/image/filter/filter_tiles.cu" {
         Tiles {
             channel_groups, across, down, channels, reciprocal, plane, span, writes_along_rows,

@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
-use super::pass::LARGEST_FUSED;
 use crate::compute::Rule;
 use crate::ops::image::spans::Span;
 use crate::{Border, Result, host};
 
 /// The most samples in a window along one axis. Each weight is worked out on the host.
 pub(super) const LARGEST: usize = 1 << 24;
+
+/// A window of up to this size is quick by any method, also with a weight for each sample.
+pub(super) const SHORT: usize = 65;
 
 /// A GPU goes through all of a mean's window while that is at most this many times its line.
 const MOST_COPIES: usize = 8;
@@ -105,7 +107,7 @@ impl Line {
     ) -> Result<Self> {
         let (cut, [length, outputs]) =
             (Self::cut(Operation::Mean, whole, border, lengths), lengths);
-        let is_short = 2 * length < LARGEST_FUSED;
+        let is_short = 2 * length < SHORT;
         if whole.size <= 2 * length + 1
             || (is_on_gpu && !is_short && whole.size <= MOST_COPIES * length)
         {

@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::cuda::{Numbers, cycles};
-use super::pass::LARGEST_FUSED;
+use super::line::SHORT;
 use crate::compute::Rule;
 use crate::driver::embedded::{FILTER_CHUNKS, FILTER_LINES};
 use crate::driver::{BLOCK, Stream};
@@ -43,7 +43,7 @@ pub(super) unsafe fn run<Cell: Float>(
     kernel @ (name, numbers): (&str, Numbers<Cell>),
     taps: &[Cell],
 ) -> Result<()> {
-    if taps.is_empty() && window.sizes[place] > LARGEST_FUSED as i64 {
+    if taps.is_empty() && window.sizes[place] > SHORT as i64 {
         // SAFETY: the caller's promise is the same.
         return unsafe { by_chunks(stream, window, place, kernel) };
     }

@@ -279,7 +279,7 @@ impl<T: Real, U: Real, D: Dimension> InBands<T, D, U> for Giving<'_, U> {
         let passes = spans.iter().filter(|(span, _)| span.size > 1).count();
         let conversions = types.iter().filter(|&&it| it != cell && cell.size() == 8).count();
         // A GPU keeps the totals of a long window's chunks.
-        let chunks = spans.iter().any(|(span, _)| span.size > pass::LARGEST_FUSED);
+        let chunks = spans.iter().any(|(span, _)| span.size > line::SHORT);
         let arrays = passes.saturating_sub(1).min(2) + conversions + usize::from(chunks);
         Ok(spans::needs(input, spans, arrays * cell.size()))
     }

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::line::{Line, Operation};
+use super::line::{Line, Operation, SHORT};
 use super::{cpu, cuda};
 use crate::device::Backend;
 use crate::dtype::DType;
@@ -11,9 +11,6 @@ use crate::ops::image::order::Order;
 use crate::ops::image::window::{Arrangement, Preference, Typed, in_types};
 use crate::ops::image::{Window, spans};
 use crate::{Border, Device, Result};
-
-/// The largest window of a pass along two axes; `LARGEST_FUSED` in cuda/ops/image/filter/pass.cuh.
-pub(super) const LARGEST_FUSED: usize = 65;
 
 /// One pass over memory.
 #[derive(Clone, Copy)]
@@ -111,7 +108,7 @@ impl Job<'_> {
         next: &Line,
     ) -> Result<Scratch> {
         // A GPU reads many weights' samples fastest where neighbouring threads take neighbouring lines.
-        if matches!(self.device.backend(), Backend::Cuda(_)) && next.weights.len() > LARGEST_FUSED {
+        if matches!(self.device.backend(), Backend::Cuda(_)) && next.weights.len() > SHORT {
             order.sort_by_key(|&axis| axis != next.span.axis);
         }
         let lengths = Axes::from_iter(order.iter().map(|&axis| shape[axis]));
@@ -128,9 +125,10 @@ impl Job<'_> {
     /// As for [`run`](Self::run), with arrays that differ in shape only along these lines.
     unsafe fn pass(&self, arrays: [Typed<'_>; 2], lines: &[Line]) -> Option<Result<()>> {
         let Line { operation, border, .. } = lines[0];
+        let is_on_gpu = matches!(self.device.backend(), Backend::Cuda(_));
         let joins = |line: &Line| {
             (line.operation, line.border) == (operation, border)
-                && line.span.size <= LARGEST_FUSED
+                && (is_on_gpu || line.span.size <= SHORT)
                 && line.repeats.is_empty()
         };
         let is_pair = lines.len() == 2 && !self.is_ordered && lines.iter().all(joins);
@@ -154,7 +152,6 @@ impl Job<'_> {
             |place| lines.iter().zip(arrangement.places).find(|it| it.1 == place).map(|it| it.0);
         let pass =
             Pass { window: arrangement.window, operation, across: line_at(0), down: line_at(1) };
-        let is_on_gpu = matches!(self.device.backend(), Backend::Cuda(_));
         if is_pair && (line_at(2).is_some() || (is_on_gpu && !cuda::takes_two_axes(&pass))) {
             return None;
         }
@@ -198,8 +195,4 @@ fn memory_order(layout: &Layout) -> Axes<usize> {
         (layout.shape[axis] > 1, Reverse(layout.strides[axis].unsigned_abs()))
     });
     order
-}
-
-crate::driver::mirrored! {
-    "ops/image/filter/pass.cuh" { LARGEST_FUSED }
 }

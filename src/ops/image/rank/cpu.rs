@@ -176,7 +176,7 @@ unsafe fn by_sliding<K: Key>(window: &Window, footprint: Footprint<'_>, rank: us
             let step = pitches.steps[axis];
             let ends = stretches
                 .iter()
-                .map(|it| [0, it.length as usize].map(|at| pitches.offset(it.place(axis, at))));
+                .map(|it| [0, it.length].map(|at| pitches.offset(it.place(axis, at))));
             let ends = host::collected(stretches.len(), ends)?;
             let (mut lines, interleaved) = (brick.lengths(), if axis == 0 { channels } else { 1 });
             let length = std::mem::replace(&mut lines[axis], interleaved) / interleaved;

@@ -3,14 +3,14 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::footprint::{Footprint, Stretch};
-use crate::Result;
-use crate::driver::embedded::{MEDIAN, RANK_COUNTING, RANK_NETWORKS, RANK_SETS};
+use crate::driver::embedded::{MEDIAN, RANK_BANDS, RANK_NETWORKS, RANK_SETS};
 use crate::driver::{BLOCK, Stream};
 use crate::layout::Divisor;
 use crate::ops::image::Window;
 use crate::ops::image::brick::cuda::{DOUBLING, Growth, Shape};
 use crate::ops::image::cuda::{Blocks, Tiling};
 use crate::ops::image::window::{ACROSS, AXES, CHANNELS, DEEP, DOWN};
+use crate::{Result, host};
 
 /// Target rows of a block; `ROWS` in cuda/ops/image/rank/median.cu.
 const ROWS: usize = 24;
@@ -31,8 +31,13 @@ const NETWORKS: [(usize, usize, &str); 5] = [
     (64, 620, "large"),
 ];
 
+/// `MOST_SORTED` in cuda/ops/image/rank/sort.cuh.
+const MOST_SORTED: usize = 2048;
+
+/// A brick of sets costs about as much as this many samples do in the windows of bands.
+const SAMPLES_PER_BRICK: usize = 25_000;
+
 /// These are also in cuda/ops/image/rank/rank_sets.cu.
-const MOST_CELLS: usize = 2048;
 const SET_WORDS: usize = 6880;
 const MOST_BOXES: usize = 256;
 
@@ -61,6 +66,18 @@ struct Boxes {
     ends: [[[u16; 2]; 3]; MOST_BOXES],
 }
 
+/// `Tiles` in cuda/ops/image/rank/rank_bands.cu.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Tiles {
+    counts: [u64; AXES],
+    lengths: [Divisor; 3],
+    sides: [Divisor; 3],
+    mask: u64,
+    cells: u32,
+    rank: u32,
+}
+
 /// # Safety
 /// As for [`super::cpu::run`], on this queue.
 pub(super) unsafe fn run(
@@ -74,7 +91,7 @@ pub(super) unsafe fn run(
     unsafe {
         let launched =
             call.square_median().or_else(|| call.by_networks()).or_else(|| call.by_sets());
-        launched.unwrap_or_else(|| call.by_counting())
+        launched.unwrap_or_else(|| call.by_bands())
     }
 }
 
@@ -120,8 +137,7 @@ impl Call<'_, '_> {
             let sizes = (2..=LARGEST_GROUP.min(lengths[ACROSS + axis]))
                 .filter(move |size| axis > 0 || size % 4 > 0);
             sizes.map(move |size| {
-                let common =
-                    stretches.iter().map(|it| (it.length as usize).saturating_sub(size - 1)).sum();
+                let common = stretches.iter().map(|it| it.length.saturating_sub(size - 1)).sum();
                 Grouping { axis, size, common }
             })
         });
@@ -172,7 +188,7 @@ impl Call<'_, '_> {
             let (mut shared, mut own) =
                 (groups.common[..common].iter_mut(), groups.own[number].iter_mut());
             for stretch in &stretches[axis] {
-                let length = stretch.length as usize;
+                let length = stretch.length;
                 for at in number..number + length {
                     let slot = if (size - 1..length).contains(&at) { shared.next() } else { None };
                     *slot.or_else(|| own.next())? = shape.offset(stretch.place(axis, at)) as u16;
@@ -200,11 +216,17 @@ impl Call<'_, '_> {
         };
         let fits = |it: &Shape| {
             it.lengths[CHANNELS] == 1
-                && it.cells() <= MOST_CELLS
+                && it.cells() <= MOST_SORTED
                 && first_sets(it)[3] * pitch(it) <= SET_WORDS
         };
-        let growth = Growth { overheads: [0.0, 1.0, 0.5, 0.1, 0.05], divisor: 16 };
+        let growth = Growth { overheads: [0.0, 1.0, 0.5, 0.1, 0.05], divisor: 16, ..DOUBLING };
         let shape = Shape::grown(window, [1; AXES], &growth, &fits)?;
+        // However few its outputs, a brick costs about as much as a full one. An output of bands costs
+        // its window, and about 100 samples more.
+        let outputs: usize = window.target.lengths().iter().product();
+        if shape.outputs() < outputs.min(SAMPLES_PER_BRICK / (footprint.count + 100)) {
+            return None;
+        }
         let cover = footprint.boxes(MOST_BOXES)?;
         let mut boxes = Boxes {
             count: cover.len() as u32,
@@ -224,19 +246,29 @@ impl Call<'_, '_> {
         Some(unsafe { blocks.launch(stream, &RANK_SETS, &name, &[&pass, &bricks, &boxes]) })
     }
 
-    unsafe fn by_counting(&self) -> Result<()> {
+    unsafe fn by_bands(&self) -> Result<()> {
         let Self { stream, window, footprint, rank } = *self;
-        let stretches = footprint.stretches(0)?;
-        let on_card = stream.lease(size_of_val(&stretches[..]))?;
-        let outputs: usize = window.target.lengths().iter().product();
-        let cycles = footprint.count * 8 * window.source_bytes as usize * 32;
-        let (pass, list) = (window.in_bytes(), on_card.address());
-        let (count, rank) = (stretches.len() as u32, rank as u32);
-        // SAFETY: the caller vouches for the window, and the lease is as long as the stretches.
+        let fits =
+            |it: &Shape| it.lengths[CHANNELS] * it.lengths[AXES - 1] == 1 && it.outputs() <= BLOCK;
+        let growth = Growth { most_rows: usize::MAX, ..DOUBLING };
+        let shape = Shape::grown(window, [1; AXES], &growth, &fits).expect("one output fits");
+        let mut mask = host::zeroed_vec::<u8>(shape.cells())?;
+        footprint.places().for_each(|place| mask[shape.offset(place)] = 1);
+        let (on_card, counts) = (stream.lease(mask.len())?, shape.counts(window));
+        let tiles = Tiles {
+            counts: counts.map(|count| count as u64),
+            lengths: [ACROSS, DOWN, DEEP].map(|axis| Divisor::new(shape.lengths[axis])),
+            sides: [ACROSS, DOWN, DEEP].map(|axis| Divisor::new(shape.sides[axis])),
+            mask: on_card.address(),
+            cells: mask.len() as u32,
+            rank: rank as u32,
+        };
+        let blocks = Blocks::new(counts.iter().product(), 40_000 + 100 * mask.len());
+        let (name, pass) = (format!("by_bands_{}", self.key_bytes()), window.in_bytes());
+        // SAFETY: the caller vouches for the window, and the lease is as long as the mask.
         unsafe {
-            stream.write(list, bytemuck::cast_slice(&stretches))?;
-            let blocks = Blocks::new(outputs.div_ceil(BLOCK), cycles);
-            blocks.launch(stream, &RANK_COUNTING, "by_counting", &[&pass, &list, &count, &rank])
+            stream.write(tiles.mask, &mask)?;
+            blocks.launch(stream, &RANK_BANDS, &name, &[&pass, &tiles])
         }
     }
 }
@@ -248,6 +280,7 @@ crate::driver::mirrored! {
         MOST_COMMON, MOST_OWN, LARGEST_GROUP, NETWORK_BYTES,
     }
     "ops/image/rank/rank_sets.cu" {
-        Boxes { count, rank, pitch, first_sets, ends }, MOST_CELLS, SET_WORDS, MOST_BOXES,
+        Boxes { count, rank, pitch, first_sets, ends }, SET_WORDS, MOST_BOXES,
     }
+    "ops/image/rank/rank_bands.cu" { Tiles { counts, lengths, sides, mask, cells, rank }, MOST_SORTED }
 }

@@ -1,6 +1,5 @@
 //! A footprint in the forms that the back ends take.
 
-use bytemuck::{Pod, Zeroable};
 use ndarray::{ArrayView3, Axis, s};
 
 use crate::ops::image::terms::{Fold, Term};
@@ -19,18 +18,16 @@ pub(super) struct Footprint<'a> {
     pub count: usize,
 }
 
-/// Neighbouring samples along one axis; `Stretch` in cuda/ops/image/rank/rank_counting.cu.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
+/// Neighbouring samples along one axis.
 pub(super) struct Stretch {
-    start: [u32; 3],
-    pub length: u32,
+    start: [usize; 3],
+    pub length: usize,
 }
 
 impl Stretch {
     /// The place that is this far along it.
     pub fn place(&self, axis: usize, distance: usize) -> [usize; 3] {
-        let mut place = self.start.map(|at| at as usize);
+        let mut place = self.start;
         place[axis] += distance;
         place
     }
@@ -62,8 +59,8 @@ impl Footprint<'_> {
         };
         let starts = || self.places().filter(|&place| !is_set(place, -1));
         let stretch = |start: [usize; 3]| {
-            let length = (0..).take_while(|&distance| is_set(start, distance)).count() as u32;
-            Stretch { start: start.map(|at| at as u32), length }
+            let length = (0..).take_while(|&distance| is_set(start, distance)).count();
+            Stretch { start, length }
         };
         host::collected(starts().count(), starts().map(stretch))
     }
@@ -74,8 +71,7 @@ impl Footprint<'_> {
         let stretches = self.stretches(axis)?;
         let terms = |highest: u32| {
             stretches.iter().flat_map(move |stretch| {
-                let (length, level) =
-                    (stretch.length as usize, stretch.length.ilog2().min(highest));
+                let (length, level) = (stretch.length, stretch.length.ilog2().min(highest));
                 let starts =
                     (0..length).step_by(1 << level).map(move |at| at.min(length - (1 << level)));
                 starts.map(move |at| Term {
@@ -123,8 +119,4 @@ impl Footprint<'_> {
         }
         Some(boxes)
     }
-}
-
-crate::driver::mirrored! {
-    "ops/image/rank/rank_counting.cu" { Stretch { start, length } }
 }
