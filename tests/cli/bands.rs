@@ -108,10 +108,10 @@ fn a_picture_too_large_for_memory_is_refused_before_the_work() {
 #[cfg(target_os = "linux")]
 #[test]
 fn an_image_larger_than_the_memory_at_hand_streams_by_itself() {
-    let sandbox = Sandbox::with("plain.npy", &npy("|u1", "(16384, 16384)", &[]));
-    sandbox.write("swapped.npy", &npy(">f4", "(8192, 8192)", &[]));
-    let setup = "truncate -s +256M *.npy; ulimit -d 200000; export RAYON_NUM_THREADS=2";
-    for input in ["plain.npy", "swapped.npy", "--random 16384x16384"] {
+    let sandbox = Sandbox::with("plain.npy", &npy("|u1", "(8192, 12288)", &[]));
+    sandbox.write("swapped.npy", &npy(">f4", "(4096, 6144)", &[]));
+    let setup = "truncate -s +96M *.npy; ulimit -d 98000; export RAYON_NUM_THREADS=2";
+    for input in ["plain.npy", "swapped.npy", "--random 12288x8192"] {
         let run = crate::support::Run::of(
             &mut sandbox.command_after(setup, &format!("gradients {input} --json")),
         );

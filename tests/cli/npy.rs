@@ -100,9 +100,9 @@ fn arrays_that_are_no_image_are_refused_with_the_cause() {
 fn a_plain_array_is_not_copied_on_its_way_to_the_device() {
     use crate::support::Run;
 
-    // 256 MiB of zeros: the limit has room for the device's copy, but not for a second one.
-    let sandbox = Sandbox::with("big.npy", &npy("|u1", "(16384, 16384)", &[]));
-    let setup = "truncate -s +256M big.npy; ulimit -d 400000; export RAYON_NUM_THREADS=2";
+    // 64 MiB of zeros: the limit has room for the device's copy, but not for a second one.
+    let sandbox = Sandbox::with("big.npy", &npy("|u1", "(8192, 8192)", &[]));
+    let setup = "truncate -s +64M big.npy; ulimit -d 120000; export RAYON_NUM_THREADS=2";
     let run = Run::of(&mut sandbox.command_after(setup, "gradients big.npy --json"));
     assert_eq!(run.status, Some(0), "{}", run.stderr);
     assert_eq!(run.reports()[0]["bands"], 1);
