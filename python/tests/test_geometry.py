@@ -86,3 +86,11 @@ def test_an_output_may_have_another_byte_order() -> None:
 def test_a_wrong_count_of_angles_names_both() -> None:
     with pytest.raises(ValueError, match="2 angles for 3 frames"):
         ni.rotate(noise((3, 4, 4)), [1, 2], (1, 2), reshape=False, order=1)
+
+
+def test_each_frames_matrix_must_be_affine() -> None:
+    stack = noise((2, 4, 4))
+    ours = ni.affine_transform(stack, np.stack([MATRIX] * 2), axes=(1, 2))
+    assert_close(ours[1], ndimage.affine_transform(stack[1], MATRIX), "float32")
+    with pytest.raises(ValueError, match="not affine"):
+        ni.affine_transform(stack, np.ones((2, 3, 3)), axes=(1, 2))

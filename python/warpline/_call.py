@@ -172,9 +172,7 @@ def fetched(parameter: object) -> NDArray[Any]:
     parameter = exportable(parameter)
     if isinstance(parameter, np.ndarray) and parameter.dtype.kind in "biufc":
         return parameter
-    source = library_of(parameter).borrow(parameter)
-    values = np.empty(source.shape, source.dtype)
-    _native.copy(source, library_of(values).borrow(values))
+    values: NDArray[Any] = library_of(parameter).fetch(parameter)
     return values
 
 

@@ -50,6 +50,13 @@ class Library:
     def begin_writing(self, out: Any) -> None:
         """Tells the library that the caller's array is about to change, which it may refuse."""
 
+    def fetch(self, array: Any) -> Any:
+        """A NumPy array of its values."""
+        source = self.borrow(array)
+        values = np.empty(source.shape, source.dtype)
+        _native.copy(source, library_of(values).borrow(values))
+        return values
+
 
 class Jax(Library):
     # It refuses to donate a buffer that is still lent.
@@ -99,6 +106,10 @@ class CuPy(Ordered):
     def empty(self, like: Any, shape: tuple[int, ...], dtype: str) -> Any:
         with like.device:
             return sys.modules["cupy"].empty(shape, dtype)
+
+    def fetch(self, array: Any) -> Any:
+        # Ours must first order two streams, which takes longer than the copy of a matrix.
+        return array.get()
 
 
 class Torch(Ordered):

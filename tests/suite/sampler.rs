@@ -16,6 +16,8 @@ use crate::support::*;
 cases![
     any_axes_agree_with_the_definition,
     a_frame_equals_itself_alone,
+    every_path_breaks_ties_alike,
+    volumes_agree_on_every_path,
     coefficients_can_be_found_beforehand,
     zooms_and_shifts_are_scipys,
     zooms_and_shifts_agree_with_remaps,
@@ -270,6 +272,39 @@ fn a_frame_equals_itself_alone(device: &Device) -> Result<()> {
         }
         Ok(())
     })
+}
+
+/// A turn by 45° puts whole diagonals of places exactly between two pixels.
+fn every_path_breaks_ties_alike(device: &Device) -> Result<()> {
+    let image = device.upload(&photo::<u8>((40, 40, 6), 1))?;
+    let turns = [45.0, 30.0].map(|it| Rotate::new(it).interpolation(Interpolation::Nearest));
+    for (index, rotate) in turns.into_iter().chain([Rotate::new(45.0)]).enumerate() {
+        let alone = rotate.run(&image.slice(s![.., .., 4])?)?.to_host()?;
+        let as_frames =
+            rotate.clone().axes([Axis(1), Axis(2)]).run(&image.view().permuted_axes([2, 0, 1])?)?;
+        assert_eq!(as_frames.to_host()?.slice(s![4, .., ..]), alone);
+        if index < 2 {
+            assert_eq!(rotate.run(&image)?.to_host()?.slice(s![.., .., 4]), alone);
+        }
+    }
+    Ok(())
+}
+
+/// A GPU has kernels of their own for linear blends by `f32` maps or a matrix, with these borders.
+fn volumes_agree_on_every_path(device: &Device) -> Result<()> {
+    let volume = device.upload(&uniform::<i16, _>((2, 5, 6, 7, 2), (-3e4, 3e4), 1))?;
+    let (exact, axes) = (volume.cast::<f64>()?, [1, 2, 3].map(Axis));
+    let mut maps = uniform::<f32, _>((3, 3, 35, 9), (-1.0, 6.0), 2);
+    maps.slice_mut(s![1, 0, 0, ..4]).assign(&array![f32::NAN, f32::INFINITY, 3e38, 5.0]);
+    let (maps, matrices) = (device.upload(&maps)?, uniform((2, 3, 4), (-0.2, 0.7), 3));
+    for border in [Border::Nearest, Border::Constant(-7.0)] {
+        let remap = Remap::new().axes(axes).border(border).within_edges(true);
+        let want = remap.run_at(&exact, &maps)?.to_host()?;
+        assert_samples(&remap.run_at(&volume, &maps)?.to_host()?, &want, 0.02);
+        let warp = Warp::each(&matrices).axes(axes).border(border).within_edges(true);
+        assert_samples(&warp.run(&volume)?.to_host()?, &warp.run(&exact)?.to_host()?, 0.02);
+    }
+    Ok(())
 }
 
 fn coefficients_can_be_found_beforehand(device: &Device) -> Result<()> {

@@ -25,19 +25,23 @@ struct Sampling {
     interpolation: Interpolation,
     border: Border,
     by_alpha: bool,
+    /// Only with a constant border.
+    is_within_edges: bool,
 }
 
 const PLAIN: Sampling = Sampling {
     interpolation: Interpolation::Bilinear,
     border: Border::Constant(0.0),
     by_alpha: false,
+    is_within_edges: false,
 };
 
 fn samplings() -> impl Strategy<Value = Sampling> {
     let interpolation =
         prop_oneof![3 => Just(Interpolation::Bilinear), 1 => Just(Interpolation::Nearest)];
-    (interpolation, extending_borders(), prop::bool::weighted(0.3))
-        .prop_map(|(interpolation, border, by_alpha)| Sampling { interpolation, border, by_alpha })
+    (interpolation, extending_borders(), prop::bool::weighted(0.3)).prop_map(
+        |(interpolation, border, by_alpha)| Sampling { interpolation, border, by_alpha, ..PLAIN },
+    )
 }
 
 impl Sampling {
@@ -56,6 +60,10 @@ impl Sampling {
             let at = inside(border, y as isize, height).zip(inside(border, x as isize, width));
             at.map_or(constant_of(border), |(y, x)| image[[y, x, channel]].to_f64())
         };
+        let is_within = |place: f64, side: usize| (0.0..=side as f64 - 1.0).contains(&place);
+        if self.is_within_edges && !(is_within(row, height) && is_within(column, width)) {
+            return constant_of(border);
+        }
         if self.interpolation == Interpolation::Nearest {
             return sample((row + 0.5).floor(), (column + 0.5).floor(), channel);
         }
@@ -102,7 +110,10 @@ fn check_warp<T: Sample + Number>(
 ) -> Result<()> {
     let sampling = sampling.for_channels(image.dim().2);
     let warp = Warp::perspective(matrix).size(size).interpolation(sampling.interpolation);
-    let warp = warp.border(sampling.border).weight_by_alpha(sampling.by_alpha);
+    let warp = warp
+        .border(sampling.border)
+        .within_edges(sampling.is_within_edges)
+        .weight_by_alpha(sampling.by_alpha);
     let got = placed_result(device, image, size, at, |a, b| warp.run_into(a, b))?;
     sampling.assert_made(image, &got, |y, x| {
         let [row, column, scale] = matrix.map(|[a, b, c]| a * y as f64 + b * x as f64 + c);
@@ -174,8 +185,17 @@ fn smooth_maps_over_several_tiles(device: &Device) -> Result<()> {
     let matrix = [[0.613, 0.207, -20.1003], [-0.211, 0.709, 9.3003], [0.0, 0.0, 1.0]];
     let nearest = Sampling { interpolation: Interpolation::Nearest, ..PLAIN };
     let by_alpha = Sampling { by_alpha: true, border: Border::Constant(77.0), ..PLAIN };
-    for (channels, sampling) in [(1, PLAIN), (1, nearest), (2, by_alpha), (3, PLAIN), (4, by_alpha)]
-    {
+    let clamped = Sampling { border: Border::Nearest, ..PLAIN };
+    let bounded = Sampling { is_within_edges: true, ..by_alpha };
+    for (channels, sampling) in [
+        (1, PLAIN),
+        (1, clamped),
+        (1, bounded),
+        (1, nearest),
+        (2, by_alpha),
+        (3, PLAIN),
+        (4, by_alpha),
+    ] {
         let (shape, warp, at) =
             ((70, 60, channels), (matrix, (150, 70), sampling), [Placement::Plain; 2]);
         check_warp(device, &picture::<u8>(shape, 1), warp, at)?;

@@ -3,11 +3,17 @@
 #include "compute/border.cuh"
 #include "pack.cuh"
 
-// As `split_index`, for axes that are often of length one, or the last.
-DEVICE u64 next_index(u64& index, u64 length) {
+// As `split_index`, for axes that are often of length one, or the last. An `Index` holds the length.
+template <class Index>
+DEVICE Index next_index(Index& index, u64 length) {
   if (length == 1) return 0;
-  if (index >= length) return split_index(index, length);
-  const u64 all = index;
+  const Index all = index;
+  if (all >= Index(length)) {
+    u64 wide = sizeof(Index) == 4 ? u32(all) : all;
+    const Index rest = split_index(wide, sizeof(Index) == 4 ? u32(length) : length);
+    index = wide;
+    return rest;
+  }
   index = 0;
   return all;
 }

@@ -86,11 +86,13 @@ def affine_transform(
     if named is not None and np.ndim(matrix) == 3:
         if np.any(on_host(offset)):
             raise ValueError(f"offset is {offset}, but each frame's matrix holds its own")
+        if np.shape(matrix)[1] > len(named):
+            matrix = _without_last_row(on_host(matrix))
         each = _for_each_frame(call, "matrix", matrix, 3)
         return sampler.run(shape, _native.warp_each, each, own)
-    values = _affine_matrix(matrix, offset, ndim if named is None else len(named), len(own))
-    own = (1,) * (len(values) - len(own)) + own
-    return sampler.run(shape, _native.affine, values.ravel().tolist(), own)
+    count = ndim if named is None else len(named)
+    values = _affine_matrix(matrix, offset, count, len(own))
+    return sampler.run(shape, _native.affine, values, (1,) * (count - len(own)) + own)
 
 
 def shift(
@@ -245,7 +247,7 @@ class _Sampler:
                     *places,
                 )
 
-        arrays = (it for it in places if isinstance(it, Array))
+        arrays = places[:1] if isinstance(places[0], Array) else ()
         blends, shape = self.order > 0, tuple(shape)
         return transformed(
             self._call, self._output, work, *arrays, shape=shape, cval=self._cval, blends=blends
@@ -268,16 +270,22 @@ def _for_each_frame(call: Call, name: str, values: Any, ndim: int) -> Array:
     return each
 
 
-def _affine_matrix(matrix: Any, offset: Any, rows: int, columns: int) -> NDArray[np.float64]:
-    """Any of SciPy's forms, as n × (n + 1). One with a column of offsets overrides `offset`.
+def _without_last_row(matrices: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Of one homogeneous matrix, or of each of a stack."""
+    rows = matrices[..., -1, :]
+    if rows[..., :-1].any() or (rows[..., -1] != 1).any():
+        raise ValueError(f"the matrix's last row is {rows}, so it is not affine")
+    return matrices[..., :-1, :]
+
+
+def _affine_matrix(matrix: Any, offset: Any, rows: int, columns: int) -> list[float]:
+    """Any of SciPy's forms, as a row-major n × (n + 1). A column of offsets overrides `offset`.
 
     The input has `rows` axes and the output `columns`. That with fewer gains some of one element.
     """
     given = on_host(matrix)
     if given.shape == (rows + 1, rows + 1):
-        if given[rows].tolist() != [0] * rows + [1]:
-            raise ValueError(f"the matrix's last row is {given[rows]}, so it is not affine")
-        given = given[:rows]
+        given = _without_last_row(given)
     if given.shape == (rows, rows + 1):
         given, offset = given[:, :rows], given[:, rows]
     elif given.shape == (rows,):
@@ -285,7 +293,7 @@ def _affine_matrix(matrix: Any, offset: Any, rows: int, columns: int) -> NDArray
     if given.shape != (rows, columns):
         raise ArgumentError(f"the affine matrix has shape {given.shape}, not {(rows, columns)}")
     count = max(rows, columns)
-    values = np.zeros((count, count + 1))
-    values[-rows:, -1 - columns : -1] = given
-    values[-rows:, -1] = per_axis("offset", offset, rows)
+    values, gained = [0.0] * ((count - rows) * (count + 1)), [0.0] * (count - columns)
+    for row, constant in zip(given.tolist(), per_axis("offset", offset, rows)):
+        values += [*gained, *row, constant]
     return values

@@ -7,9 +7,9 @@
 // src/ops/image/resize/cuda.rs.
 constexpr int SOURCE_ROWS = 32, TARGET_ROWS = 64;
 
-// `ShortTiles` in the same file.
+// `ShortTiles` in the same file. Several narrow frames go `together`, side by side in a block.
 struct Tiles {
-  u64 across, down, height;
+  u64 across, down, height, together, frames;
 };
 
 // Samples without weight are left out, since even so they would let a NaN in.
@@ -36,11 +36,21 @@ DEVICE void resize(const Job<T>& job, Tiles tiles, u64 block) {
   __shared__ f32 cells[SOURCE_ROWS][BLOCK];
   __shared__ Pack<f32, TAPS> row_weights[TARGET_ROWS];
   __shared__ u32 row_starts[TARGET_ROWS];
-  u64 x = next_index(block, tiles.across) * BLOCK + threadIdx.x;
+  u64 x = split_index(block, tiles.across) * BLOCK + threadIdx.x;
   const u32 channel = next_index(x, job.target.channels);
+  const T* source = job.source.start;
+  T* target = job.target.start;
+  if (tiles.frames > 1) {
+    u64 frame = block;
+    block = split_index(frame, tiles.down), frame *= tiles.together;
+    const u32 later = tiles.together > 1 ? u32(x) / u32(job.target.width) : 0;
+    if (later < tiles.together && frame + later < tiles.frames) frame += later, x -= later * u32(job.target.width);
+    source += job.source.frame_offset(frame), target += job.target.frame_offset(frame);
+  }
   const bool has_column = x < job.target.width;
   x = min(x, u64(job.target.width - 1));
-  const i64 top = next_index(block, tiles.down) * tiles.height, first = job.down.starts[top], start = job.across.starts[x];
+  const i64 top = block * tiles.height, first = job.down.starts[top], start = job.across.starts[x];
+  T* to = target + x * job.target.column_stride + channel * job.target.channel_stride + top * job.target.row_stride;
   const int height = min(i64(tiles.height), job.target.height - top);
   const int source_rows = min(job.down.starts[top + height - 1] + job.down.taps, job.source.height) - first;
   const Pack<f32, TAPS> weights = weights_of<TAPS>(job.across, x);
@@ -49,7 +59,7 @@ DEVICE void resize(const Job<T>& job, Tiles tiles, u64 block) {
     row_starts[threadIdx.x] = (job.down.starts[top + threadIdx.x] - first) * BLOCK;
   }
 
-  const T* const corner = job.source.frame(block).column(0, channel) + first * job.source.row_stride;
+  const T* const corner = source + channel * job.source.channel_stride + first * job.source.row_stride;
   const T* from[TAPS];
 #pragma unroll
   for (int k = 0; k < TAPS; ++k) from[k] = corner + min(start + k, job.source.width - 1) * job.source.column_stride;
@@ -70,7 +80,6 @@ DEVICE void resize(const Job<T>& job, Tiles tiles, u64 block) {
   __syncthreads();
 
   if (!has_column) return;
-  T* to = job.target.frame(block).column(x, channel) + top * job.target.row_stride;
 #pragma unroll 4
   for (int row = 0; row < height; ++row, to += job.target.row_stride) {
     const f32* column = &cells[0][threadIdx.x] + row_starts[row];

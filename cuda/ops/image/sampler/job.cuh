@@ -13,6 +13,8 @@ struct Matrix {
   f64 at[3][4];
 };
 
+DEVICE f32 between(f32 a, f32 b, f32 fraction) { return fma(fraction, b, (1 - fraction) * a); }
+
 // The same operations as `sin_cos` in that file, so that an angle gives the same bits on either side.
 DEVICE void sin_cos(f64 degrees, f64& sin, f64& cos) {
   degrees = fmod(degrees, 360.0);

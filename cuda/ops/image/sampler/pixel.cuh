@@ -67,8 +67,6 @@ struct Pixel {
   }
 };
 
-DEVICE f32 between(f32 a, f32 b, f32 fraction) { return fma(fraction, b, (1 - fraction) * a); }
-
 // Floats are blended along one axis at a time. Four weights would not add up to 1 once they were
 // rounded, so ones would not give 1, and the greatest numbers would overflow.
 template <int CHANNELS>

@@ -1,14 +1,7 @@
 // The sampler for one to three axes, every order and any channels. Bound by instructions, and for
-// splines by the L1 cache. A thread takes one sample of several rows. Threads are numbered straight
-// through the frames, so that small or thin ones leave no lane idle.
+// splines by the L1 cache.
+#include "ops/image/sampler/strips.cuh"
 #include "ops/image/sampler/taps.cuh"
-
-// `Strips` in src/ops/image/sampler/cuda.rs. Neighbouring threads take `span` samples of `phases` rows.
-// Each goes down by that many rows, `steps` times, which makes a band.
-struct Strips {
-  u64 span, spans, bands;
-  u32 phases, steps;
-};
 
 // The weighted sum over the axes from AXIS on, with `gain` as a factor on the constant.
 template <int AXIS, int AXES, int TAPS, class Value, class Index, class Read>
@@ -43,30 +36,19 @@ DEVICE void find_values(const Job<u8>& job, const Taps<TAPS, Value, Index> (&row
   else with_type<sizeof(Value)>(job.source_type, of_type);
 }
 
-// The kernel's axes are the last AXES of the matrix's three. An `Index` holds the number of every
-// thread, each side, and each offset within a frame of the source. The loads of N rows are in flight together.
+// The kernel's axes are the last AXES of the matrix's three. An `Index` also holds each offset within a
+// frame of the source. The loads of N rows are in flight together.
 template <int AXES, int TAPS, int N, class Value, class Index>
 DEVICE void sample(const Job<u8>& job, const Strips& strips, u64 block) {
   constexpr int FIRST = 3 - AXES;
   const Image<const u8>& source = job.source;
   const Image<u8>& target = job.target;
-  Index frame = block * BLOCK + threadIdx.x;
-  Index x = take<Index>(frame, strips.span), y = take<Index>(frame, strips.phases);
-  x += take<Index>(frame, strips.spans) * Index(strips.span);
-  y += take<Index>(frame, strips.bands) * (strips.phases * strips.steps);
-  const Index channel = take<Index>(x, target.channels);
-  if (x >= Index(target.width) || y >= Index(target.height) || frame >= Index(target.frame_count())) return;
-
-  // The depth of a volume is its inner axis of frames.
-  Index outer = frame;
-  const Index inner = take<Index>(outer, target.frames[1]);
-  const auto offset_in = [&](const auto& image) {
-    return outer * image.frame_strides[0] + inner * image.frame_strides[1] + y * image.row_stride + x * image.column_stride;
-  };
+  const Strip<Index> strip(target, strips, block);
+  if (strip.rows <= 0) return;
   const bool has_depth = sizeof(Index) == 4 ? AXES == 3 : job.axes == 3;
-  const i64 first = outer * source.frame_strides[0] + (has_depth ? 0 : inner * source.frame_strides[1]) + channel * source.channel_stride;
+  const i64 first = strip.outer * source.frame_strides[0] + (has_depth ? 0 : strip.inner * source.frame_strides[1]) + strip.channel * source.channel_stride;
   const u8* const from = source.start + first * job.source_bytes;
-  i64 to = offset_in(target) + channel * target.channel_stride;
+  i64 to = strip.offset_in(target) + strip.channel * target.channel_stride;
   const i64 lengths[3] = {source.frames[1], source.height, source.width};
   const i64 strides[3] = {source.frame_strides[1], source.row_stride, source.column_stride};
 
@@ -75,16 +57,11 @@ DEVICE void sample(const Job<u8>& job, const Strips& strips, u64 block) {
   f64 bases[3], slopes[3];
   if (has_maps) {
 #pragma unroll
-    for (int axis = FIRST; axis < 3; ++axis) bases[axis] = bit_cast<f64>(job.operands[axis].start + offset_in(job.operands[axis])), slopes[axis] = 1;
+    for (int axis = FIRST; axis < 3; ++axis) bases[axis] = bit_cast<f64>(job.operands[axis].start + strip.offset_in(job.operands[axis])), slopes[axis] = 1;
   } else {
-    const Matrix matrix = job.matrix_of(frame);
-    // Products are rounded on their own, so that a zoom breaks its ties as SciPy's does.
+    const Matrix matrix = job.matrix_of(strip.frame);
 #pragma unroll
-    for (int axis = 0; axis < 3; ++axis) {
-      const f64(&row)[4] = matrix.at[axis];
-      bases[axis] = row[3] + __dmul_rn(row[2], x + job.half), slopes[axis] = row[1];
-      if (has_depth) bases[axis] += __dmul_rn(row[0], inner + job.half);
-    }
+    for (int axis = 0; axis < 3; ++axis) bases[axis] = strip.base_of(matrix.at[axis], job.half, has_depth), slopes[axis] = matrix.at[axis][1];
   }
 
   const auto is_absent = [&](int axis) { return axis == 0 ? !has_depth : axis == 1 && !has_depth && job.axes == 1; };
@@ -97,9 +74,9 @@ DEVICE void sample(const Job<u8>& job, const Strips& strips, u64 block) {
   for (int k = 0; k < N * AXES; ++k) taps[k / AXES][k % AXES].hold();
 
   const int phases = strips.phases;
-  int rows = min(Index(target.height) - y, Index(strips.steps * phases));
+  int rows = strip.rows;
 #pragma unroll 1
-  for (f64 row = y + job.half; rows > 0; rows -= N * phases, row += N * phases, to += N * phases * target.row_stride, stale &= varying) {
+  for (f64 row = strip.y + job.half; rows > 0; rows -= N * phases, row += N * phases, to += N * phases * target.row_stride, stale &= varying) {
     f64 places[N][3];
     if (has_maps) {
 #pragma unroll
@@ -130,7 +107,7 @@ DEVICE void sample(const Job<u8>& job, const Strips& strips, u64 block) {
 
     Value values[N];
     if constexpr (TAPS > 1) {
-      if (N > 1 || !filled) find_values(job, taps, from, channel, values);
+      if (N > 1 || !filled) find_values(job, taps, from, strip.channel, values);
     }
     with_type<TAPS == 1 ? 8 : sizeof(Value)>(job.target_type, [&](auto zero) {
       using T = decltype(zero);

@@ -37,11 +37,24 @@ struct Coordinate {
     }
   }
 
+  DEVICE bool is_within(Whole last) const { return whole >= 0 && (whole < last || (whole == last && !needs_next())); }
+
+  DEVICE void clamp(Whole last) {
+    if (whole < 0 || whole >= last) whole = whole < 0 ? 0 : last, fraction = 0;
+  }
+
   DEVICE void round() { whole += fraction >= 0.5f, fraction = 0; }
 
   // Where the next row or column has no weight it is not read, since even so it would let a NaN in.
   DEVICE bool needs_next() const { return fraction > 0; }
 };
+
+// The nearest pixel is chosen before a fraction is rounded, as on every other path.
+template <class Whole, class T, class Float>
+DEVICE Coordinate<Whole> coordinate_of(const Job<T>& job, Float value) {
+  if (sizeof(Float) == 8 && job.order == 0) value = floor(value + Float(0.5));
+  return Coordinate<Whole>::of(value);
+}
 
 // The source rows and columns of N pixels, ROWS_APART from each other.
 template <class Whole, int N, class T>
@@ -60,21 +73,21 @@ DEVICE void locate(const Job<T>& job, i64 y, i64 x, Coordinate<Whole> (&at)[2][N
       for (int k = 0; k < N; ++k, from += ROWS_APART * map.row_stride) prefetch(from);
     }
 #pragma unroll
-    for (int k = 0; k < 2 * N; ++k) at[k / N][k % N] = Coordinate<Whole>::of(values[k / N][k % N]);
+    for (int k = 0; k < 2 * N; ++k) at[k / N][k % N] = coordinate_of<Whole>(job, values[k / N][k % N]);
   };
   if (job.mapping == Mapping::MAPS) return job.operand_type == DType::F32 ? look_up(f32()) : look_up(f64());
   f64 slopes[3], bases[3];
 #pragma unroll
   for (int axis = 0; axis < 3; ++axis) {
     const volatile f64* entries = frame().matrix.at[axis];
-    if (axis || job.mapping == Mapping::PERSPECTIVE) slopes[axis] = entries[1], bases[axis] = fma(entries[2], f64(x), entries[3]);
+    if (axis || job.mapping == Mapping::PERSPECTIVE) slopes[axis] = entries[1], bases[axis] = entries[3] + __dmul_rn(entries[2], x);
   }
 #pragma unroll
   for (int k = 0; k < N; ++k) {
-    const auto product = [&](int axis) { return fma(slopes[axis], f64(y) + k * ROWS_APART, bases[axis]); };
+    const auto product = [&](int axis) { return bases[axis] + __dmul_rn(slopes[axis], f64(y) + k * ROWS_APART); };
     f64 values[2] = {product(1), product(2)};
     if (job.mapping == Mapping::PERSPECTIVE) values[0] /= product(0), values[1] /= product(0);
-    at[0][k] = Coordinate<Whole>::of(values[0]), at[1][k] = Coordinate<Whole>::of(values[1]);
+    at[0][k] = coordinate_of<Whole>(job, values[0]), at[1][k] = coordinate_of<Whole>(job, values[1]);
   }
 }
 
@@ -92,6 +105,7 @@ DEVICE Pixel<T, CHANNELS> sample_anywhere(const Job<T>& job, i64 y, i64 x) {
   locate(job, y, x, at);
   Coordinate<i64> row = at[0][0], column = at[1][0];
   if (isnan(row.fraction + column.fraction)) return fill;
+  if (job.edge == Edge::FILLED && !(row.is_within(source.height - 1) && column.is_within(source.width - 1))) return fill;
   if (job.order == 0) row.round(), column.round();
   const bool is_outside = row.whole < -1 || column.whole < -1 || row.whole >= source.height || column.whole >= source.width;
   if (job.rule == Rule::CONSTANT && is_outside) return fill;
@@ -112,7 +126,7 @@ DEVICE Pixel<T, CHANNELS> sample_anywhere(const Job<T>& job, i64 y, i64 x) {
   return value_at(corners, row, column, job.weights_by_alpha);
 }
 
-// Writes N pixels, unless they lie neither all within the source nor all in its constant border.
+// Writes N pixels, unless they lie neither all within the source, once clamped, nor all in its constant.
 // The source is packed, which here also means that the offsets in a frame fit 32 bits.
 template <int N, class T, int CHANNELS>
 DEVICE bool write_together(const Job<T>& job, const Plan& plan, i64 y, i64 x) {
@@ -125,6 +139,14 @@ DEVICE bool write_together(const Job<T>& job, const Plan& plan, i64 y, i64 x) {
 #pragma unroll
   for (int k = 0; k < N; ++k)
     is_inside &= u32(rows[k].whole) < height - 1 & u32(columns[k].whole) < width - 1 & !isnan(rows[k].fraction + columns[k].fraction);
+  if (!is_inside && job.rule == Rule::NEAREST) {
+    is_inside = true;
+#pragma unroll
+    for (int k = 0; k < N; ++k) {
+      is_inside &= fabs(rows[k].fraction) + fabs(columns[k].fraction) <= 2;
+      rows[k].clamp(height - 1), columns[k].clamp(width - 1);
+    }
+  }
 
   P pixels[N];
   if (is_inside) {
@@ -149,7 +171,8 @@ DEVICE bool write_together(const Job<T>& job, const Plan& plan, i64 y, i64 x) {
   } else {
 #pragma unroll
     for (int k = 0; k < N; ++k) {
-      if (job.rule != Rule::CONSTANT || (u32(rows[k].whole) + 1 <= height && u32(columns[k].whole) + 1 <= width)) return false;
+      const bool has_constant = job.rule == Rule::CONSTANT || job.edge == Edge::FILLED;
+      if (!has_constant || (u32(rows[k].whole) + 1 <= height && u32(columns[k].whole) + 1 <= width)) return false;
       pixels[k] = bit_cast<P>(job.fill);
     }
   }

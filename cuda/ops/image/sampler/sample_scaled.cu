@@ -30,7 +30,7 @@ DEVICE void sample(const Job<u8>& job, Bands bands, u64 block) {
   const auto place_of = [&](int axis, i32 index) { return job.matrix.at[axis][3] + __dmul_rn(job.matrix.at[axis][axis], index + job.half); };
 
   i32 outer = split_index(block, bands.across) * BLOCK + threadIdx.x;
-  const i32 channel = take<i32>(outer, target.channels), x = take<i32>(outer, target.width), inner = take<i32>(outer, target.frames[1]);
+  const i32 channel = next_index(outer, target.channels), x = next_index(outer, target.width), inner = next_index(outer, target.frames[1]);
   const i32 top = block * bands.height, height = min(i32(bands.height), i32(target.height) - top);
   Taps<TAPS, Value, i32> deep, down, across;
   const i64 first = down.locate(job, place_of(1, top));

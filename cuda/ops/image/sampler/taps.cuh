@@ -2,15 +2,6 @@
 #pragma once
 #include "ops/image/sampler/job.cuh"
 
-// As `next_index`, in the kernel's own type.
-template <class Index>
-DEVICE Index take(Index& index, Index length) {
-  if (length == 1) return 0;
-  const Index all = index;
-  index = all < length ? 0 : Wrapping<Index>(all) / Wrapping<Index>(length);
-  return all - index * length;
-}
-
 // The samples along one axis that a place lies among. `beyond` is what the border's constant adds, in
 // place of those that do not exist.
 template <int TAPS, class Value, class Index>

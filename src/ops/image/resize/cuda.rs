@@ -17,7 +17,7 @@ const SHORT_TAPS: u32 = 6;
 const SOURCE_ROWS: usize = 32;
 const TARGET_ROWS: usize = 64;
 
-/// Fewer samples in a row of the target leave too many of its threads idle.
+/// A tall target with fewer samples in a row would leave too many of its threads idle.
 const SHORT_NARROWEST: usize = BLOCK / 2;
 
 /// `ROWS` in cuda/ops/image/resize/resize_long.cu.
@@ -64,6 +64,8 @@ struct ShortTiles {
     across: u64,
     down: u64,
     height: u64,
+    together: u64,
+    frames: u64,
 }
 
 /// `Tiles` in cuda/ops/image/resize/resize_long.cu.
@@ -114,8 +116,10 @@ pub(super) unsafe fn run(stream: &Stream, job: &super::Job) -> Result<()> {
     let tabulated = Job { source: job.source, target, down, across, gain: job.gain(), padding: 0 };
     let is_plain = !job.weights_by_alpha && job.cell == DType::F32;
     // Only that kernel skips the columns between windows, as a strong `Nearest` has them.
-    let is_wide = target.samples_per_row() >= SHORT_NARROWEST || job.across.step >= STRONG_STEP;
-    if taps <= SHORT_TAPS && is_plain && is_wide {
+    let is_strong = job.across.step >= STRONG_STEP;
+    let is_narrow =
+        target.samples_per_row() < SHORT_NARROWEST && target.height as usize > 2 * TARGET_ROWS;
+    if taps <= SHORT_TAPS && is_plain && (is_strong || !is_narrow) {
         let (tiles, blocks) = ShortTiles::of(job);
         let name = format!("resize_{}_{}", taps.next_multiple_of(2), job.dtype);
         // SAFETY: the caller vouches for the images, and the tables are queued.
@@ -137,10 +141,11 @@ impl ShortTiles {
         let across = target.samples_per_row().div_ceil(BLOCK);
         let down = (target.height as usize).div_ceil(rows);
         let cycles_per_thread = (SOURCE_ROWS + rows) * SHORT_TAPS as usize * CYCLES_PER_TAP;
-        (
-            Self { across: across as u64, down: down as u64, height: rows as u64 },
-            Blocks::new(across * down * target.frame_count(), cycles_per_thread),
-        )
+        let (together, frames) = ((BLOCK / target.samples_per_row()).max(1), target.frame_count());
+        let blocks = Blocks::new(across * down * frames.div_ceil(together), cycles_per_thread);
+        let [across, down, height, together, frames] =
+            [across, down, rows, together, frames].map(|it| it as u64);
+        (Self { across, down, height, together, frames }, blocks)
     }
 }
 
@@ -178,7 +183,7 @@ crate::driver::mirrored! {
         Job as "Job<f32>" { source, target, down, across, gain, padding },
     }
     "ops/image/resize/resize_short.cu" {
-        ShortTiles as "Tiles" { across, down, height },
+        ShortTiles as "Tiles" { across, down, height, together, frames },
         SOURCE_ROWS, TARGET_ROWS,
     }
     "ops/image/resize/resize_long.cu" {

@@ -4,7 +4,10 @@ use bytemuck::{Pod, Zeroable};
 
 use super::job::{Edge, Job, Mapping, Path};
 use crate::Result;
-use crate::driver::embedded::{SAMPLE_ANY, SAMPLE_PIXELS, SAMPLE_SCALED, SAMPLE_TURNS};
+use crate::compute::Rule;
+use crate::driver::embedded::{
+    SAMPLE_ANY, SAMPLE_PIXELS, SAMPLE_SCALED, SAMPLE_TURNS, SAMPLE_VOXELS,
+};
 use crate::driver::{BLOCK, Stream, WARP};
 use crate::dtype::{DType, with_type};
 use crate::ops::image::Image;
@@ -24,7 +27,7 @@ const TILE_HEIGHT: usize = 128;
 /// Of a multiprocessor, for four samples whose place is found in `f64` and whose loads are scattered.
 const CYCLES_PER_PLACE: usize = 1024;
 
-/// The most rows that a thread takes in cuda/ops/image/sampler/sample_any.cu.
+/// The most rows that a thread takes in cuda/ops/image/sampler/strips.cuh.
 const STEPS: usize = 16;
 
 /// It takes fewer where a card would otherwise have under this many threads.
@@ -55,7 +58,7 @@ struct Plan {
     target_is_packed: u32,
 }
 
-/// `Strips` in cuda/ops/image/sampler/sample_any.cu.
+/// `Strips` in cuda/ops/image/sampler/strips.cuh.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Strips {
@@ -170,6 +173,12 @@ unsafe fn run_any(stream: &Stream, job: &Job) -> Result<()> {
 
     let threads = span * phases * spans * bands * frames;
     let is_small = has_near_samples(job) && threads.max(height) < MOST_THREADS;
+    let blocks = Blocks::new(threads.div_ceil(BLOCK), steps * cycles_per_row);
+    if is_small && has_plain_voxels(job) {
+        let name = if job.mapping == Mapping::Maps { "voxels_by_maps" } else { "voxels_by_matrix" };
+        // SAFETY: the caller vouches for the job, and the strips and the blocks follow from it.
+        return unsafe { blocks.launch(stream, &SAMPLE_VOXELS, name, &[job, &strips]) };
+    }
     let name = match (is_small, job.order) {
         (true, 0) => format!("sample_{}_1_f32_i32", job.axes.max(2)),
         (true, _) => format!("sample_{}_{taps}_{value}_i32", job.axes.max(2)),
@@ -178,10 +187,20 @@ unsafe fn run_any(stream: &Stream, job: &Job) -> Result<()> {
         (false, _) => format!("sample_3_6_{value}_i64"),
     };
     // SAFETY: the caller vouches for the job, and the strips and the blocks follow from it.
-    unsafe {
-        let blocks = Blocks::new(threads.div_ceil(BLOCK), steps * cycles_per_row);
-        blocks.launch(stream, &SAMPLE_ANY, &name, &[job, &strips])
-    }
+    unsafe { blocks.launch(stream, &SAMPLE_ANY, &name, &[job, &strips]) }
+}
+
+/// Whether it suits cuda/ops/image/sampler/sample_voxels.cu.
+fn has_plain_voxels(job: &Job) -> bool {
+    let is_exact = job.source_axes().iter().all(|&(length, _)| length <= 1 << f32::MANTISSA_DIGITS);
+    let is_near =
+        |map: &Image| map.row_stride.unsigned_abs() < (MOST_THREADS / (WARP * STEPS)) as u64;
+    let has_plain_maps =
+        job.operand_type == DType::F32 && is_exact && job.operands.iter().all(is_near);
+    job.axes == 3
+        && blend_of(job) == (2, DType::F32)
+        && (job.rule == Rule::Nearest || job.edge == Edge::Filled)
+        && (job.mapping != Mapping::Maps || has_plain_maps)
 }
 
 crate::driver::mirrored! {
@@ -191,5 +210,5 @@ crate::driver::mirrored! {
     }
     "ops/image/sampler/sample_pixels.cu" { TILE_WIDTH, TILE_HEIGHT }
     "ops/image/sampler/sample_scaled.cu" { Bands { across, height }, COLUMN_BYTES, BAND_ROWS }
-    "ops/image/sampler/sample_any.cu" { Strips { span, spans, bands, phases, steps } }
+    "ops/image/sampler/strips.cuh" { Strips { span, spans, bands, phases, steps } }
 }

@@ -15,7 +15,7 @@ pub(in crate::ops::image) type Matrix = [[f64; 4]; 3];
 #[repr(u32)]
 pub(in crate::ops::image) enum Mapping {
     Affine,
-    /// A diagonal matrix. Its places are often ties, which only [`Path::Any`] breaks as SciPy does.
+    /// A zoom, which only [`Path::Any`] takes.
     Scaling,
     Turn,
     Perspective,
@@ -90,12 +90,16 @@ impl Job {
         let Image { height, width, channels, .. } = self.target;
         let has_pixels = self.axes == 2
             && self.order <= 1
-            && self.edge == Edge::Extended
+            && (self.edge == Edge::Extended || (self.edge == Edge::Filled && self.order == 1))
             && self.mapping != Mapping::Scaling
             && matches!(self.source_type, DType::U8 | DType::U16 | DType::F32)
             && channels <= MOST_CHANNELS as i64;
         let share = |side: i64| side as f64 / (side as u64).next_multiple_of(TILE as u64) as f64;
-        let is_turn = self.mapping == Mapping::Turn && self.rule == Rule::Constant;
+        // Its places are in fixed point, which would break the ties between nearest pixels otherwise.
+        let is_exact = self.is_per_frame == 0 && self.matrix[1][1] * self.matrix[1][2] == 0.0;
+        let is_turn = self.mapping == Mapping::Turn
+            && self.rule == Rule::Constant
+            && (self.order == 1 || is_exact);
         if has_pixels && is_turn && share(height) * share(width) > 0.25 {
             return Path::Turns;
         }

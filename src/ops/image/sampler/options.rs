@@ -5,7 +5,7 @@ use crate::Border;
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
 use crate::layout::{Axes, Layout};
-use crate::ops::image::stack::{NamedAxes, interleaved_axis};
+use crate::ops::image::stack::{NamedAxes, frames_of, interleaved_axis};
 
 /// How a value between pixels is found.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -98,7 +98,9 @@ pub(in crate::ops::image) fn channel_axis(
     weights_by_alpha: bool,
 ) -> Result<Option<usize>> {
     if !weights_by_alpha {
-        return Ok(interleaved_axis(image, axes, usize::MAX));
+        // The count of channels chooses the kernel, which that of frames must not.
+        let is_channels = |axis: &usize| *axis >= frames_of(&image.shape, axes).len();
+        return Ok(interleaved_axis(image, axes, usize::MAX).filter(is_channels));
     }
     let last = (0..image.shape.len()).rfind(|axis| !axes.contains(axis));
     let channels = last.map_or(1, |axis| image.shape[axis]);
@@ -151,7 +153,8 @@ macro_rules! sampling_options {
 
         /// Whether the last carried axis has 2 or 4 channels that end with alpha, by which the others
         /// are weighted, so that the colour of transparent pixels never bleeds into visible ones. By
-        /// default it has not. A spline above order 1 does not take this.
+        /// default it has not. A spline above order 1 does not take this. In `f64`, an alpha
+        /// above 2⁶⁴ can overflow with a huge colour.
         pub fn weight_by_alpha(mut self, weights_by_alpha: bool) -> Self {
             self.sampling.weights_by_alpha = weights_by_alpha;
             self

@@ -2,7 +2,6 @@
 //! between those fetches the pixels around each place one by one.
 
 use std::array;
-use std::ops::Sub;
 
 use super::format::Format;
 use crate::compute::Rule;
@@ -10,8 +9,8 @@ use crate::dtype::DType;
 use crate::ops::image::Image;
 use crate::ops::image::cpu::for_frame_tiles;
 use crate::ops::image::sampler::FARTHEST;
-use crate::ops::image::sampler::job::{Job, Mapping};
-use crate::{Real, host};
+use crate::ops::image::sampler::job::{Edge, Job, Mapping};
+use crate::{Float, Real, host};
 
 /// Pixels that go through the loops together.
 const RUN: usize = 64;
@@ -45,12 +44,18 @@ struct Places {
 impl Places {
     /// The same loops for either float, so that each fills whole vectors.
     #[inline(always)]
-    fn set<C: Real + Sub<Output = C>>(
-        &mut self,
-        job: &Job,
-        given: &[[C; RUN]; 2],
-        floor: impl Fn(C) -> C,
-    ) {
+    fn set<C: Float>(&mut self, job: &Job, given: &[[C; RUN]; 2], floor: impl Fn(C) -> C) {
+        // The nearest pixel is chosen before a fraction is rounded, as on every other path.
+        let mut nearest;
+        let given = if job.order == 0 && size_of::<C>() == 8 {
+            nearest = *given;
+            for place in nearest.as_flattened_mut() {
+                *place = floor(C::nearest(place.to_f64() + 0.5));
+            }
+            &nearest
+        } else {
+            given
+        };
         // Every whole number up to this one is a float of either type, and adding it to a smaller
         // one leaves that in the low bits of an `f32`.
         const LIMIT: i64 = 1 << 23;
@@ -117,7 +122,7 @@ unsafe fn locate(job: &Job, (y, first): (i64, i64), count: usize, places: &mut P
 
 #[inline(always)]
 fn product([_, by_row, by_column, constant]: [f64; 4], [y, x]: [f64; 2]) -> f64 {
-    by_row.mul_add(y, by_column.mul_add(x, constant))
+    constant + by_column * x + by_row * y
 }
 
 /// # Safety
@@ -250,6 +255,7 @@ impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WOR
         let (source, fill) = (&job.source, Self::fill(job));
         let sides = [source.height, source.width];
         let is_filled = |place: f64, side: i64| match job.rule {
+            _ if job.edge == Edge::Filled => !(0.0..=(side - 1) as f64).contains(&place),
             Rule::Constant => !(-1.0..side as f64).contains(&place),
             _ => !place.is_finite(),
         };
