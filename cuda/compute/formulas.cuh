@@ -42,6 +42,32 @@ DEVICE f32 single_erfc(f32 x) {
   return x < 0 ? 2 - value : value;
 }
 
+template <bool IS_COSINE>
+__device__ __noinline__ f32 far_sinusoid(f32 x) {
+  return IS_COSINE ? cosf(x) : sinf(x);
+}
+
+// The sine or the cosine. CUDA's own branch before they reduce the angle, so the compiler cannot share
+// work between the two. Here all but the choice at the end is common to them.
+template <bool IS_COSINE>
+DEVICE f32 sinusoid(f32 x) {
+  // The sum's last bits count the quarter turns, and π/2 comes off in three parts.
+  const f32 counted = fma(x, 0.636619747f, 0x1.8p23f), turns = counted - 0x1.8p23f;
+  const f32 r = fma(turns, -0x1.84698ap-48f, fma(turns, -0x1.4442dp-24f, fma(turns, -0x1.921fb4p0f, x))), s = __fmul_rn(r, r);
+  const f32 odd = __fmul_rn(r, fma(fma(fma(-1.951482e-4f, s, 8.332166e-3f), s, -0.16666655f), s, 1.0f));
+  const f32 even = fma(fma(fma(fma(2.4432127e-5f, s, -1.3887313e-3f), s, 4.1666646e-2f), s, -0.5f), s, 1.0f);
+  const u32 quarters = __float_as_uint(counted);
+  const f32 size = bool(quarters & 1) == IS_COSINE ? odd : even;
+  f32 value = __uint_as_float(__float_as_uint(size) ^ ((quarters + IS_COSINE) << 30 & 1u << 31));
+  if (fabs(x) > 1e5f) value = far_sinusoid<IS_COSINE>(x);
+  return value;
+}
+
+template <bool IS_COSINE>
+DEVICE f64 sinusoid(f64 x) {
+  return IS_COSINE ? ::cos(x) : ::sin(x);
+}
+
 // Whether a quotient that was rounded towards zero, and left this remainder, lies above the true one.
 template <class T>
 DEVICE bool was_rounded_up(T rest, T divisor) {

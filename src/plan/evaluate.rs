@@ -10,6 +10,7 @@ use lru::LruCache;
 use smallvec::SmallVec;
 
 use super::graph::{Kind, Node, view_of};
+use super::rewrite::SHORT;
 use super::symbols::Symbols;
 use super::trace::Trace;
 use super::{Array, Explanation, Machine, Plan, cuda};
@@ -64,7 +65,15 @@ impl Evaluation {
     /// If the output has another shape than the expression, or either is on another device.
     pub fn push(&mut self, node: Rc<Node>, (device, out): (&Device, &Layout)) -> Result<()> {
         self.check(&node, (device, out))?;
-        self.add(node, out.clone());
+        // As one result, each element of a join would compute every part, and then choose one.
+        let (parts, base) = replaced_parts(&node, out);
+        let is_worth_it =
+            parts.len() > SHORT as usize || (parts.len() > 1 && out.len() >= WORTH_LAUNCHES);
+        if is_worth_it && base.kind == Kind::Fill && are_slabs_of(&parts, out) {
+            parts.into_iter().for_each(|(part, out)| self.add(part, out));
+        } else {
+            self.add(node, out.clone());
+        }
         Ok(())
     }
 
@@ -77,20 +86,14 @@ impl Evaluation {
         self.check(&node, (device, out))?;
         self.is_in_place = true;
         // Where parts of the output itself are replaced, only those need be written.
-        let (mut parts, mut base) = (Vec::new(), &node);
-        while let (Kind::With(spans), [Some(before), Some(part), _]) =
-            (&base.kind, base.inputs.each_ref().map(|it| it.node()))
-        {
-            parts.push((part.clone(), view_of(out, spans, part.shape())));
-            base = before;
-        }
+        let (parts, base) = replaced_parts(&node, out);
         let is_itself = base.is_array()
             && (base.layout().start, &base.layout().strides) == (out.start, &out.strides);
         let written: usize = parts.iter().map(|part| part.0.len()).sum();
         if is_itself
             && (parts.len() <= 1 || (out.len() >= WORTH_LAUNCHES && written < out.len() / 4))
         {
-            parts.into_iter().rev().for_each(|(part, out)| self.add(part, out));
+            parts.into_iter().for_each(|(part, out)| self.add(part, out));
         } else {
             self.add(node, out.clone());
         }
@@ -154,6 +157,37 @@ impl Evaluation {
         let is_one_axis = node.len() == 1 || it.1.iter().filter(|&&is_in| is_in).count() == 1;
         is_one_axis && node.inputs[0].node().is_some_and(|it| it.is_array())
     }
+}
+
+/// The parts that a chain of `with` replaces, in their order and each with its place in the output, and
+/// the node that the chain starts from.
+fn replaced_parts<'a>(node: &'a Rc<Node>, out: &Layout) -> (Vec<(Rc<Node>, Layout)>, &'a Node) {
+    let (mut parts, mut base) = (Vec::new(), node);
+    while let (Kind::With(spans), [Some(before), Some(part), _]) =
+        (&base.kind, base.inputs.each_ref().map(|it| it.node()))
+    {
+        parts.push((part.clone(), view_of(out, spans, part.shape())));
+        base = before;
+    }
+    parts.reverse();
+    (parts, base)
+}
+
+/// Whether the parts follow each other along one axis, and so fill the output. Parts that alternate
+/// every few elements do not count, since only one result writes those as whole vectors.
+fn are_slabs_of(parts: &[(Rc<Node>, Layout)], out: &Layout) -> bool {
+    let mut lengths = parts[0].1.shape.iter().zip(&out.shape);
+    let Some(axis) = lengths.position(|(own, whole)| own != whole) else { return false };
+    let end = parts.iter().try_fold(0, |first, (_, part)| {
+        let length = *part.shape.get(axis).filter(|&&it| first + it <= out.shape[axis])?;
+        let slab = out.narrowed(axis, first, length);
+        let moves_alike = |at: usize| slab.shape[at] == 1 || slab.strides[at] == part.strides[at];
+        let is_next = (slab.start, &slab.shape) == (part.start, &part.shape)
+            && (0..slab.shape.len()).all(moves_alike);
+        is_next.then_some(first + length)
+    });
+    let spanned = out.strides[axis].unsigned_abs() * out.shape[axis];
+    end == Some(out.shape[axis]) && spanned >= 32 * parts.len()
 }
 
 pub(super) fn machine_for(device: &Device, required: Option<Engine>) -> Result<Machine> {

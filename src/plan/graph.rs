@@ -7,16 +7,20 @@ use std::sync::Arc;
 
 use ndarray::Axis;
 
+use super::rewrite::SHORT;
 use super::shift::Shift;
 use super::short;
 use crate::Device;
-use crate::compute::{Family, Formula, Reduction, Rule, formulas};
+use crate::compute::{Family, Formula, Reduction, Rule, Statistic, formulas};
 use crate::dtype::{DType, Scalar};
 use crate::error::{Result, during, ensure};
 use crate::layout::{Axes, Layout, common_shape};
 
 /// Nodes below this depth are dropped by recursion.
 const SHALLOW: u32 = 64;
+
+/// How many nodes a reduction looks through for an earlier one.
+const NEARBY: usize = 128;
 
 /// A loop makes and drops hundreds for each launch, so it is kept small.
 pub(crate) struct Node {
@@ -263,6 +267,11 @@ impl Node {
                 Self::formula(formula, [own.clone(), own, Argument::None])
             };
         }
+        // Taken line by line first, it can share the pass that reduces those lines already.
+        if let Some(lines) = self.lines_within(&axes).filter(|_| can_nest(&reduction, self.element))
+        {
+            return self.reduced(reduction, lines)?.reduced(reduction, axes);
+        }
         let (kind, extent) =
             (Kind::Reduce(Arc::new((reduction, axes))), Extent::of_shape(self.device(), &shape)?);
         Ok(Self::new(
@@ -271,6 +280,30 @@ impl Node {
             reduction.output,
             extent,
         ))
+    }
+
+    /// The axes of a long reduction of this shape that this is computed from, if they are some of these.
+    fn lines_within(&self, axes: &[bool]) -> Option<Axes<bool>> {
+        let count = |axes: &[bool]| -> usize {
+            self.shape().iter().zip(axes).filter(|it| *it.1).map(|it| it.0).product()
+        };
+        let mut unseen = vec![self];
+        for _ in 0..NEARBY {
+            let node = unseen.pop()?;
+            let inputs = node.inputs.iter().filter_map(Argument::node).map(|it| &**it);
+            match &node.kind {
+                Kind::Formula(_) => unseen.extend(inputs),
+                Kind::Reduce(it)
+                    if node.inputs[0].node()?.shape() == self.shape()
+                        && it.1.iter().zip(axes).all(|(&own, &wider)| wider || !own)
+                        && (SHORT as usize + 1..count(axes)).contains(&count(&it.1)) =>
+                {
+                    return Some(it.1.clone());
+                }
+                _ => {}
+            }
+        }
+        None
     }
 
     pub fn device(&self) -> &Device {
@@ -299,6 +332,16 @@ impl Extent {
         // Room for the widest element keeps every later product of lengths from overflowing.
         Ok(Rc::new(Self { device: device.clone(), layout: Layout::new::<[u64; 2]>(shape)? }))
     }
+}
+
+/// Whether its result is that of its results for equal parts. A sum of floats could overflow in a part.
+fn can_nest(reduction: &Reduction, element: DType) -> bool {
+    reduction.output == element
+        && match reduction.statistic {
+            Statistic::Mean | Statistic::Min | Statistic::Max => true,
+            Statistic::Sum => !element.is_float() && !element.is_complex(),
+            _ => false,
+        }
 }
 
 /// Finds what a view reads, by taking it of the indices along each axis.

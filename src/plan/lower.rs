@@ -212,7 +212,11 @@ impl<'a> Lowering<'a> {
             }
         }
         let places = places.into();
-        self.choose(masks, |it| it.value(part, &places), |it| it.value(base, at))
+        let is_missed = masks.iter().any(|&mask| self.builder.truth(mask) == Some(false));
+        let value = self.choose(masks, |it| it.value(part, &places), |it| it.value(base, at))?;
+        // A part that is passed over leaves no step, so a reduction along a stack costs only its parts.
+        self.left += usize::from(is_missed);
+        Some(value)
     }
 
     /// The first where all the masks hold, and else the second. Neither is lowered in vain.

@@ -11,6 +11,9 @@ use super::{Array, short};
 /// comes from. Its results are then too many to store, as the distances between two sets of points are.
 const SHORT_AMONG_PAIRS: usize = 64;
 
+/// About how many instructions take as long as a load at a computed index.
+const SCATTERED_LOAD: f64 = 16.0;
+
 /// What storing an item costs, in instructions for one element.
 #[derive(Clone, Copy)]
 pub(super) struct Costs {
@@ -31,6 +34,7 @@ pub(super) struct Partition {
 struct Measure {
     nodes: usize,
     instructions: usize,
+    loads: usize,
     /// Of the arrays that it reads which are as large as itself.
     bytes: usize,
 }
@@ -68,7 +72,7 @@ impl Partition {
     pub fn fused(trace: &Trace<'_>, outputs: &[Array], costs: Costs, budget: usize) -> Self {
         let mut partition = Self::of_inputs(trace, outputs);
         partition.is_long = long_reductions(trace);
-        let (evaluations, outlives) =
+        let ([evaluations, gathered], outlives) =
             (evaluations(trace), outlive_reductions(trace, &partition.is_long));
         // Never too few, since shared nodes count each time.
         let mut sizes = vec![1_usize; trace.items.len()];
@@ -82,13 +86,14 @@ impl Partition {
             }
             let is_read_again = evaluations[item] > 1.0 || outlives[item];
             let repays = || {
-                let Some(Measure { instructions, bytes, .. }) =
+                let Some(Measure { instructions, loads, bytes, .. }) =
                     partition.measure(trace, item, budget)
                 else {
                     return true;
                 };
-                let again =
-                    (evaluations[item] - 1.0).max(0.0) * instructions.saturating_sub(4) as f64;
+                let again = (evaluations[item] - 1.0).max(0.0)
+                    * instructions.saturating_sub(4) as f64
+                    + gathered[item] * loads.saturating_sub(1) as f64 * SCATTERED_LOAD;
                 let later = (instructions as f64).max(bytes as f64 * costs.byte / 2.0);
                 // An output is written anyway.
                 let byte = costs.byte / if trace.roots.contains(&item) { 2.0 } else { 1.0 };
@@ -134,7 +139,8 @@ impl Partition {
         read.sort_unstable();
         read.dedup();
         let bytes = read.iter().map(|array| array.1).sum();
-        Some(Measure { nodes: budget - lowering.left, instructions: program.cost(), bytes })
+        let loads = program.steps.iter().filter(|it| matches!(it.op, Op::Load { .. })).count();
+        Some(Measure { nodes: budget - lowering.left, instructions: program.cost(), loads, bytes })
     }
 
     /// Stores an item's largest inputs until it is within the budget, and gives its size then.
@@ -184,8 +190,10 @@ pub(super) fn long_reductions(trace: &Trace<'_>) -> Vec<bool> {
     let mut largest_array = vec![0; trace.items.len()];
     let is_long = |item: usize| {
         let (node, terms) = (trace.items[item].node, terms(trace, item));
+        // A join starts from a fill of its whole shape, which is never in memory.
+        let own = if node.kind == Kind::Fill { 1 } else { node.len() };
         largest_array[item] =
-            trace.inputs(item).map(|input| largest_array[input]).max().unwrap_or(node.len());
+            trace.inputs(item).map(|input| largest_array[input]).max().unwrap_or(own);
         let Kind::Reduce(it) = &node.kind else { return false };
         let is_of_pairs = node.len() * terms / 4 > largest_array[item];
         !short::can_write_out(&it.0)
@@ -194,11 +202,12 @@ pub(super) fn long_reductions(trace: &Trace<'_>) -> Vec<bool> {
     (0..trace.items.len()).map(is_long).collect()
 }
 
-/// How often each item's elements would be computed, if those that read it were computed once.
-fn evaluations(trace: &Trace<'_>) -> Vec<f64> {
+/// How often each item's elements would be computed, if those that read it were computed once, and
+/// how many of those times are for gathers.
+fn evaluations(trace: &Trace<'_>) -> [Vec<f64>; 2] {
     // Readers at their own coordinates share one evaluation, and each of the others has its own.
-    let (mut in_place, mut moved) =
-        (vec![0.0_f64; trace.items.len()], vec![0.0; trace.items.len()]);
+    let [mut in_place, mut moved, mut gathered] =
+        [(); 3].map(|()| vec![0.0_f64; trace.items.len()]);
     trace.roots.iter().for_each(|&root| in_place[root] = 1.0);
     for item in (0..trace.items.len()).rev() {
         let node = trace.items[item].node;
@@ -219,14 +228,16 @@ fn evaluations(trace: &Trace<'_>) -> Vec<f64> {
                 Kind::View(_) | Kind::Reshape | Kind::Shift { .. } | Kind::Gather(_)
                     if position == 0 =>
                 {
-                    moved[input] += own * times
+                    let is_gather = matches!(node.kind, Kind::Gather(_));
+                    moved[input] += own * times;
+                    gathered[input] += times * if is_gather { own } else { gathered[item] };
                 }
                 Kind::With(_) if position == 1 => moved[input] += 1.0,
                 _ => in_place[input] = in_place[input].max(times.max(1.0)),
             }
         }
     }
-    in_place.iter().zip(moved).map(|(in_place, moved)| in_place + moved).collect()
+    [in_place.iter().zip(moved).map(|(in_place, moved)| in_place + moved).collect(), gathered]
 }
 
 /// Whether each item is read both before and after some long reduction, and so perhaps by two passes.

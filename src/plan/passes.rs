@@ -132,7 +132,18 @@ impl<'a> Scheduler<'a> {
         let readers =
             self.ready.iter().copied().take(WINDOW).filter(|it| newest_need(it).is_some());
         let oldest = || newest_need(&first).and(readers.clone().min_by_key(newest_need));
-        readers.clone().find(|&unit| self.is_free(unit)).or_else(oldest).or(Some(first))
+        let chosen = readers.clone().find(|&unit| self.is_free(unit)).or_else(oldest);
+        Some(self.smaller_than(chosen.unwrap_or(first)))
+    }
+
+    /// A far smaller reduction if one is ready, and else the unit itself. What waits for the small one
+    /// can then share the large pass, and needs none of its own.
+    fn smaller_than(&self, unit: usize) -> usize {
+        let work = |unit: usize| self.domain(unit).iter().product::<usize>();
+        let is_smaller = |&other: &usize| {
+            self.partition.is_long[self.units[other].item] && work(other) <= work(unit) / 16
+        };
+        self.ready.iter().copied().take(WINDOW).find(is_smaller).unwrap_or(unit)
     }
 
     /// Counts a unit as done.

@@ -70,6 +70,9 @@ impl Sharing {
             .filter(|it| program.loops[inner].length % it == 0)
             .unwrap_or(1);
         left /= vector;
+        // Across the densest axis, a line stays in registers only if a thread takes no other line.
+        let kept_across = (KEPT / vector).min(left);
+        let is_kept_across = !is_along && is_swept_again && length / vector <= 16 * kept_across;
         let side_by_side = program.loops.iter().position(|it| !it.is_reduced).map(|at| {
             let loads = || in_lines().filter(|step| matches!(step.op, Op::Load { .. }));
             let is_dense = !is_along
@@ -84,7 +87,7 @@ impl Sharing {
                 .filter(|_| is_dense)
                 .or(is_shared.then_some(4));
             let count = count
-                .filter(|_| all_lines * length >= 16 * card.threads())
+                .filter(|_| all_lines * length >= 16 * card.threads() && !is_kept_across)
                 .map_or(1, |it| it.min(4).min(left));
             (at, if program.loops[at].length % count == 0 { count } else { 1 })
         });
@@ -123,7 +126,11 @@ impl Sharing {
             } else {
                 power_of_two_above(lines).min(fewest)
             };
-            let group = (THREADS / apart).min(wanted);
+            let mut group = (THREADS / apart).min(wanted);
+            if is_kept_across {
+                group = group.max(power_of_two_above(div_ceil(positions, kept_across)));
+                batch = div_ceil(positions, group);
+            }
             (group, THREADS / group)
         };
         let threads = THREADS.max(group);
@@ -162,8 +169,15 @@ impl Sharing {
     /// position. A position beyond the end of the line is computed at the end, and does not count.
     fn unrolled(&self, program: &Program) -> Program {
         let together = |at| self.side_by_side.filter(|it| it.0 == at).map_or(1, |it| it.1);
-        let (reduced, kept): (Vec<_>, Vec<_>) =
+        let (mut reduced, kept): (Vec<_>, Vec<_>) =
             (0..program.loops.len()).partition(|&at| program.loops[at].is_reduced);
+        // Where lines lie side by side, any order reads whole vectors. With the loop that moves the
+        // fewest loads first, the others are read again from the cache.
+        if self.apart > 1 && self.vector == 1 && kept.first() == Some(&0) {
+            let loads = || program.steps.iter().filter(|it| matches!(it.op, Op::Load { .. }));
+            let moved = |at: usize| loads().filter(move |it| it.loops >> at & it.loops & 1 == 1);
+            reduced.sort_by_key(|&at| moved(at).count());
+        }
         let mut loops = Vec::from_iter(
             kept.iter().map(|&at| Loop::new(program.loops[at].length / together(at), false)),
         );

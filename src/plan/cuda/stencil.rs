@@ -166,6 +166,15 @@ impl Writer<'_> {
         builder.program.rebuilt(false)
     }
 
+    /// Whether cells that one step leaves alone stay so for good, and the step is long enough to hide
+    /// a test for that. Rays that have landed and roots that have converged then cost nothing more.
+    fn may_rest(&self) -> bool {
+        let Stencil { program, reach, fields, .. } = self.stencil;
+        let reads_time =
+            program.steps.iter().any(|it| it.op.inputs().contains(&(reach.len() as Id)));
+        reach.iter().all(|it| *it == [0; 2]) && !reads_time && program.cost() >= 12 * fields.len()
+    }
+
     /// The thread that has a cell, as a number to add along each loop, and the cell's place in its tile.
     fn owner(&self, at: &[i64]) -> (Axes<i64>, Axes<i64>) {
         at.iter()
@@ -247,9 +256,13 @@ impl Writer<'_> {
             }
             inner.compute(source, [store.value]);
         }
-        self.own.iter().zip(next).for_each(|(cell, store)| {
-            put!(source, "{} = {};", names[cell], inner.name(store.value))
-        });
+        let changes =
+            self.own.iter().zip(next).map(|(cell, it)| (&names[cell], inner.name(it.value)));
+        if self.may_rest() {
+            let tests = changes.clone().map(|(old, new)| format!("same_bits({old}, {new})"));
+            put!(source, "if ({}) break;", Vec::from_iter(tests).join(" & "));
+        }
+        changes.for_each(|(old, new)| put!(source, "{old} = {new};"));
         put!(source, "{barrier}\n}}");
 
         for id in scope.missing(results.iter().map(|store| store.value)) {

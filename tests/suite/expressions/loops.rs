@@ -25,6 +25,7 @@ cases![
     a_state_can_be_any_view,
     bad_steps_are_errors_that_write_nothing,
     a_step_can_pad_a_torus,
+    cells_rest_only_where_no_later_step_would_change_them,
     an_endless_loop_stops_whole_when_its_observer_panics,
 ];
 
@@ -402,5 +403,32 @@ fn an_endless_loop_stops_whole_when_its_observer_panics(device: &Device) -> Resu
     }));
     assert!(outcome.is_err());
     assert_eq!((whole.min_max()?, wide.to_vec()?), ((8, 8), vec![4, 1, 4, 1, 4, 1]));
+    Ok(())
+}
+
+fn cells_rest_only_where_no_later_step_would_change_them(device: &Device) -> Result<()> {
+    fn newton<'a>(x: &Lazy<'a, f32>, square: &Lazy<'a, f32>) -> Lazy<'a, f32> {
+        // A zero changes only its sign.
+        x.equal(0.0).if_else(-x, 0.5 * (x + square / x))
+    }
+    let mut host = uniform::<f32, _>(600, (0.0, 20.0), 1).exp2().into_dyn();
+    host.slice_mut(s![..8]).fill(0.0);
+    host[9] = f32::NAN;
+    let squares = device.upload(&host)?;
+    for kicked_at in [None, Some(25)] {
+        let (mut got, mut want) = (squares.try_clone()?, squares.try_clone()?);
+        Loop::new(27).run(&mut got, |x, step| {
+            let new = newton(&x, &squares.lazy());
+            let Some(at) = kicked_at else { return new };
+            step.number().cast::<i32>().equal(at).if_else(&new * 3.0, &new)
+        })?;
+        for number in 0..27 {
+            let factor = if Some(number) == kicked_at { 3.0 } else { 1.0 };
+            want = (newton(&want.lazy(), &squares.lazy()) * factor).eval()?;
+        }
+        let [got, want] = [got.to_host()?, want.to_host()?]
+            .map(|it| it.mapv(|it| if it.is_nan() { 1.0 } else { it }));
+        assert_same_bits(&got, &want);
+    }
     Ok(())
 }

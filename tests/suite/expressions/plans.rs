@@ -22,6 +22,10 @@ cases![
     reductions_of_nothing,
     a_reduction_that_is_shifted_away_leaves_the_border,
     an_output_is_read_back_for_a_reduction_across_it,
+    the_parts_of_a_join_are_written_one_by_one,
+    a_small_reduction_goes_before_a_pass_that_it_would_split,
+    a_stencil_that_is_gathered_often_is_stored,
+    lines_across_the_densest_axis_feed_a_wider_reduction,
 ];
 
 /// Without NVRTC every node is a pass.
@@ -379,5 +383,89 @@ fn an_output_is_read_back_for_a_reduction_across_it(device: &Device) -> Result<(
     assert!(both.engine(device)? == Engine::BuiltIn || plan.contains("reads  output 0"), "{plan}");
     both.run()?;
     assert_eq!((each.min_max()?, totals.to_vec()?), ((1.0 / 32.0, 1.0 / 32.0), vec![1024.0; 32]));
+    Ok(())
+}
+
+fn the_parts_of_a_join_are_written_one_by_one(device: &Device) -> Result<()> {
+    let host = random_bits::<u16, _>((3, 34), 1);
+    let array = device.upload(&host)?;
+    let parts = Vec::from_iter((0..20).map(|by| array.lazy().shift(Axis(1), by, Border::Wrap)));
+    let hosts = Vec::from_iter((0..20).map(|by| shifted(&host, Axis(1), by, Border::Wrap)));
+    let views = Vec::from_iter(hosts.iter().map(|it| it.view()));
+    for axis in [0, 1, 2].map(Axis) {
+        let (joined, want) = (Expr::stack(axis, &parts), ndarray::stack(axis, &views).unwrap());
+        assert_eq!(joined.eval()?.to_host()?, want);
+        let mut out = device.zeros(want.dim())?;
+        joined.eval_into(&mut out.slice_mut(s![..;-1, ..;-1, ..])?)?;
+        assert_eq!(out.to_host()?, want.slice(s![..;-1, ..;-1, ..]));
+    }
+    let plan = Expr::stack(Axis(0), &parts).explain()?;
+    assert!(!plan.to_string().contains("[20, 3, 34]"), "{plan}");
+    assert_passes(device, plan, 1, 0)?;
+
+    let many = Vec::from_iter((0..64).map(|by| array.lazy().shift(Axis(1), by, Border::Wrap)));
+    let greatest = Expr::stack(Axis(0), &many).max_along(Axis(0));
+    let plan = greatest.explain()?;
+    assert!(plan.passes() > 1 || !plan.to_string().contains("[64, 3, 34]"), "{plan}");
+    assert_passes(device, plan, 1, 0)?;
+    assert_eq!(
+        greatest.min()?,
+        host.rows().into_iter().filter_map(|it| it.iter().max().copied()).min().unwrap()
+    );
+
+    // These parts have as many elements as the whole, but overlap and leave a gap.
+    let gapped = (0..20).fold(Expr::full(device, (60, 34), 7), |whole, part| {
+        let first = 3 * part - usize::from(part == 9);
+        whole.with(s![first..first + 3, ..], &array)
+    });
+    let got = gapped.eval()?.to_host()?;
+    assert!(got.row(29).iter().all(|&it| it == 7) && got.slice(s![26..29, ..]) == host);
+    Ok(())
+}
+
+fn a_small_reduction_goes_before_a_pass_that_it_would_split(device: &Device) -> Result<()> {
+    let (rows, columns) =
+        (uniform::<i64, _>((80, 1), (-9.0, 9.0), 1), uniform::<i64, _>(100, (-9.0, 9.0), 2));
+    let (a, b) = (device.upload(&rows)?, device.upload(&columns)?);
+    let pairs = ((a.lazy() ^ &b) + 1) * 3;
+    let sums = (pairs.abs() + 2).sum_along(Axis(1));
+    let weighted = (&pairs * b.lazy().max_along(..)).sum_along(Axis(1));
+    let total = (sums * 5 + 1) * 2 - weighted;
+    assert_passes(device, total.explain()?, 2, 64)?;
+    let (pairs, greatest) = (((&rows ^ &columns) + 1) * 3, *columns.iter().max().unwrap());
+    let sums = pairs.mapv(|it| it.abs() + 2).sum_axis(Axis(1));
+    let want = (sums * 5 + 1) * 2 - pairs.sum_axis(Axis(1)) * greatest;
+    assert_eq!(total.eval()?.to_vec()?, want.to_vec());
+    Ok(())
+}
+
+fn a_stencil_that_is_gathered_often_is_stored(device: &Device) -> Result<()> {
+    let table = device.arange::<i32>(0, 1000, 1)?;
+    let moved = |by| table.lazy().shift(Axis(0), by, Border::Nearest);
+    let slope = moved(-1) - moved(1);
+    let read = |count: usize| slope.at([Expr::index(device, count, Axis(0)) / 7], Border::Wrap);
+    assert_passes(device, read(900).explain()?, 1, 0)?;
+    assert!(read(1 << 21).explain()?.scratch() >= 4000);
+    assert_eq!(read(7000 * 300).sum()?, 7 * 300 * 1998);
+    Ok(())
+}
+
+fn lines_across_the_densest_axis_feed_a_wider_reduction(device: &Device) -> Result<()> {
+    for shape in [(30, 5, 12), (75, 2, 5)] {
+        let host = uniform::<i64, _>(shape, (-99.0, 99.0), 1);
+        let array = device.upload(&host)?;
+        let gaps = array.lazy() - array.lazy().max_along(Axis(0));
+        let weighted = &gaps * gaps.sum_along(Axis(0));
+        let (nested, floats) = (weighted.sum_along([Axis(0), Axis(1)]), weighted.cast::<f64>());
+        let (got, at_once) = (nested.eval()?, floats.sum_along([Axis(0), Axis(1)]).cast::<i64>());
+        assert_eq!(at_once.eval()?.to_vec()?, got.to_vec()?);
+        if Fused::new().engine(device)? != Engine::BuiltIn {
+            let plan = nested.explain()?.to_string();
+            assert_eq!(plan.matches("input 0").count(), 1, "{plan}");
+        }
+        let gaps = &host - host.fold_axis(Axis(0), i64::MIN, |a, b| *a.max(b));
+        let want = gaps.sum_axis(Axis(0)).mapv(|it| it * it).sum_axis(Axis(0));
+        assert_eq!(got.to_vec()?, want.to_vec(), "{shape:?}");
+    }
     Ok(())
 }
