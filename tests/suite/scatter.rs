@@ -11,6 +11,7 @@ cases! {
     sums<u8>, sums<i16>, sums<i32>, sums<u64>, sums<f32>, sums<f64>,
     floats_repeat_bit_for_bit,
     many_equal_terms_stay_accurate,
+    small_sums_keep_their_digits_beside_large_ones,
     values_broadcast_and_may_be_complex,
     a_bad_index_leaves_the_target_alone,
 }
@@ -67,6 +68,20 @@ fn many_equal_terms_stay_accurate(device: &Device) -> Result<()> {
     sums.scatter_add(Axis(0), &device.full(2, 8_u8)?, &device.full((), 0.1)?)?;
     let sums = sums.to_vec()?;
     assert!((sums[7] - 30_000.0).abs() < 0.3 && sums[8] == f32::INFINITY, "{:?}", &sums[7..9]);
+    Ok(())
+}
+
+/// The magnitudes lie on both sides of the widest range that one fixed point holds.
+fn small_sums_keep_their_digits_beside_large_ones(device: &Device) -> Result<()> {
+    let indices = device.upload(&Array1::from_iter((0..4000_u32).map(|at| at % 2000)))?;
+    let digits = uniform::<f32, _>(2000, (1.0, 2.0), 1);
+    for apart in [0, 40, 75, 76, 77, 78, 110] {
+        let sized = |at: usize| digits[at] * (-(((at % 2) * apart) as f32)).exp2();
+        let terms = Array1::from_iter((0..4000).map(|at| sized(at % 2000)));
+        let mut sums = device.zeros::<f32, _>(2000)?;
+        sums.scatter_add(Axis(0), &indices, &device.upload(&terms)?)?;
+        assert_same_bits(&sums.to_host()?, &Array1::from_shape_fn(2000, |at| 2.0 * sized(at)));
+    }
     Ok(())
 }
 

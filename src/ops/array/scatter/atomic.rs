@@ -29,6 +29,7 @@ const CYCLES: usize = 64;
 #[repr(C)]
 struct Table {
     cells: u64,
+    range: u64,
     chunk_length: u64,
     first_block: u64,
     target_stride: i64,
@@ -50,10 +51,11 @@ pub(super) fn suits(job: &Job) -> bool {
 pub(super) unsafe fn run(stream: &Stream, job: &Job, indices: &Layout) -> Result<()> {
     let (card, sums_floats) = (&stream.gpu.card, job.merge == Merge::Add && job.element.is_float());
     let words = if sums_floats { 3 } else { 1 };
-    let bytes = size_of::<u64>() * words * job.target.len();
+    let bytes = size_of::<u64>() * (2 + words * job.target.len());
     let cells = stream.lease(bytes)?;
-    let [of_chunks, of_table] =
-        ["chunks", "table"].map(|noun| format!("merge_{noun}_{}", job.element.without_sign()));
+    let [of_range, of_chunks, of_table] = ["range", "chunks", "table"]
+        .map(|noun| format!("merge_{noun}_{}", job.element.without_sign()));
+    let passes = [(&of_range, 0), (&of_chunks, 1), (&of_chunks, 0)];
     for first in (0..indices.len()).step_by(MOST_VALUES) {
         let count = MOST_VALUES.min(indices.len() - first);
         let (columns, source) = job.arguments(
@@ -63,7 +65,8 @@ pub(super) unsafe fn run(stream: &Stream, job: &Job, indices: &Layout) -> Result
         let wanted = (BLOCKS * card.multiprocessors / columns.len()).max(1);
         let chunk_length = count.div_ceil(wanted).next_multiple_of(THREADS).clamp(CHUNK.0, CHUNK.1);
         let table = Table {
-            cells: cells.address(),
+            cells: cells.address() + 2 * size_of::<u64>() as u64,
+            range: cells.address(),
             chunk_length: chunk_length as u64,
             first_block: 0,
             target_stride: job.target.byte_stride(0) as i64,
@@ -76,18 +79,13 @@ pub(super) unsafe fn run(stream: &Stream, job: &Job, indices: &Layout) -> Result
         // SAFETY: the caller vouches for the arrays, and the table has those words for each element.
         unsafe {
             stream.set(cells.address(), 0, bytes)?;
-            for finds_scales in (0..=u32::from(sums_floats)).rev() {
+            for &(kernel, finds_scales) in &passes[if sums_floats { 0 } else { 2 }..] {
                 for blocks in card
                     .launches(count.div_ceil(chunk_length) * columns.len(), chunk_length * CYCLES)
                 {
                     let table = Table { first_block: blocks.start as u64, finds_scales, ..table };
                     let grid = Grid { block: (THREADS, 1), ..Grid::of(blocks.len()) };
-                    stream.launch(
-                        &SCATTER_ATOMIC,
-                        &of_chunks,
-                        grid,
-                        [&columns, &source, &table],
-                    )?;
+                    stream.launch(&SCATTER_ATOMIC, kernel, grid, [&columns, &source, &table])?;
                 }
             }
             stream.launch(
@@ -104,7 +102,7 @@ pub(super) unsafe fn run(stream: &Stream, job: &Job, indices: &Layout) -> Result
 crate::driver::mirrored! {
     "ops/array/scatter_atomic.cu" {
         Table {
-            cells, chunk_length, first_block, target_stride, merge, count, words, word_bits,
+            cells, range, chunk_length, first_block, target_stride, merge, count, words, word_bits,
             finds_scales,
         },
         THREADS,
