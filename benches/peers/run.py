@@ -55,6 +55,7 @@ PEERS = {
         "stack_images": r"stack (median|convolve|resize|rotate|quantile|label)",
     },
     "fields.py": {},
+    "untuned.py": {job: job for job in score.UNTUNED},
     "operations.py": {
         "filters": r"gaussian|box 31|erode",
         "geometry": r"resize .*float32|remap",

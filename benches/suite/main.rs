@@ -24,6 +24,7 @@ mod steps;
 mod support;
 mod transfers;
 mod twist;
+mod untuned;
 mod wfc;
 
 use std::time::Duration;
@@ -60,6 +61,7 @@ fn main() -> Result<()> {
         programs::run(&mut bench)?;
         loops::run(&mut bench)?;
         fields::run(&mut bench)?;
+        untuned::run(&mut bench)?;
         images::run(&mut bench)?;
         filters::run(&mut bench)?;
         geometry::run(&mut bench)?;
