@@ -93,6 +93,7 @@ impl<T: Element, D: Dimension, S: Storage> DeviceArray<T, D, S> {
     }
 
     /// A row-major copy on the same device.
+    #[doc(alias = "to_owned")]
     pub fn try_clone(&self) -> Result<DeviceArray<T, D>> {
         self.to_device(&self.device)
     }
