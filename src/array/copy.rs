@@ -68,7 +68,7 @@ impl<T: Element, D: Dimension, S: Storage> DeviceArray<T, D, S> {
     }
 
     /// Copies from an array on the same device, which broadcasts: NumPy's `a[...] = source`.
-    #[doc(alias = "assign", alias = "copyto")]
+    #[doc(alias = "copyto")]
     pub fn copy_from(&mut self, source: &DeviceArray<T, impl Dimension, impl Storage>) -> Result<()>
     where
         S: StorageMut,
@@ -79,6 +79,14 @@ impl<T: Element, D: Dimension, S: Storage> DeviceArray<T, D, S> {
             // SAFETY: they agree in shape and device, and an exclusive borrow overlaps no other.
             unsafe { layout::copy(&self.device, &self.layout, &source) }
         })
+    }
+
+    /// [`copy_from`](Self::copy_from), under ndarray's name.
+    pub fn assign(&mut self, source: &DeviceArray<T, impl Dimension, impl Storage>) -> Result<()>
+    where
+        S: StorageMut,
+    {
+        self.copy_from(source)
     }
 
     /// Sets every element.
