@@ -70,6 +70,20 @@ def test_an_integer_is_rounded_and_clamped_once(xp: Arrays) -> None:
         )
 
 
+@pytest.mark.parametrize("name", ["grey_opening", "grey_closing", "white_tophat", "black_tophat"])
+def test_heights_are_clamped_only_at_the_end(xp: Arrays, name: str) -> None:
+    image, heights = noise((9, 11), "uint8"), noise((3, 3), "uint8", seed=1).astype("float64")
+    ours = getattr(wl.ndimage, name)(xp.put(image), structure=heights, device=xp.device)
+    exact = getattr(ndimage, name)(image.astype("float64"), structure=heights)
+    assert_same(xp.get(ours), exact.clip(0, 255).astype("uint8"))
+
+
+def test_a_raised_bool_is_one(xp: Arrays) -> None:
+    mask = xp.put(np.ones((3, 3), bool))
+    ours = wl.ndimage.grey_dilation(mask, structure=np.ones((3, 3)), device=xp.device)
+    assert_same(xp.get(ours).view("uint8"), np.ones((3, 3), "uint8"))
+
+
 def test_complex_arrays_go_as_two_parts(xp: Arrays) -> None:
     image, weights = noise((9, 11)) + 1j * noise((9, 11), seed=1), noise((2, 3)) + 0.5j
     check(xp, "uniform_filter", image, mode="constant", cval=1 - 2j)

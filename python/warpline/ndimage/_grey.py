@@ -201,8 +201,14 @@ def _difference(window: Window, first: Work | None, second: Work | None) -> Work
 
 
 def _finished(window: Window, work: Work, output: Any, cval: complex) -> Any:
+    call, dtype = window.call, window.call.first.dtype
+
+    def in_floats(source: Array, out: Array, cval: float) -> None:
+        _native.convert(_result(window, work, call.converted(source, "float64"), cval), out)
+
+    # Heights can take the steps in between beyond an integer's range.
+    steps = work if window.heights is None or dtype.startswith("float") else in_floats
     # An output of another type may hold a difference or a height that the input's would not. No
     # float holds every 64-bit integer.
-    call = window.call
-    blends = output is not None and call.first.dtype not in ("bool", "int64", "uint64")
-    return transformed(call, output, work, cval=constant(window.mode, cval), blends=blends)
+    blends = output is not None and dtype not in ("bool", "int64", "uint64")
+    return transformed(call, output, steps, cval=constant(window.mode, cval), blends=blends)

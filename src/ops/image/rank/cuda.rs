@@ -248,8 +248,12 @@ impl Call<'_, '_> {
 
     unsafe fn by_bands(&self) -> Result<()> {
         let Self { stream, window, footprint, rank } = *self;
-        let fits =
-            |it: &Shape| it.lengths[CHANNELS] * it.lengths[AXES - 1] == 1 && it.outputs() <= BLOCK;
+        // Outputs that share no cells would each lengthen the mask by a whole footprint.
+        let fits = |it: &Shape| {
+            it.lengths[CHANNELS] * it.lengths[AXES - 1] == 1
+                && it.outputs() <= BLOCK
+                && it.cells() <= 1 << 25
+        };
         let growth = Growth { most_rows: usize::MAX, ..DOUBLING };
         let shape = Shape::grown(window, [1; AXES], &growth, &fits).expect("one output fits");
         let mut mask = host::zeroed_vec::<u8>(shape.cells())?;
