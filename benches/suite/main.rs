@@ -22,6 +22,7 @@ mod solving;
 mod sparse;
 mod steps;
 mod support;
+mod tiled_product;
 mod transfers;
 mod twist;
 mod untuned;
@@ -68,6 +69,7 @@ fn main() -> Result<()> {
         masks::run(&mut bench)?;
         shapes::run(&mut bench)?;
         kernels::run(&mut bench)?;
+        tiled_product::run(&mut bench)?;
         transfers::run(&mut bench)?;
         host::run(&mut bench)?;
         wfc::run(&mut bench)?;

@@ -38,7 +38,7 @@ struct Arguments {
     /// Leave only this much of each card's 11 GiB free
     #[arg(long, value_name = "MIB", value_parser = value_parser!(u32).range(..=11 << 10))]
     free: Option<u32>,
-    /// Run faster, and fault only where a card would
+    /// Run faster, and check little but alignment and the bounds of allocations and variables
     #[arg(long)]
     unchecked: bool,
     /// Check all but races, for kernels that race on purpose

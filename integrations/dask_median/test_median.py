@@ -62,9 +62,9 @@ def test_the_command_with_a_last_band_shorter_than_the_halo(tmp_path: Path) -> N
 
 
 def test_a_workers_error_ends_the_job(client: Any, tmp_path: Path) -> None:
-    saved_noise(tmp_path / "in.npy", (40, 30))
-    with pytest.raises(NotImplementedError, match="size"):
-        median.filter_file(tmp_path / "in.npy", tmp_path / "out.npy", 4, 10, "cpu")
+    np.save(tmp_path / "in.npy", np.ones((40, 30), np.float16))
+    with pytest.raises(NotImplementedError, match="float16"):
+        median.filter_file(tmp_path / "in.npy", tmp_path / "out.npy", 3, 10, "cpu")
     assert os.listdir(tmp_path) == ["in.npy"]
 
 

@@ -26,7 +26,7 @@ def on_the_cpu(name: str) -> Any:
 
 
 def test_every_function_is_listed() -> None:
-    others = {"DeviceInfo", "Gradients", "ndimage"}
+    others = {"DeviceInfo", "Gradients", "VolumeGradients", "ndimage"}
     listed = {name.removeprefix("ndimage.") for name in CALLS}
     assert listed == {*wl.__all__, *wl.ndimage.__all__} - {*others, *LEFT_OUT}
 

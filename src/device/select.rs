@@ -63,6 +63,8 @@ impl Device {
             if let Some(emulator) = driver::emulator() {
                 emulator.refuse_fallback(&reason);
             }
+            let is_emulated = std::env::var_os("WARPLINE_EMULATOR").is_some();
+            assert!(!is_emulated, "the driver of warpline-emulate did not load: {reason}");
             log::info!("using the CPU: {reason}");
             Self { fallback_reason: Some(Arc::new(reason)), ..Self::cpu() }
         })

@@ -159,6 +159,32 @@ fn whatever_depends_on_no_data_is_no_data() {
 }
 
 #[test]
+fn the_value_for_no_data_follows_a_change_of_type() {
+    let convolved = |file: &[u8]| written(file, "convolve in.tif centre.npy -o");
+    // float16 holds this as -10,000.
+    assert_eq!(holes_and_rest(convolved(&holed("f2", "-9999"))).0, [(3, 3)]);
+    let beyond = single("u1", &Array3::zeros((4, 4, 1)), &[(NO_DATA, Text("-1"))]);
+    assert!(convolved(&beyond).0.find_tag(tiff::tags::Tag::GdalNodata).unwrap().is_none());
+}
+
+#[test]
+fn an_alpha_that_equals_no_data_spoils_no_colour() {
+    let pixel = [10.0, 20.0, 30.0, 255.0];
+    let tags = [(262, Shorts(&[2])), (338, Shorts(&[2])), (NO_DATA, Text("255"))];
+    let file = single("u1", &Array3::from_shape_fn((7, 7, 4), |(_, _, at)| pixel[at]), &tags);
+    let turned = written(&file, "rotate in.tif --degrees 30 -o").page().1;
+    assert_eq!(turned.slice(s![3, 3, ..]).to_vec(), pixel);
+}
+
+#[test]
+fn classes_of_under_a_byte_are_not_replaced_by_their_colours() {
+    let tags = [(256, Shorts(&[4])), (258, Shorts(&[4])), (262, Shorts(&[3]))];
+    let tags = [&tags[..], &[(320, Shorts(&[0; 48]))], &NORTH_UP].concat();
+    let sandbox = Sandbox::with("in.tif", &single("u1", &Array3::zeros((4, 2, 1)), &tags));
+    sandbox.assert_refuses("median in.tif -o in.tif", &["under 8 bits", "another file"]);
+}
+
+#[test]
 fn a_median_takes_no_data_from_its_border_but_not_where_it_copies() {
     let file = holed("i2", "-9999");
     let count =

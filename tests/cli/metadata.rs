@@ -75,6 +75,20 @@ fn a_photo_keeps_its_exif_profile_and_text_and_is_not_turned_twice() {
 }
 
 #[test]
+fn a_thumbnail_of_the_input_is_erased() {
+    let entry = |tag, value| [2, tag, 0, 4, 0, 0, 0, 1, 0, 0, 0, value];
+    let with_thumbnail =
+        [&exif(1, 38)[..38], &[0, 2], &entry(1, 68), &entry(2, 6), &[0; 4], b"secret"];
+    let file = png(&noise((3, 5, 3), 255), 8, None, Some(&with_thumbnail.concat()));
+    let sandbox = Sandbox::with("in.png", &file);
+    sandbox.report("median in.png -o out.png");
+    assert!(
+        contains(&sandbox.read("out.png"), b"Zoe")
+            && !contains(&sandbox.read("out.png"), b"secret")
+    );
+}
+
+#[test]
 fn a_profile_goes_only_to_samples_that_it_describes() {
     let sandbox = Sandbox::with("in.jpg", &photo(ImageFormat::Jpeg));
     sandbox.report("gradients in.jpg --dx dx.webp");

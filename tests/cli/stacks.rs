@@ -79,7 +79,7 @@ fn a_stack_keeps_its_axes_even_in_place() {
 
 #[test]
 fn descriptions_follow_the_size_type_and_channels_of_the_result() {
-    let described = |text, channels, command: &str| {
+    let described = |text: &str, channels, command: &str| {
         let tags = [(DESCRIPTION, Text(text)), (262, Shorts(&[channels as u16 / 3 + 1]))];
         let page = |_| Page { code: "u2", image: Array3::zeros((5, 7, channels)), tags: &tags };
         let sandbox = with_filter("in.tif", &tiff_of(&Vec::from_iter((0..6).map(page))));
@@ -89,6 +89,8 @@ fn descriptions_follow_the_size_type_and_channels_of_the_result() {
     let full = described(OME, 1, "convolve in.tif f.npy --mode full -o");
     assert_mentions(&full, &[r#"Type="float" SizeX="9" SizeY="6""#, r#"BigEndian="false""#]);
     assert!(!full.contains("in.tif") && full.contains(r#"PhysicalSizeX="0.5""#));
+    let unnamed = OME.replace(r#" UUID="urn:uuid:1""#, "");
+    assert!(!described(&unnamed, 1, "median in.tif -o").contains("in.tif"));
     let quarter = described(OME, 1, "rotate in.tif --degrees -90 -o");
     assert_mentions(&quarter, &[r#"PhysicalSizeY="0.5" PhysicalSizeX="2" PhysicalSizeXUnit="nm""#]);
     assert!(!described(OME, 1, "rotate in.tif --degrees 10 -o").contains("PhysicalSize"));
@@ -171,6 +173,31 @@ fn previews_and_overviews_are_not_pages() {
         assert_eq!(sandbox.run("median in.tif --size 1 -o in.tif").stderr, "");
         assert_eq!(Written::new(sandbox.read("in.tif")).pages(), [("u2".into(), image.clone())]);
     }
+}
+
+#[test]
+fn a_stack_of_overviews_alone_keeps_every_page() {
+    let pages = pages_of([3, 6, 8, 1]);
+    let page = |image: warpline::ndarray::ArrayView3<'_, f64>| Page {
+        code: "u2",
+        image: image.to_owned(),
+        tags: &[REDUCED],
+    };
+    let sandbox = Sandbox::with("in.tif", &tiff_of(&Vec::from_iter(pages.outer_iter().map(page))));
+    sandbox.report("median in.tif --size 1 -o in.tif");
+    assert!(images_in(sandbox.read("in.tif")).iter().flatten().eq(&pages));
+}
+
+#[test]
+fn a_second_description_is_not_lost_silently() {
+    let tags = [(269, Text("my notes")), (DESCRIPTION, Text(r#"{"shape": [2, 2]}"#))];
+    let mut file = single("u1", &Array3::zeros((2, 2, 1)), &tags);
+    let entry = [269_u16, 2].map(u16::to_ne_bytes).concat();
+    let at = file.windows(4).position(|it| it == entry).unwrap();
+    file[at..at + 2].copy_from_slice(&DESCRIPTION.to_ne_bytes());
+    let sandbox = Sandbox::with("in.tif", &file);
+    sandbox.assert_refuses("median in.tif -o in.tif", &["second description", "another file"]);
+    assert_mentions(&sandbox.run("median in.tif -o out.tif").stderr, &["second description"]);
 }
 
 #[test]

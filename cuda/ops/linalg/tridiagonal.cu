@@ -190,11 +190,13 @@ DEVICE void pivot(const Walk<ARRAYS>& walk, const Level& level) {
   for (int array = 0; array < SOLUTION; ++array) next[array] = read(array, 1);
 #pragma unroll 1
   for (u64 row = 0; row < length; ++row) {
+    // What is no more than the rounding of its own term is zero.
+    if (size_of(left[0]) <= level.tolerance * cancelled) left[0] = 0;
     const bool swaps = size_of(next[0]) > size_of(left[0]);
     W top[4], other[4];
 #pragma unroll
     for (int k = 0; k < 4; ++k) top[k] = swaps ? next[k] : left[k], other[k] = swaps ? left[k] : next[k], next[k] = read(k, row + 2);
-    reasons |= !(size_of(top[0]) > (swaps ? 0 : level.tolerance * cancelled)) << SINGULAR;
+    reasons |= !(size_of(top[0]) > 0) << SINGULAR;
     const W scale = W(1) / top[0];
 #pragma unroll
     for (int k = 1; k < 4; ++k) top[k] *= scale;

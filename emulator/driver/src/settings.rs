@@ -20,7 +20,7 @@ pub struct Settings {
     pub has_watchdog: bool,
     /// `reverse` runs the last block, warp and lane first.
     pub is_reversed: bool,
-    /// With `unchecked`, only what faults on a card faults here.
+    /// With `unchecked`, little is checked but alignment and the bounds of allocations and variables.
     pub is_checked: bool,
     /// `allow-races` turns off that one check.
     pub allows_races: bool,

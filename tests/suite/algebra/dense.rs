@@ -3,8 +3,8 @@
 use ndarray::{Array2, ArrayD, Axis, IxDyn, array, s};
 use warpline::{Device, DeviceArray, ErrorKind, Inexact};
 
-use super::{naive_product, narrowed};
-use crate::numbers::{Value, as_complex, c32, c64};
+use super::naive_product;
+use crate::numbers::{Value, Wide, as_complex, c32, c64};
 use crate::patterns::scratch_of;
 use crate::support::*;
 
@@ -13,7 +13,8 @@ cases! {
     symmetric_matrices_are_factorised<f32>, symmetric_matrices_are_factorised<f64>,
     symmetric_matrices_are_factorised<c64>,
     rectangles_are_factorised<f32>, rectangles_are_factorised<c64>,
-    known_results, bad_matrices_are_named, small_stacks_take_no_scratch,
+    known_results, scale_changes_no_factorisation, one_matrix_serves_a_stack_of_right_hand_sides,
+    bad_matrices_are_named, small_stacks_take_no_scratch,
 }
 
 type Stack = ArrayD<c64>;
@@ -76,6 +77,10 @@ impl Oracle {
             1.0,
         );
     }
+}
+
+fn narrowed<T: Value>(host: &ArrayD<c64>) -> ArrayD<T> {
+    host.mapv(|it| T::narrowed(Wide::Complex(it)))
 }
 
 fn eye(side: usize) -> Stack {
@@ -254,11 +259,12 @@ fn known_results(device: &Device) -> Result<()> {
         .lstsq(&device.upload(&array![1.0, 4.0, 5.0])?)?;
     assert_near(&line.to_host()?, &array![2.0, 4.0 / 3.0], &array![1.0, 1.0]);
     // A running product of this diagonal would overflow.
-    let mut wide = device.eye::<f64>(12)?;
-    wide.diagonal_mut()?.copy_from(
-        &device.upload_slice(&[2_f64.powi(300), 2_f64.powi(-300)])?.repeat(Axis(0), 6)?,
-    )?;
-    assert_eq!(wide.det()?.to_vec()?, [1.0]);
+    for half in [2, 6] {
+        let mut wide = device.eye::<f64>(2 * half)?;
+        let ends = device.upload_slice(&[2_f64.powi(700), 2_f64.powi(-700)])?;
+        wide.diagonal_mut()?.copy_from(&ends.repeat(Axis(0), half)?)?;
+        assert_eq!(wide.det()?.to_vec()?, [1.0]);
+    }
     for side in [2, 12] {
         // Single precision would lose the last pivot.
         let mut near = device.eye::<f32>(side)?;
@@ -281,8 +287,39 @@ fn known_results(device: &Device) -> Result<()> {
     Ok(())
 }
 
+fn scale_changes_no_factorisation(device: &Device) -> Result<()> {
+    // From this side on, faer divides and conquers.
+    let n = 130;
+    let band = |(i, j): (usize, usize)| [2e-20, -1e-20, 0.0][i.abs_diff(j).min(2)];
+    let a = device.upload(&Array2::from_shape_fn((n, n), band))?;
+    let (values, vectors) = a.eigh()?;
+    let residual = (a.matmul(&vectors)? - (&vectors * &values)?)?.norm()?;
+    assert!(residual < 1e-32, "{residual}");
+
+    // The second column differs from the first by less than faer's QR keeps.
+    let element = |(i, j): (usize, usize)| 1.0 + (j * (i % 2)) as f64 * 1e-11;
+    let tall = device.upload(&Array2::from_shape_fn((4000, 2), element))?;
+    let x = tall.lstsq(&tall.index_axis(Axis(1), 1)?)?.to_vec()?;
+    assert!(x[0].abs() < 0.05 && (x[1] - 1.0).abs() < 0.05, "{x:?}");
+    Ok(())
+}
+
+fn one_matrix_serves_a_stack_of_right_hand_sides(device: &Device) -> Result<()> {
+    let oracle = Oracle::of::<f64>();
+    let (a, b) = (oracle.random(&[1, 1, 40, 40], 1), oracle.random(&[20, 5, 40, 2], 2));
+    let (on_device, right, mut x) = (put::<f64>(device, &a)?, put::<f64>(device, &b)?, None);
+    let taken = scratch_of(device, || on_device.solve(&right).map(|it| x = Some(it)))?;
+    assert!(taken < 100 * 8 * a.len() / 2, "{taken}");
+    let x = get(&x.unwrap())?;
+    oracle.assert_equal("the product", &naive_product(&a, &x), &b, 10.0 * largest(&x));
+    Ok(())
+}
+
 fn bad_matrices_are_named(device: &Device) -> Result<()> {
     use ErrorKind::*;
+    // An exchange of rows moves what rounding leaves of its second pivot.
+    let hidden = array![[49.0, 49.0, 0.0], [1.0, 1.0, 0.0], [0.0, 1.0, 2.0]];
+    assert_error(device.upload(&hidden)?.inv(), Singular, &["singular"]);
     for n in [3, 8, 12] {
         let mut a = device.eye::<f32>(n)?.broadcast((2, 3, n, n))?.try_clone()?;
         let mut b = device.ones::<f32, _>((2, 3, n, 1))?;

@@ -6,7 +6,7 @@ pub mod dense;
 use ndarray::{Array1, Array2, ArrayD, Axis, IxDyn, array, s};
 use warpline::{Device, Engine, ErrorKind, Inexact, Matmul};
 
-use crate::numbers::{Value, Wide, as_complex, assert_close, c32, c64, values};
+use crate::numbers::{Value, as_complex, assert_close, c32, c64, values};
 use crate::patterns::scratch_of;
 use crate::support::*;
 
@@ -37,10 +37,6 @@ pub fn naive_product(a: &ArrayD<c64>, b: &ArrayD<c64>) -> ArrayD<c64> {
         (0..k).map(|term| a[at / n * k + term] * b[(at / (m * n) * k + term) * n + at % n]).sum()
     };
     ArrayD::from_shape_vec(&shape[..], (0..shape.iter().product()).map(element).collect()).unwrap()
-}
-
-pub fn narrowed<T: Value>(host: &ArrayD<c64>) -> ArrayD<T> {
-    host.mapv(|it| T::narrowed(Wide::Complex(it)))
 }
 
 fn stacks_multiply<T: Value + Inexact>(device: &Device) -> Result<()> {
@@ -210,6 +206,11 @@ fn bad_tridiagonal_systems_are_named(device: &Device) -> Result<()> {
             &["the diagonal"],
         );
     }
+    // Rounding leaves a little where this one's second pivot is zero, and an exchange moves that on.
+    let [lower, middle, upper] =
+        [[0.0, 1.0, 1.0], [49.0, 1.0, 2.0], [49.0, 0.0, 0.0]].map(|it| device.upload_slice(&it));
+    let outcome = device.ones::<f64, _>(3)?.solve_tridiagonal(Axis(0), &lower?, &middle?, &upper?);
+    assert_error(outcome, ErrorKind::Singular, &["singular"]);
     let (zero, one) = (device.zeros::<f32, _>(())?, device.ones(())?);
     assert_eq!(
         device

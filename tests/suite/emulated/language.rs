@@ -102,6 +102,8 @@ fn what_is_lacking_is_named_at_load(device: &Device) -> Result<()> {
     for (preamble, code, lack) in [
         (recursive, "y[i] = fib(t)", "lacks recursion, as of `fib`"),
         ("", "*(void**)y = malloc(n)", ":2: the emulator lacks the function `malloc`"),
+        ("", r#"asm volatile("bar.sync 1, 32;")"#, "the emulator lacks"),
+        ("", "(*(void (**)())y)()", "the emulator lacks"),
         ("", r#"asm volatile("pmevent 1;")"#, ":2: the emulator lacks the instruction `pmevent`"),
     ] {
         let words = ["compile: ", "kernel `planted` at ", lack];

@@ -42,6 +42,7 @@ DEVICE void eliminate(const Walk<2>& walk, const Small& job) {
   walk.locate(place, starts);
   f64 a[N][N], product = 1;
   u32 order[N];
+  int exponent = 0;
   bool is_finite = true, is_regular = true;
 #pragma unroll
   for (int i = 0; i < N; ++i) {
@@ -55,6 +56,12 @@ DEVICE void eliminate(const Walk<2>& walk, const Small& job) {
 
 #pragma unroll
   for (int k = 0; k < N; ++k) {
+    // What is no more than the rounding of its own terms is zero.
+#pragma unroll
+    for (int i = k; i < N; ++i) {
+#pragma unroll
+      for (int j = 0; j < k; ++j) a[i][k] = fabs(a[i][k]) <= job.tolerance * fabs(a[i][j] * a[j][k]) ? 0 : a[i][k];
+    }
 #pragma unroll
     for (int i = k + 1; i < N; ++i) {
       const bool is_larger = fabs(a[i][k]) > fabs(a[k][k]);
@@ -63,12 +70,12 @@ DEVICE void eliminate(const Walk<2>& walk, const Small& job) {
       swap_if(is_larger, order[k], order[i]);
       product = is_larger ? -product : product;
     }
-    f64 cancelled = 0;
-#pragma unroll
-    for (int j = 0; j < k; ++j) cancelled = fmax(cancelled, fabs(a[k][j] * a[j][k]));
-    is_regular &= fabs(a[k][k]) > job.tolerance * cancelled;
+    is_regular &= fabs(a[k][k]) > 0;
+    // A determinant keeps its powers of two apart, so that it does not overflow on the way.
+    int power = 0;
+    if (job.columns == 0) product *= frexp(a[k][k], &power), exponent += power;
     // The diagonal keeps the pivots' reciprocals.
-    product *= a[k][k], a[k][k] = a[k][k] == 0 ? 0 : 1 / a[k][k];
+    a[k][k] = a[k][k] == 0 ? 0 : 1 / a[k][k];
 #pragma unroll
     for (int i = k + 1; i < N; ++i) {
       a[i][k] *= a[k][k];
@@ -76,7 +83,7 @@ DEVICE void eliminate(const Walk<2>& walk, const Small& job) {
       for (int j = k + 1; j < N; ++j) a[i][j] -= a[i][k] * a[k][j];
     }
   }
-  if (job.columns == 0) return job.write(place, product);
+  if (job.columns == 0) return job.write(place, scalbn(product, exponent));
 
 #pragma unroll 1
   for (u64 column = 0; column < job.columns; ++column, starts[1] += job.b_strides[1]) {

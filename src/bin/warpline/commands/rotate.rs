@@ -64,6 +64,8 @@ impl Operation for Turn<'_> {
     fn run<T: Level>(&self, series: &Series, pages: &Pages<T>) -> Result<Pages<T>> {
         let Arguments { nearest, fill, .. } = *self.arguments;
         let is_nearest = nearest || series.are_classes;
+        // An opaque alpha may equal the value for no data, which would spread to every colour.
+        let has_weights = self.is_picture && series.layout.has_alpha() && series.no_data.is_none();
         let rotate = (self.rotate.clone())
             .interpolation(if is_nearest {
                 Interpolation::Nearest
@@ -71,7 +73,7 @@ impl Operation for Turn<'_> {
                 Interpolation::Bilinear
             })
             .fill(level_in(series, fill.or(series.no_data).unwrap_or(0.0)))
-            .weight_by_alpha(self.is_picture && series.layout.has_alpha());
+            .weight_by_alpha(has_weights);
         Ok(rotate.run(pages)?)
     }
 }

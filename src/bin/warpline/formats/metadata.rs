@@ -85,7 +85,7 @@ impl Metadata {
         derived.density = (self.density)
             .and_then(|it| Some(Density { counts: change.pixel_size(it.counts)?, ..it }));
         derived.profile.take_if(|_| change.gives_differences);
-        derived.exif.as_deref_mut().and_then(unlink_thumbnail);
+        derived.exif.as_deref_mut().and_then(remove_thumbnail);
         for directory in &mut derived.directories {
             directory.update(change, series, note)?;
         }
@@ -103,7 +103,7 @@ pub fn set_xmp_upright(xmp: &mut [u8]) {
 }
 
 /// EXIF's second directory is a thumbnail, which would go on showing the input.
-fn unlink_thumbnail(exif: &mut [u8]) -> Option<()> {
+fn remove_thumbnail(exif: &mut [u8]) -> Option<()> {
     let number = |at: usize, size: usize| {
         let (bytes, digit) = (exif.get(at..at + size)?, |sum, &it| sum << 8 | usize::from(it));
         Some(match exif[0] {
@@ -113,5 +113,13 @@ fn unlink_thumbnail(exif: &mut [u8]) -> Option<()> {
     };
     let first = number(4, 4)?;
     let link = first + 2 + 12 * number(first, 2)?;
+    let second = number(link, 4).filter(|&it| it != 0)?;
+    let value = |tag: usize| {
+        let mut entries = (0..number(second, 2)?).map(|at| second + 2 + 12 * at);
+        number(entries.find(|&at| number(at, 2) == Some(tag))? + 8, 4)
+    };
+    // These two tags give the start and the length of its JPEG.
+    let picture = value(513).zip(value(514)).and_then(|(at, size)| exif.get_mut(at..at + size));
+    picture.unwrap_or_default().fill(0);
     exif.get_mut(link..link + 4).map(|link| link.fill(0))
 }

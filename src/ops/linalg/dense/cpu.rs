@@ -247,12 +247,13 @@ unsafe fn orthogonalise<T: Double>(a: &Packed, take_r: &dyn Fn() -> Result<()>) 
     a.for_each(&|_| room, &form_q).map(drop)
 }
 
-/// Gives `work` a diagonal of `T`s, and keeps its real parts.
+/// Gives `work` a diagonal of `T`s, and keeps its real parts times `scale`.
 ///
 /// # Safety
 /// The values are `f64`s in host memory, and this place is this thread's.
 unsafe fn with_values<T: Double>(
     (values, place): (&Packed, usize),
+    scale: f64,
     stack: &mut MemStack,
     work: impl FnOnce(faer::diag::DiagMut<'_, T>, &mut MemStack) -> bool,
 ) -> bool {
@@ -260,7 +261,7 @@ unsafe fn with_values<T: Double>(
     let has_converged = work(faer::diag::DiagMut::from_slice_mut(&mut found), stack);
     // SAFETY: the caller vouches for them.
     let mut values = unsafe { values.matrix::<f64>(place) };
-    found.iter().enumerate().for_each(|(at, it)| values[(at, 0)] = it.converted());
+    found.iter().enumerate().for_each(|(at, it)| values[(at, 0)] = scale * it.converted::<f64>());
     has_converged
 }
 
@@ -282,17 +283,14 @@ unsafe fn eigh<T: Double>(a: &Packed, values: &Packed, has_vectors: bool) -> Res
         let a = a.matrix::<T>(place);
         let (mut copy, stack) = faer::linalg::temp_mat_zeroed::<T, _, _>(n, n, stack);
         let mut copy = faer::mat::AsMatMut::as_mat_mut(&mut copy);
-        copy.copy_from(a.as_ref());
-        with_values((values, place), stack, |values, stack| {
-            evd::self_adjoint_evd(
-                copy.as_ref(),
-                values,
-                has_vectors.then_some(a),
-                par,
-                stack,
-                Default::default(),
-            )
-            .is_ok()
+        // faer's tolerance here is absolute, so a power of two brings the largest element near 1.
+        let scale = f64::from_bits(a.norm_max().to_bits() & 0x7ff << 52).max(f64::MIN_POSITIVE);
+        faer::zip!(copy.as_mut(), a.as_ref())
+            .for_each(|faer::unzip!(to, from)| *to = (from.converted::<c64>() / scale).converted());
+        with_values((values, place), scale, stack, |values, stack| {
+            let vectors = has_vectors.then_some(a);
+            evd::self_adjoint_evd(copy.as_ref(), values, vectors, par, stack, Default::default())
+                .is_ok()
         })
     })
 }
@@ -305,28 +303,23 @@ unsafe fn decompose<T: Double>(
     vectors: Option<&Vectors>,
 ) -> Result<Option<usize>> {
     let mode = if vectors.is_some() { ComputeSvdVectors::Thin } else { ComputeSvdVectors::No };
+    // A tall matrix would go through faer's QR first, which drops nearly dependent columns.
+    let method = svd::SvdParams { qr_ratio_threshold: f64::INFINITY, ..faer::Auto::<T>::auto() };
     let room = |par| {
-        StackReq::new::<T>(a.columns).and(svd::svd_scratch::<T>(
-            a.rows,
-            a.columns,
-            mode,
-            mode,
-            par,
-            Default::default(),
-        ))
+        let decomposing = svd::svd_scratch::<T>(a.rows, a.columns, mode, mode, par, method.into());
+        StackReq::new::<T>(a.columns).and(decomposing)
     };
     // SAFETY: the caller vouches for the stacks, and each place is one thread's.
     a.for_each(&room, &|place, par, stack| unsafe {
         let (u, v) = vectors.map(|it| (it.u.matrix::<T>(place), it.v.matrix::<T>(place))).unzip();
-        with_values((values, place), stack, |values, stack| {
-            svd::svd(a.matrix::<T>(place).as_ref(), values, u, v, par, stack, Default::default())
-                .is_ok()
+        with_values((values, place), 1.0, stack, |values, stack| {
+            svd::svd(a.matrix::<T>(place).as_ref(), values, u, v, par, stack, method.into()).is_ok()
         })
     })
 }
 
 /// It keeps powers of two apart, so that it does not overflow on the way.
-fn product_of(factors: impl Iterator<Item = c64>) -> c64 {
+pub(super) fn product_of(factors: impl Iterator<Item = c64>) -> c64 {
     const STEP: f64 = (1_u128 << 127) as f64;
     let mut steps = 0_i64;
     let mut in_range = |mut it: c64| {

@@ -64,18 +64,27 @@ impl<T: Inexact, D: RemoveAxis, S: Storage> DeviceArray<T, D, S> {
             let stack = common_shape(&own[..own.len() - 2], &its[..its.len() - 2])?;
             let [a, all] =
                 [side, its[its.len() - 1]].map(|width| [&stack[..], &[side, width]].concat());
-            let x = self.device().unwritten(dimension::<D::Product>(
-                &all[..all.len() - usize::from(b.ndim() == 1)],
-            ))?;
-            let job = Job {
-                a: self.layout().broadcast(&a)?,
-                b: Some(columns.broadcast(&all)?),
-                outs: vec![Layout::row_major(x.layout().start, size_of::<T>(), &all)],
-                ..self.job(Task::Solve, &[])
-            };
-            // SAFETY: the operands are borrowed, and the solution is new.
-            unsafe { job.run() }.map(|()| x)
+            let shape = dimension::<D::Product>(&all[..all.len() - usize::from(b.ndim() == 1)]);
+            let count: usize = stack.iter().product();
+            if side <= small::LARGEST || self.len() > side * side || count < 2 {
+                return self.solved(self.layout().broadcast(&a)?, columns.broadcast(&all)?, shape);
+            }
+            // One large matrix is factorised once, with all the right-hand sides as columns.
+            let mut order = Vec::from_iter(0..all.len());
+            order.swap(0, stack.len());
+            let b = b.broadcast(&all[..])?.permuted_axes(&order[..])?;
+            let (one, columns) = (self.reshape((side, side))?, b.reshape((side, b.len() / side))?);
+            let x = one.solved(one.layout().clone(), columns.layout().clone(), b.raw_dim())?;
+            x.permuted_axes(order)?.reshape(shape)?.try_clone()
         })
+    }
+
+    /// The solutions for stacks of one shape, which are of this array and of another that is borrowed.
+    fn solved<E: Dimension>(&self, a: Layout, b: Layout, shape: E) -> Result<DeviceArray<T, E>> {
+        let x = self.device().unwritten(shape)?;
+        let outs = vec![Layout::row_major(x.layout().start, size_of::<T>(), &b.shape)];
+        // SAFETY: the operands are borrowed, and the solution is new.
+        unsafe { Job { a, b: Some(b), outs, ..self.job(Task::Solve, &[]) }.run() }.map(|()| x)
     }
 
     /// The inverse. It fails as [`solve`](Self::solve) does, which is faster and more accurate than a

@@ -100,9 +100,13 @@ unsafe fn solve_part<T: Inexact, W: Double>(
             for (((left, cancelled, reasons), line), kept) in states.iter_mut().zip(lines).zip(kept)
             {
                 let next = [0, 1, 2, 3].map(|array| read(line, array, row + 1));
+                // What is no more than the rounding of its own term is zero.
+                if left[0].size() <= tolerance * *cancelled {
+                    left[0] = zero;
+                }
                 let swaps = next[0].size() > left[0].size();
                 let (top, other) = if swaps { (next, *left) } else { (*left, next) };
-                let is_regular = swaps || top[0].size() > tolerance * *cancelled;
+                let is_regular = top[0].size() > 0.0;
                 *reasons |= unfit(next) | u8::from(!is_regular) << 2;
                 let scale = W::of_u64(1).over(top[0]);
                 let top = top.map(|it| it * scale);

@@ -128,8 +128,8 @@ impl Colours {
         1 + 2 * usize::from(self.has_colour()) + self.extras.len()
     }
 
-    pub fn are_indices(&self) -> bool {
-        matches!(self.model, Model::Kept(Stated::RGBPalette))
+    pub fn has_palette(&self) -> bool {
+        matches!(self.model, Model::Kept(Stated::RGBPalette) | Model::Palette(_))
     }
 
     pub fn white(&self) -> Option<f64> {

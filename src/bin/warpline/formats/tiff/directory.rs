@@ -71,7 +71,9 @@ impl Directory {
             fields.set_text(Tag::ImageDescription, text);
         }
         geo::update(fields, change, [old.layout, new.layout], note)?;
-        if old.no_data.map(f64::to_bits) != new.no_data.map(f64::to_bits) {
+        // Another type may hold a value that the input's rounded, or could not hold at all.
+        let is_retyped = old.layout.depth != new.layout.depth;
+        if is_retyped || old.no_data.map(f64::to_bits) != new.no_data.map(f64::to_bits) {
             fields.set_no_data(new.no_data);
         }
 

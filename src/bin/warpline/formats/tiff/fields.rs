@@ -9,6 +9,7 @@ use super::survey::File;
 use crate::formats::metadata::set_xmp_upright;
 use crate::formats::scalar::{Native, Scalar, Stored};
 use crate::formats::text::parse_real;
+use crate::memory;
 use crate::notes::Note;
 
 const XMP: Tag = Tag::Unknown(700);
@@ -83,8 +84,8 @@ impl Fields {
                 Fate::Copied => {
                     tags.find_tag_buf(tag, &mut buffer)?;
                     buffer.set_byte_order(ByteOrder::native());
-                    let value = Value::Plain(buffer.data_type(), buffer.as_bytes().into());
-                    fields.push((tag.to_u16(), value));
+                    let bytes = memory::collect(buffer.as_bytes().iter().copied())?;
+                    fields.push((tag.to_u16(), Value::Plain(buffer.data_type(), bytes)));
                     continue;
                 }
                 Fate::Nested => {

@@ -64,7 +64,10 @@ pub fn updated(xml: &[u8], change: Change, [olds, news]: [&[Series]; 2]) -> Opti
         }
     }
     // These name the input as the file that holds the pages. Without them, it is the file itself.
-    let own = document.root_element().attribute("UUID");
+    let own = document.root_element().attribute("UUID").or_else(|| {
+        let mut texts = all(document.root(), "UUID").map(|it| it.text());
+        texts.next()?.filter(|&first| texts.all(|it| it == Some(first)))
+    });
     let links = all(document.root(), "UUID").filter(|it| own.is_some() && it.text() == own);
     edits.extend(links.map(|link| (link.range(), String::new())));
     edited(xml, edits)

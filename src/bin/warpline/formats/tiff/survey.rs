@@ -6,7 +6,7 @@ use std::io::Cursor;
 use anyhow::{Result, ensure};
 use image::metadata::Orientation;
 use tiff::decoder::Decoder;
-use tiff::tags::{IfdPointer, Tag};
+use tiff::tags::{ByteOrder, IfdPointer, Tag, Type};
 
 use super::colour::Colours;
 use super::description::Description;
@@ -60,6 +60,7 @@ pub fn pages<'a>(
     let first = file.ifd_pointer();
     // Each comes with the width of the page that it hangs from, if any.
     let (mut waiting, mut seen) = (Vec::from_iter(first.map(|it| (it, 0))), HashSet::new());
+    let mut reduced = Vec::new();
     while let Some((place, parent_width)) = waiting.pop() {
         // A link may lead back to a directory that has been read.
         if place.0 == 0 || !seen.insert(place) {
@@ -84,14 +85,22 @@ pub fn pages<'a>(
             page::chunks(&mut tags, bytes)?;
             if is_page {
                 note.omit("its mask was left out")?;
+            } else if kind & MASK == 0 {
+                memory::push(&mut reduced, (place, width))?;
             }
         }
     }
-    // An overview that was saved by itself may still be marked as one.
-    if let Some(place) = first.filter(|_| survey.found.is_empty()) {
-        let directory = file.read_directory(place)?;
-        survey.add(file, place, &directory)?;
+    // Overviews that were saved by themselves may still be marked as such.
+    if survey.found.is_empty() {
+        let widest = reduced.iter().map(|&(_, width)| width).max();
+        let places = reduced.iter().filter(|it| Some(it.1) == widest).map(|it| it.0);
+        for place in places.chain(first.filter(|_| reduced.is_empty())) {
+            let directory = file.read_directory(place)?;
+            survey.add(file, place, &directory)?;
+        }
     }
+    // Each of up to two outputs takes a copy of the tags.
+    memory::ensure_available(&[2, allowance - survey.allowance])?;
     Ok(survey.found)
 }
 
@@ -100,10 +109,23 @@ impl<'a> Survey<'a, '_> {
     fn admit(&mut self, directory: &tiff::Directory) -> Result<()> {
         for (_, entry) in directory.iter() {
             ensure!(entry.count() <= self.bytes.len() as u64, TRUNCATED);
-            self.allowance = self.allowance.saturating_sub(12 + entry.count() as usize);
+            let size = match entry.field_type() {
+                Type::BYTE | Type::SBYTE | Type::ASCII | Type::UNDEFINED => 1,
+                Type::SHORT | Type::SSHORT => 2,
+                _ => 8,
+            };
+            self.allowance = self.allowance.saturating_sub(12 + size * entry.count() as usize);
         }
         ensure!(self.allowance > 0, "its directories overlap");
         Ok(())
+    }
+
+    /// How many entries a directory lists. The crate keeps only the last of a repeated tag.
+    fn entries_at(&self, place: IfdPointer, order: ByteOrder) -> usize {
+        let is_big_tiff = self.bytes[2..4].contains(&43);
+        let count = self.bytes[place.0 as usize..].iter().take(if is_big_tiff { 8 } else { 2 });
+        let digit = |sum: usize, &it: &u8| sum << 8 | usize::from(it);
+        if order == ByteOrder::BigEndian { count.fold(0, digit) } else { count.rfold(0, digit) }
     }
 
     fn add(
@@ -114,6 +136,10 @@ impl<'a> Survey<'a, '_> {
     ) -> Result<()> {
         let mut fields = Fields::read(file, stored, self.note, &mut |it| self.admit(it))?;
         let order = file.byte_order();
+        if self.entries_at(place, order) > stored.len() {
+            self.note
+                .omit("a repeated or damaged tag, such as a second description, was left out")?;
+        }
         let mut tags = file.read_directory_tags(stored);
         let first = self.found.first().map(|first| &first.directory);
         let is_measured = first.is_some_and(|it| it.is_measured) || Directory::measures(&fields);
@@ -123,6 +149,9 @@ impl<'a> Survey<'a, '_> {
 
         let mut page = Page::read(&mut tags, self.bytes, order)?;
         page.colours = Colours::read(&mut tags, &page, as_stored, no_data)?;
+        if as_stored && page.row.bits < 8 {
+            self.note.omit("its samples of under 8 bits were read as 8-bit shades or colours")?;
+        }
         if !as_stored {
             let code = tags.find_tag_unsigned(Tag::Orientation).unwrap_or(None);
             page.orientation =
@@ -156,7 +185,7 @@ impl<'a> Survey<'a, '_> {
             white: colours.white().unwrap_or(plain.white),
             no_data: colours.no_data,
             is_planar: row.samples < page.samples,
-            are_classes: colours.are_indices() && fields.is_map(),
+            are_classes: colours.has_palette() && fields.is_map(),
             ..plain
         };
         let is_one_for_all = pages > 1 && described.is_some();

@@ -5,6 +5,7 @@ use std::array::from_fn;
 use super::{SWEEPS, Small};
 use crate::dtype::DType;
 use crate::host;
+use crate::ops::linalg::dense::cpu::product_of;
 use crate::ops::linalg::dense::job::Task;
 use crate::ops::linalg::failure::{Failure, Reason};
 
@@ -94,16 +95,20 @@ unsafe fn eliminate<const N: usize>(
     };
     let mut a: [[f64; N]; N] = from_fn(|i| from_fn(|j| element(i, j)));
     expect_finite(a.as_flattened(), Reason::NotFinite)?;
-    let (mut order, mut product, mut is_regular) = (from_fn::<_, N, _>(|i| i), 1.0, true);
+    let (mut order, mut pivots) = (from_fn::<_, N, _>(|i| i), [0.0; N]);
     for k in 0..N {
+        // What is no more than the rounding of its own terms is zero.
+        for i in k..N {
+            if (0..k).any(|j| a[i][k].abs() <= tolerance * (a[i][j] * a[j][k]).abs()) {
+                a[i][k] = 0.0;
+            }
+        }
         let largest =
             (k + 1..N).fold(k, |best, i| if a[i][k].abs() > a[best][k].abs() { i } else { best });
         a.swap(k, largest);
         order.swap(k, largest);
         let pivot = a[k][k];
-        is_regular &=
-            pivot != 0.0 && (0..k).all(|j| pivot.abs() > tolerance * (a[k][j] * a[j][k]).abs());
-        product *= if largest == k { pivot } else { -pivot };
+        pivots[k] = if largest == k { pivot } else { -pivot };
         a[k][k] = if pivot == 0.0 { 0.0 } else { 1.0 / pivot };
         for i in k + 1..N {
             a[i][k] *= a[k][k];
@@ -112,7 +117,7 @@ unsafe fn eliminate<const N: usize>(
     }
     if small.columns == 0 {
         // SAFETY: the caller vouches for the determinant.
-        unsafe { small.write(0, place, product) };
+        unsafe { small.write(0, place, product_of(pivots.into_iter().map(Into::into)).re) };
         return Ok(());
     }
     for column in 0..small.columns {
@@ -134,7 +139,7 @@ unsafe fn eliminate<const N: usize>(
             small.write(0, (place * side + i) * small.columns + column, x[i])
         });
     }
-    if is_regular { Ok(()) } else { Err(Reason::Singular) }
+    if pivots.iter().all(|it| it.abs() > 0.0) { Ok(()) } else { Err(Reason::Singular) }
 }
 
 /// # Safety

@@ -15,11 +15,14 @@ const SWEEPS: usize = 12;
 /// The most columns of a right-hand side. One thread takes them all.
 const MOST_COLUMNS: usize = 64;
 
+/// The longest side that a thread eliminates in its registers.
+pub(super) const LARGEST: usize = 8;
+
 pub(super) fn takes(job: &Job) -> bool {
     let side = job.a.sides()[0];
     job.element.is_float()
         && match job.task {
-            Task::Solve | Task::Det => side <= 8 && job.outs[0].sides()[1] <= MOST_COLUMNS,
+            Task::Solve | Task::Det => side <= LARGEST && job.outs[0].sides()[1] <= MOST_COLUMNS,
             Task::Eigh => matches!(side, 2 | 3),
             _ => false,
         }
