@@ -290,7 +290,7 @@ fn known_results(device: &Device) -> Result<()> {
 fn scale_changes_no_factorisation(device: &Device) -> Result<()> {
     // From this side on, faer divides and conquers.
     let n = 130;
-    let band = |(i, j): (usize, usize)| [2e-20, -1e-20, 0.0][i.abs_diff(j).min(2)];
+    let band = |(i, j): (usize, usize)| [2e-20_f64, -1e-20, 0.0][i.abs_diff(j).min(2)];
     let a = device.upload(&Array2::from_shape_fn((n, n), band))?;
     let (values, vectors) = a.eigh()?;
     let residual = (a.matmul(&vectors)? - (&vectors * &values)?)?.norm()?;

@@ -6,7 +6,7 @@ pub mod dense;
 use ndarray::{Array1, Array2, ArrayD, Axis, IxDyn, array, s};
 use warpline::{Device, Engine, ErrorKind, Inexact, Matmul};
 
-use crate::numbers::{Value, as_complex, assert_close, c32, c64, values};
+use crate::numbers::{Value, Wide, as_complex, assert_close, c32, c64, values};
 use crate::patterns::scratch_of;
 use crate::support::*;
 
