@@ -10,7 +10,25 @@ using pair = Pack<u64, 2>;
 
 namespace formula {
 
-// The floats of one counter. Normals are the Box-Muller transform of each pair of uniforms.
+// The Box-Muller transform of two uniforms, in place.
+DEVICE void make_normal(f64& a, f64& b) {
+  const f64 radius = ::sqrt(-2 * log(1 - a));
+  sincospi(2 * b, &b, &a);
+  a *= radius, b *= radius;
+}
+
+// The card's approximate instructions keep these within 4e-6. Its logarithm has an absolute error near 1,
+// which the root would magnify, so a series stands in there. Its sines are best within half a turn of 0.
+DEVICE void make_normal(f32& a, f32& b) {
+  f32 radius;
+  asm("lg2.approx.ftz.f32 %0, %1;" : "=f"(radius) : "f"(1 - a));
+  radius = a < 0x1p-5f ? a * fma(a, fma(a, fma(a, 0.5f, 2 / 3.0f), 1.0f), 2.0f) : radius * -1.38629436f;
+  asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(radius));
+  const f32 opposite = (b - 0.5f) * 6.28318531f;
+  a = -radius * __cosf(opposite), b = -radius * __sinf(opposite);
+}
+
+// The floats of one counter.
 template <class T, bool NORMAL, int V = VECTOR / sizeof(T)>
 DEVICE Pack<T, V> floats_of(u64 counter, pair key) {
   const pair bits = philox(key.part[0], key.part[1], counter);
@@ -21,15 +39,7 @@ DEVICE Pack<T, V> floats_of(u64 counter, pair key) {
     else values.part[v] = T(bits.part[v] >> 11) * 0x1p-53;
   }
 #pragma unroll
-  for (int v = 0; v < V && NORMAL; v += 2) {
-    T radius = -2 * log(1 - values.part[v]), sine, cosine;
-    // The approximate root is within an ulp, and takes one instruction.
-    if constexpr (V == 4) asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(radius));
-    else radius = ::sqrt(radius);
-    if constexpr (V == 4) sincospif(2 * values.part[v + 1], &sine, &cosine);
-    else sincospi(2 * values.part[v + 1], &sine, &cosine);
-    values.part[v] = radius * cosine, values.part[v + 1] = radius * sine;
-  }
+  for (int v = 0; v < V && NORMAL; v += 2) make_normal(values.part[v], values.part[v + 1]);
   return values;
 }
 

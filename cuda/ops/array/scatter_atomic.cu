@@ -50,13 +50,20 @@ DEVICE u64 locate_chunk(const Walk<2>& walk, const Table& table, u64 (&line)[2],
 
 template <class T>
 DEVICE void merge_range(const Walk<2>& walk, const Source& source, const Table& table) {
+  constexpr int LOADS = 16;
   u64 line[2], first, ends[2] = {};
   locate_chunk(walk, table, line, first);
   const u32 length = min(table.chunk_length, source.length - first);
-#pragma unroll 8
-  for (u32 at = threadIdx.x; at < length; at += THREADS) {
-    const u64 bits = bit_cast<u64>(f64(source.value<T>(line[1], first + at))) << 1 >> 1;
-    ends[0] = max(ends[0], bits), ends[1] = max(ends[1], bits ? ~bits : 0);
+#pragma unroll 1
+  for (u32 done = threadIdx.x; done < length; done += LOADS * THREADS) {
+    T values[LOADS];
+#pragma unroll
+    for (int k = 0; k < LOADS; ++k) values[k] = source.value<T>(line[1], first + min(done + k * THREADS, length - 1));
+#pragma unroll
+    for (int k = 0; k < LOADS; ++k) {
+      const u64 bits = bit_cast<u64>(f64(values[k])) << 1 >> 1;
+      ends[0] = max(ends[0], bits), ends[1] = max(ends[1], bits ? ~bits : 0);
+    }
   }
 #pragma unroll
   for (int end = 0; end < 2; ++end) {

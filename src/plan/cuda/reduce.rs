@@ -120,7 +120,9 @@ impl Sharing {
             }
             (group, 1)
         } else {
-            let fewest = if is_swept_again && 8 * lines < card.threads() { 8 } else { 32 };
+            // Narrow tiles have more blocks, and more threads to merge the chunks of each line.
+            let is_narrow = is_swept_again || (together == 4 && lines <= THREADS);
+            let fewest = if is_narrow && 8 * lines < card.threads() { 8 } else { 32 };
             let apart = if lines >= 2 * card.threads() {
                 THREADS
             } else {

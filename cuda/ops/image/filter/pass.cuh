@@ -134,13 +134,13 @@ DEVICE void merge_group(Cell* results, const Line& line, int first, int size) {
 // reading samples again costs less than moving them between registers.
 template <class Op, class Cell, int RUN, class Line, class Tap>
 DEVICE void filter_run(Cell (&results)[RUN], const Line& line, int size, Tap tap) {
-  // With only 16 in a run, sliding is about as fast as groups of 8, and takes less code.
-  constexpr int SMALLEST_GROUP = RUN > 2 * CHUNK ? CHUNK : RUN;
+  // Groups read each sample again, which costs more than sliding a short window does.
+  constexpr int LONGEST_SLIDE = RUN > 2 * CHUNK ? 2 * CHUNK : RUN - 1;
   if constexpr (Op::IS_WEIGHTED) {
     slide<Op, 1 << 30>(results, line, size, tap);
-  } else if (size < SMALLEST_GROUP) {
-    slide<Op, SMALLEST_GROUP - 1>(results, line, size, tap);
-  } else if (SMALLEST_GROUP < RUN && size < RUN) {
+  } else if (size <= LONGEST_SLIDE) {
+    slide<Op, LONGEST_SLIDE>(results, line, size, tap);
+  } else if (LONGEST_SLIDE + 1 < RUN && size < RUN) {
 #pragma unroll
     for (int first = 0; first < RUN; first += CHUNK) merge_group<Op, CHUNK>(results + first, line, first, size);
   } else {

@@ -1,8 +1,8 @@
 //! Bricks on the CPU. The frames of one lie side by side, so its rows of cells are long however
 //! small they are. What is computed between two frames is dropped.
 
-use std::array;
 use std::ops::Range;
+use std::{array, mem};
 
 use smallvec::SmallVec;
 
@@ -207,11 +207,21 @@ impl Window {
                         continue;
                     }
                     let top = brick.rows.start as i64 + self.offsets[DOWN];
-                    for (y, cells) in (top..).zip(cells.chunks_mut(row_pitch).take(size.0)) {
+                    // Where some rows of the source already lie, as a border repeats them.
+                    let mut gathered = [(-1, 0); SHORT_ROW];
+                    for (y, at) in (top..).zip((0..size.0).map(|row| row * row_pitch)) {
+                        let (above, cells) = cells.split_at_mut(at);
+                        let cells = &mut cells[..row_pitch];
                         let Some(y) = self.rule.resolve(y, source.height) else {
                             cells.fill(constant);
                             continue;
                         };
+                        let (row, earlier) =
+                            mem::replace(&mut gathered[y as usize % SHORT_ROW], (y, at));
+                        if row == y {
+                            cells.copy_from_slice(&above[earlier..][..row_pitch]);
+                            continue;
+                        }
                         for (start, cells) in frames.clone().zip(cells.chunks_mut(pitches.frame)) {
                             let row = Image { start, ..*source }.at::<T>(y, 0, 0);
                             for (cell, &offset) in cells.iter_mut().zip(&columns[..]) {

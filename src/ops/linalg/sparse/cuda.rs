@@ -13,7 +13,7 @@ const THREADS: usize = 1024;
 /// cuda/ops/linalg/sparse_banks.cu.
 const ROW_GROUP: usize = 16;
 
-/// The most lanes that split one long row's entries.
+/// The lanes that split one long row's entries, where such rows are enough to fill the card.
 const LANES_PER_ROW: usize = 8;
 
 /// A tile narrower than a memory sector would store parts of sectors.
@@ -143,7 +143,9 @@ unsafe fn launch<T: Float>(stream: &Stream, job: &Job, pairs: usize) -> Result<(
         // SAFETY: the caller vouches for the job, whose rows have a fixed width. The kernel waits.
         return unsafe { stream.launch_early(&SPARSE_VECTOR, &name, grid, [job]) };
     }
-    let along = if is_long { LANES_PER_ROW.min(WARP / across) } else { 1 };
+    let filling = (stream.gpu.card.multiprocessors * THREADS).div_ceil(job.rows as usize * across);
+    let lanes = filling.next_power_of_two().max(LANES_PER_ROW);
+    let along = if is_long { lanes.min(WARP / across) } else { 1 };
     let rows_per_block = THREADS / (across * along) / ROW_GROUP * ROW_GROUP;
     let tiles = vectors_across(job, vector).div_ceil(across);
     let tiling = Tiling {
