@@ -38,7 +38,7 @@ mod _native {
     #[pymodule_export]
     use crate::numbers::{argsort, bincount, convert, copy, histogram, min_max, quantiles, sort};
     #[pymodule_export]
-    use crate::regions::measure;
+    use crate::regions::{measure, slices};
     #[pymodule_export]
     use crate::sparse::Sparse;
     #[pymodule_export]

@@ -1,6 +1,11 @@
 //! Measurements by label. They are few beside the elements, and come back to the host as bytes.
 
+use std::num::NonZero;
+use std::ptr::null_mut;
+
+use pyo3::ffi::PySlice_New;
 use pyo3::prelude::*;
+use pyo3::types::{PyInt, PyTuple};
 use warpline::bytemuck::cast_slice;
 use warpline::ndarray::{Dimension, Ix1, IxDyn};
 use warpline::{DeviceArray, Element, Integer, Real, RegionShapes, Regions, Side, Storage, View};
@@ -63,6 +68,31 @@ pub fn measure(
             request.by(above.view())
         }
     })
+}
+
+/// The slices of each region that has elements, from rows of `i64`s. In Python they would take
+/// several times as long as measuring does.
+#[pyfunction]
+pub fn slices<'py>(
+    py: Python<'py>,
+    starts: &[u8],
+    ends: &[u8],
+    axes: NonZero<usize>,
+) -> PyResult<Vec<Option<Bound<'py, PyTuple>>>> {
+    let slice = |(start, end): (&[u8; 8], &[u8; 8])| {
+        let [start, end] = [start, end].map(|it| PyInt::new(py, i64::from_ne_bytes(*it)));
+        // SAFETY: both objects are alive, and the result is a new reference or an error. A null
+        // step is SciPy's `None`, which `PySlice::new` cannot give.
+        unsafe {
+            Bound::from_owned_ptr_or_err(py, PySlice_New(start.as_ptr(), end.as_ptr(), null_mut()))
+        }
+    };
+    let [starts, ends] = [starts, ends].map(|it| it.as_chunks().0.chunks_exact(axes.get()));
+    let of_region = |(starts, ends): (&[_], &[_])| {
+        let slices = || starts.iter().zip(ends).map(slice).collect::<PyResult<Vec<_>>>();
+        (ends[0] != [0; 8]).then(|| PyTuple::new(py, slices()?)).transpose()
+    };
+    starts.zip(ends).map(of_region).collect()
 }
 
 /// The place of each label among those listed, counting from 1, or else 0.

@@ -31,6 +31,7 @@ __all__ = [
     "rotated_size",
     "separable",
     "shift",
+    "slices",
     "sort",
     "spline",
     "stream",
@@ -151,6 +152,7 @@ def measure(
     wanted: Sequence[str],
     edges: Sequence[float],
 ) -> list[bytes]: ...
+def slices(starts: bytes, ends: bytes, axes: int) -> list[tuple[slice, ...] | None]: ...
 def gaussian(
     input: Array,
     out: Array,

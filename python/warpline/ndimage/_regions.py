@@ -245,12 +245,6 @@ def find_objects(input: SupportsDLPack, max_label: int = 0, *, device: str | Non
     regions = _Regions(call, None, call.first, np.arange(1, operator.index(greatest) + 1))
     regions.expect_own_axes()
     starts, ends = regions.measure("starts", "ends")
-    present = np.flatnonzero(ends[:, 0])
-    slices = [map(slice, *it) for it in zip(starts[present].T.tolist(), ends[present].T.tolist())]
-    found: list[Any] = list(zip(*slices)) if call.first.ndim else [()] * len(present)
-    if len(found) == len(ends):
-        return found
-    boxes: list[Any] = [None] * len(ends)
-    for at, box in zip(present.tolist(), found):
-        boxes[at] = box
-    return boxes
+    if call.first.ndim == 0:
+        return [() if end else None for end in ends.flat]
+    return _native.slices(starts.tobytes(), ends.tobytes(), call.first.ndim)
