@@ -68,7 +68,7 @@ class _Regions:
             absent = np.nan if name in _FLOATS[1:] else 0
             table = np.full((self.count + 1, *width), absent, dtype)
             table[:-1] = np.frombuffer(values, dtype).reshape(self.count, *width)
-            results.append(table[self.rows])
+            results.append(table.take(self.rows, axis=0))
         return results
 
     def returned(self, values: Any) -> Any:
