@@ -158,9 +158,7 @@ unsafe fn run_any(stream: &Stream, job: &Job) -> Result<()> {
 
     let steps = (frames * height * samples / ENOUGH_THREADS).clamp(1, STEPS);
     // Two short rows meet fewer cache lines than a long one does, where they are slanted in the source.
-    // The maps of a volume mostly deform it a little, and leave its rows nearly level.
-    let is_level = job.mapping == Mapping::Scaling || (job.mapping, job.axes) == (Mapping::Maps, 3);
-    let is_slanted = job.order > 0 && !is_level && job.target.channels <= 4;
+    let is_slanted = job.order > 0 && job.mapping != Mapping::Scaling && job.target.channels <= 4;
     let span = if is_slanted && samples >= 4 * WARP { WARP / 2 } else { samples };
     let phases = WARP.div_ceil(span).min(height.div_ceil(steps));
     let (spans, bands) = (samples.div_ceil(span), height.div_ceil(phases * steps));
