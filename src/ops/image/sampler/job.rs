@@ -86,7 +86,7 @@ pub(super) struct Job {
 impl Job {
     /// Chooses by the shape of a frame alone, so that one in a stack gives the same bits as by itself.
     /// It may transpose the target, since threads and lanes run along its rows.
-    pub fn choose_path(&mut self) -> Path {
+    pub fn choose_path(&mut self, is_cpu: bool) -> Path {
         let Image { height, width, channels, .. } = self.target;
         let has_pixels = self.axes == 2
             && self.order <= 1
@@ -100,7 +100,8 @@ impl Job {
         let is_turn = self.mapping == Mapping::Turn
             && self.rule == Rule::Constant
             && (self.order == 1 || is_exact);
-        if has_pixels && is_turn && share(height) * share(width) > 0.25 {
+        // A card's tiles cost the same however little of them a frame fills. The CPU's shrink to it.
+        if has_pixels && is_turn && (is_cpu || share(height) * share(width) > 0.25) {
             return Path::Turns;
         }
         let turns = match height.min(width) < FEW_ROWS {

@@ -160,7 +160,7 @@ impl Sampling {
                 is_transposed: 0,
                 source_bytes: source_type.size() as u32,
             };
-            let path = job.choose_path();
+            let path = job.choose_path(matches!(device.backend(), Backend::Cpu(_)));
             // SAFETY: the caller vouches for the arrays, which are not empty, and `given` for the rest.
             unsafe {
                 match device.backend() {

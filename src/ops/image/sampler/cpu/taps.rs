@@ -141,9 +141,9 @@ impl<const N: usize> Taps<N> {
     }
 }
 
-/// A whole number of under 2⁵¹. Adding leaves it in the low bits, which unlike `as` can be vectorised.
+/// The nearest whole number, under 2⁵¹. Adding leaves it in the low bits, which unlike `as` can be vectorised.
 #[inline(always)]
-fn whole(number: f64) -> i64 {
+pub(super) fn whole(number: f64) -> i64 {
     const ROUNDER: f64 = (3_u64 << 51) as f64;
     (number + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits()).cast_signed()
 }

@@ -5,6 +5,7 @@ use std::array;
 use std::ops::Range;
 
 use super::format::Format;
+use super::taps::whole;
 use crate::ops::image::cpu::{Tile, for_frame_tiles};
 use crate::ops::image::sampler::job::Job;
 use crate::{Real, host};
@@ -31,13 +32,15 @@ const MARGIN: f64 = 1.0 / 1024.0;
 
 #[inline(always)]
 fn fixed(pixels: f64) -> i32 {
-    (pixels * f64::from(1 << FRACTION)).round_ties_even() as i32
+    whole(pixels * f64::from(1 << FRACTION)) as i32
 }
 
 /// Where a tile's square lies in the source.
 struct Place {
     top: i64,
     left: i64,
+    /// The rows of the square that the tile may read.
+    rows: usize,
     /// The position of the tile's first pixel in the square.
     y: f64,
     x: f64,
@@ -56,10 +59,13 @@ impl Place {
         let half = if is_nearest { 0.5 } else { 0.0 };
         let (x, y) = (tile.columns.start as f64, tile.rows.start as f64);
         let (x, y) = (x0 + half + x * cos - y * sin, y0 + half + x * sin + y * cos);
+        let [width, height] = [&tile.columns, &tile.rows].map(|side| (side.len() - 1) as f64);
         let [left, top] = [(x, cos, -sin), (y, sin, cos)].map(|(first, a, b)| {
-            (first + (SIDE - 1) as f64 * (a.min(0.0) + b.min(0.0)) - MARGIN).floor()
+            (first + width * a.min(0.0) + height * b.min(0.0) - MARGIN).floor()
         });
-        Self { top: top as i64, left: left as i64, y: y - top, x: x - left, cos, sin, is_nearest }
+        let rows = (width * sin.abs() + height * cos.abs()) as usize + 4;
+        let (y, x) = (y - top, x - left);
+        Self { top: top as i64, left: left as i64, rows, y, x, cos, sin, is_nearest }
     }
 
     /// The y and x in the square of a pixel of the tile.
@@ -89,6 +95,10 @@ impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WOR
     /// # Safety
     /// As for [`super::run`], with pixels of this format.
     pub unsafe fn rotate(stack: &Job) {
+        // Where rows are short, a run has several.
+        let columns = RUN.min(stack.target.width as usize);
+        let rows = RUN / columns;
+        let lanes: [_; RUN] = array::from_fn(|at| [at / columns, at % columns].map(|it| it as f64));
         for_frame_tiles(&stack.target, (SIDE, SIDE), PART, &|tiles| {
             let mut square = vec![[0; WORDS]; SQUARE * SQUARE];
             host::vectorised(
@@ -101,19 +111,27 @@ impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WOR
                         let (mut pixels, count) = ([Self::fill(job); SIDE], tile.columns.len());
                         // SAFETY: the caller vouches for the source.
                         let meets_source = unsafe { Self::load(job, &tile, &place, &mut square) };
-                        let steps = [place.sin, place.cos]
-                            .map(|step| array::from_fn(|x| fixed(x as f64 * step)));
+                        let mut steps = [[0; RUN]; 2];
+                        for (at, [down, right]) in lanes.into_iter().enumerate() {
+                            steps[0][at] = fixed(right * place.sin + down * place.cos);
+                            steps[1][at] = fixed(right * place.cos - down * place.sin);
+                        }
                         let runs = if meets_source { count.div_ceil(RUN) } else { 0 };
-                        for (down, y) in tile.rows.map(|y| y as i64).enumerate() {
-                            job.target.prefetch::<T>(y + LOOKAHEAD, left..left + SIDE as i64);
+                        for top in tile.rows.clone().step_by(rows) {
+                            job.target
+                                .prefetch::<T>(top as i64 + LOOKAHEAD, left..left + count as i64);
                             for (run, pixels) in
                                 pixels.as_chunks_mut().0[..runs].iter_mut().enumerate()
                             {
-                                let first = place.position(down, run * RUN);
+                                let first = place.position(top - tile.rows.start, run * RUN);
                                 Self::interpolate((job, &place), &square, first, &steps, pixels);
                             }
-                            // SAFETY: the caller vouches for the target, and no two tiles overlap.
-                            unsafe { Self::write(&job.target, (y, left), &pixels[..count]) };
+                            for (y, row) in
+                                (top..tile.rows.end).zip(pixels.chunks(count)).take(rows)
+                            {
+                                // SAFETY: the caller vouches for the target, and no two tiles overlap.
+                                unsafe { Self::write(&job.target, (y as i64, left), row) };
+                            }
                         }
                     }
                 },
@@ -133,10 +151,11 @@ impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WOR
             return false;
         }
         let mut chords = [const { 0..0 }; SQUARE + LOOKAHEAD as usize];
-        for (row, chord) in chords[..SQUARE].iter_mut().enumerate() {
+        for (row, chord) in chords[..place.rows].iter_mut().enumerate() {
             *chord = place.chord(tile, row);
         }
-        for (row, cells) in square.as_chunks_mut::<SQUARE>().0.iter_mut().enumerate() {
+        for (row, cells) in square.as_chunks_mut::<SQUARE>().0[..place.rows].iter_mut().enumerate()
+        {
             let (y, chord, later) =
                 (top + row as i64, &chords[row], &chords[row + LOOKAHEAD as usize]);
             source.prefetch::<T>(y + LOOKAHEAD, left + later.start..left + later.end);
@@ -162,7 +181,7 @@ impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WOR
         true
     }
 
-    /// Pixels along a row of the tile, of which the first lies at this y and x of the square.
+    /// A run of the tile's pixels, of which the first lies at this y and x of the square.
     #[inline(always)]
     fn interpolate(
         (job, place): (&Job, &Place),
