@@ -86,8 +86,8 @@ pub mod on_cpu {
 pub mod on_cpu {
     use std::panic::{AssertUnwindSafe, catch_unwind};
 
-    use ndarray::Array2;
-    use warpline::{ErrorKind, Filter, Resampling, Resize, SparseMatrix};
+    use ndarray::{Array2, Ix2};
+    use warpline::{DeviceArray, ErrorKind, Filter, Resampling, Resize, SparseMatrix};
 
     use super::*;
     use crate::emulated::failures;
@@ -98,6 +98,7 @@ pub mod on_cpu {
         children_and_grandchildren_get_threads,
         no_operation_of_a_child_uses_the_global_pool,
         a_limit_on_the_process_gives_errors,
+        products_and_factorisations_meet_any_limit,
         long_windows_and_many_quantiles_do_not_abort,
     ];
 
@@ -168,12 +169,13 @@ pub mod on_cpu {
     /// Leaves the process that many more MiB of address space.
     fn limit_address_space(device: &Device, mib: u64) -> Result<()> {
         // The pool's threads take their share of the address space first.
-        device.ones::<u32, _>(1 << 22)?.sum()?;
+        rayon::broadcast(|_| drop(std::hint::black_box(vec![0_u8])));
+        device.trim();
         // What is mapped by now differs: a driver that has loaded takes gigabytes.
         let pages = std::fs::read_to_string("/proc/self/statm")?;
         let mapped = 4096 * pages.split(' ').next().unwrap().parse::<u64>()?;
         let bytes = mapped + (mib << 20);
-        let limit = libc::rlimit { rlim_cur: bytes, rlim_max: bytes };
+        let limit = libc::rlimit { rlim_cur: bytes, rlim_max: libc::RLIM_INFINITY };
         // SAFETY: the pointer is to a local.
         assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_AS, &limit) }, 0);
         assert!(device.free_memory()? < bytes.min(1 << 30) as usize);
@@ -216,6 +218,37 @@ pub mod on_cpu {
                 assert!(matches!(outcome, Ok(()) | Err(ErrorKind::OutOfMemory)));
             }
             assert_error(transform(5_000_011), ErrorKind::OutOfMemory, &["host memory"]);
+            Ok(())
+        })
+    }
+
+    fn products_and_factorisations_meet_any_limit(device: &Device) -> Result<()> {
+        type Job = fn(&DeviceArray<f64, Ix2>) -> warpline::Result<()>;
+        const JOBS: &[Job] = &[
+            |a| a.matmul(&a.t()).map(drop),
+            #[cfg(feature = "linalg")]
+            |a| a.inv().map(drop),
+            #[cfg(feature = "linalg")]
+            |a| a.qr().map(drop),
+            #[cfg(feature = "linalg")]
+            |a| a.eigh().map(drop),
+        ];
+        // Else glibc would serve these from the address space that it sets aside for each thread.
+        let heap = [("MALLOC_ARENA_MAX", "1"), ("MALLOC_MMAP_THRESHOLD_", "65536")];
+        isolated(&[("RAYON_NUM_THREADS", "2"), heap[0], heap[1]], || {
+            let a = device.upload(&uniform((400, 400), (-1.0, 1.0), 1))?;
+            for job in JOBS {
+                let mut refusals = 0;
+                while refusals < 60 {
+                    limit_address_space(device, 2 + refusals)?;
+                    match job(&a) {
+                        Ok(()) => break,
+                        refusal => assert_error(refusal, ErrorKind::OutOfMemory, &["host memory"]),
+                    }
+                    refusals += 1;
+                }
+                assert!((1..60).contains(&refusals));
+            }
             Ok(())
         })
     }

@@ -16,6 +16,7 @@ use super::packed::{Engine, Packed, Triangle, Vectors};
 use crate::error::{Bytes, Result, error};
 use crate::number::sealed::Number as _;
 use crate::ops::linalg::failure::pivot_tolerance;
+use crate::ops::linalg::matmul::room_for_panels;
 use crate::pool::lock;
 use crate::{Inexact, host};
 
@@ -61,9 +62,12 @@ impl Packed<'_> {
         let par = if is_shared { Par::rayon(threads) } else { Par::Seq };
         let part = if is_shared { self.count } else { (PART / cost).max(1) };
         let (first, room) = (Mutex::new(None), room(par));
+        let matrices = self.count.div_ceil(part).min(threads);
+        let bytes = self.rows * self.columns * self.element.size();
+        let panels = room_for_panels(if is_shared { threads } else { matrices }, 2 * bytes);
+        host::expect_room_for_infallible(matrices * room.size_bytes() + panels)?;
         host::parallel(|| {
             host::try_for_parts(self.count, part, &|mut places| {
-                host::expect_room_for(room.size_bytes())?;
                 let lack = |_| {
                     error!(OutOfMemory, "could not get {} of host memory", Bytes(room.size_bytes()))
                 };

@@ -2,6 +2,20 @@ use super::product::Product;
 use crate::dtype::{DType, with_type};
 use crate::{Inexact, host};
 
+/// The most that gemm allocates for that many products at a time, whose two factors have these bytes. It
+/// aborts if that is refused. It packs a panel of each factor, and each thread has a slab of its own.
+pub(in crate::ops::linalg) fn room_for_panels(products: usize, factors: usize) -> usize {
+    let [_, second, last] = gemm_common::cache::CACHE_INFO.map(|cache| cache.cache_bytes);
+    products * factors.saturating_mul(2).min(last + 2 * second) + host::thread_count() * second
+}
+
+/// For that many products at a time, of the size of those in this stack.
+pub(super) fn expect_room(stack: &Product<'_>, products: usize) -> crate::Result<()> {
+    let ([rows, terms], columns) = (stack.left.sides(), stack.out.sides()[1]);
+    let factors = (rows + columns).saturating_mul(terms).saturating_mul(stack.out.element_size);
+    host::expect_room_for_infallible(room_for_panels(products, factors))
+}
+
 /// # Safety
 /// The matrices are of such elements, in host memory.
 pub(super) unsafe fn run(product: &Product<'_>, element: DType, is_parallel: bool) {

@@ -8,6 +8,8 @@ mod stack;
 use ndarray::{DimMax, Dimension, Ix1, Ix2, Ix3, Ix4, Ix5, Ix6, IxDyn, RemoveAxis};
 use num_complex::Complex;
 
+#[cfg(feature = "linalg")]
+pub(super) use self::cpu::room_for_panels;
 use self::product::Product;
 use crate::device::Backend;
 use crate::error::{Result, during, ensure, error};

@@ -88,6 +88,7 @@ impl Product<'_> {
                 (_, [1, _]) => self.transposed().times_vector::<T>(),
                 (Backend::Cuda(stream), _) => cuda::built_in::<T>(stream, self),
                 (Backend::Cpu(_), _) => {
+                    cpu::expect_room(self, 1)?;
                     cpu::run(self, T::DTYPE, true);
                     Ok(())
                 }

@@ -74,6 +74,7 @@ impl Product<'_> {
                 Backend::Cpu(_)
                     if self.out.len() / (rows * columns) >= host::thread_count() || cost < PART =>
                 {
+                    cpu::expect_room(self, host::thread_count())?;
                     let walk = self.starts(axes);
                     host::for_parts(walk.len(), PART.div_ceil(cost), |part| {
                         walk.positions(part)
