@@ -46,10 +46,12 @@ pub(super) unsafe fn run(mut pass: Pass, mut bytes: usize, passes: usize) -> Res
 unsafe fn count<T: Copy>(pass: &Pass, is_occupied: impl Fn(T) -> bool + Sync) {
     let (height, width) = (pass.mask.height as usize, pass.mask.width as usize);
     let ((box_rows, box_columns), across) = (pass.boxes(), width.div_ceil(STRIP));
-    let of_strip = |frame: usize, strip: usize| {
+    let of_strip = |frame: usize, strip: usize, bits: &mut [u16; STRIP]| {
         let mask = pass.mask.frame(frame, size_of::<T>());
         let (top, left) = (strip / across * BOX, strip % across * STRIP);
-        let (mut bits, columns) = ([0_u16; STRIP], STRIP.min(width - left));
+        let columns = STRIP.min(width - left);
+        let bits = &mut bits[..columns.next_multiple_of(BOX)];
+        bits.fill(0);
         host::vectorised(
             #[inline(always)]
             || {
@@ -68,7 +70,7 @@ unsafe fn count<T: Copy>(pass: &Pass, is_occupied: impl Fn(T) -> bool + Sync) {
                 }
                 let coarse = host::pointer_to::<u8>(pass.coarse);
                 let mut counts = Counts::default();
-                for (x, bits) in bits.as_chunks().0.iter().take(columns.div_ceil(BOX)).enumerate() {
+                for (x, bits) in bits.as_chunks().0.iter().enumerate() {
                     let found = count_in_box(bits);
                     counts = sum(counts, found);
                     let at = (frame * box_rows + top / BOX) * box_columns + left / BOX + x;
@@ -82,9 +84,12 @@ unsafe fn count<T: Copy>(pass: &Pass, is_occupied: impl Fn(T) -> bool + Sync) {
     let strips = box_rows * across;
     let together = PART.div_ceil(box_columns.min(STRIP / BOX));
     host::for_parts(pass.mask.frame_count() * strips, together, |part| {
+        let mut bits = [0; STRIP];
         for frame in part.start / strips..part.end.div_ceil(strips) {
             let own = part.start.max(frame * strips)..part.end.min((frame + 1) * strips);
-            let found = own.map(|strip| of_strip(frame, strip % strips)).fold([0; _], sum);
+            let found = own
+                .map(|strip| of_strip(frame, strip - frame * strips, &mut bits))
+                .fold([0; _], sum);
             let counts = pass.counts.frame(frame, size_of::<u64>()).at::<u64>(0, 0, 0);
             for (level, count) in found.into_iter().enumerate() {
                 // SAFETY: the frame has these counts, which all threads only add to, atomically.

@@ -22,6 +22,9 @@ const TILE_ROW: usize = 1 << 11;
 /// Rows shorter than this cost more to start than to compute.
 const SHORTEST_ROW: i64 = 16;
 
+/// Rows of up to this many bytes are joined into one, where their outputs adjoin.
+const JOINED_ROW: usize = 48;
+
 /// Ranges are kept for this many pixels of interleaved channels, so that whole vectors update them.
 const PIXELS_TOGETHER: usize = 32;
 
@@ -48,8 +51,9 @@ pub(super) unsafe fn run<T: Sample>(job: &Job, rule: Rule) {
     let together = PART.div_ceil(rows * columns * channels);
     host::for_parts(job.image.frame_count() * per_frame, together, |indices| {
         let pitch = (columns + LAG) * channels;
-        let mut cells = vec![T::zeroed(); (rows + LAG) * pitch];
-        let mut differences = Differences::<T>::new(columns, channels);
+        let mut cells = vec![T::zeroed(); (rows + LAG) * pitch + JOINED_ROW];
+        let mut differences = Differences::<T>::new([rows, columns, channels]);
+        let mut joined = [(); 2].map(|()| vec![T::zeroed(); differences.row.len() + JOINED_ROW]);
         for index in indices {
             let (frame, tile) = (index / per_frame, index % per_frame);
             let (top, left) = (tile / across * rows, tile % across * columns);
@@ -62,7 +66,7 @@ pub(super) unsafe fn run<T: Sample>(job: &Job, rule: Rule) {
                 window.read_tile((top, left * channels), size, (&mut cells, pitch), |it: T| it);
                 host::vectorised(
                     #[inline(always)]
-                    || differences.of_tile(job, frame, (&cells, pitch), (y, x)),
+                    || differences.of_tile(job, frame, (&cells, pitch), (y, x), &mut joined),
                 );
             }
         }
@@ -77,13 +81,15 @@ struct Differences<T: Sample> {
 }
 
 impl<T: Sample> Differences<T> {
-    fn new(columns: usize, channels: usize) -> Self {
+    fn new([rows, columns, channels]: [usize; 3]) -> Self {
         let pixels = if channels == 1 { 1 } else { columns.min(PIXELS_TOGETHER) };
-        let row = vec![Zeroable::zeroed(); columns * channels];
+        let rows = if columns * channels * size_of::<T>() <= JOINED_ROW { rows } else { 1 };
+        let row = vec![Zeroable::zeroed(); rows * columns * channels];
         Self { row, found: vec![Extremes::default(); pixels * channels] }
     }
 
-    /// `cells` start with the pixel that lies furthest up and left of the first position.
+    /// `cells` start with the pixel that lies furthest up and left of the first position. They and
+    /// `joined` end with [`JOINED_ROW`] spare samples.
     ///
     /// # Safety
     /// As for [`run`], and no other thread writes these rows and columns of the frame.
@@ -94,6 +100,7 @@ impl<T: Sample> Differences<T> {
         frame: usize,
         (cells, pitch): (&[T], usize),
         (rows, columns): (Range<usize>, Range<usize>),
+        joined: &mut [Vec<T>; 2],
     ) {
         let (channels, back) = (job.image.channels as usize, job.back() as usize);
         let outputs = [
@@ -106,11 +113,27 @@ impl<T: Sample> Differences<T> {
                 columns.end.min(out.width as usize).saturating_sub(columns.start) * channels;
             let (minuend, subtrahend) =
                 if job.is_centred == 1 { (early + lag, early) } else { (early, early + lag) };
-            for (row, y) in (rows.start..rows.end.min(out.height as usize)).enumerate() {
-                let [a, b] = [minuend, subtrahend].map(|at| &cells[row * pitch + at..][..count]);
-                let to = (job.stores == 1).then_some((&out, y, columns.start));
-                // SAFETY: the caller vouches for these positions, which the output has.
-                unsafe { self.of_row(a, b, to) };
+            let rows = rows.start..rows.end.min(out.height as usize);
+            let to = |y| (job.stores == 1).then_some((&out, y, columns.start));
+            let adjoin = job.stores == 0 || out.has_packed_rows() && out.row_stride == count as i64;
+            let (all, longest) = (rows.len() * count, JOINED_ROW / size_of::<T>());
+            if adjoin && count <= longest && all <= self.row.len() {
+                for (joined, at) in joined.iter_mut().zip([minuend, subtrahend]) {
+                    // A copy of constant length is a few instructions. The next row mends its excess.
+                    for row in 0..rows.len() {
+                        joined[row * count..][..longest]
+                            .copy_from_slice(&cells[row * pitch + at..][..longest]);
+                    }
+                }
+                // SAFETY: the caller vouches for these rows, which adjoin in the output.
+                unsafe { self.of_row(&joined[0][..all], &joined[1][..all], to(rows.start)) };
+            } else {
+                for (row, y) in rows.enumerate() {
+                    let [a, b] =
+                        [minuend, subtrahend].map(|at| &cells[row * pitch + at..][..count]);
+                    // SAFETY: the caller vouches for these positions, which the output has.
+                    unsafe { self.of_row(a, b, to(y)) };
+                }
             }
             let ranges = job.ranges.frame(frame, size_of::<u64>());
             for channel in 0..channels {

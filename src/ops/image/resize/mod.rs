@@ -17,7 +17,7 @@ use crate::ops::image::stack::{NamedAxes, images};
 use crate::{Border, DeviceArray, ImageDim, Interpolation, Real, Storage, StorageMut, Warp};
 
 /// Rows of fewer pixels leave most lanes idle, on the CPU and on a GPU.
-const NARROWEST: [i64; 2] = [32, 4];
+const NARROWEST: [i64; 2] = [12, 4];
 
 /// A longer sum in `f32` could stray by half a level of a `u16`, so it is made in `f64`.
 const LONGEST_IN_F32: u32 = 128;

@@ -86,6 +86,7 @@ impl Scale {
     }
 
     /// Writes the weights of that window.
+    #[inline(always)]
     pub fn weigh<Cell: Float>(&self, output: usize, weights: &mut [Cell]) {
         let (centre, window) = (self.centre(output), self.window(output));
         let all = window.map(|at| self.weight_at((at as f64 - centre + 0.5) * self.reciprocal));
@@ -99,6 +100,7 @@ impl Scale {
         }
     }
 
+    #[inline(always)]
     fn weight_at(&self, distance: f64) -> f64 {
         let x = distance.abs();
         match self.method {

@@ -1,7 +1,6 @@
 //! Small frames, whose rows would not fill a vector. Each lane takes a frame of its own.
 
 use super::lanes::{LANES, add_window, interleave, separate};
-use super::rows::Port;
 use super::{PART, Pass};
 use crate::{Float, host};
 
@@ -24,6 +23,7 @@ impl<Cell: Float> Pass<'_, Cell> {
     pub(super) unsafe fn run_by_frames(&self) {
         let (sizes @ [from, between, to], source) = (self.sizes(), &self.source.image);
         let (pitch, channels) = (source.samples_per_row(), source.channels as usize);
+        let row_length = self.target.image.samples_per_row();
         let part = (PART / from.max(to)).next_multiple_of(LANES);
         host::for_parts(source.frame_count(), part, |frames| {
             let none = [Cell::nearest(-0.0); LANES];
@@ -34,7 +34,7 @@ impl<Cell: Float> Pass<'_, Cell> {
                 let together = first..frames.end.min(first + LANES);
                 for (frame, cells) in together.clone().zip(cells.chunks_mut(from)) {
                     // SAFETY: the caller vouches for the source.
-                    unsafe { transfer_all(self.source.frame(frame), cells) };
+                    unsafe { self.source.frame(frame).transfer_rows((0, 0), pitch, cells) };
                 }
                 host::vectorised(
                     #[inline(always)]
@@ -60,22 +60,9 @@ impl<Cell: Float> Pass<'_, Cell> {
                 );
                 for (frame, cells) in together.zip(cells.chunks_mut(to)) {
                     // SAFETY: the caller vouches for the target, and no two parts share a frame.
-                    unsafe { transfer_all(self.target.frame(frame), cells) };
+                    unsafe { self.target.frame(frame).transfer_rows((0, 0), row_length, cells) };
                 }
             }
         });
-    }
-}
-
-/// # Safety
-/// As for [`Port::transfer`], with a cell for each sample of its one frame.
-unsafe fn transfer_all<Cell: Float>(mut port: Port<Cell>, cells: &mut [Cell]) {
-    let image = &mut port.image;
-    if image.row_stride == image.width * image.column_stride {
-        (image.height, image.width) = (1, image.height * image.width);
-    }
-    for (y, cells) in cells.chunks_mut(image.samples_per_row()).enumerate() {
-        // SAFETY: the caller vouches for the samples, and rows are joined only where they adjoin.
-        unsafe { port.transfer((y, 0), cells) };
     }
 }

@@ -42,9 +42,18 @@ impl<Cell: Float> Table<Cell> {
         let (length, taps) = (scale.length as usize, scale.taps as usize);
         let starts = host::collected(length, (0..).map(|output| scale.window(output).start))?;
         let mut weights = host::zeroed_vec(length * taps)?;
-        let each =
-            weights.par_chunks_mut(taps).with_min_len(WEIGHTS_PART.div_ceil(taps)).enumerate();
-        host::parallel(|| each.for_each(|(output, weights)| scale.weigh(output, weights)));
+        let together = WEIGHTS_PART.div_ceil(taps);
+        let weigh = |(part, weights): (usize, &mut [Cell])| {
+            host::vectorised(
+                #[inline(always)]
+                || {
+                    for (output, weights) in (part * together..).zip(weights.chunks_mut(taps)) {
+                        scale.weigh(output, weights);
+                    }
+                },
+            );
+        };
+        host::parallel(|| weights.par_chunks_mut(together * taps).enumerate().for_each(weigh));
         let (source_length, step) = (scale.source_length as usize, scale.step);
         Ok(Self { starts, weights, taps, source_length, step })
     }

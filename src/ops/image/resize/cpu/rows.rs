@@ -46,6 +46,23 @@ impl<Cell: Float> Port<Cell> {
         unsafe { (self.transfer)(self, first, cells) }
     }
 
+    /// [`transfer`](Self::transfer) for each `length` cells, a row further down each time.
+    ///
+    /// # Safety
+    /// As for that.
+    #[inline(always)]
+    pub unsafe fn transfer_rows(&self, (y, x): (usize, usize), length: usize, cells: &mut [Cell]) {
+        let Image { height, width, row_stride, column_stride, .. } = self.image;
+        // SAFETY: the caller vouches for the pixels, and whole rows are joined only where they adjoin.
+        unsafe {
+            if length == self.image.samples_per_row() && row_stride == width * column_stride {
+                let image = Image { height: 1, width: height * width, ..self.image };
+                return Self { image, ..*self }.transfer((0, y * width as usize), cells);
+            }
+            (y..).zip(cells.chunks_mut(length)).for_each(|(y, row)| self.transfer((y, x), row));
+        }
+    }
+
     /// # Safety
     /// As for [`transfer`](Self::transfer), with samples of this type.
     unsafe fn read<T: Real>(&self, (y, x): (usize, usize), cells: &mut [Cell]) {

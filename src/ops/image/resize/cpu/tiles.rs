@@ -61,7 +61,7 @@ impl<Cell: Float> Pass<'_, Cell> {
 struct Worker<'a, Cell> {
     /// That of the tile's frame.
     pass: Pass<'a, Cell>,
-    /// Rows before and after they are resampled across, and a single row.
+    /// Rows before and after they are resampled across, and a single row or some short ones.
     buffers: [Vec<Cell>; 3],
     /// The first two, with a row in each lane. Taps without weight read zeros after the samples.
     lanes: [Vec<[Cell; LANES]>; 2],
@@ -74,8 +74,8 @@ impl<Cell: Float> Worker<'_, Cell> {
         let channels = self.pass.target.image.channels as usize;
         let from = (self.pass.across.sources(&tile.columns).len() * channels).min(CHUNK);
         let to = tile.columns.len() * channels;
-        for (buffer, length) in self.buffers.iter_mut().zip([LANES * from, rows * to, from.max(to)])
-        {
+        let lengths = [LANES * from, rows * to, from.max(to).max(TILE_SAMPLES)];
+        for (buffer, length) in self.buffers.iter_mut().zip(lengths) {
             buffer.resize(buffer.len().max(length + STRETCH), Cell::zeroed());
         }
         self.lanes[1].resize(to, [Cell::zeroed(); LANES]);
@@ -94,11 +94,9 @@ impl<Cell: Float> Worker<'_, Cell> {
                 first - rows.start,
                 #[inline(always)]
                 |this, left, from| {
-                    let lines = this.buffers[0][..LANES * from].chunks_mut(from);
-                    for (y, cells) in (first..rows.end).zip(lines) {
-                        // SAFETY: the caller vouches for the source.
-                        unsafe { this.pass.source.transfer((y, left), cells) };
-                    }
+                    let cells = &mut this.buffers[0][..LANES.min(rows.end - first) * from];
+                    // SAFETY: the caller vouches for the source.
+                    unsafe { this.pass.source.transfer_rows((first, left), from, cells) };
                 },
             );
         }
@@ -130,10 +128,9 @@ impl<Cell: Float> Worker<'_, Cell> {
                 // SAFETY: the caller vouches for the source.
                 |this, left, from| unsafe { this.resample_down(rows.clone(), left, from) },
             );
-            for (y, cells) in rows.zip(self.buffers[1].chunks_mut(to)) {
-                // SAFETY: the caller vouches for the tile.
-                unsafe { self.pass.target.transfer((y, tile.columns.start), cells) };
-            }
+            let cells = &mut self.buffers[1][..rows.len() * to];
+            // SAFETY: the caller vouches for the tile.
+            unsafe { self.pass.target.transfer_rows((first, tile.columns.start), to, cells) };
         }
     }
 
@@ -145,11 +142,18 @@ impl<Cell: Float> Worker<'_, Cell> {
     #[inline(always)]
     unsafe fn resample_down(&mut self, rows: Range<usize>, left: usize, from: usize) {
         let [sums, _, cells] = &mut self.buffers;
+        // Short rows are read many at a time.
+        let (together, end) = ((TILE_SAMPLES / from).max(1), self.pass.down.sources(&rows).end);
+        let mut held = 0..0;
         for (y, sums) in rows.zip(sums.chunks_mut(from)) {
             for (index, (row, weight)) in self.pass.down.taps(y).enumerate() {
-                // SAFETY: the caller vouches for the source.
-                unsafe { self.pass.source.transfer((row, left), &mut cells[..from]) };
-                for (sum, &cell) in sums.iter_mut().zip(&*cells) {
+                if !held.contains(&row) {
+                    held = row..end.min(row + together);
+                    let cells = &mut cells[..held.len() * from];
+                    // SAFETY: the caller vouches for the source.
+                    unsafe { self.pass.source.transfer_rows((row, left), from, cells) };
+                }
+                for (sum, &cell) in sums.iter_mut().zip(&cells[(row - held.start) * from..]) {
                     *sum = if index == 0 { weight * cell } else { *sum + weight * cell };
                 }
             }

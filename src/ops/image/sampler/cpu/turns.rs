@@ -2,7 +2,7 @@
 //! first copied, row by row and fill included, into a square of whole words.
 
 use std::array;
-use std::ops::Range;
+use std::ops::{Div, Range, Rem};
 
 use super::format::Format;
 use super::taps::whole;
@@ -36,6 +36,7 @@ fn fixed(pixels: f64) -> i32 {
 }
 
 /// Where a tile's square lies in the source.
+#[derive(Default)]
 struct Place {
     top: i64,
     left: i64,
@@ -51,6 +52,7 @@ struct Place {
 }
 
 impl Place {
+    #[inline(always)]
     fn of(job: &Job, tile: &Tile) -> Self {
         let [_, [_, cos, sin, y0], [.., x0]] = job.matrix;
         // A weight of zero would still let a neighbour's NaN in.
@@ -83,11 +85,47 @@ impl Place {
         for (by_x, by_y, side) in sides {
             // Along each side of the tile, a pixel that is read lies at most this far outside.
             let reach = by_x.abs() + by_y.abs() + MARGIN;
-            let at = |along: f64| self.x + (along - by_y * down) / by_x;
+            let at = |along: f64| self.x + (along - by_y * down) * by_x.recip();
             let (a, b) = (at(-reach), at((side.len() - 1) as f64 + reach));
             (first, last) = (first.max(a.min(b)), last.min(a.max(b)));
         }
         if first <= last { first as i64..last as i64 + 1 } else { 0..0 }
+    }
+}
+
+/// How a tile reads its square. Small frames that turn alike all share one.
+struct Plan {
+    /// The matrix and the tile that it is for.
+    key: ([f64; 4], [Range<usize>; 2]),
+    place: Place,
+    /// [`Place::chord`] of each row. Those beyond the place's rows only guide prefetches.
+    chords: [Range<i64>; SQUARE + LOOKAHEAD as usize],
+    /// The y and x of each pixel of a run, from those of its first.
+    steps: [[i32; RUN]; 2],
+}
+
+impl Plan {
+    fn new() -> Self {
+        let (key, chords) = (([f64::NAN; 4], [0..0, 0..0]), [const { 0..0 }; _]);
+        Self { key, place: Place::default(), chords, steps: [[0; RUN]; 2] }
+    }
+
+    /// `lanes` are the rows and the columns of a run's pixels.
+    #[inline(always)]
+    fn update(&mut self, job: &Job, tile: &Tile, lanes: &[[f64; RUN]; 2]) {
+        let [_, [_, cos, sin, y0], [.., x0]] = job.matrix;
+        let key = ([cos, sin, y0, x0], [tile.rows.clone(), tile.columns.clone()]);
+        if key == self.key {
+            return;
+        }
+        (self.key, self.place) = (key, Place::of(job, tile));
+        for (row, chord) in self.chords[..self.place.rows].iter_mut().enumerate() {
+            *chord = self.place.chord(tile, row);
+        }
+        for (at, (down, right)) in lanes[0].iter().zip(&lanes[1]).enumerate() {
+            self.steps[0][at] = fixed(right * sin + down * cos);
+            self.steps[1][at] = fixed(right * cos - down * sin);
+        }
     }
 }
 
@@ -98,23 +136,23 @@ impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WOR
         // Where rows are short, a run has several.
         let columns = RUN.min(stack.target.width as usize);
         let rows = RUN / columns;
-        let lanes: [_; RUN] = array::from_fn(|at| [at / columns, at % columns].map(|it| it as f64));
+        let lanes = [usize::div, usize::rem].map(|of| array::from_fn(|at| of(at, columns) as f64));
         for_frame_tiles(&stack.target, (SIDE, SIDE), PART, &|tiles| {
-            let mut square = vec![[0; WORDS]; SQUARE * SQUARE];
+            let (mut square, mut plan) = (vec![[0; WORDS]; SQUARE * SQUARE], Plan::new());
+            let mut pixels = [[0; WORDS]; SIDE];
             host::vectorised(
                 #[inline(always)]
                 || {
                     for (frame, tile) in tiles {
                         // SAFETY: the caller vouches for the operands.
                         let job = &unsafe { stack.frame(frame) };
-                        let (place, left) = (Place::of(job, &tile), tile.columns.start as i64);
-                        let (mut pixels, count) = ([Self::fill(job); SIDE], tile.columns.len());
+                        plan.update(job, &tile, &lanes);
+                        let Plan { place, steps, .. } = &plan;
+                        let (left, count) = (tile.columns.start as i64, tile.columns.len());
                         // SAFETY: the caller vouches for the source.
-                        let meets_source = unsafe { Self::load(job, &tile, &place, &mut square) };
-                        let mut steps = [[0; RUN]; 2];
-                        for (at, [down, right]) in lanes.into_iter().enumerate() {
-                            steps[0][at] = fixed(right * place.sin + down * place.cos);
-                            steps[1][at] = fixed(right * place.cos - down * place.sin);
+                        let meets_source = unsafe { Self::load(job, &plan, &mut square) };
+                        if !meets_source {
+                            pixels.fill(Self::fill(job));
                         }
                         let runs = if meets_source { count.div_ceil(RUN) } else { 0 };
                         for top in tile.rows.clone().step_by(rows) {
@@ -124,7 +162,7 @@ impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WOR
                                 pixels.as_chunks_mut().0[..runs].iter_mut().enumerate()
                             {
                                 let first = place.position(top - tile.rows.start, run * RUN);
-                                Self::interpolate((job, &place), &square, first, &steps, pixels);
+                                Self::interpolate((job, place), &square, first, steps, pixels);
                             }
                             for (y, row) in
                                 (top..tile.rows.end).zip(pixels.chunks(count)).take(rows)
@@ -144,15 +182,12 @@ impl<T: Real, const CHANNELS: usize, const WORDS: usize> Format<T, CHANNELS, WOR
     /// # Safety
     /// The job's source is readable.
     #[inline(always)]
-    unsafe fn load(job: &Job, tile: &Tile, place: &Place, square: &mut [[u32; WORDS]]) -> bool {
+    unsafe fn load(job: &Job, plan: &Plan, square: &mut [[u32; WORDS]]) -> bool {
+        let Plan { place, chords, .. } = plan;
         let (source, &Place { top, left, .. }) = (&job.source, place);
         let is_beyond = top >= source.height || left >= source.width;
         if is_beyond || top.min(left) <= -(SQUARE as i64) || place.sin.is_nan() {
             return false;
-        }
-        let mut chords = [const { 0..0 }; SQUARE + LOOKAHEAD as usize];
-        for (row, chord) in chords[..place.rows].iter_mut().enumerate() {
-            *chord = place.chord(tile, row);
         }
         for (row, cells) in square.as_chunks_mut::<SQUARE>().0[..place.rows].iter_mut().enumerate()
         {
