@@ -1,6 +1,11 @@
+use std::cell::Cell;
+
 use super::product::Product;
 use crate::dtype::{DType, with_type};
 use crate::{Inexact, host};
+
+/// Factors of up to this many bytes stay on one thread, and need little more than its slab.
+const SMALL: usize = 1 << 15;
 
 /// The most that gemm allocates for that many products at a time, whose two factors have these bytes. It
 /// aborts if that is refused. It packs a panel of each factor, and each thread has a slab of its own.
@@ -13,7 +18,13 @@ pub(in crate::ops::linalg) fn room_for_panels(products: usize, factors: usize) -
 pub(super) fn expect_room(stack: &Product<'_>, products: usize) -> crate::Result<()> {
     let ([rows, terms], columns) = (stack.left.sides(), stack.out.sides()[1]);
     let factors = (rows + columns).saturating_mul(terms).saturating_mul(stack.out.element_size);
-    host::expect_room_for_infallible(room_for_panels(products, factors))
+    // Asking for the limits takes as long as a small product, and a thread keeps its slab.
+    thread_local!(static HAS_ASKED: Cell<bool> = const { Cell::new(false) });
+    if products > 1 || factors > SMALL || !HAS_ASKED.get() {
+        host::expect_room_for_infallible(room_for_panels(products, factors))?;
+        HAS_ASKED.set(true);
+    }
+    Ok(())
 }
 
 /// # Safety
