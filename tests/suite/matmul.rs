@@ -15,6 +15,7 @@ cases![
     real_and_complex_mix,
     single_precision_is_not_cut_short,
     long_sides,
+    tall_products_have_each_term_once,
     engines_can_be_asked_for_and_required,
     misfits_leave_the_output_alone,
     huge_product_has_its_last_element,
@@ -83,6 +84,31 @@ fn long_sides(device: &Device) -> Result<()> {
             product.run(&part.t(), &part)?.to_vec()?,
             [120_000.0, 80_000.0, 80_000.0, 120_000.0]
         );
+    }
+    Ok(())
+}
+
+/// Small whole numbers make every order of summing exact.
+fn tall_products_have_each_term_once(device: &Device) -> Result<()> {
+    let placements = [Placement::Cropped(3), Placement::Transposed, Placement::RowsIn(1)];
+    for (seed, [m, k, n]) in
+        [[3, 262_147, 3], [8, 20_011, 4], [2, 18_433, 21]].into_iter().enumerate()
+    {
+        let whole = |shape| uniform::<f32, _>(shape, (-4.0, 4.0), seed as u64).round();
+        let (a, b) = (whole((m, k)), whole((k, n)));
+        let want = a.dot(&b);
+        let place = |it, turn: usize| Placed::new(device, it, placements[(seed + turn) % 3]);
+        let (a, b) = (place(&a, 0)?, place(&b, 1)?);
+        for product in products(device) {
+            let mut out = Placed::output(device, (m, n), placements[seed])?;
+            product.run_into(&a.view(), &b.view(), &mut out.view_mut())?;
+            assert_eq!(out.read()?, want);
+            let turned = (b.view().cast::<c32>()? * c32::I)?;
+            assert_eq!(
+                product.run(&a.view().cast::<c32>()?, &turned)?.to_host()?,
+                want.mapv(|it| it * c32::I)
+            );
+        }
     }
     Ok(())
 }

@@ -4,6 +4,7 @@ mod cpu;
 mod cuda;
 mod product;
 mod stack;
+mod tall;
 
 use ndarray::{DimMax, Dimension, Ix1, Ix2, Ix3, Ix4, Ix5, Ix6, IxDyn, RemoveAxis};
 use num_complex::Complex;
@@ -65,6 +66,9 @@ dimensions!(Ix3, Ix4, Ix5, Ix6);
 /// From this many rows on, a narrow product is bound by memory, and faster without cuBLAS.
 const MANY_ROWS: usize = 1 << 12;
 
+/// Likewise for a small product of this many terms, whose time then outweighs that of its three launches.
+const VERY_MANY_TERMS: usize = 1 << 18;
+
 macro_rules! products {
     ($(impl<$bound:ident> $left:ty, $right:ty => $output:ty;)*) => {$(
         impl<T: $bound> sealed::Times<$right> for $left {}
@@ -84,8 +88,9 @@ products! {
 /// A dense matrix product with a choice of [`Engine`]. [`DeviceArray::matmul`] is the short form.
 ///
 /// A GPU uses cuBLAS if one is found that serves the card, and else a built-in kernel. Neither
-/// rounds to TF32. Many rows or a stack, times matrices of up to 16×16, take the kernel. Transposed views are taken as they are. As in any BLAS, terms are added in the
-/// elements' own precision, so the error can grow with K.
+/// rounds to TF32. Many rows or a stack, times matrices of up to 16×16, take the kernel, and so does
+/// a product that small of very many terms. Transposed views are taken as they are. As in any BLAS,
+/// terms are added in the elements' own precision, so the error can grow with K.
 ///
 /// ```
 /// use warpline::{Device, Engine, Matmul, ndarray::array};
@@ -154,14 +159,12 @@ impl Matmul {
             // Beside a real operand, a complex one is a real matrix with one side doubled.
             let parts = if T::IS_COMPLEX == U::IS_COMPLEX { 1 } else { 2 };
             let ([rows, terms], [_, columns]) = (operands.left.sides(), operands.right.sides());
+            let is_stack = operands.left.shape.len() > 2;
+            let is_narrow = stack::is_narrow(terms, columns) && (rows >= MANY_ROWS || is_stack);
+            let is_tall = stack::is_narrow(rows, columns) && tall::is_tall(rows, terms, columns);
+            let is_thin = is_narrow || (is_tall && terms >= VERY_MANY_TERMS && !is_stack);
             let engine = match self.choose(device, parts * rows.max(terms).max(columns))? {
-                Engine::Cublas
-                    if self.required.is_none()
-                        && stack::is_narrow(terms, columns)
-                        && (rows >= MANY_ROWS || operands.left.shape.len() > 2) =>
-                {
-                    Engine::BuiltIn
-                }
+                Engine::Cublas if self.required.is_none() && is_thin => Engine::BuiltIn,
                 engine => engine,
             };
             if terms == 0 || out.is_empty() {

@@ -1,6 +1,7 @@
 //! Brings every kind of product down to one of a single type, and hands that to its engine.
 
 use super::stack::is_narrow;
+use super::tall::is_tall;
 use super::{cpu, cuda};
 use crate::compute::Reduction;
 use crate::device::Backend;
@@ -57,6 +58,10 @@ impl Product<'_> {
         if self.engine == Engine::BuiltIn && is_narrow(terms, columns) {
             // SAFETY: as above.
             return unsafe { self.by_rows(T::DTYPE) };
+        }
+        if self.engine != Engine::Cublas && is_tall(self.out.shape[0], terms, columns) {
+            // SAFETY: as above.
+            return unsafe { self.by_parts::<T>() };
         }
         let Backend::Cuda(stream) = self.device.backend() else {
             // SAFETY: the caller's promise is the same.
