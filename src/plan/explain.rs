@@ -99,7 +99,7 @@ impl fmt::Display for Explanation {
             writeln!(f, "pass {number} {pass}")?;
         }
         if let Some(depth) = self.depth {
-            writeln!(f, "the loop takes up to {depth} such steps in one pass")?;
+            writeln!(f, "the loop makes all this one pass; steps in a pass: up to {depth}")?;
         }
         write!(f, "scratch: {}", Bytes(self.scratch))
     }

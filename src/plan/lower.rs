@@ -122,8 +122,8 @@ impl<'a> Lowering<'a> {
     /// Any node but a formula or an array.
     #[inline(never)]
     fn movement(&mut self, item: usize, at: &Coordinates) -> Option<Id> {
-        let (node, [first, second, third]) =
-            (self.trace.items[item].node, self.trace.items[item].inputs);
+        let trace = self.trace;
+        let (node, [first, second, _]) = (trace.items[item].node, trace.items[item].inputs);
         match &node.kind {
             Kind::Indices(axis) => {
                 let strides = Layout::of_indices(node.shape(), axis.map(|it| it as usize)).strides;
@@ -143,17 +143,20 @@ impl<'a> Lowering<'a> {
                 self.bordered(item, places, Some(axis.into()), rule, second)
             }
             &Kind::Gather(rule) => {
-                let mut places = Vec::new();
-                for index in self.trace.indices(item) {
-                    let value = self.operand(Operand::Item(index as u32), at)?;
-                    places.push(self.builder.subscript(value));
-                }
-                self.bordered(item, places, None, rule, third)
+                let value = |index| self.operand(Operand::Item(index as u32), at);
+                let indices = trace.indices(item).map(value).collect::<Option<_>>()?;
+                self.gather(item, rule, indices)
             }
             Kind::With(spans) => self.with(item, spans, at),
             Kind::Reduce(it) => self.short_reduction(item, &it.0, &it.1, at),
             _ => self.operand(first, at),
         }
+    }
+
+    /// A gather's value, from those of its indices.
+    pub fn gather(&mut self, item: usize, rule: Rule, indices: Vec<Id>) -> Option<Id> {
+        let places = indices.into_iter().map(|value| self.builder.subscript(value)).collect();
+        self.bordered(item, places, None, rule, self.trace.items[item].inputs[2])
     }
 
     fn first_input(&self, item: usize) -> Option<(usize, &'a [usize])> {

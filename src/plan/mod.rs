@@ -1,6 +1,6 @@
 //! The planner, from a graph of nodes to passes over memory, and from those to commands.
 //!
-//! | Stage | Module |
+//! | Task | Module |
 //! |---|---|
 //! | List the nodes, merge equal ones, and look the plan up | [`trace`] |
 //! | Choose which nodes are stored | [`partition`] |

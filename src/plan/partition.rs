@@ -12,7 +12,7 @@ use super::{Array, short};
 const SHORT_AMONG_PAIRS: usize = 64;
 
 /// About how many instructions take as long as a load at a computed index.
-const SCATTERED_LOAD: f64 = 16.0;
+pub(super) const SCATTERED_LOAD: f64 = 16.0;
 
 /// What storing an item costs, in instructions for one element.
 #[derive(Clone, Copy)]
@@ -173,7 +173,7 @@ impl Partition {
 }
 
 /// Whether it only says where its input is read.
-fn is_movement(kind: &Kind) -> bool {
+pub(super) fn is_movement(kind: &Kind) -> bool {
     matches!(kind, Kind::View(_) | Kind::Reshape | Kind::Shift { .. } | Kind::List)
 }
 
@@ -204,7 +204,7 @@ fn long_reductions(trace: &Trace<'_>) -> Vec<bool> {
 
 /// How often each item's elements would be computed, if those that read it were computed once, and
 /// how many of those times are for gathers.
-fn evaluations(trace: &Trace<'_>) -> [Vec<f64>; 2] {
+pub(super) fn evaluations(trace: &Trace<'_>) -> [Vec<f64>; 2] {
     // Readers at their own coordinates share one evaluation, and each of the others has its own.
     let [mut in_place, mut moved, mut gathered] =
         [(); 3].map(|()| vec![0.0_f64; trace.items.len()]);

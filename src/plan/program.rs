@@ -67,7 +67,7 @@ pub(super) enum Op {
         formula: &'static Formula,
         inputs: SmallVec<[Id; 3]>,
     },
-    /// A field's value before a stencil's step, that far from the cell along each loop.
+    /// A field's value before a stencil's step, or a stage's within it, that far from the cell along each loop.
     Cell {
         field: u32,
         at: Axes<i64>,
@@ -237,6 +237,11 @@ impl Term {
 }
 
 impl Store {
+    /// One that goes nowhere, and only keeps a value through rewritings.
+    pub fn of_value(value: Id) -> Self {
+        Self { buffer: 0, index: Index::default(), value, guard: None }
+    }
+
     pub fn inputs(&self) -> impl Iterator<Item = Id> {
         self.index.terms.iter().map(|term| term.0).chain([self.value]).chain(self.guard)
     }
@@ -321,9 +326,32 @@ impl Program {
         is_set(first) && is_set(second) && !has(1 << first | 1 << second)
     }
 
-    /// The field and the place of each cell that it reads.
-    pub fn cells(&self) -> impl Iterator<Item = (usize, &[i64])> {
-        self.steps.iter().filter_map(|step| match &step.op {
+    /// These steps and all that they follow from, in order.
+    pub fn needed(&self, roots: impl IntoIterator<Item = Id>) -> impl Iterator<Item = Id> {
+        self.needed_unless(roots, |_| false)
+    }
+
+    /// Likewise, but for the steps that are known, and whatever only those need.
+    pub fn needed_unless(
+        &self,
+        roots: impl IntoIterator<Item = Id>,
+        is_known: impl Fn(Id) -> bool,
+    ) -> impl Iterator<Item = Id> {
+        let (mut is_needed, mut unseen) = (vec![false; self.steps.len()], Vec::from_iter(roots));
+        while let Some(id) = unseen.pop() {
+            if !is_known(id) && !std::mem::replace(&mut is_needed[id as usize], true) {
+                unseen.extend(self[id].op.inputs());
+            }
+        }
+        (0..self.steps.len() as Id).filter(move |&id| is_needed[id as usize])
+    }
+
+    /// The field and the place of each cell that these steps follow from.
+    pub fn cells(
+        &self,
+        roots: impl IntoIterator<Item = Id>,
+    ) -> impl Iterator<Item = (usize, &[i64])> {
+        self.needed(roots).filter_map(|id| match &self[id].op {
             Op::Cell { field, at } => Some((*field as usize, &at[..])),
             _ => None,
         })

@@ -98,6 +98,7 @@ fn main() {
         expressions::loops::CASES,
         expressions::pairs::CASES,
         expressions::plans::CASES,
+        expressions::stages::CASES,
         fft::CASES,
         filters::CASES,
         functions::CASES,

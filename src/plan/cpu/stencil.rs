@@ -32,14 +32,17 @@ pub(in crate::plan) struct Tiles {
 }
 
 impl Tiles {
-    /// There are none for records, or where a pass for each step is as fast.
+    /// There are none for records or stages, or where a pass for each step is as fast.
     pub fn new(stencil: Stencil) -> Option<Self> {
         let (axes, fields) = (stencil.lengths.len(), stencil.fields.len());
         let bytes = stencil.cell_bytes() as i64;
-        if bytes * stencil.lengths.iter().product::<i64>() < LARGE || !stencil.records.is_empty() {
+        if bytes * stencil.lengths.iter().product::<i64>() < LARGE
+            || stencil.program.stores.len() > fields
+        {
             return None;
         }
-        let (depth, sides) = [64, 16, 8, 6, 4, 3, 2]
+        // Fewer steps do not repay the copies.
+        let (depth, sides) = [64, 16, 8, 6, 4]
             .into_iter()
             .find_map(|depth| Some((depth, choose_sides(&stencil, depth, CACHE / 2 / bytes)?)))?;
         let whole = Ranges::from_iter(
@@ -217,7 +220,7 @@ fn choose_sides(stencil: &Stencil, depth: i64, cells: i64) -> Option<Axes<i64>> 
     let (mut sides, axes) = (stencil.lengths.clone(), stencil.lengths.len());
     let rim = |at: usize| depth * (stencil.reach[at][0] + stencil.reach[at][1]);
     while (0..axes).map(|at| sides[at] + rim(at)).product::<i64>() > cells {
-        let spare = |&at: &usize| 64 * sides[at] / (rim(at) + if at == 0 { 64 } else { 0 }).max(1);
+        let spare = |&at: &usize| 64 * sides[at] / (rim(at) + if at == 0 { 256 } else { 0 }).max(1);
         let at = (0..axes).filter(|&at| sides[at] > 1).max_by_key(spare)?;
         sides[at] = (sides[at] + 1) / 2;
     }

@@ -9,6 +9,7 @@ use super::{Card, div_ceil};
 use crate::compute::Family;
 use crate::dtype::DType;
 use crate::layout::Axes;
+use crate::plan::partition::SCATTERED_LOAD;
 use crate::plan::program::{Op, Program, Step};
 use crate::plan::rewrite::combinations;
 use crate::plan::stencil::Stencil;
@@ -51,6 +52,8 @@ struct Work {
     state: f64,
     fixed: f64,
     invariant: f64,
+    /// The most bytes that a phase leaves for later ones.
+    carried: f64,
 }
 
 /// What a thread gets from its neighbours in each step, in words.
@@ -72,6 +75,8 @@ impl Work {
                     * if is_double { card.double_cost as f64 } else { 1.0 }
                     * if formula.element.is_complex() { 3.0 } else { 1.0 }
             }
+            // A gather mostly has two.
+            Op::Subscript(_) => SCATTERED_LOAD / 2.0,
             _ => 0.0,
         };
         let read = program.steps.iter().filter(|it| changes(it)).flat_map(|it| it.op.inputs());
@@ -81,22 +86,44 @@ impl Work {
         let bytes = |steps: &mut dyn Iterator<Item = &Step>| {
             steps.filter(is_whole).map(|it| it.element.size() as f64).sum()
         };
+        let carried = (0..stencil.phases[0]).map(|it| carried(program, &stencil.phases, it));
         Self {
             instructions: program.steps.iter().filter(|it| changes(it)).map(cost).sum::<f64>()
                 + 1.0,
             state: stencil.cell_bytes() as f64,
             fixed: bytes(&mut program.steps.iter().filter(|it| matches!(it.op, Op::Load { .. }))),
             invariant: bytes(&mut BTreeSet::from_iter(read).into_iter().map(|id| &program[id])),
+            carried: carried.max().unwrap_or(0) as f64,
         }
     }
+}
+
+/// The bytes of the values that are computed up to that phase, and are read after it.
+fn carried(program: &Program, phases: &[usize], phase: usize) -> usize {
+    let values = |is_done: bool| {
+        let stores = program.stores.iter().zip(phases);
+        stores.filter(move |it| (*it.1 <= phase) == is_done).map(|it| it.0.value)
+    };
+    let done = BTreeSet::from_iter(program.needed(values(true)));
+    let later = program.needed_unless(values(false), |id| done.contains(&id));
+    let read = later.flat_map(|id| match program[id].op {
+        Op::Cell { field, .. } => [program.stores[field as usize].value][..].into(),
+        ref op => op.inputs(),
+    });
+    let changes = |step: &Step| step.loops >> (program.loops.len() - 1) == 1 && step.op.cost() > 0;
+    let held = BTreeSet::from_iter(read.chain(values(false)).filter(|id| done.contains(id)));
+    let held = held.iter().map(|&id| &program[id]).filter(|step| changes(step));
+    held.map(|step| step.element.size().max(4)).sum()
 }
 
 impl Exchange {
     fn of(stencil: &Stencil, sides: &[i64]) -> Self {
         let (mut shuffled, mut written, mut read) =
             (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+        let program = &stencil.program;
+        let cells = Vec::from_iter(program.cells(program.stores.iter().map(|it| it.value)));
         for cell in combinations(sides) {
-            for (field, by) in stencil.program.cells() {
+            for &(field, by) in &cells {
                 let at = Axes::from_iter(cell.iter().zip(by).map(|(cell, by)| cell + by));
                 let mut own =
                     Axes::from_iter(at.iter().zip(sides).map(|(at, side)| at.rem_euclid(*side)));
@@ -111,7 +138,7 @@ impl Exchange {
             }
         }
         let words = |cells: BTreeSet<(usize, Axes<i64>)>| {
-            cells.iter().map(|it| stencil.fields[it.0].element.size().div_ceil(4) as f64).sum()
+            cells.iter().map(|it| stencil.element(it.0).size().div_ceil(4) as f64).sum()
         };
         Self { shuffled: words(shuffled), written: words(written), read: words(read) }
     }
@@ -138,7 +165,7 @@ fn choices(lists: &[Vec<i64>]) -> Vec<Axes<i64>> {
 
 impl Block {
     /// The fastest, unless that is slower than the step's own `passes` are.
-    pub fn choose(stencil: &Stencil, card: Card, passes: usize) -> Option<Self> {
+    pub fn choose(stencil: &Stencil, card: Card, passes: &[&Program]) -> Option<Self> {
         let (work, axes, multiprocessors) =
             (Work::of(stencil, card), stencil.lengths.len(), card.multiprocessors as f64);
         let powers = |at: usize, most: i64| {
@@ -169,9 +196,15 @@ impl Block {
         let streaming = cells * (2.0 * work.state + work.fixed)
             / multiprocessors
             / if is_cached { FROM_CACHE } else { FROM_MEMORY };
-        let alone = passes as f64
-            * (LAUNCH + streaming.max(cells * work.instructions * 1.2 / multiprocessors / 128.0));
-        let (mut best, mut least) = (None, 0.9 * alone);
+        // A pass may compute a stage again for each cell that reads it, and a small grid waits for one thread's work.
+        let time_of = |pass: &&Program| {
+            let formulas = pass.steps.iter().filter(|it| matches!(it.op, Op::Apply { .. }));
+            let again = if stencil.stages().is_empty() { 0 } else { formulas.count() } as f64;
+            let computing = cells * work.instructions.max(again) * 1.2 / multiprocessors / 128.0;
+            LAUNCH + streaming.max(computing).max(4.0 * again)
+        };
+        let alone: f64 = passes.iter().map(time_of).sum();
+        let (mut best, mut least, phases) = (None, 0.9 * alone, 1.0 + stencil.phases[0] as f64);
         for sides in choices(&Vec::from_iter(sides)) {
             let own = sides.iter().product::<i64>() as f64;
             if own > 64.0 || (own > 1.0 && own * work.instructions > LONGEST_STEP) {
@@ -180,7 +213,7 @@ impl Block {
             let Exchange { shuffled, written, read } = Exchange::of(stencil, &sides);
             let words = (work.state / 4.0).max(stencil.fields.len() as f64);
             let registers = 24.0
-                + own * (1.15 * words + work.invariant / 4.0)
+                + own * (1.15 * words + (work.invariant + work.carried) / 4.0)
                 + (shuffled + read).min(own * words) / 3.0;
             let issued = own * (work.instructions + words / 2.0)
                 + shuffled
@@ -200,7 +233,9 @@ impl Block {
                 // Fewer than 16 warps leave a multiprocessor's schedulers idle at times.
                 let rate = 3.4 * (resident * threads / 512.0).min(1.0).sqrt();
                 let step = threads / 32.0 * (issued / rate).max(shuffled + written + read);
-                for depth in [2, 3, 4, 5, 6, 8, 12, 16, 32, 256] {
+                // With stages, even one step in a pass spares passes.
+                let depths = [1, 2, 3, 4, 5, 6, 8, 12, 16, 32, 256];
+                for depth in depths.into_iter().skip(usize::from(stencil.stages().is_empty())) {
                     let Some(block) = Self::new(stencil, &sides, lanes, depth, resident as i64)
                     else {
                         break;
@@ -211,7 +246,9 @@ impl Block {
                         ((blocks / resident).ceil(), block.stored.iter().product::<i64>() as f64);
                     let computing = depth as f64
                         * (blocks * step).max(
-                            waves * (1.6 * issued + if written > 0.0 { BARRIER } else { 0.0 }),
+                            waves
+                                * (1.6 * issued
+                                    + if written > 0.0 { phases * BARRIER } else { 0.0 }),
                         );
                     // A row that is not aligned takes one more sector, and a thread's row of several vectors is
                     // moved in parts of sectors.

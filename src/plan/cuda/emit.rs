@@ -122,15 +122,7 @@ impl<'a> Scope<'a> {
 
     /// Those of these steps and of their inputs that are still to be written, in order.
     pub fn missing(&self, roots: impl IntoIterator<Item = Id>) -> Vec<Id> {
-        let (mut is_missing, mut unseen) = (vec![false; self.names.len()], Vec::from_iter(roots));
-        while let Some(id) = unseen.pop() {
-            if self.names[id as usize].is_none()
-                && !std::mem::replace(&mut is_missing[id as usize], true)
-            {
-                unseen.extend(self.program[id].op.inputs());
-            }
-        }
-        (0..self.names.len() as Id).filter(|&id| is_missing[id as usize]).collect()
+        self.program.needed_unless(roots, |id| self.names[id as usize].is_some()).collect()
     }
 
     /// Writes these steps, and whatever they need. Reductions have been defined.

@@ -102,7 +102,7 @@ impl Kernel {
     }
 
     /// With the most steps that it takes. There is none if the step's own `passes` are as fast.
-    pub fn of_stencil(stencil: &Stencil, card: Card, passes: usize) -> Option<(Self, usize)> {
+    pub fn of_stencil(stencil: &Stencil, card: Card, passes: &[&Program]) -> Option<(Self, usize)> {
         let block = depth::Block::choose(stencil, card, passes)?;
         let (program, shape) = stencil::shape(stencil, &block)?;
         (shape.source.arguments.size() <= MOST_BYTES)

@@ -3,7 +3,8 @@
 //! A block loads a part of the grid with a rim around it, and each thread keeps a tile of that in its
 //! registers. In each step it gets the cells beside its tile from its neighbours: along a row by
 //! shuffles, and across rows through shared memory. The outermost cells get nonsense, which each step
-//! carries further in, but never as far as the cells that the block stores.
+//! carries further in, but never as far as the cells that the block stores. A step with stages has one such
+//! exchange for each phase.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -22,8 +23,11 @@ use crate::plan::trace::VECTOR;
 /// The most that a thread loads ahead of its steps.
 const AHEAD_BYTES: usize = 128;
 
-/// A field, and a place relative to the first cell of a thread's tile.
+/// A field or a stage, and a place relative to the first cell of a thread's tile.
 type Cell = (usize, Axes<i64>);
+
+/// For the first cell of each run that goes through shared memory, its pointer there and its length.
+type Slots = BTreeMap<Cell, (String, i64)>;
 
 struct Writer<'a> {
     stencil: &'a Stencil,
@@ -31,14 +35,16 @@ struct Writer<'a> {
     threads: i64,
     /// A thread's own cells, in the order of their stores.
     own: Vec<Cell>,
+    staged: Vec<Cell>,
 }
 
 /// There is none if it would take too much shared memory.
 pub(super) fn shape<'a>(stencil: &'a Stencil, block: &Block) -> Option<(Program, Shape<'a>)> {
-    let own = combinations(&block.sides)
-        .flat_map(|cell| (0..stencil.fields.len()).map(move |field| (field, cell.clone())));
-    let writer =
-        Writer { stencil, block, threads: block.lanes.iter().product(), own: own.collect() };
+    let [own, staged] = [0..stencil.fields.len(), stencil.stages()].map(|fields| {
+        let of_cell = |cell: Axes<i64>| fields.clone().map(move |field| (field, cell.clone()));
+        combinations(&block.sides).flat_map(of_cell).collect()
+    });
+    let writer = Writer { stencil, block, threads: block.lanes.iter().product(), own, staged };
     let (whole, axes, blocks) = (writer.unrolled(), stencil.lengths.len(), block.count(stencil));
     let each_step = |program: &Program| {
         program
@@ -81,9 +87,11 @@ pub(super) fn shape<'a>(stencil: &'a Stencil, block: &Block) -> Option<(Program,
         put!(source, "return;\n}}");
     }
     writer.write(&mut source, &whole)?;
-    // The registers that the block was chosen for do not count those of loads that go ahead.
-    let (_, ahead) = writer.series(&whole);
-    let (threads, resident) = (writer.threads, if ahead > 1 { 0 } else { block.resident });
+    // Only what follows from a cell changes with the thread's place in the block.
+    let is_gather = |it: &Step| matches!(it.op, Op::Subscript(_)) && it.loops >> axes & 1 == 1;
+    // The registers that the block was chosen for do not count those of gathers, or of loads that go ahead.
+    let is_open = whole.steps.iter().any(is_gather) || writer.series(&whole).1 > 1;
+    let (threads, resident) = (writer.threads, if is_open { 0 } else { block.resident });
     Some((
         whole,
         Shape {
@@ -106,7 +114,7 @@ impl Writer<'_> {
     }
 
     /// The program of one thread. Its loops give its tile's place in the grid, its place in the block, and
-    /// the time. Its stores are its cells' next values, their first values, the results and the records.
+    /// the time. Its stores are its cells' next values, their stages, their first values, the results and the records.
     fn unrolled(&self) -> Program {
         let (Self { stencil, block, .. }, axes) = (self, self.stencil.lengths.len());
         let places = block.counts(stencil).enumerate().map(|(at, count)| {
@@ -142,25 +150,22 @@ impl Writer<'_> {
             }
             Some(guard)
         };
-        let mut records = Vec::new();
+        let (mut records, mut stages) = (Vec::new(), Vec::new());
         for cell in combinations(&block.sides) {
             let counters = place(&cell).into_iter().chain([Index::of(2 * axes as Id)]).collect();
             let body = Body::new(&stencil.program, counters, None).at_cell(cell.clone());
             stencil.program.copy_into(&mut builder, &mut [body]);
             let stores = &mut builder.program.stores;
+            stages.extend(stores.split_off(stores.len() - stencil.stages().len()));
             let own = stores.split_off(stores.len() - stencil.records.len());
             for (store, field) in own.into_iter().zip(&stencil.records) {
                 records.push(Store { guard: is_stored(&mut builder, field, &cell), ..store });
             }
         }
+        builder.program.stores.extend(stages);
         for (field, cell) in &self.own {
             let value = stencil.load(&mut builder, *field, &place(cell));
-            builder.program.stores.push(Store {
-                buffer: 0,
-                index: Index::default(),
-                value,
-                guard: None,
-            });
+            builder.program.stores.push(Store::of_value(value));
         }
         for (number, cell) in &self.own {
             let (field, old) =
@@ -194,7 +199,7 @@ impl Writer<'_> {
     /// The first of the neighbours in a row that go through shared memory together, and their number.
     fn run_of(&self, (field, own): &Cell) -> (Cell, i64) {
         let (side, mut first) = (self.block.sides[0], own.clone());
-        let count = (VECTOR as i64 / self.stencil.fields[*field].element.size() as i64)
+        let count = (VECTOR as i64 / self.stencil.element(*field).size() as i64)
             .min(1 << side.trailing_zeros());
         first[0] -= first[0] % count;
         ((*field, first), count)
@@ -258,9 +263,9 @@ impl Writer<'_> {
     }
 
     fn write(&self, source: &mut Source<'_>, program: &Program) -> Option<()> {
-        let (time, element) =
-            (program.loops.len() - 1, |field: usize| self.stencil.fields[field].element);
+        let (time, element) = (program.loops.len() - 1, |field: usize| self.stencil.element(field));
         let (next, rest) = program.stores.split_at(self.own.len());
+        let (stages, rest) = rest.split_at(self.staged.len());
         let ((first, rest), mut scope) = (rest.split_at(self.own.len()), Scope::new(program));
         let is_result = |it: &Store| self.stencil.fields.iter().any(|field| field.new == it.buffer);
         let (results, records) = rest.split_at(rest.partition_point(is_result));
@@ -270,7 +275,8 @@ impl Writer<'_> {
             put!(source, "{} cell{number} = {};", element(cell.0), scope.name(store.value));
             names.insert(cell.clone(), format!("cell{number}"));
         }
-        let needed = scope.missing(next.iter().chain(records).flat_map(Store::inputs));
+        let needed =
+            scope.missing(next.iter().chain(stages).chain(records).flat_map(Store::inputs));
         scope.compute(source, needed.iter().copied().filter(|&id| program[id].loops >> time == 0));
 
         let cell_of = |id: Id| {
@@ -297,30 +303,24 @@ impl Writer<'_> {
         }
         source.shared_bytes = source.shared_bytes.max(bytes);
         let (mut inner, counts) = self.open_steps(source, program, &scope);
-        for ((field, first), (slot, count)) in &slots {
-            let run = (0..*count).map(|by| {
-                &names[&(
-                    *field,
-                    Axes::from_iter([first[0] + by].into_iter().chain(first[1..].iter().copied())),
-                )][..]
-            });
-            put!(
-                source,
-                "store({slot} + threadIdx.x, {{{{{}}}}});",
-                Vec::from_iter(run).join(", ")
-            );
-        }
-        let barrier = if slots.is_empty() { "" } else { "__syncthreads();" };
-        put!(source, "{barrier}");
-        let mut known = names.clone();
-        for store in next.iter().chain(records) {
-            for id in inner.missing([store.value]) {
-                if let Some(cell) = cell_of(id) {
-                    let name = self.fetch(source, cell, &slots, &mut known);
-                    inner.define(source, id, &name);
+        let (phases, mut known) = (&self.stencil.phases, names.clone());
+        let mut unshared = Vec::from_iter(slots.keys());
+        for phase in 0..=phases[0] {
+            let ready = Vec::from_iter(unshared.extract_if(.., |it| known.contains_key(it)));
+            self.share(source, &ready, &slots, &known);
+            let staged = self.staged.iter().zip(stages).filter(|it| phases[it.0.0] == phase);
+            let last = next.iter().chain(records).filter(|_| phase == phases[0]);
+            for (own, store) in staged.map(|it| (Some(it.0), it.1)).chain(last.map(|it| (None, it)))
+            {
+                for id in inner.missing([store.value]) {
+                    if let Some(cell) = cell_of(id) {
+                        let name = self.fetch(source, cell, &slots, &mut known);
+                        inner.define(source, id, &name);
+                    }
                 }
+                inner.compute(source, [store.value]);
+                known.extend(own.map(|cell| (cell.clone(), inner.name(store.value).to_owned())));
             }
-            inner.compute(source, [store.value]);
         }
         inner.store(source, records.iter(), counts);
         let changes =
@@ -335,6 +335,7 @@ impl Writer<'_> {
                 None => put!(source, "{old} = {new};"),
             }
         }
+        let barrier = if slots.is_empty() { "" } else { "__syncthreads();" };
         put!(source, "{barrier}\n}}{}", counts.map_or("", |_| "}"));
 
         for id in scope.missing(results.iter().map(|store| store.value)) {
@@ -344,13 +345,36 @@ impl Writer<'_> {
         Some(())
     }
 
-    /// The name of a cell's old value. A diagonal neighbour comes by a shuffle from the thread that has read
+    /// Writes these runs of a thread's cells where the other rows of threads will read them.
+    fn share(
+        &self,
+        source: &mut Source<'_>,
+        runs: &[&Cell],
+        slots: &Slots,
+        known: &BTreeMap<Cell, String>,
+    ) {
+        for &run in runs {
+            let (slot, count) = &slots[run];
+            let names = (0..*count).map(|by| {
+                let mut cell = run.clone();
+                cell.1[0] += by;
+                &known[&cell][..]
+            });
+            let names = Vec::from_iter(names).join(", ");
+            put!(source, "store({slot} + threadIdx.x, {{{{{names}}}}});");
+        }
+        if !runs.is_empty() {
+            put!(source, "__syncthreads();");
+        }
+    }
+
+    /// The name of a cell's value. A diagonal neighbour comes by a shuffle from the thread that has read
     /// it from shared memory.
     fn fetch(
         &self,
         source: &mut Source<'_>,
         cell: Cell,
-        slots: &BTreeMap<Cell, (String, i64)>,
+        slots: &Slots,
         known: &mut BTreeMap<Cell, String>,
     ) -> String {
         if let Some(name) = known.get(&cell) {

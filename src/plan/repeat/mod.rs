@@ -15,7 +15,7 @@ use super::graph::Node;
 use super::stencil::Stencil;
 use super::symbols::{Binding, Role, Symbols};
 use super::trace::{Trace, VECTOR};
-use super::{Explanation, Machine, Pass, Plan, Work, cpu, cuda};
+use super::{Explanation, Machine, Plan, Work, cpu, cuda};
 use crate::Device;
 use crate::compute::to_host;
 use crate::driver::Replay;
@@ -135,11 +135,12 @@ impl Repetition {
         (&bindings, self.state.len(), self.entries.len(), may_tile).hash(&mut trace.key);
         let plan = plan_of(&mut trace, &targets, machine);
         plan.kept.tiled.get_or_init(|| {
-            // A stencil would write such a reduction out, and so sum it in another order.
-            let has_long_reduction = |(pass, _): &(Pass, _)| {
-                matches!(&pass.work, Work::Program(it) if it.reduced() != 0)
-            };
-            if !may_tile || plan.passes.iter().any(has_long_reduction) {
+            let passes = Vec::from_iter(plan.passes.iter().filter_map(|it| match &it.0.work {
+                Work::Program(program) => Some(program),
+                Work::Call(_) => None,
+            }));
+            // A stencil would write a long reduction out, and so sum it in another order.
+            if !may_tile || passes.iter().any(|it| it.reduced() != 0) {
                 return None;
             }
             let (state, row) = (self.state.len(), self.entries.len() * ENTRY);
@@ -150,7 +151,7 @@ impl Repetition {
                     .map(|it| (it.depth, it))
                     .map(|(depth, it)| (Tiled::Cpu(it.into()), depth)),
                 Machine::Nvrtc(card) => ways()
-                    .find_map(|it| cuda::Kernel::of_stencil(&it, card, plan.passes.len()))
+                    .find_map(|it| cuda::Kernel::of_stencil(&it, card, &passes))
                     .map(|it| (Tiled::Cuda(it.0), it.1)),
                 Machine::BuiltIn => None,
             }

@@ -8,6 +8,7 @@ use crate::layout::Axes;
 use crate::plan::builder::Builder;
 use crate::plan::graph::{Kind, Span};
 use crate::plan::lower::{Coordinates, Lowering, Source};
+use crate::plan::partition::{evaluations, is_movement};
 use crate::plan::program::{Id, Index, Loop, Op};
 use crate::plan::symbols::{Binding, Role};
 use crate::plan::trace::{Operand, Trace};
@@ -34,6 +35,10 @@ pub(super) struct Analysis<'a> {
     views: HashMap<usize, (usize, Axes<Span>)>,
     pub is_periodic: Axes<bool>,
     known: HashMap<(usize, Coordinates, Pins), Id>,
+    /// For each item, whether several cells need it, and it may be a stage.
+    is_shared: Vec<bool>,
+    /// The values that cells get from their neighbours within a step. Each follows those that it reads.
+    pub stages: Vec<Id>,
 }
 
 impl<'a> Analysis<'a> {
@@ -68,7 +73,28 @@ impl<'a> Analysis<'a> {
         let (mut fixed, known) = (Lowering::new(trace, sources, &[], BUDGET), HashMap::default());
         let endless = Loop { length: FAR, range: -FAR..FAR, is_reduced: false };
         fixed.builder = Builder::new(vec![endless; lengths.len() + 1]);
-        Some(Self { grid, trace, fields, lengths, fixed, reads_state, views, is_periodic, known })
+        let (is_shared, stages) = (vec![false; trace.items.len()], Vec::new());
+        Some(Self {
+            grid,
+            trace,
+            fields,
+            lengths,
+            fixed,
+            reads_state,
+            views,
+            is_periodic,
+            known,
+            is_shared,
+            stages,
+        })
+    }
+
+    /// Otherwise each cell computes all that it needs from the old fields.
+    pub fn allow_stages(&mut self) {
+        let [evaluations, _] = evaluations(self.trace);
+        let items = self.trace.items.iter().zip(evaluations);
+        self.is_shared =
+            items.map(|(it, times)| times > 1.0 && !is_movement(&it.node.kind)).collect();
     }
 
     /// That of a field's cell after the step.
@@ -119,7 +145,41 @@ impl<'a> Analysis<'a> {
             return Some(step);
         }
         self.fixed.left = self.fixed.left.checked_sub(1)?;
-        self.compute(item, &key.1, pins).inspect(|&step| _ = self.known.insert(key, step))
+        let step = self.staged(item, &key.1, pins).or_else(|| self.compute(item, &key.1, pins))?;
+        self.known.insert(key, step);
+        Some(step)
+    }
+
+    /// A shared item that is a stencil itself, as the neighbour there has computed it. Computing it again
+    /// would multiply the work by each stencil that follows.
+    fn staged(&mut self, item: usize, at: &Coordinates, pins: &Pins) -> Option<Id> {
+        let (mut own, mut by) = (at.to_vec(), Axes::from_elem(0, self.lengths.len()));
+        for place in &mut own {
+            if let Some(along) = self.loop_of(place) {
+                by[along] = std::mem::take(&mut place.offset);
+            }
+        }
+        let is_moved = by.iter().any(|&it| it != 0);
+        let is_own = !is_moved && pins.iter().all(Option::is_none);
+        if !self.is_shared[item] || is_own || by.iter().any(|it| it.abs() > REACH) {
+            return None;
+        }
+        let free = Pins::from_elem(None, by.len());
+        let value = self.operand(Operand::Item(item as u32), &own.into(), &free)?;
+        if !is_moved {
+            return Some(value);
+        }
+        let program = &self.fixed.builder.program;
+        let cells = Vec::from_iter(program.cells([value]));
+        if cells.iter().all(|it| it.1 == cells[0].1) {
+            return None;
+        }
+        if !self.stages.contains(&value) {
+            self.stages.push(value);
+        }
+        let field = self.fields.len() + self.stages.iter().position(|&it| it == value)?;
+        let (cell, element) = (Op::Cell { field: field as u32, at: by }, program[value].element);
+        Some(self.fixed.builder.push(cell, element))
     }
 
     fn compute(&mut self, item: usize, at: &Coordinates, pins: &Pins) -> Option<Id> {
@@ -156,6 +216,12 @@ impl<'a> Analysis<'a> {
                 self.shift(item, axis.into(), rule, distance, at, pins)
             }
             Kind::With(spans) => self.with(item, spans, at, pins),
+            &Kind::Gather(rule) if !self.reads_state[self.trace.inputs(item).next()?] => {
+                let trace = self.trace;
+                let value = |index| self.operand(Operand::Item(index as u32), at, pins);
+                let indices = trace.indices(item).map(value).collect::<Option<_>>()?;
+                self.fixed.gather(item, rule, indices)
+            }
             _ => None,
         }
     }

@@ -2,6 +2,8 @@
 //!
 //! Every read of the state is at a fixed offset, so a tile with a rim around it can take several steps by
 //! itself. A border becomes a choice among such offsets, except that a torus wraps the tile instead.
+//! Where a stencil is applied to another's result, as in Runge-Kutta, that result can be a stage: each cell
+//! computes it once, and its neighbours read it as they do a field.
 
 mod analysis;
 
@@ -53,12 +55,14 @@ pub(super) struct Field {
 pub(super) struct Stencil {
     /// Its loops are the grid's axes from the last to the first, and then the time. Their counters may
     /// lie outside the grid. Store `n` gives field `n` from [cells](Op::Cell) of the old ones, and the
-    /// stores after those give the records.
+    /// stores after those give the records and then the stages, whose cells go by the numbers of their stores.
     pub program: Program,
     pub lengths: Axes<i64>,
     pub fields: Vec<Field>,
     /// These have only new values, and a row of them for each step.
     pub records: Vec<Field>,
+    /// For each store, how many stages must reach the neighbours, one after another, before it is known.
+    pub phases: Vec<usize>,
     pub most_steps: i64,
     /// How far a step reads along each loop, backwards and forwards.
     pub reach: Axes<[i64; 2]>,
@@ -114,8 +118,14 @@ impl Stencil {
         bindings: &[Binding],
         [state, row]: [usize; 2],
     ) -> impl Iterator<Item = Self> {
-        let [every, long] = [Grid::Every, Grid::Long]
-            .map(|grid| Self::new(grid, trace, arrays, bindings, [state, row]));
+        let [every, long] = [Grid::Every, Grid::Long].map(|grid| {
+            let new = |may_stage| Self::new(grid, may_stage, trace, arrays, bindings, [state, row]);
+            let staged = new(true)?;
+            // A little is better computed again: that takes no barrier, and a thread's cells share most of it.
+            let is_cheap = |it: &Self| it.program.cost() <= 2 * staged.program.cost();
+            let direct = (!staged.stages().is_empty()).then(|| new(false)).flatten();
+            Some(direct.filter(is_cheap).unwrap_or(staged))
+        });
         let long = long
             .filter(|it| every.as_ref().is_none_or(|every| it.lengths.len() < every.lengths.len()));
         // A rim would be most of a short axis.
@@ -127,6 +137,7 @@ impl Stencil {
 
     fn new(
         grid: Grid,
+        may_stage: bool,
         trace: &Trace<'_>,
         arrays: &[Array],
         bindings: &[Binding],
@@ -150,6 +161,9 @@ impl Stencil {
         let sources = Partition::of_inputs(trace, outputs).sources;
         let mut analysis =
             Analysis::new(grid, trace, outputs, &fields, &lengths, bindings, &sources)?;
+        if may_stage {
+            analysis.allow_stages();
+        }
         let store = |field: &Field| {
             let row = record_row(&outputs[field.new as usize].layout.shape, field.element) as i64;
             let index = match field.new as usize >= state {
@@ -158,8 +172,9 @@ impl Stencil {
             };
             Some(Store { buffer: field.new, index, value: analysis.new_value(field)?, guard: None })
         };
-        let stores = fields.iter().map(store).collect::<Option<_>>()?;
-        let Analysis { fixed, is_periodic, .. } = analysis;
+        let mut stores: Vec<_> = fields.iter().map(store).collect::<Option<_>>()?;
+        let Analysis { fixed, is_periodic, stages, .. } = analysis;
+        stores.extend(stages.into_iter().map(Store::of_value));
         let mut program = Program { stores, ..fixed.builder.program };
         for step in &mut program.steps {
             if let Op::Load { buffer, index } = &mut step.op
@@ -168,18 +183,33 @@ impl Stencil {
                 *index = Index::of(axes as Id) * (row / step.element.size()) as i64;
             }
         }
-        let (program, mut reach) = (program.rebuilt(false), Axes::from_elem([0; 2], axes));
-        for (_, at) in program.cells() {
-            reach
-                .iter_mut()
-                .zip(at)
-                .for_each(|(reach, &by)| *reach = [reach[0].max(-by), reach[1].max(by)]);
-        }
+        let program = program.rebuilt(false);
+        let (phases, reach) = (phases(&program, fields.len()), reach(&program, fields.len(), axes));
         let arrays = [given, outputs].concat();
         let records = fields.split_off(fields.partition_point(|it| (it.new as usize) < state));
         let recorded: usize = outputs[state..].iter().map(|it| it.layout.bytes()).sum();
         let most_steps = (RECORDED_BYTES / recorded.max(1)).max(16) as i64;
-        Some(Self { program, lengths, fields, records, most_steps, reach, is_periodic, arrays })
+        Some(Self {
+            program,
+            lengths,
+            fields,
+            records,
+            phases,
+            most_steps,
+            reach,
+            is_periodic,
+            arrays,
+        })
+    }
+
+    /// The numbers of their stores.
+    pub fn stages(&self) -> Range<usize> {
+        self.fields.len() + self.records.len()..self.program.stores.len()
+    }
+
+    /// That of a field or a stage.
+    pub fn element(&self, number: usize) -> DType {
+        self.program[self.program.stores[number].value].element
     }
 
     /// Those of a cell of every field.
@@ -208,4 +238,35 @@ impl Stencil {
     pub fn with_rim(&self, along: usize, range: &Range<i64>, steps: i64) -> Range<i64> {
         range.start - steps * self.reach[along][0]..range.end + steps * self.reach[along][1]
     }
+}
+
+/// The phase of each store. Those before `first_stage` all come in the last.
+fn phases(program: &Program, first_stage: usize) -> Vec<usize> {
+    let mut phases = vec![0; first_stage];
+    for store in &program.stores[first_stage..] {
+        let stages = program.cells([store.value]).filter(|it| it.0 >= first_stage);
+        phases.push(stages.map(|it| phases[it.0] + 1).max().unwrap_or(0));
+    }
+    let last = phases[first_stage..].iter().max().map_or(0, |it| it + 1);
+    phases[..first_stage].fill(last);
+    phases
+}
+
+/// How far a step reads, by way of its stages too.
+fn reach(program: &Program, first_stage: usize, axes: usize) -> Axes<[i64; 2]> {
+    // How far away each store is wanted. The old fields share the last entry.
+    let count = program.stores.len();
+    let mut wanted = vec![Axes::from_elem([0; 2], axes); count + 1];
+    for reader in (0..first_stage).chain((first_stage..count).rev()) {
+        for (field, at) in program.cells([program.stores[reader].value]) {
+            for (along, by) in at.iter().enumerate() {
+                let [back, on] = wanted[reader][along];
+                for read in [field, count].into_iter().filter(|&it| it >= first_stage) {
+                    let far = &mut wanted[read][along];
+                    *far = [far[0].max(back - by), far[1].max(on + by)];
+                }
+            }
+        }
+    }
+    wanted.swap_remove(count)
 }

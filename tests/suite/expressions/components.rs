@@ -20,8 +20,8 @@ cases![
 
 type Lazy<'a, T> = Expr<'a, T, IxDyn>;
 
-/// Whether the loop took several steps in a pass.
-fn check<T: Number>(
+/// Whether the loop ran as a stencil.
+pub fn check<T: Number>(
     device: &Device,
     (shapes, steps, seed): (&[Vec<usize>], usize, u64),
     fixed: &DeviceArray<T, IxDyn>,
@@ -54,11 +54,11 @@ fn check<T: Number>(
     for (got, want) in state.iter().zip(plain) {
         assert_same(&got.to_host()?, &want.to_host()?, &format!("seed {seed}, {shapes:?}\n{plan}"));
     }
-    Ok(plan.steps_per_pass() > 1)
+    Ok(plan.to_string().contains("steps in a pass"))
 }
 
 /// From an array with components along `axis` and one without. The values stay within their range.
-fn random_step<'a, T: Number>(
+pub fn random_step<'a, T: Number>(
     state: Vec<Lazy<'a, T>>,
     fixed: Lazy<'a, T>,
     axis: Axis,

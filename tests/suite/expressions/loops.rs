@@ -36,9 +36,9 @@ pub fn fuses(device: &Device) -> Result<bool> {
 }
 
 /// New values of some fields, from shifts, borders, walls and a fixed array. They stay near 1.
-fn random_step<'a, T: Number>(
+pub fn random_step<'a, T: Number>(
     mut values: Vec<Lazy<'a, T>>,
-    fixed: &'a DeviceArray<T, IxDyn>,
+    fixed: Lazy<'a, T>,
     mut random: Rng,
 ) -> Vec<Lazy<'a, T>> {
     let (fields, shape) = (values.len(), values[0].shape().unwrap().to_vec());
@@ -62,7 +62,7 @@ fn random_step<'a, T: Number>(
         let border = if random.u8(..8) == 0 { BORDERS[random.usize(..5)] } else { borders[axis] };
         let source = if reach < 1 && random.bool() { (reach += 1, &b).1 } else { &field };
         values.push(match random.u8(..9) {
-            0 => blend(&a, &fixed.lazy()),
+            0 => blend(&a, &fixed),
             1 if shape[axis] > 2 => {
                 let (wall, inner) = if random.bool() { (0, 1) } else { (-1, -2) };
                 a.with(
@@ -128,14 +128,16 @@ fn random_stencils_equal_the_plain_loop<T: Number>(device: &Device) -> Result<()
         for _ in 0..steps {
             plain = eval_all(random_step(
                 plain.iter().map(DeviceArray::lazy).collect(),
-                &fixed,
+                fixed.lazy(),
                 random.clone(),
             ))?;
         }
         let plan = Loop::new(steps).explain(Vec::from_iter(&mut state), |old, _| {
-            random_step(old, &fixed, random.clone())
+            random_step(old, fixed.lazy(), random.clone())
         })?;
-        iterate(Vec::from_iter(&mut state), steps, |old| random_step(old, &fixed, random.clone()))?;
+        iterate(Vec::from_iter(&mut state), steps, |old| {
+            random_step(old, fixed.lazy(), random.clone())
+        })?;
         for (got, want) in state.iter().zip(plain) {
             assert_same(
                 &got.to_host()?,

@@ -4,6 +4,7 @@ pub mod graphs;
 pub mod loops;
 pub mod pairs;
 pub mod plans;
+pub mod stages;
 
 use ndarray::{Array, Array2, Axis, RemoveAxis, s};
 use warpline::{Border, Device, DeviceKind, Engine, ErrorKind, Expr, Fused, Random};
