@@ -46,21 +46,26 @@ def bilateral() -> None:
     both("bilateral", job, noise(2160, 3840, 3), calls=10)
 
 
+def bilinear(xp: ModuleType, field: Array, y: Array, x: Array) -> Array:
+    """The field is square, and wraps around."""
+    side = field.shape[0]
+    row, column = (
+        xp.floor(it).int() if xp is torch else xp.floor(it).astype("i4") for it in (y, x)
+    )
+    s, t = y - xp.floor(y), x - xp.floor(x)
+    above, below = (
+        field[(row + dy) % side, column % side] * (1 - t)
+        + field[(row + dy) % side, (column + 1) % side] * t
+        for dy in (0, 1)
+    )
+    return above * (1 - s) + below * s
+
+
 def advection() -> None:
     """Dye on a 4,096² torus, read bilinearly from up to four cells upstream."""
 
     def job(xp: ModuleType, dye: Array, down: Array, right: Array, places: Array) -> Array:
-        y, x = places[:, None] - 4 * down, places - 4 * right
-        row, column = (
-            xp.floor(it).int() if xp is torch else xp.floor(it).astype("i4") for it in (y, x)
-        )
-        s, t = y - xp.floor(y), x - xp.floor(x)
-        above, below = (
-            dye[(row + dy) % 4096, column % 4096] * (1 - t)
-            + dye[(row + dy) % 4096, (column + 1) % 4096] * t
-            for dy in (0, 1)
-        )
-        return above * (1 - s) + below * s
+        return bilinear(xp, dye, places[:, None] - 4 * down, places - 4 * right)
 
     both("advection", job, *noise(3, 4096, 4096), np.arange(4096, dtype="f4"), calls=10)
 
@@ -76,6 +81,11 @@ def lennard_jones() -> None:
 
     near = (RNG.integers(-500, 500, (1 << 20, 48)) + np.arange(1 << 20)[:, None]) % (1 << 20)
     both("lennard_jones", job, noise(1 << 20, 3), near.astype("i4"), calls=10)
+
+
+def gram() -> None:
+    """XᵀX of 2^23 rows of 8."""
+    both("gram", lambda _, x: x.T @ x, noise(1 << 23, 8), calls=10)
 
 
 def cross_entropy() -> None:
@@ -164,6 +174,34 @@ def jacobi() -> None:
         stepped("jacobi", step, 400, [RNG.random((2048, 2048))], RNG.random((2048, 2048)))
 
 
+def runge_kutta() -> None:
+    """100 fourth-order Runge-Kutta steps of the Allen-Cahn equation on a 4,096² torus."""
+
+    def rate(xp: ModuleType, u: Array) -> Array:
+        around = sum(xp.roll(u, by, axis) for axis in (0, 1) for by in (1, -1))
+        return around - 4 * u + u - u * u * u
+
+    def step(xp: ModuleType, state: Arrays) -> Arrays:
+        (u,) = state
+        a = rate(xp, u)
+        b = rate(xp, u + 0.05 * a)
+        c = rate(xp, u + 0.05 * b)
+        d = rate(xp, u + 0.1 * c)
+        return [u + 0.1 / 6 * (a + 2 * (b + c) + d)]
+
+    stepped("runge_kutta", step, 100, [noise(4096, 4096)])
+
+
+def tracers() -> None:
+    """100 steps of 2^22 particles in a fixed flow on a 1,024² torus, which is read bilinearly."""
+
+    def step(xp: ModuleType, state: Arrays, *flow: Array) -> Arrays:
+        return [at + bilinear(xp, speed, *state) for at, speed in zip(state, flow, strict=True)]
+
+    stepped("tracers", step, 100, 1024 * noise(2, 1 << 22), *noise(2, 1024, 1024))
+
+
 if __name__ == "__main__":
-    programs = [mixture, bilateral, advection, lennard_jones, cross_entropy]
-    main(__doc__, [*programs, burgers, maxwell, seismic, life, jacobi], free_memory)
+    programs = [mixture, bilateral, advection, lennard_jones, gram, cross_entropy]
+    loops = [burgers, maxwell, seismic, life, jacobi, runge_kutta, tracers]
+    main(__doc__, programs + loops, free_memory)

@@ -4,7 +4,7 @@ use anyhow::Result;
 use ndarray::{Array1, Axis, Ix1, Ix2, Ix3, s};
 use warpline::{Border, DeviceArray, Expr, eval_all};
 
-use crate::steps::{Field, Lazy, expect_near, noise, probes, wrapped};
+use crate::steps::{Field, Lazy, bilinear, expect_near, noise, probes, wrapped};
 use crate::support::{Bench, Clock, random};
 
 type Volume = DeviceArray<f32, Ix3>;
@@ -38,11 +38,7 @@ fn advection([dye, down, right]: &[Field; 3]) -> warpline::Result<Field> {
     let [y, x] = [(0, down), (1, right)].map(|(axis, speed)| {
         Expr::index(dye.device(), dye.dim(), Axis(axis)).cast::<f32>() - 4.0 * speed.lazy()
     });
-    let ([row, column], [s, t]) =
-        ([&y, &x].map(|it| it.floor().cast::<i32>()), [&y, &x].map(|it| it - it.floor()));
-    let at = |dy, dx| dye.lazy().at([&row + dy, &column + dx], Border::Wrap);
-    let [above, below] = [0, 1].map(|dy| at(dy, 0) * (1.0 - &t) + at(dy, 1) * &t);
-    (above * (1.0 - &s) + below * s).eval()
+    bilinear(dye, [&y, &x]).eval()
 }
 
 fn lennard_jones(places: &Field, neighbours: &DeviceArray<i32, Ix2>) -> warpline::Result<Volume> {
@@ -144,6 +140,13 @@ pub fn run(bench: &mut Bench<'_>) -> Result<()> {
             1e-4,
         )?;
         Ok(Box::new(move || Ok(lennard_jones(&places, &neighbours).map(drop)?)))
+    })?;
+
+    bench.measure(("fields", "gram"), 0, Clock::InARow, |device| {
+        let ([host], [x]) = noise(device, (1 << 23, 8))?;
+        let [first, last] = [0, 7].map(|column| host.column(column).mapv(f64::from));
+        expect_near(x.t().matmul(&x)?.to_host()?[[0, 7]], first.dot(&last), 1e-5)?;
+        Ok(Box::new(move || Ok(x.t().matmul(&x).map(drop)?)))
     })?;
 
     bench.measure(("fields", "cross_entropy"), 0, Clock::InARow, |device| {

@@ -83,6 +83,19 @@ fn jacobi<'a>(
     [p.with(s![.., -1], p.slice(s![.., -2]))]
 }
 
+fn runge_kutta<'a>([u]: [Lazy<'a>; 1]) -> [Lazy<'a>; 1] {
+    let rate = |u: Lazy<'a>| laplacian(&u, 2) + &u - &u * &u * &u;
+    let a = rate(u.clone());
+    let b = rate(&u + 0.05 * &a);
+    let c = rate(&u + 0.05 * &b);
+    let d = rate(&u + 0.1 * &c);
+    [u + 0.1 / 6.0 * (a + 2.0 * (b + c) + d)]
+}
+
+fn tracers<'a>(place: [Lazy<'a, Ix1>; 2], flow: &'a [steps::Field; 2]) -> [Lazy<'a, Ix1>; 2] {
+    [0, 1].map(|axis| &place[axis] + steps::bilinear(&flow[axis], place.each_ref()))
+}
+
 /// Three kernels, none of which can join another.
 fn power_method<'a>([x]: [Lazy<'a>; 1], matrix: &'a steps::Field) -> [Lazy<'a>; 1] {
     let y = (matrix.lazy() * x).sum_along(Axis(1));
@@ -148,6 +161,13 @@ pub fn run(bench: &mut Bench<'_>) -> Result<()> {
         let [start, source] = [1, 2].map(|seed| Random::new(seed).uniform(device, (2048, 2048)));
         let source = source?;
         checked!([start?], 400, |p| jacobi(p, &source))
+    })?;
+    measure(("fields", "runge_kutta"), &|device| {
+        checked!(noise(device, (4096, 4096))?.1, 100, runge_kutta)
+    })?;
+    measure(("fields", "tracers"), &|device| {
+        let ((_, [y, x]), (_, flow)) = (noise(device, 1 << 22)?, noise(device, (1024, 1024))?);
+        checked!([(y * 1024.0)?, (x * 1024.0)?], 100, |place| tracers(place, &flow))
     })?;
     measure(("small_calls", "loop_of_3000"), &|device| {
         let (_, [matrix]) = noise(device, (64, 64))?;

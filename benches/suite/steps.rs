@@ -72,6 +72,21 @@ pub fn laplacian<
     around.reduce(|sum, it| sum + it).expect("there is an axis") - 2.0 * axes as f32 * x
 }
 
+/// The field wraps around.
+pub fn bilinear<
+    'a,
+    D: Dimension + ndarray::DimMax<D, Output = D> + ndarray::DimMax<ndarray::Ix0, Output = D>,
+>(
+    field: &'a Field,
+    place: [&Lazy<'a, D>; 2],
+) -> Lazy<'a, D> {
+    let ([row, column], [s, t]) =
+        (place.map(|it| it.floor().cast::<i32>()), place.map(|it| it - it.floor()));
+    let at = |dy: i32, dx: i32| field.lazy().at([&row + dy, &column + dx], Border::Wrap);
+    let [above, below] = [0, 1].map(|dy| at(dy, 0) * (1.0 - &t) + at(dy, 1) * &t);
+    above * (1.0 - &s) + below * s
+}
+
 pub fn gray_scott([u, v]: [Lazy<'_>; 2]) -> [Lazy<'_>; 2] {
     let r = &u * &v * &v;
     [
