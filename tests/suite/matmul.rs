@@ -92,7 +92,7 @@ fn long_sides(device: &Device) -> Result<()> {
 fn tall_products_have_each_term_once(device: &Device) -> Result<()> {
     let placements = [Placement::Cropped(3), Placement::Transposed, Placement::RowsIn(1)];
     for (seed, [m, k, n]) in
-        [[3, 262_147, 3], [8, 20_011, 4], [2, 18_433, 21]].into_iter().enumerate()
+        [[3, 65_539, 3], [8, 20_011, 4], [2, 18_433, 21]].into_iter().enumerate()
     {
         let whole = |shape| uniform::<f32, _>(shape, (-4.0, 4.0), seed as u64).round();
         let (a, b) = (whole((m, k)), whole((k, n)));

@@ -66,9 +66,6 @@ dimensions!(Ix3, Ix4, Ix5, Ix6);
 /// From this many rows on, a narrow product is bound by memory, and faster without cuBLAS.
 const MANY_ROWS: usize = 1 << 12;
 
-/// Likewise for a small product of this many terms, whose time then outweighs that of its three launches.
-const VERY_MANY_TERMS: usize = 1 << 18;
-
 macro_rules! products {
     ($(impl<$bound:ident> $left:ty, $right:ty => $output:ty;)*) => {$(
         impl<T: $bound> sealed::Times<$right> for $left {}
@@ -89,7 +86,7 @@ products! {
 ///
 /// A GPU uses cuBLAS if one is found that serves the card, and else a built-in kernel. Neither
 /// rounds to TF32. Many rows or a stack, times matrices of up to 16×16, take the kernel, and so does
-/// a product that small of very many terms. Transposed views are taken as they are. As in any BLAS,
+/// a product of up to 8×8 that has very many terms. Transposed views are taken as they are. As in any BLAS,
 /// terms are added in the elements' own precision, so the error can grow with K.
 ///
 /// ```
@@ -161,8 +158,7 @@ impl Matmul {
             let ([rows, terms], [_, columns]) = (operands.left.sides(), operands.right.sides());
             let is_stack = operands.left.shape.len() > 2;
             let is_narrow = stack::is_narrow(terms, columns) && (rows >= MANY_ROWS || is_stack);
-            let is_tall = stack::is_narrow(rows, columns) && tall::is_tall(rows, terms, columns);
-            let is_thin = is_narrow || (is_tall && terms >= VERY_MANY_TERMS && !is_stack);
+            let is_thin = is_narrow || (!is_stack && tall::beats_cublas(rows, terms, columns));
             let engine = match self.choose(device, parts * rows.max(terms).max(columns))? {
                 Engine::Cublas if self.required.is_none() && is_thin => Engine::BuiltIn,
                 engine => engine,

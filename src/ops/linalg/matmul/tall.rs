@@ -16,6 +16,11 @@ pub(super) fn is_tall(rows: usize, terms: usize, columns: usize) -> bool {
     terms >= MANY_TERMS && [rows, columns].iter().all(|side| (2..=SIDE).contains(side))
 }
 
+/// cuBLAS pads so few results to a whole tile, but takes fewer launches.
+pub(super) fn beats_cublas(rows: usize, terms: usize, columns: usize) -> bool {
+    is_tall(rows, terms, columns) && rows.max(columns) <= 8 && terms >= 4 * MANY_TERMS
+}
+
 impl Product<'_> {
     /// # Safety
     /// As for [`run`](Self::run), and the product [is tall](is_tall).
