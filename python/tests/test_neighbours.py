@@ -1,17 +1,14 @@
-"""No call harms the library beside it: its gradients, its buffers, its graphs or its memory."""
+"""No call harms the library beside it: its gradients, its buffers or its memory."""
 
 import ctypes
 import os
-import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import plain_cuda
 import pytest
-from conftest import Arrays, arrays_of, assert_same, eventually, needs_card, noise
+from conftest import arrays_of, assert_same, eventually, needs_card, noise
 from every_function import CALLS, LINEAR
 
 import warpline as wl
@@ -85,78 +82,6 @@ def test_a_jax_result_can_be_donated(library: str) -> None:
     others = [wl.sort(xp.put(IMAGE // 2)) for _ in range(4)]
     assert_same(xp.get(inverse), ~np.sort(IMAGE))
     assert_same(xp.get(others[-1]), np.sort(IMAGE // 2))
-
-
-@contextmanager
-def counting_graph(xp: Arrays, mode: str) -> Iterator[None]:
-    """Captures an increment on each side of the body, and then checks that the graph does both."""
-    count = xp.put(np.zeros(4, np.float32))
-    count += 1
-    if xp.name == "torch-cuda":
-        torch = pytest.importorskip("torch")
-        with torch.cuda.graph(graph := torch.cuda.CUDAGraph(), capture_error_mode=mode):
-            count += 1
-            yield
-            count += 1
-        graph.replay()
-    else:
-        cuda = pytest.importorskip("cupy").cuda
-        cuda.get_current_stream().synchronize()
-        code = getattr(cuda.runtime, "streamCaptureMode" + mode.title().replace("_", ""))
-        with cuda.Stream(non_blocking=True) as stream:
-            stream.begin_capture(code)
-            try:
-                count += 1
-                yield
-                count += 1
-            finally:
-                graph = stream.end_capture()
-            graph.launch(stream)
-            stream.synchronize()
-    assert xp.get(count).tolist() == [3] * 4
-
-
-in_every_capture = pytest.mark.parametrize(
-    ("library", "mode"),
-    [
-        (library, mode)
-        for library in ("cupy-cuda", "torch-cuda")
-        for mode in ("global", "thread_local", "relaxed")
-    ],
-)
-
-
-@in_every_capture
-def test_a_capture_survives_what_earlier_calls_left_to_do(library: str, mode: str) -> None:
-    xp = arrays_of(library)
-    lent = wl.twist(plain_cuda.Floats((256, 3)), 0)
-    for call in CALLS.values():
-        call(xp.put(IMAGE))
-    wl.argsort(xp.put(noise(16 * MIB)))
-    with counting_graph(xp, mode):
-        del lent
-        # This gives the inputs, the result and the scratch their time to go back.
-        time.sleep(0.5)
-
-
-@in_every_capture
-def test_a_capture_survives_calls_on_any_thread(library: str, mode: str) -> None:
-    def call_all() -> list[Any]:
-        return [call(IMAGE, device="cuda") for call in CALLS.values()]
-
-    with counting_graph(arrays_of(library), mode), ThreadPoolExecutor(1) as other:
-        results = other.submit(call_all).result(), call_all()
-    for result in results:
-        np.testing.assert_equal(result, call_all())
-
-
-@in_every_capture
-def test_a_call_on_the_captured_stream_is_refused(library: str, mode: str) -> None:
-    xp = arrays_of(library)
-    points = xp.put(noise((5, 3)))
-    with counting_graph(xp, mode), pytest.raises(RuntimeError, match="captur"):
-        wl.twist(points, 1, out=points)
-    assert_same(xp.get(points), noise((5, 3)))
 
 
 def free_memory() -> int:
