@@ -82,7 +82,12 @@ case ${1:-} in
     for tool in ${tools:-memcheck initcheck synccheck racecheck}; do
       case $tool in
         initcheck | racecheck) start "$tool" one_thread_at_a_time "$tool" ;;
-        *) start "$tool" "${sanitizer[@]}" --tool "$tool" tests/default cuda:: --skip a_fault ;;
+        *)
+          start "$tool" "${sanitizer[@]}" --tool "$tool" tests/default cuda:: --skip={a_fault,thirty_two_threads}
+          # When that many threads' launches overlap, memcheck at times reports a stack overflow in no kernel.
+          start "$tool-threads" "${sanitizer[@]}" --tool "$tool" --force-blocking-launches \
+            tests/default cuda::rules::thirty_two_threads
+          ;;
       esac
     done
     ;;
