@@ -220,7 +220,7 @@ fn choose_sides(stencil: &Stencil, depth: i64, cells: i64) -> Option<Axes<i64>> 
     let (mut sides, axes) = (stencil.lengths.clone(), stencil.lengths.len());
     let rim = |at: usize| depth * (stencil.reach[at][0] + stencil.reach[at][1]);
     while (0..axes).map(|at| sides[at] + rim(at)).product::<i64>() > cells {
-        let spare = |&at: &usize| 64 * sides[at] / (rim(at) + if at == 0 { 256 } else { 0 }).max(1);
+        let spare = |&at: &usize| 64 * sides[at] / (rim(at) + if at == 0 { 64 } else { 0 }).max(1);
         let at = (0..axes).filter(|&at| sides[at] > 1).max_by_key(spare)?;
         sides[at] = (sides[at] + 1) / 2;
     }
