@@ -3,8 +3,8 @@
 //! A block loads a part of the grid with a rim around it, and each thread keeps a tile of that in its
 //! registers. In each step it gets the cells beside its tile from its neighbours: along a row by
 //! shuffles, and across rows through shared memory. The outermost cells get nonsense, which each step
-//! carries further in, but never as far as the cells that the block stores. A step with stages has one such
-//! exchange for each phase.
+//! carries further in, but never as far as the cells that the block stores. Where a step applies a
+//! stencil to another's result, that result is exchanged in the same way, in a phase of its own.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -33,7 +33,7 @@ struct Writer<'a> {
     stencil: &'a Stencil,
     block: &'a Block,
     threads: i64,
-    /// A thread's own cells, in the order of their stores.
+    /// A thread's own cells of the fields and of the stages, in the order of their stores.
     own: Vec<Cell>,
     staged: Vec<Cell>,
 }

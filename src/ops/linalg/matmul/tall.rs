@@ -26,8 +26,9 @@ impl Product<'_> {
     /// As for [`run`](Self::run), and the product [is tall](is_tall).
     pub unsafe fn by_parts<T: Inexact>(&self) -> Result<()> {
         let ([rows, terms], columns) = (self.left.sides(), self.out.sides()[1]);
-        // The terms are laid out in rows, and a last, shorter one. The CPU's parts are those rows. A GPU's are
-        // the columns, so that neighbouring threads read neighbouring terms, and are long beside their results.
+        // The terms make a table of this width, with a shorter last row, and `stacked` is its axis that counts
+        // the parts. On the CPU a part is a row. On a GPU it is a column, so that the loads coalesce, and has
+        // enough terms that storing its product costs little.
         let (width, stacked) = match self.device.backend() {
             Backend::Cpu(_) => (MANY_TERMS / 8, 0),
             Backend::Cuda(_) => (terms / (16 * rows.max(columns)).clamp(64, 512), 1),
